@@ -1,0 +1,1 @@
+"""Timings of subdivlab beside its peers. Run `python -m benchmarks --help`."""

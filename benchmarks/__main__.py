@@ -1,0 +1,29 @@
+"""Print subdivlab's times beside its peers' on the device at hand."""
+
+import argparse
+from pathlib import Path
+
+import subdivlab as sl
+from benchmarks import cages, refinement
+
+SUITES = {"refinement": refinement.run, "python-peers": refinement.python_peers}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--device", help='"gpu", "cpu" or part of a name')
+    parser.add_argument("--kinds", nargs="*", choices=cages.KINDS, default=list(cages.KINDS), help="of generated cage")
+    parser.add_argument("--faces", nargs="+", type=int, default=[1_500, 24_000], help="of each generated cage")
+    parser.add_argument("--files", nargs="+", type=Path, default=[], help="more cages to time")
+    options = parser.parse_args()
+
+    device = sl.device(options.device)
+    print(f"{device.label}, {device.limits.compute_units} compute units. Best of several runs, in float32.")
+    chosen = {f"{kind} {count:,}": cages.KINDS[kind](count) for kind in options.kinds for count in options.faces}
+    chosen |= {path.stem: cages.loaded(path) for path in options.files}
+    for suite in options.suites:
+        SUITES[suite](device, chosen)
+
+
+main()

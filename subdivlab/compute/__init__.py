@@ -1,0 +1,1 @@
+"""OpenCL devices, programs and arrays. This layer knows nothing of meshes."""

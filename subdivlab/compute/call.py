@@ -1,0 +1,156 @@
+"""The arrays of one call: NumPy in, NumPy out; device arrays in, device arrays out, with no wait."""
+
+from __future__ import annotations
+
+from types import TracebackType
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+from numpy.typing import NDArray
+
+from subdivlab.compute.device import Device
+from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows, stack_shape, views_of
+from subdivlab.errors import DeviceError
+
+AnyArray: TypeAlias = "NDArray[Any] | cla.Array"
+
+
+def as_array(data: Any, name: str) -> AnyArray:
+    """`data` itself if it is on a device, or else as a NumPy array. Either must hold real numbers."""
+    try:
+        array = data if isinstance(data, cla.Array) else np.asarray(data)
+    except ValueError:
+        raise ValueError(f"{name} must be a rectangular array, but its rows differ in length.") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}.")
+    return array
+
+
+class Call:
+    """Brings a call's arrays to a device and its results back. Declare outputs first, then inputs, then launch.
+
+    with Call(device, points) as call:
+        target = call.output(shape, dtype, out)
+        source = call.input(points, dtype)
+        ...
+        return call.results()[0]
+    """
+
+    __slots__ = ("_device", "_kept", "_on_device", "_other_queues", "_outputs")
+
+    def __init__(self, device: Device, *inputs: AnyArray, on_device: bool = False) -> None:
+        self._device = device
+        self._on_device = on_device or any(isinstance(a, cla.Array) for a in inputs)
+        self._outputs: list[tuple[Rows, tuple[int, ...], Any, NDArray[Any] | None, bool]] = []
+        self._other_queues: list[cl.CommandQueue] = []
+        self._kept: list[cl.Buffer] = []  # buffers over host memory, which kernels may still be reading
+
+    def __enter__(self) -> Call:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is not None:
+            self._device.synchronize()  # kernels must not outlive the host memory that they use
+
+    def output(self, shape: tuple[int, ...], dtype: np.dtype[Any], out: Any = None, *, strided: bool = False) -> Rows:
+        """Where kernels write a result. It is packed, unless `strided` says that they can step over rows."""
+        device, sizes = self._device, stack_shape(shape)
+        host, direct = None, True
+        if out is not None:
+            _check_out(out, shape, dtype)
+        if isinstance(out, cla.Array):
+            view = self._single_view(out, strided)
+            rows, direct = view or new_rows(device, dtype, *sizes), view is not None
+        elif out is None and self._on_device:
+            rows = new_rows(device, dtype, *sizes)
+        else:
+            direct = out is None or (out.flags.c_contiguous and out.flags.aligned)
+            host = out if out is not None and direct else device.memory.host_array(shape, dtype)
+            rows = packed_rows(device.memory.borrow(host, write=True), dtype, *sizes)
+        self._outputs.append((rows, shape, out, host, direct))
+        return rows
+
+    def input(self, array: AnyArray, dtype: np.dtype[Any], *, strided: bool = False) -> Rows:
+        """`array` on the device as `dtype`. It is packed, unless `strided` says that kernels can step over rows."""
+        device, sizes = self._device, stack_shape(array.shape)
+        if isinstance(array, cla.Array):
+            view = self._single_view(array, strided)
+            overwritten = any(out is not None and rows.buffer == array.base_data for rows, _, out, *_ in self._outputs)
+            if view and array.dtype == dtype and not overwritten:
+                return view
+            copy = new_rows(device, dtype, *sizes)
+            for part, whole in _paired(array, copy):
+                move_rows(device, part, whole)
+            return copy
+        array = np.require(array, dtype, ("C", "A"))
+        hosts = [host for *_, host, _ in self._outputs if host is not None]
+        if not hosts or any(np.may_share_memory(array, host) for host in hosts):
+            return packed_rows(device.memory.upload(array), dtype, *sizes)
+        self._kept.append(device.memory.borrow(array))  # safe, since `results` will wait
+        return packed_rows(self._kept[-1], dtype, *sizes)
+
+    def results(self) -> list[AnyArray]:
+        """The outputs, in the order declared. This waits only for those that are NumPy arrays."""
+        device, results = self._device, []
+        for rows, shape, out, host, direct in self._outputs:
+            if host is not None:
+                if host.size:
+                    cl.enqueue_copy(device.queue, host, rows.buffer)  # no copy where the memory is shared
+                if not direct:
+                    out[...] = host
+                results.append(host if out is None else out)
+                continue
+            if not direct:
+                for part, whole in _paired(out, rows):
+                    move_rows(device, whole, part)
+            result = device.wrap(rows.buffer, shape, rows.dtype) if out is None else out
+            if device.last_event is not None:
+                result.add_event(device.last_event)
+            results.append(result)
+        for queue in self._other_queues:
+            _order(device.queue, queue)
+        return results
+
+    def _single_view(self, array: cla.Array, strided: bool) -> Rows | None:
+        """The array as kernels can use it in place, or None."""
+        device = self._device
+        if array.queue is not device.queue:
+            if array.context != device.context:
+                raise DeviceError(
+                    f"The array belongs to another OpenCL context than {device.label}. "
+                    "Pass device=array.queue, or make the array with device.array()."
+                )
+            if array.queue is not None and array.queue != device.queue:
+                _order(array.queue, device.queue)
+                self._other_queues.append(array.queue)
+            if array.events:
+                cl.enqueue_barrier(device.queue, wait_for=array.events)
+        views = list(views_of(array))
+        usable = len(views) == 1 and (views[0].packed or (strided and views[0].column_step == 1))
+        return views[0] if usable else None
+
+
+def _paired(array: cla.Array, packed: Rows) -> list[tuple[Rows, Rows]]:
+    """Each view of `array` with the same frames of a packed copy."""
+    return [
+        (view, packed._replace(frames=view.frames, start=i * view.frames * packed.frame_step))
+        for i, view in enumerate(views_of(array))
+    ]
+
+
+def _order(first: cl.CommandQueue, then: cl.CommandQueue) -> None:
+    """Make later work on `then` wait for what `first` holds now, without blocking the host."""
+    marker = cl.enqueue_marker(first)
+    first.flush()
+    cl.enqueue_barrier(then, wait_for=[marker])
+
+
+def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if not isinstance(out, np.ndarray | cla.Array):
+        raise TypeError(f"out must be a NumPy or PyOpenCL array, not {type(out).__name__}.")
+    if out.shape != shape or out.dtype != dtype:
+        raise ValueError(f"out must have shape {shape} and type {dtype}, not {out.shape} and {out.dtype}.")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise ValueError("out is read-only.")

@@ -1,0 +1,129 @@
+"""Device buffers and host arrays, pooled because fresh pages cost more than the kernels that fill them."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+from pyopencl.tools import ImmediateAllocator, MemoryPool
+
+from subdivlab.errors import TooLargeError
+from subdivlab.text import size_in_bytes
+
+if TYPE_CHECKING:
+    from subdivlab.compute.device import Device
+
+_SMALL = 1 << 17  # host arrays under this many bytes are not worth pooling
+_KEPT = 1 << 29  # bytes that each pool may keep idle, besides its latest block
+_PINNED = 1 << 30  # bytes of host memory that may be locked for fast transfers
+_FLAGS = cl.mem_flags
+
+
+class Memory:
+    """One device's pools. A block goes back to its pool when the last array over it is gone."""
+
+    def __init__(self, device: Device) -> None:
+        self.shared = device.kind == "cpu"  # kernels read and write host arrays in place
+        self._device = device
+        self._buffers = MemoryPool(ImmediateAllocator(device.queue))
+        self._idle: deque[_Block] = deque()
+        self._pinned = 0
+        self._lock = threading.Lock()
+
+    def buffer(self, nbytes: int) -> cl.Buffer:
+        """A device buffer of at least `nbytes`."""
+        pool = self._buffers
+        try:
+            if nbytes < _SMALL:
+                return pool.allocate(max(nbytes, 1))
+            if self._check(nbytes) < pool.alloc_size(pool.bin_number(nbytes)):
+                return cl.Buffer(self._device.context, _FLAGS.READ_WRITE, nbytes)
+            buffer = pool.allocate(nbytes)
+        except cl.Error as error:
+            raise TooLargeError(f"{self._device.label} has no room for {size_in_bytes(nbytes)} more.") from error
+        if pool.managed_bytes - pool.active_bytes > max(_KEPT, 2 * nbytes):
+            pool.free_held()
+        return buffer
+
+    def upload(self, array: NDArray[Any]) -> cl.Buffer:
+        """A buffer with a copy of `array`, in C order."""
+        if not array.nbytes:
+            return self.buffer(0)
+        self._check(array.nbytes)
+        flags = _FLAGS.READ_WRITE | _FLAGS.COPY_HOST_PTR
+        return cl.Buffer(self._device.context, flags, hostbuf=np.ascontiguousarray(array))
+
+    def borrow(self, array: NDArray[Any], *, write: bool = False) -> cl.Buffer:
+        """A buffer for a contiguous array, which must outlive the kernels that use it. Memory is shared if possible."""
+        if not (self.shared and array.nbytes):
+            return self.buffer(array.nbytes) if write else self.upload(array)
+        self._check(array.nbytes)
+        flags = _FLAGS.USE_HOST_PTR | (_FLAGS.READ_WRITE if write else _FLAGS.READ_ONLY)
+        return cl.Buffer(self._device.context, flags, hostbuf=array)
+
+    def host_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """An empty NumPy array that the device can fill quickly."""
+        nbytes = math.prod(shape) * dtype.itemsize
+        if nbytes < _SMALL:
+            return np.empty(shape, dtype)
+        self._check(nbytes)
+        with self._lock:
+            block = next((b for b in reversed(self._idle.copy()) if nbytes <= b.bytes.size <= 1.1 * nbytes), None)
+            if block:
+                self._idle.remove(block)
+            else:
+                self._trim(_KEPT)
+                block = self._new_block(nbytes)
+        return np.asarray(_Lease(block, self._idle, shape, dtype))
+
+    def release(self) -> None:
+        """Free every block that is not in use."""
+        self._buffers.free_held()
+        with self._lock:
+            self._trim(0)
+
+    def _check(self, nbytes: int) -> int:
+        largest = self._device.limits.largest_buffer
+        if nbytes > largest:
+            raise TooLargeError(
+                f"An array of {size_in_bytes(nbytes)} is too large for {self._device.label}, "
+                f"whose buffers hold {size_in_bytes(largest)} at most."
+            )
+        return largest
+
+    def _new_block(self, nbytes: int) -> _Block:
+        if self.shared or self._pinned + nbytes > _PINNED:
+            raw = np.empty(nbytes + 4096, np.uint8)
+            start = -raw.ctypes.data % 4096
+            return _Block(raw[start : start + nbytes], pinned=False)
+        buffer = cl.Buffer(self._device.context, _FLAGS.READ_WRITE | _FLAGS.ALLOC_HOST_PTR, nbytes)
+        flags = cl.map_flags.WRITE_INVALIDATE_REGION
+        mapped, _ = cl.enqueue_map_buffer(self._device.queue, buffer, flags, 0, (nbytes,), np.uint8)
+        self._pinned += nbytes
+        return _Block(mapped, pinned=True)
+
+    def _trim(self, kept: int) -> None:
+        while sum(block.bytes.size for block in self._idle.copy()) > kept:
+            block = self._idle.popleft()
+            self._pinned -= block.bytes.size * block.pinned
+
+
+class _Block:
+    def __init__(self, memory: NDArray[np.uint8], pinned: bool) -> None:
+        self.bytes, self.pinned, self.address = memory, pinned, memory.ctypes.data
+
+
+class _Lease:
+    """The base of a pooled NumPy array, and so of all its views."""
+
+    def __init__(self, block: _Block, idle: deque[_Block], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._block, self._idle = block, idle
+        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": dtype.str, "data": (block.address, False)}
+
+    def __del__(self) -> None:
+        self._idle.append(self._block)  # no lock: the collector may call this while the pool holds it

@@ -1,0 +1,17 @@
+"""How work-items share rows of real numbers: the constants of kernels/values.cl."""
+
+from typing import Any
+
+import numpy as np
+
+from subdivlab.compute.device import Device
+from subdivlab.compute.program import Constant
+
+
+def value_constants(device: Device, dtype: np.dtype[Any], width: int) -> dict[str, Constant]:
+    """Vectors on a CPU, and one component for each work-item on a GPU."""
+    real = "float" if dtype == np.float32 else "double"
+    if device.kind != "cpu":
+        return {"REAL": real, "WIDTH": width, "LANES": 1, "SPREAD": min(width, 32)}
+    lanes = next(count for count in (16, 8, 4, 3, 2, 1) if count <= width)
+    return {"REAL": real, "WIDTH": width, "LANES": lanes, "SPREAD": 1}

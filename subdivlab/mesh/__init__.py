@@ -1,0 +1,1 @@
+"""Meshes, their connectivity and their subdivision rules, on the host."""

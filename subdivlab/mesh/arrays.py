@@ -1,0 +1,113 @@
+"""Checking users' arrays, and the array types of this layer."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subdivlab.errors import MeshError
+
+Indices: TypeAlias = NDArray[np.integer[Any]]
+Reals: TypeAlias = NDArray[np.floating[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+LARGEST_INDEX = 2**31 - 1
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def frozen(array: _Array) -> _Array:
+    """The same array, made read-only."""
+    array.flags.writeable = False
+    return array
+
+
+def host_array(data: Any, what: str) -> NDArray[Any]:
+    """`data` as a NumPy array, which may be the caller's own."""
+    if type(data).__module__ == "pyopencl.array":
+        raise MeshError(f"{what} must be in host memory: call .get() on the device array first.")
+    try:
+        return np.asarray(data)
+    except ValueError:
+        raise MeshError(f"{what} must be a rectangular array, but the rows differ in length.") from None
+
+
+def numbers(data: Any, what: str) -> NDArray[Any]:
+    """A read-only copy of real numbers, in their own type."""
+    array = host_array(data, what)
+    if array.dtype.kind not in "biuf":
+        raise MeshError(f"{what} must be real numbers, not {array.dtype}.")
+    return frozen(array.astype(array.dtype.newbyteorder("="), order="C"))
+
+
+def finite(data: Any, what: str, row: str) -> Reals:
+    """A read-only copy of finite numbers, in float64 unless they are float32. Errors call each row a `row`."""
+    array = numbers(data, what)
+    if array.dtype not in (np.float32, np.float64):
+        array = frozen(array.astype(np.float64))
+    if not np.isfinite(array).all():
+        rows = np.atleast_1d(array)
+        first = np.argwhere(~np.isfinite(rows))[0, 0]
+        raise MeshError(f"{what} must be finite, but {row} {first} is {rows[first].tolist()}.")
+    return array
+
+
+def integers(data: Any, what: str) -> Indices:
+    """`data` as integers, which may be the caller's own array. Whole floats are accepted."""
+    array = host_array(list(data) if isinstance(data, set | frozenset) else data, what)
+    if array.dtype.kind in "iu":
+        return array
+    if array.dtype.kind != "f":
+        raise MeshError(f"{what} must be integers, not {array.dtype}.")
+    whole = (np.abs(array) < 2.0**62) & (array == np.round(array))
+    if not whole.all():
+        raise MeshError(f"{what} must be integers, not {array[~whole].flat[0]}.")
+    return array.astype(np.int64)
+
+
+def first_outside(indices: Indices, count: int) -> int | None:
+    """The flat position of the first index that is not in `range(count)`."""
+    if not indices.size or (indices.min() >= 0 and indices.max() < count):
+        return None
+    return int(np.argmax((indices < 0) | (indices >= count)))
+
+
+def checked_indices(data: Any, count: int, what: str, element: str) -> Indices:
+    """A flat, read-only int32 copy of indices of `count` things, each called an `element`."""
+    indices = integers(data, what).ravel()
+    if (position := first_outside(indices, count)) is not None:
+        raise MeshError(f"{what}: there is no {element} {indices[position]}; they run from 0 to {count - 1}.")
+    return frozen(indices.astype(np.int32))
+
+
+def one_of(value: Any, choices: tuple[str, ...], what: str) -> None:
+    """Refuse an option that is not among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise MeshError(f"{what} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def checked_level(level: Any) -> int:
+    """A subdivision level as an int."""
+    if isinstance(level, bool) or not isinstance(level, int | np.integer) or level < 0:
+        raise MeshError(f"A level must be a whole number from 0 up, not {level!r}.")
+    return int(level)
+
+
+def ranges(starts: Indices, counts: Indices) -> Indices:
+    """`arange(start, start + count)` for each pair, end to end."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+def marked(indices: Indices, count: int) -> Mask:
+    """A mask of length `count` that is true at `indices`."""
+    mask = np.zeros(count, bool)
+    mask[indices] = True
+    return mask
+
+
+def compacted(indices: Indices, count: int) -> tuple[Indices, Indices]:
+    """The distinct values of `indices`, which lie in `range(count)`, and each index's rank among them."""
+    used = np.flatnonzero(marked(indices, count))
+    rank = np.empty(count, np.int32)
+    rank[used] = np.arange(len(used), dtype=np.int32)
+    return used, rank.take(indices)

@@ -1,0 +1,119 @@
+"""Hierarchical edits: changes made to a mesh between two levels of subdivision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from subdivlab.errors import MeshError
+from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals, checked_level, finite, frozen, integers, one_of
+from subdivlab.mesh.layout import as_tags
+
+OPERATIONS = ("add", "set")
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """Add to, or set, the points or an attribute at some `vertices` of `cage.subdivide(level)`.
+
+    `values` has a row for each vertex, or is one row for them all. It covers the components from `offset` on.
+    For a face-varying attribute, `vertices` index its refined values.
+    """
+
+    level: int
+    vertices: Indices
+    values: Reals
+    op: str = "add"
+    offset: int = 0
+    attribute: str | None = None
+
+    def __init__(
+        self,
+        level: int,
+        vertices: ArrayLike,
+        values: ArrayLike,
+        op: str = "add",
+        offset: int = 0,
+        attribute: str | None = None,
+    ) -> None:
+        one_of(op, OPERATIONS, "An edit's op")
+        if not isinstance(offset, int | np.integer) or offset < 0:
+            raise MeshError(f"An edit's offset must be a whole number from 0 up, not {offset!r}.")
+        indices = frozen(integers(vertices, "An edit's vertices").flatten())
+        rows = finite(values, "An edit's values", "row")
+        fields = checked_level(level), indices, rows, op, int(offset), attribute
+        vars(self).update(zip(self.__dataclass_fields__, fields, strict=True))
+
+    @staticmethod
+    def at_paths(
+        paths: Iterable[Sequence[int]],
+        values: ArrayLike,
+        op: str = "add",
+        offset: int = 0,
+        attribute: str | None = None,
+    ) -> PathEdit:
+        """An edit of the vertices at RenderMan paths: (cage face, one child number for each level, corner)."""
+        steps = tuple(tuple(integers(path, "A path").ravel().tolist()) for path in paths)
+        return PathEdit(steps, Edit(0, np.arange(len(steps)), values, op, offset, attribute))
+
+    def replace(self, **changes: Any) -> Edit:
+        """The same edit with some fields changed."""
+        return replace(self, **changes)
+
+    def rows(self, width: int) -> Reals:
+        """`values` with one row for each vertex, checked against data of `width` components."""
+        count, rows = len(self.vertices), self.values
+        if rows.ndim < 2:
+            one_each = width - self.offset == 1 and rows.size == count
+            rows = rows.reshape(-1, 1) if one_each else rows.reshape(1, -1)
+        if rows.ndim > 2 or len(rows) not in (1, count):
+            raise MeshError(f"An edit of {count} vertices needs {count} rows of values or one, not {self.values.shape}.")
+        if self.offset + rows.shape[1] > width:
+            raise MeshError(
+                f"An edit of {rows.shape[1]} components at offset {self.offset} does not fit data of width {width}."
+            )
+        return np.broadcast_to(rows, (count, rows.shape[1]))
+
+
+@dataclass(frozen=True)
+class PathEdit:
+    """What `Edit.at_paths` returns. A mesh turns it into one `Edit` for each level that the paths reach."""
+
+    paths: tuple[tuple[int, ...], ...]
+    edit: Edit
+
+
+@dataclass(frozen=True)
+class SharpnessEdit:
+    """Set, or add to, the sharpness of edges and vertices of `cage.subdivide(level)`."""
+
+    level: int
+    creases: Mapping[tuple[int, int], float] = field(default_factory=dict)
+    corners: Mapping[int, float] = field(default_factory=dict)
+    op: str = "set"
+
+    def __post_init__(self) -> None:
+        one_of(self.op, OPERATIONS, "An edit's op")
+        tags = as_tags(self.creases, self.corners, LARGEST_INDEX, signed=self.op == "add")
+        creases = dict(zip(map(tuple, tags.pairs.tolist()), tags.pair_sharpness.tolist(), strict=True))
+        corners = dict(zip(tags.vertices.tolist(), tags.vertex_sharpness.tolist(), strict=True))
+        vars(self).update(level=checked_level(self.level), creases=creases, corners=corners)
+
+
+@dataclass(frozen=True)
+class HoleEdit:
+    """Hide faces of `cage.subdivide(level)`, numbered as they are with the edits before this one applied."""
+
+    level: int
+    faces: Sequence[int]
+
+    def __post_init__(self) -> None:
+        faces = tuple(integers(self.faces, "A hole edit's faces").ravel().tolist())
+        vars(self).update(level=checked_level(self.level), faces=faces)
+
+
+AnyEdit: TypeAlias = Edit | SharpnessEdit | HoleEdit

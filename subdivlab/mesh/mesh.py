@@ -1,0 +1,283 @@
+"""The Mesh."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, fields
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from subdivlab.errors import MeshError
+from subdivlab.mesh import paths, repair, summary
+from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen
+from subdivlab.mesh.attributes import Attribute, FaceVarying, channel_of, checked_attributes, values_of
+from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
+from subdivlab.mesh.hierarchy import Hierarchy, structural
+from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, as_tags
+from subdivlab.mesh.polygons import Polygons, as_polygons
+from subdivlab.mesh.rules import Rules
+from subdivlab.mesh.seams import Channel
+
+if TYPE_CHECKING:
+    from subdivlab.compute.selection import DeviceLike
+
+_RULES = {field.name for field in fields(Rules)}
+_TAGS = {"creases", "corners", "holes"}
+
+
+class Mesh:
+    """A polygon mesh with all that decides its subdivision surface. It never changes: `replace` makes another.
+
+    Args:
+        points: (vertices, 3). float32 is kept, and anything else becomes float64.
+        faces: an (m, k) array of vertex indices, or lists of any lengths.
+        scheme: "catmull-clark", "loop" or "bilinear".
+        boundary: "edge-and-corner", "edge-only" or "none".
+        creases: {(vertex, vertex): sharpness}. A sharpness of 10 or more is infinite.
+        corners: {vertex: sharpness}.
+        holes: faces that shape the surface around them but do not show.
+        creasing: "uniform" or "chaikin".
+        smooth_triangles: use Catmull-Clark's special weights beside triangles.
+        attributes: {name: array, `Varying`, `PerFace` or `FaceVarying`}. An array is subdivided like the points.
+        edits: `Edit`, `SharpnessEdit` and `HoleEdit` objects, applied in order.
+
+    >>> square = Mesh([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 1, 2, 3]])
+    >>> square.subdivide(2).faces.shape
+    (16, 4)
+    """
+
+    __slots__ = ("__weakref__", "_attributes", "_edits", "_hierarchy", "_points")
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        faces: ArrayLike | Iterable[Iterable[int]],
+        *,
+        scheme: str = "catmull-clark",
+        boundary: str = "edge-and-corner",
+        creases: Mapping[tuple[int, int], float] | None = None,
+        corners: Mapping[int, float] | None = None,
+        holes: ArrayLike | None = None,
+        creasing: str = "uniform",
+        smooth_triangles: bool = False,
+        attributes: Mapping[str, Any] | None = None,
+        edits: Iterable[AnyEdit | PathEdit] | None = None,
+    ) -> None:
+        rules = Rules(scheme, boundary, creasing, smooth_triangles)
+        self._points = _checked_points(points)
+        layout = _layout(rules, len(self._points), as_polygons(faces, len(self._points)), creases, corners, holes)
+        self._attributes = checked_attributes({} if attributes is None else attributes, layout, {})
+        self._edits = tuple(_checked_edits(edits, layout, self._attributes))
+        self._hierarchy = Hierarchy(layout, self._edits)
+
+    @classmethod
+    def assembled(
+        cls, points: Reals, hierarchy: Hierarchy, attributes: dict[str, Attribute], edits: tuple[AnyEdit, ...]
+    ) -> Mesh:
+        """A mesh that takes over parts known to fit each other. For subdivlab's own use."""
+        mesh = object.__new__(cls)
+        mesh._points, mesh._hierarchy, mesh._attributes, mesh._edits = frozen(points), hierarchy, attributes, edits
+        return mesh
+
+    @property
+    def points(self) -> Reals:
+        """(vertices, 3), read-only."""
+        return self._points
+
+    @property
+    def faces(self) -> Indices | Polygons:
+        """An (m, k) int32 array if all faces have k sides, or else a sequence of arrays."""
+        return self.layout.polygons.simplest()
+
+    @property
+    def polygons(self) -> Polygons:
+        """The faces as a sequence with flat `.corners` and `.sizes`, whatever their sizes."""
+        frozen(self.layout.polygons.corners)
+        return self.layout.polygons
+
+    @property
+    def edges(self) -> Indices:
+        """(edges, 2): the vertices of each edge of `faces`."""
+        surface, listed = self.layout.structure.surface, self.layout.listed
+        if listed is None:
+            return frozen(surface.edges)
+        return surface.edges[np.unique(surface.sides[surface.polygons.corners_of(listed)] >> 1)]
+
+    @property
+    def parents(self) -> Indices:
+        """For each face, its face in the mesh that this one was subdivided from. A cage's faces are their own."""
+        return frozen(self.layout.parents)
+
+    @property
+    def scheme(self) -> str:
+        return self.layout.rules.scheme
+
+    @property
+    def boundary(self) -> str:
+        return self.layout.rules.boundary
+
+    @property
+    def creasing(self) -> str:
+        return self.layout.rules.creasing
+
+    @property
+    def smooth_triangles(self) -> bool:
+        return self.layout.rules.smooth_triangles
+
+    @property
+    def creases(self) -> dict[tuple[int, int], float]:
+        """A new dictionary of the sharp edges, lower vertex first. A refined mesh has what sharpness is left."""
+        if not self.layout.tagged:
+            return {}
+        structure = self.layout.structure
+        sharp = np.flatnonzero(structure.edge_tags)
+        pairs = np.sort(structure.surface.edges[sharp]).tolist()
+        return dict(zip(map(tuple, pairs), structure.edge_tags[sharp].tolist(), strict=True))
+
+    @property
+    def corners(self) -> dict[int, float]:
+        """A new dictionary of the sharp vertices."""
+        tags = self.layout.structure.vertex_tags if self.layout.tagged else np.empty(0)
+        return dict(zip(np.flatnonzero(tags).tolist(), tags[tags > 0].tolist(), strict=True))
+
+    @property
+    def holes(self) -> list[int]:
+        """The faces that are holes. A refined mesh has none to list, since it leaves them out of `faces`."""
+        return self.layout.holes.tolist()
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._attributes)
+
+    @property
+    def edits(self) -> tuple[AnyEdit, ...]:
+        """The edits, all addressed by index. A refined mesh has those of deeper levels."""
+        return self._edits
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """The layout with the sharpness and hole edits. For subdivlab's own use."""
+        return self._hierarchy
+
+    @property
+    def layout(self) -> Layout:
+        """All but the values and edits. For subdivlab's own use."""
+        return self._hierarchy.layout
+
+    def channel(self, attribute: str | None = None) -> Channel:
+        """How the points or an attribute are subdivided. For subdivlab's own use."""
+        return channel_of(self.layout, self._attributes, attribute)
+
+    def replace(self, **changes: Any) -> Mesh:
+        """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""
+        if unknown := changes.keys() - {"points", "faces", "attributes", "edits", *_RULES, *_TAGS}:
+            raise TypeError(f"A mesh has no {min(unknown)!r} to replace.")
+        points = _checked_points(changes["points"]) if "points" in changes else self._points
+        layout = self._layout_with(changes, len(points))
+        if layout is self.layout and not changes.keys() & {"attributes", "edits"}:
+            return Mesh.assembled(points, self._hierarchy, self._attributes, self._edits)
+        renumbered = "faces" in changes or layout.rules.triangles != self.layout.rules.triangles
+        if renumbered and "edits" not in changes and any(edit.level for edit in self._edits):
+            raise MeshError("This change renumbers the refined vertices that the edits name. Pass edits= as well.")
+        given = changes.get("attributes", self._attributes)
+        attributes = checked_attributes({} if given is None else given, layout, self._attributes)
+        edits = tuple(_checked_edits(changes.get("edits", self._edits), layout, attributes))
+        same = layout is self.layout and structural(edits) == self._hierarchy.edits
+        return Mesh.assembled(points, self._hierarchy if same else Hierarchy(layout, edits), attributes, edits)
+
+    def subdivide(self, level: int = 1, *, device: DeviceLike = None) -> Mesh:
+        """The mesh after `level` steps, with its attributes and its edits applied. Vertex i stays vertex i."""
+        from subdivlab.refine.subdivide import subdivide
+
+        return subdivide(self, level, device)
+
+    def normals(self, *, device: DeviceLike = None) -> FaceVarying:
+        """Unit normals, split at sharp edges: corner h of the faces has `values[indices[h]]`."""
+        from subdivlab.refine.normals import normals
+
+        return normals(self, device)
+
+    def creased(self, angle: float = 30.0, sharpness: float = 10.0) -> Mesh:
+        """With a crease added wherever two faces' normals differ by more than `angle` degrees."""
+        return repair.creased(self, angle, sharpness)
+
+    def welded(self, tolerance: float | None = None) -> Mesh:
+        """With vertices merged that lie within `tolerance`, by default 1e-9 of the mesh's size.
+
+        Attributes that differ between merged vertices become face-varying, so UV seams are kept.
+        """
+        return repair.welded(self, tolerance)
+
+    def oriented(self) -> Mesh:
+        """With faces turned to agree with their neighbours. Closed parts face outward; others follow most faces."""
+        return repair.oriented(self)
+
+    def triangulated(self) -> Mesh:
+        """With each polygon, convex or not, cut into triangles."""
+        return repair.triangulated(self)
+
+    def __repr__(self) -> str:
+        return summary.line(self)
+
+    def _repr_html_(self) -> str:
+        return summary.table(self)
+
+    def _layout_with(self, changes: dict[str, Any], vertex_count: int) -> Layout:
+        old = self.layout
+        if "faces" not in changes and vertex_count != old.vertex_count:
+            raise MeshError(f"The mesh has {old.vertex_count} vertices, but points has {vertex_count} rows.")
+        if not changes.keys() & {"faces", *_RULES, *_TAGS}:
+            return old
+        rules = Rules(**asdict(old.rules) | {name: changes[name] for name in changes.keys() & _RULES})
+        tags = {name: changes[name] if name in changes else getattr(self, name) for name in _TAGS}
+        if "faces" in changes:
+            return _layout(rules, vertex_count, as_polygons(changes["faces"], vertex_count), **tags)
+        return _layout(rules, vertex_count, old.polygons, **tags, origin=Connectivity(old.structure.surface, old.listed))
+
+
+def _checked_points(points: ArrayLike) -> Reals:
+    checked = finite(points, "points", "vertex")
+    if checked.ndim != 2 or checked.shape[1] != 3:
+        raise MeshError(f"points must have shape (vertices, 3), not {checked.shape}.")
+    return checked
+
+
+def _layout(
+    rules: Rules,
+    vertex_count: int,
+    polygons: Polygons,
+    creases: Any,
+    corners: Any,
+    holes: Any,
+    origin: Connectivity | None = None,
+) -> CageLayout:
+    hole_faces = np.unique(checked_indices(() if holes is None else holes, len(polygons), "holes", "face"))
+    return CageLayout(rules, vertex_count, polygons, as_tags(creases, corners, vertex_count), hole_faces, origin)
+
+
+def _checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribute]) -> Iterator[AnyEdit]:
+    """Edits that fit a mesh, with paths turned into indices. `Hierarchy` checks those that change no values."""
+    for given in [edits] if isinstance(edits, AnyEdit | PathEdit) else edits or ():
+        if isinstance(given, SharpnessEdit | HoleEdit):
+            yield given
+            continue
+        edit = given.edit if isinstance(given, PathEdit) else given
+        if not isinstance(edit, Edit):
+            raise MeshError(f"edits must be Edit, SharpnessEdit or HoleEdit objects, not {type(edit).__name__}.")
+        structure = channel_of(layout, attributes, edit.attribute).structure
+        rows = edit.rows(3 if edit.attribute is None else math.prod(values_of(attributes[edit.attribute]).shape[1:]))
+        if isinstance(given, PathEdit):
+            lengths = np.array([len(path) for path in given.paths], int)
+            for length in np.unique(lengths).tolist():
+                corners = paths.corners_at(layout, [path for path in given.paths if len(path) == length])
+                vertices = structure.grid(length - 2).vertices_at(corners)
+                yield edit.replace(level=length - 2, vertices=vertices, values=rows[lengths == length])
+        else:
+            paths.check_reach(structure, edit.level)
+            count = structure.grid(edit.level).vertex_count
+            checked_indices(edit.vertices, count, f"An edit at level {edit.level}", "vertex")
+            yield edit

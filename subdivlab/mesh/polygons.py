@@ -1,0 +1,154 @@
+"""Faces of any sizes, stored flat."""
+
+from __future__ import annotations
+
+import array
+import operator
+from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from subdivlab.errors import MeshError
+from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, first_outside, frozen, host_array, integers, ranges
+
+
+class Polygons(Sequence[Any]):
+    """A sequence of faces, each an array of vertex indices.
+
+    `corners` holds all faces end to end. Corner h is also a half-edge: the one that leaves that corner.
+    `sizes` is one number for all faces, or one for each.
+    """
+
+    def __init__(self, corners: Indices, sizes: Indices | int) -> None:
+        self.corners = corners
+        if isinstance(sizes, int):
+            self.size, self._count = sizes, len(corners) // sizes
+        else:
+            self.size = int(sizes[0]) if len(sizes) and (sizes == sizes[0]).all() else 0  # 0: they differ
+            self.sizes, self._count = sizes.astype(np.int32, copy=False), len(sizes)
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """The number of sides of each face."""
+        return np.full(len(self), self.size, np.int32)
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Each face's first corner, and then the number of corners."""
+        starts = np.zeros(len(self) + 1, np.int32)
+        np.cumsum(self.sizes, out=starts[1:])
+        return starts
+
+    @cached_property
+    def face_of(self) -> Indices:
+        """The face of each corner."""
+        return np.arange(len(self), dtype=np.int32).repeat(self.size or self.sizes)
+
+    def at_next(self, values: Indices) -> Indices:
+        """For each corner, the entry of `values` at the next corner of its face."""
+        shifted = np.empty_like(values)
+        shifted[:-1] = values[1:]
+        shifted[self._last] = values[self._first]
+        return shifted
+
+    def at_previous(self, values: Indices) -> Indices:
+        """For each corner, the entry of `values` at the previous corner of its face."""
+        shifted = np.empty_like(values)
+        shifted[1:] = values[:-1]
+        shifted[self._first] = values[self._last]
+        return shifted
+
+    def corners_of(self, faces: Indices) -> Indices:
+        """The positions in `corners` of the given faces, end to end."""
+        if self.size:
+            return (faces[:, None].astype(np.intp) * self.size + np.arange(self.size)).ravel()
+        return ranges(self.starts[faces], self.sizes[faces])
+
+    def take(self, faces: Indices) -> Polygons:
+        """The given faces."""
+        return Polygons(self.corners.take(self.corners_of(faces)), self.size or self.sizes[faces])
+
+    def with_corners(self, corners: Indices) -> Polygons:
+        """Faces of the same sizes over other vertices."""
+        return Polygons(corners, self.size or self.sizes)
+
+    def simplest(self) -> Indices | Polygons:
+        """An (m, k) array if all faces have k sides, or else these polygons. Either is read-only."""
+        frozen(self.corners)
+        return self.corners.reshape(-1, self.size) if self.size else self
+
+    def tolist(self) -> list[list[int]]:
+        """The faces as lists."""
+        corners = self.corners.tolist()
+        return [corners[start:stop] for start, stop in pairwise(self.starts.tolist())]
+
+    @cached_property
+    def _first(self) -> Any:
+        return slice(0, None, self.size) if self.size else self.starts[:-1].astype(np.intp)
+
+    @cached_property
+    def _last(self) -> Any:
+        return slice(self.size - 1, None, self.size) if self.size else self._first + self.sizes - 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            face = range(len(self))[index]
+            return self.corners[self.starts[face] : self.starts[face + 1]]
+        return self.take(np.arange(len(self))[index])
+
+    def __iter__(self) -> Iterator[Indices]:
+        return (self.corners[start:stop] for start, stop in pairwise(self.starts.tolist()))
+
+    def __repr__(self) -> str:
+        return f"Polygons({str(self[:6].tolist())[:-1]}{', ...' * (len(self) > 6)}])"
+
+
+def as_polygons(faces: Any, vertex_count: int) -> Polygons:
+    """A checked copy of an (m, k) array or of lists of any lengths."""
+    corners, sizes = _flattened(faces)
+    if not len(sizes):
+        raise MeshError("A mesh needs at least one face, and this has no faces.")
+    if sizes.min() < 3:
+        face = int(np.argmax(sizes < 3))
+        raise MeshError(f"A face needs at least 3 vertices, but face {face} has {sizes[face]}.")
+    if len(corners) > LARGEST_INDEX:
+        raise MeshError(f"The faces have {len(corners):,} corners; the limit is {LARGEST_INDEX:,}.")
+    if (position := first_outside(corners, vertex_count)) is not None:
+        face = int(np.searchsorted(np.cumsum(sizes), position, side="right"))
+        raise MeshError(f"Face {face} uses vertex {corners[position]}, but vertices run from 0 to {vertex_count - 1}.")
+    return Polygons(corners.astype(np.int32), sizes.astype(np.int32))
+
+
+def _flattened(faces: Any) -> tuple[Indices, Indices]:
+    if isinstance(faces, Polygons):
+        if faces.sizes.sum() != len(faces.corners):
+            raise MeshError(f"The faces' sizes add up to {faces.sizes.sum()}, not {len(faces.corners)} corners.")
+        return integers(faces.corners, "faces"), faces.sizes
+    if not isinstance(faces, list | tuple) and (table := host_array(faces, "faces")).dtype != object:
+        if table.ndim != 2 and table.size:
+            raise MeshError(f"faces must be an (m, k) array or a list of lists, not an array of shape {table.shape}.")
+        return integers(table, "faces").ravel(), np.full(len(table), table.shape[-1])
+    try:
+        faces = faces if isinstance(faces, list) else list(faces)
+        sizes = np.fromiter(map(len, faces), np.int32, len(faces))
+        if not any(issubclass(kind, np.ndarray) for kind in set(map(type, faces))):
+            return _flat_integers(reduce(operator.iadd, faces, [])), sizes
+        if (corners := np.concatenate(faces)).ndim == 1:
+            return integers(corners, "faces"), sizes
+    except (TypeError, ValueError) as error:
+        if isinstance(error, MeshError):
+            raise
+    raise MeshError("faces must be an (m, k) array or a list of lists of vertex indices.")
+
+
+def _flat_integers(flat: list[Any]) -> Indices:
+    try:
+        return np.asarray(array.array("q", flat))  # several times quicker than NumPy, and refuses floats
+    except (TypeError, OverflowError):
+        return integers(flat, "faces").reshape(len(flat))

@@ -1,0 +1,152 @@
+"""Making a cage out of a mesh that is not quite one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subdivlab.errors import MeshError
+from subdivlab.mesh.arrays import Indices, Reals, marked
+from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying, values_of, with_values
+from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.topology import connect
+from subdivlab.mesh.triangles import area_normals, triangle_corners
+
+if TYPE_CHECKING:
+    from subdivlab.mesh.mesh import Mesh
+
+
+def creased(mesh: Mesh, angle: float, sharpness: float) -> Mesh:
+    """See `Mesh.creased`."""
+    if not 0 <= angle <= 180:
+        raise MeshError(f"angle must be from 0 to 180 degrees, not {angle}.")
+    surface = mesh.layout.structure.surface
+    inner = np.flatnonzero(~surface.open_edges)
+    left, right = area_normals(mesh.points, surface.polygons)[surface.polygons.face_of[surface.halves.reshape(-1, 2)[inner].T]]
+    bend = np.degrees(np.arctan2(np.linalg.norm(np.cross(left, right), axis=1), np.einsum("ij,ij->i", left, right)))
+    pairs = np.sort(surface.edges[inner[bend > angle + 1e-9]]).tolist()
+    return mesh.replace(creases=dict.fromkeys(map(tuple, pairs), sharpness) | mesh.creases)
+
+
+def triangulated(mesh: Mesh) -> Mesh:
+    """See `Mesh.triangulated`."""
+    if mesh.polygons.size == 3:
+        return mesh
+    return _rebuilt(mesh, triangle_corners(mesh.points, mesh.polygons).ravel(), 3, "triangulate")
+
+
+def oriented(mesh: Mesh) -> Mesh:
+    """See `Mesh.oriented`."""
+    faces, count = mesh.polygons, len(mesh.polygons)
+    topology = connect(faces, len(mesh.points))
+    edge = topology.sides >> 1
+    shared = np.bincount(edge)[edge] == 2
+    halves = np.flatnonzero(shared & (topology.half_at[edge] != np.arange(len(edge))))
+    twins = topology.half_at[edge[halves]]
+    a, b, clash = faces.face_of[halves], faces.face_of[twins], topology.sides[halves] == topology.sides[twins]
+
+    # Node f is face f as it is, and node count + f is that face turned over. A link joins two that agree.
+    sheet = _components(np.r_[a, a + count], np.r_[b + count * clash, b + count * ~clash], 2 * count)
+    kept, turned = sheet[:count], sheet[count:]
+    if (kept == turned).any():
+        raise MeshError(f"The surface around face {np.argmax(kept == turned)} has only one side, like a Möbius strip.")
+    centred = mesh.points - mesh.points.mean(axis=0, dtype=np.float64)
+    volume = np.einsum("ij,ij->i", area_normals(centred, faces), centred[faces.corners[faces.starts[:-1]]])
+    is_open = marked(np.minimum(kept, turned)[faces.face_of[~shared]], 2 * count)[np.minimum(kept, turned)]
+    votes = np.bincount(kept, np.where(is_open, 1, volume), 2 * count)
+    flip = np.where(votes[turned] == votes[kept], turned < kept, votes[turned] > votes[kept])
+    if not flip.any():
+        return mesh
+    corner, first, size = np.arange(len(edge)), faces.starts[faces.face_of], faces.sizes[faces.face_of]
+    return _rebuilt(mesh, np.where(flip[faces.face_of], first + (first - corner) % size, corner), faces.sizes, "orient")
+
+
+def welded(mesh: Mesh, tolerance: float | None) -> Mesh:
+    """See `Mesh.welded`."""
+    if tolerance is None:
+        tolerance = 1e-9 * float(np.ptp(mesh.points, axis=0).max())
+    if not 0 <= tolerance < np.inf:
+        raise MeshError(f"tolerance must be a distance of 0 or more, not {tolerance}.")
+    first, new = _distinct(_clusters(mesh.points, tolerance))
+    if len(first) == len(new):
+        return mesh
+    faces = mesh.polygons
+    keep = new[faces.corners] != new[faces.at_next(faces.corners)]  # an edge may have shrunk to a point
+    sizes = np.bincount(faces.face_of[keep], minlength=len(faces))
+    return _rebuilt(mesh, np.flatnonzero(keep & (sizes >= 3)[faces.face_of]), sizes[sizes >= 3], "weld", (first, new))
+
+
+def _clusters(points: Reals, tolerance: float) -> Indices:
+    first, same = _distinct(points)
+    if not tolerance:
+        return same
+    from scipy.spatial import KDTree
+
+    near = KDTree(points[first], balanced_tree=False).query_pairs(tolerance, output_type="ndarray")
+    return _components(near[:, 0], near[:, 1], len(first))[same]
+
+
+def _components(a: Indices, b: Indices, count: int) -> Indices:
+    from scipy.sparse import coo_array, csgraph
+
+    return csgraph.connected_components(coo_array((np.ones(len(a), bool), (a, b)), (count, count)), directed=False)[1]
+
+
+def _distinct(rows: NDArray[Any]) -> tuple[Indices, Indices]:
+    """Where each distinct row first appears, in order, and each row's place among those."""
+    rows = rows.reshape(len(rows), -1)
+    order = np.lexsort(rows.T)
+    starts = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)]
+    leader = np.empty(len(rows), np.intp)
+    leader[order] = order[starts][np.cumsum(starts) - 1]
+    is_first = leader == np.arange(len(rows))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leader]
+
+
+def _rebuilt(
+    mesh: Mesh, corners: Indices, sizes: Indices | int, verb: str, merge: tuple[Indices, Indices] | None = None
+) -> Mesh:
+    """A mesh whose faces are made of the given corners of `mesh`. `merge` is as `_distinct` returns for vertices."""
+    if mesh.edits:
+        raise MeshError(f"Cannot {verb} a mesh that has edits, since they would name other places. Add them afterwards.")
+    first, new = merge or (np.arange(len(mesh.points)),) * 2
+    old_vertices = mesh.polygons.corners[corners]
+    faces = Polygons(new[old_vertices].astype(np.int32), sizes)
+    parents = mesh.polygons.face_of[corners[faces.starts[:-1]]]
+
+    attributes: dict[str, Any] = {}
+    for name, attribute in mesh.attributes.items():
+        values = values_of(attribute)
+        if isinstance(attribute, PerFace):
+            attributes[name] = PerFace(values[parents])
+        elif isinstance(attribute, FaceVarying):
+            attributes[name] = _face_varying(values, attribute.indices[corners], attribute.linear, faces, bool(merge))
+        elif np.array_equal(values[first][new], values, equal_nan=True):
+            attributes[name] = with_values(attribute, values[first])
+        else:
+            linear = "all" if isinstance(attribute, Varying) else "corners-plus1"
+            attributes[name] = _face_varying(values, old_vertices, linear, faces, True)
+
+    creases, sharp_corners = {}, {}
+    if old_creases := mesh.creases:
+        pairs = np.sort(new[np.array(list(old_creases))])
+        alive = connect(faces, len(first)).find_edges(pairs) >= 0
+        creases = _sharpest(map(tuple, pairs[alive].tolist()), np.array(list(old_creases.values()))[alive])
+    if old_corners := mesh.corners:
+        sharp_corners = _sharpest(new[list(old_corners)].tolist(), np.array(list(old_corners.values())))
+    tags = {"creases": creases, "corners": sharp_corners, "holes": np.flatnonzero(np.isin(parents, mesh.holes))}
+    return mesh.replace(points=mesh.points[first], faces=faces, attributes=attributes, **tags)
+
+
+def _face_varying(values: NDArray[Any], indices: Indices, linear: str, faces: Polygons, join: bool) -> FaceVarying:
+    """With `join`, equal values at one vertex become one value, so that they make no seam."""
+    if not join:
+        return FaceVarying(values, indices, linear)
+    first, joined = _distinct(np.column_stack([faces.corners, _distinct(values)[1][indices]]))
+    return FaceVarying(values[indices[first]], joined, linear)
+
+
+def _sharpest(keys: Any, sharpness: Reals) -> dict[Any, float]:
+    return dict(sorted(zip(keys, sharpness.tolist(), strict=True), key=lambda item: item[1]))

@@ -1,0 +1,100 @@
+"""Face-varying data as ordinary vertex data on a mesh that is cut open along its seams.
+
+Which values stay in place under each of the six modes follows OpenSubdiv's Vtr::FVarLevel.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from subdivlab.mesh.arrays import Indices, Mask, marked
+from subdivlab.mesh.rules import INFINITE
+from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import Topology, linked
+
+LINEAR_MODES = ("none", "corners-only", "corners-plus1", "corners-plus2", "boundaries", "all")
+
+
+class Channel(NamedTuple):
+    """How one array of a mesh is subdivided."""
+
+    structure: Structure
+    rows: int  # of the array
+    picks: Indices | None = None  # the array's row for each vertex of the structure, if some rows serve several
+
+
+def cut_open(structure: Structure, indices: Indices, value_count: int, linear: str) -> Channel:
+    """The channel of face-varying data that has value `indices[h]` at corner h."""
+    surface = structure.surface
+    values, picks = _one_vertex_each(surface, indices, value_count)
+    seams = _seams(surface, values)
+
+    # One half-edge keeps each seam's edge, and every other one there gets an edge of its own.
+    edge = surface.sides >> 1
+    moved = np.flatnonzero(seams[edge] & (surface.half_at[edge] != np.arange(len(edge))))
+    edge[moved] = surface.edge_count + np.arange(len(moved))
+    crossed = np.concatenate([surface.non_manifold_edges & ~seams, np.zeros(len(moved), bool)])
+    count = value_count if picks is None else len(picks)
+    topology = linked(surface.polygons.with_corners(values), 2 * edge + (surface.sides & 1), crossed, count)
+
+    cut = replace(structure, topology=topology, linear=structure.linear or linear == "all", seam_mode=linear)
+    topology.pinned[:], followers = _sharp_values(cut, seams, linear)
+    return Channel(replace(cut, followers=followers), value_count, picks)
+
+
+def _one_vertex_each(surface: Topology, indices: Indices, count: int) -> tuple[Indices, Indices | None]:
+    """Renumber so that no value is at two vertices. The copies that this takes follow the given values."""
+    owner = np.empty(count, np.int32)
+    owner[indices] = surface.corners
+    shared = np.flatnonzero(owner[indices] != surface.corners)
+    if not len(shared):
+        return indices, None
+    keys = indices[shared].astype(np.int64) * surface.vertex_count + surface.corners[shared]
+    copies, inverse = np.unique(keys, return_inverse=True)
+    values = indices.copy()
+    values[shared] = count + inverse
+    return values, np.concatenate([np.arange(count), copies // surface.vertex_count]).astype(np.int32)
+
+
+def _seams(surface: Topology, values: Indices) -> Mask:
+    """Edges whose faces disagree on the value at either end."""
+    ahead, sides = surface.polygons.at_next(values), surface.sides
+    at_origin = np.empty(2 * surface.edge_count, np.int32)
+    at_origin[sides], at_origin[sides ^ 1] = values, ahead
+    return marked(sides[(at_origin[sides] != values) | (at_origin[sides ^ 1] != ahead)] >> 1, surface.edge_count)
+
+
+def _sharp_values(cut: Structure, seams: Mask, linear: str) -> tuple[Mask, Indices]:
+    """The values that never move, and the pairs for `Structure.followers`."""
+    surface, topology = cut.surface, cut.topology
+    faces, used = topology.face_valence, topology.face_valence > 0
+    vertex = surface.corners[topology.corner_at]
+
+    def at_vertex(chosen: Mask) -> Indices:
+        """For each value, how many of the values at its vertex are chosen."""
+        return np.bincount(vertex[chosen & used], minlength=surface.vertex_count)[vertex]
+
+    siblings = at_vertex(used)
+    on_seam = (surface.count_at_vertices(seams) > 0)[vertex] | (siblings > 1)
+    on_boundary = (surface.count_at_vertices(surface.boundary_edges) > 0)[vertex]
+    scattered = topology.count_at_vertices(topology.open_edges) > 2  # over more than one fan of faces
+    pinned = ~used | (on_seam & (surface.non_manifold[vertex] | scattered))
+    followers = np.empty((0, 2), np.int32)
+    if linear != "none":
+        pinned |= faces == 1
+    if linear in ("boundaries", "all"):
+        pinned |= on_seam | on_boundary
+    if linear == "corners-plus2":
+        pinned |= (on_seam & (siblings == 1) & ~on_boundary) | ((siblings == 2) & (at_vertex(faces == 1) > 0))
+    if linear in ("corners-plus1", "corners-plus2"):
+        sharpness = np.where(topology.open_edges, 0, cut.edge_sharpness[cut.surface_edges])
+        creased = topology.count_at_vertices(sharpness >= INFINITE) > 0
+        pinned |= (siblings > 2) | ((siblings == 2) & (at_vertex(creased | scattered) > 0))
+        fading = topology.count_at_vertices((sharpness > 0) & (sharpness < INFINITE)) > 0
+        free = (siblings == 2) & ~pinned & (cut.vertex_sharpness[vertex] == 0)
+        follows = np.flatnonzero(free & ~fading & (at_vertex(fading) == 1))
+        leader = np.empty(surface.vertex_count, np.int32)
+        leader[vertex[fading]] = np.flatnonzero(fading)
+        followers = np.stack([follows, leader[vertex[follows]]], axis=1)
+    return pinned, followers

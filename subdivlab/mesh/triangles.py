@@ -1,0 +1,67 @@
+"""Face normals, and cutting polygons into triangles."""
+
+import numpy as np
+
+from subdivlab.mesh.arrays import Indices, Reals, ranges
+from subdivlab.mesh.polygons import Polygons
+
+
+def area_normals(points: Reals, polygons: Polygons) -> Reals:
+    """Each face's normal, twice as long as its area."""
+    first = polygons.starts[:-1]
+    spokes = points[polygons.corners].astype(np.float64) - points[polygons.corners[first]].repeat(polygons.sizes, axis=0)
+    return np.add.reduceat(np.cross(spokes, spokes[polygons.at_next(np.arange(len(spokes)))]), first)
+
+
+def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
+    """(triangles, 3) positions in `polygons.corners`. A face of k sides gives k - 2 triangles, in face order."""
+    first, counts = polygons.starts[:-1], polygons.sizes - 2
+    second = ranges(first + 1, counts)
+    triangles = np.stack([first.repeat(counts), second, second + 1], axis=1)
+    if polygons.size == 3 or not len(polygons):
+        return triangles
+
+    # A fan from the first corner will do, unless one of its triangles is folded over.
+    normals, face = area_normals(points, polygons), polygons.face_of[second]
+    a, b, c = (points[polygons.corners[corner]].astype(np.float64) for corner in triangles.T)
+    folded = np.unique(face[np.einsum("ij,ij->i", np.cross(b - a, c - a), normals[face]) <= 0])
+    for size in np.unique(polygons.sizes[folded]).tolist():
+        faces = folded[polygons.sizes[folded] == size]
+        corners = polygons.corners_of(faces).reshape(-1, size)
+        ears = _clip_ears(_flattened(points[polygons.corners[corners]].astype(np.float64), normals[faces]))
+        triangles[ranges(first[faces] - 2 * faces, counts[faces])] = (corners[:, :1, None] + ears).reshape(-1, 3)
+    return triangles
+
+
+def _flattened(outlines: Reals, normals: Reals) -> Reals:
+    """Outlines seen along their normals' largest axes, so that they run counter-clockwise."""
+    axis = np.abs(normals).argmax(axis=1)
+    axes = (axis[:, None] + np.where(normals[np.arange(len(axis)), axis, None] > 0, [1, 2], [2, 1])) % 3
+    return np.take_along_axis(outlines, axes[:, None], axis=2)
+
+
+def _clip_ears(outlines: Reals) -> Indices:
+    """Triangulate (faces, k, 2) outlines of one size, all at once. Each round, every face tries one corner."""
+    count, size = outlines.shape[:2]
+    before, after = (np.tile((np.arange(size) + step) % size, (count, 1)) for step in (-1, 1))
+    left, triangles = np.ones((count, size), bool), np.empty((count, size - 2, 3), int)
+    tip, done, refused = np.zeros((3, count), int)
+    while len(face := np.flatnonzero(done < size - 2)):
+        ear = np.stack([before[face, tip[face]], tip[face], after[face, tip[face]]], axis=1)
+        a, b, c = (outlines[face, corner, None] for corner in ear.T)
+        others = outlines[face]
+        inside = left[face] & (_turn(a, b, others) >= 0) & (_turn(b, c, others) >= 0) & (_turn(c, a, others) >= 0)
+        inside &= (others != a).any(axis=2) & (others != b).any(axis=2) & (others != c).any(axis=2)
+        stuck = refused[face] >= size - done[face]  # an outline that crosses itself may have no ear
+        clip = ((_turn(a, b, c)[:, 0] > 0) & ~inside.any(axis=1)) | stuck
+        refused[face], tip[face] = np.where(clip, 0, refused[face] + 1), ear[:, 2]
+        face, ear = face[clip], ear[clip]
+        triangles[face, done[face]], left[face, ear[:, 1]] = ear, False
+        after[face, ear[:, 0]], before[face, ear[:, 2]] = ear[:, 2], ear[:, 0]
+        done[face] += 1
+    return triangles
+
+
+def _turn(a: Reals, b: Reals, c: Reals) -> Reals:
+    ahead, aside = b - a, c - a
+    return ahead[..., 0] * aside[..., 1] - ahead[..., 1] * aside[..., 0]

@@ -1,0 +1,1 @@
+"""Uniform refinement on a device."""

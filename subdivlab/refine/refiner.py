@@ -1,0 +1,105 @@
+"""The Refiner."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.rows import stack_shape
+from subdivlab.compute.selection import DeviceLike, device as choose_device
+from subdivlab.errors import MeshError
+from subdivlab.mesh.arrays import Indices, checked_level
+from subdivlab.mesh.edits import Edit
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.polygons import Polygons
+from subdivlab.refine.layout import RefinedLayout
+from subdivlab.refine.route import Route
+from subdivlab.refine.sizes import check_fits
+
+
+class Refiner:
+    """Subdivides any data that lives on a cage, again and again. Its tables are shared by all copies of the cage.
+
+    >>> import subdivlab as sl
+    >>> cube = sl.shapes.cube()
+    >>> refiner = sl.Refiner(cube, 2)
+    >>> refiner(np.stack([cube.points, 2 * cube.points])).shape
+    (2, 98, 3)
+    """
+
+    def __init__(self, cage: Mesh, level: int, *, device: DeviceLike = None) -> None:
+        if not isinstance(cage, Mesh):
+            raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
+        self.cage, self.level, self.device = cage, checked_level(level), choose_device(device)
+        check_fits(self.device, cage.layout.structure, self.level, [3 * self.device.real(cage.points.dtype).itemsize])
+        self._layouts: dict[str | None, RefinedLayout] = {}
+        self._routes: dict[Any, tuple[Route | None, np.dtype[Any], tuple[int, ...]]] = {}
+
+    @property
+    def vertex_count(self) -> int:
+        """The number of refined vertices."""
+        return self.layout().vertex_count
+
+    @property
+    def faces(self) -> Indices | Polygons:
+        """The refined faces, as `Mesh.faces`. They are listed on first use."""
+        return self.layout().polygons.simplest()
+
+    @cached_property
+    def device_faces(self) -> AnyArray:
+        """`faces` as a device array."""
+        if self.level:
+            return self.layout().faces(on_device=True)
+        if isinstance(self.faces, Polygons):
+            raise MeshError("At level 0 these faces differ in size, so they do not make an array.")
+        return self.device.array(self.faces)
+
+    def layout(self, attribute: str | None = None) -> RefinedLayout:
+        """The refined layout of the points or of an attribute. For subdivlab's own use."""
+        if attribute not in self._layouts:
+            structure = self.cage.channel(attribute).structure
+            self._layouts[attribute] = RefinedLayout(self.device, self.cage.hierarchy, structure, self.level)
+        return self._layouts[attribute]
+
+    def __call__(self, points: Any, out: AnyArray | None = None, *, attribute: str | None = None) -> AnyArray:
+        """Subdivide (..., cage vertices, width) to (..., refined vertices, width). A 1-D array is one column.
+
+        NumPy arrays give NumPy arrays. Device arrays give device arrays, without waiting for them.
+        float32 stays float32, and all else is computed in float64 if the device can.
+        With `attribute`, the data follows that attribute's rule and edits instead of the points'.
+        """
+        return self.refine(as_array(points, "points"), out, attribute, edited=True)
+
+    def refine(self, data: AnyArray, out: AnyArray | None, attribute: str | None, edited: bool) -> AnyArray:
+        """As a call, but without value edits unless `edited`. For subdivlab's own use."""
+        key = data.shape, data.dtype, attribute, edited
+        if key not in self._routes:
+            self._routes[key] = self._plan(*key)
+        route, dtype, shape = self._routes[key]
+        with Call(self.device, data) as call:
+            target = call.output(shape, dtype, out)
+            if route:
+                route.run(call.input(data, dtype), target)
+            return call.results()[0]
+
+    def __repr__(self) -> str:
+        return f"<Refiner: {len(self.cage.points):,} to {self.vertex_count:,} vertices on {self.device.label}>"
+
+    def _plan(
+        self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None, edited: bool
+    ) -> tuple[Route | None, np.dtype[Any], tuple[int, ...]]:
+        channel, dtype = self.cage.channel(attribute), self.device.real(given)
+        frames, rows, width = stack_shape(shape or (-1,))
+        if rows != channel.rows:
+            raise MeshError(f"The data must have shape (..., {channel.rows}, width), with a row for each of the "
+                            f"cage's {'vertices' if attribute is None else f'values of {attribute!r}'}, not {shape}.")
+        check_fits(self.device, channel.structure, self.level, [frames * width * dtype.itemsize])
+        count = self.layout(attribute).vertex_count
+        fine_shape = (*shape[:-2], count, width) if len(shape) > 1 else (count,)
+        if not frames * width:
+            return None, dtype, fine_shape
+        edits = [edit for edit in self.cage.edits if edited and isinstance(edit, Edit) and edit.attribute == attribute]
+        return Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width), dtype, fine_shape

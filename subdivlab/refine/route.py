@@ -1,0 +1,87 @@
+"""The launches that take one kind of data from a cage to a level."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from subdivlab.compute.device import Device
+from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows
+from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.edits import Edit
+from subdivlab.mesh.hierarchy import Hierarchy, Stage
+from subdivlab.mesh.seams import Channel
+from subdivlab.mesh.structure import Structure
+from subdivlab.refine.edits import MergedEdits
+from subdivlab.refine.faces import list_faces
+from subdivlab.refine.steps import step_of
+
+
+class Route:
+    """Steps, with edits between them. After a sharpness edit they number vertices in their own way until the end."""
+
+    def __init__(
+        self,
+        device: Device,
+        hierarchy: Hierarchy,
+        channel: Channel,
+        edits: Sequence[Edit],
+        level: int,
+        dtype: np.dtype[Any],
+        width: int,
+    ) -> None:
+        cage, stages = channel.structure, hierarchy.stages(channel.structure, level)
+        self._device = device
+        self._picks = None if channel.picks is None else device.memory.upload(channel.picks)
+        self._cage_rows = cage.topology.vertex_count
+        self._steps, self._edits = [], {}
+        stage = stages[0]
+        for here in range(level + 1):
+            if chosen := [edit for edit in edits if edit.level == here]:
+                vertices = [_renumbered(edit.vertices, cage, stage, here) for edit in chosen]
+                self._edits[here] = MergedEdits(device, chosen, vertices, dtype, width)
+            if here < level:
+                stage = next((later for later in stages if later.level == here), stage)
+                self._steps.append(step_of(device, stage.structure, here - stage.level, dtype, width))
+        self._order = _final_order(device, cage, stage, level) if stage.level else None
+
+    def run(self, source: Rows, target: Rows) -> None:
+        """Enqueue it all. Both are packed, and `source` is left as it is."""
+        device, (_, dtype, frames, _, width, start, *_) = self._device, source
+        if self._picks or 0 in self._edits or not self._steps:
+            copy = new_rows(device, dtype, frames, self._cage_rows, width) if self._steps else target
+            move_rows(device, source, copy, self._picks)
+            source, start = copy, copy.start
+            if 0 in self._edits:
+                self._edits[0].apply(copy)
+        buffer, row_size = source.buffer, frames * width * dtype.itemsize
+        for level, step in enumerate(self._steps, 1):
+            last = level == len(self._steps) and not self._order
+            fine, fine_start = (target.buffer, target.start) if last else (device.memory.buffer(step.rows * row_size), 0)
+            step.run(frames, buffer, np.int64(start), fine, np.int64(fine_start))
+            buffer, start = fine, fine_start
+            if level in self._edits:
+                self._edits[level].apply(packed_rows(buffer, dtype, frames, step.rows, width, start))
+        if self._order:
+            move_rows(device, target._replace(buffer=buffer, start=0), target, self._order)
+
+
+def _renumbered(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:
+    """Vertices of `cage.grid(level)` as a stage numbers them. Corners are the same in both."""
+    if not stage.level:
+        return vertices
+    corners = cage.grid(level).corners_at(vertices)
+    return np.where(corners < 0, vertices, stage.structure.grid(level - stage.level).vertices_at(corners.clip(0)))
+
+
+def _final_order(device: Device, cage: Structure, stage: Stage, level: int) -> cl.Buffer:
+    """For each vertex of `cage.grid(level)`, its number in the last stage."""
+    cache, key = stage.structure.cache, (Route, device, level)
+    if key not in cache:
+        order = np.arange(cage.grid(level).vertex_count, dtype=np.int32)
+        order[list_faces(device, cage, level)] = list_faces(device, stage.structure, level - stage.level)
+        cache[key] = device.memory.upload(order)
+    return cache[key]

@@ -1,0 +1,67 @@
+"""Subdividing a whole mesh: points, attributes and edits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from subdivlab.compute.selection import DeviceLike
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, values_of, with_values
+from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.hierarchy import Hierarchy
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.sizes import check_fits
+
+
+def subdivide(cage: Mesh, level: int, device: DeviceLike) -> Mesh:
+    """See `Mesh.subdivide`."""
+    refiner = Refiner(cage, level, device=device)
+    if cage.attributes:
+        arrays = [cage.points, *map(values_of, cage.attributes.values())]
+        row_sizes = [math.prod(array.shape[1:]) * refiner.device.real(array.dtype).itemsize for array in arrays]
+        check_fits(refiner.device, cage.layout.structure, refiner.level, row_sizes)
+    attributes = {name: _refined(refiner, name) for name in cage.attributes}
+    fine = Mesh.assembled(refiner(cage.points), Hierarchy(refiner.layout(), ()), attributes, ())
+    deeper = any(edit.level > refiner.level for edit in cage.edits)
+    return fine.replace(edits=_deeper_edits(cage, fine, refiner.level)) if deeper else fine
+
+
+def _refined(refiner: Refiner, name: str) -> Attribute:
+    attribute = refiner.cage.attributes[name]
+    values = values_of(attribute)
+    if isinstance(attribute, PerFace):
+        return with_values(attribute, values.repeat(refiner.layout().children, axis=0))
+    fine = refiner(values.reshape(len(values), -1), attribute=name)
+    fine = fine.reshape(len(fine), *values.shape[1:])
+    if isinstance(attribute, FaceVarying):
+        return face_varying(fine, Seams(attribute.linear, None, refiner.layout(name)))
+    return with_values(attribute, fine)
+
+
+def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
+    """The cage's edits below `level`, in the numbers of `fine`. Corners and faces are numbered alike in both."""
+
+    def renumbered(vertices: list[int] | np.ndarray, depth: int, attribute: str | None = None) -> np.ndarray:
+        corners = cage.channel(attribute).structure.grid(depth).corners_at(np.asarray(vertices, int))
+        moved = fine.channel(attribute).structure.grid(depth - level).vertices_at(corners.clip(0))
+        return np.where(corners < 0, vertices, moved).astype(int)
+
+    hidings, holes = iter(cage.hierarchy.hidings), []
+    for edit in cage.edits:
+        hiding = next(hidings) if isinstance(edit, HoleEdit) else None
+        if edit.level <= level:
+            continue
+        below = edit.level - level
+        if isinstance(edit, Edit):
+            yield edit.replace(level=below, vertices=renumbered(edit.vertices, edit.level, edit.attribute))
+        elif isinstance(edit, SharpnessEdit):
+            pairs = renumbered(np.array(list(edit.creases), int).ravel(), edit.level).reshape(-1, 2).tolist()
+            creases = dict(zip(map(tuple, pairs), edit.creases.values(), strict=True))
+            vertices = renumbered(list(edit.corners), edit.level).tolist()
+            yield SharpnessEdit(below, creases, dict(zip(vertices, edit.corners.values(), strict=True)), edit.op)
+        elif hiding:
+            holes.append(Hierarchy(fine.layout, holes).hole_edit(below, hiding.faces))
+            yield holes[-1]

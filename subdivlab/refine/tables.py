@@ -1,0 +1,103 @@
+"""A structure's tables on a device: all that the kernels know of it. Their size does not depend on the level."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from subdivlab.compute.device import Device
+from subdivlab.errors import TooLargeError
+from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
+from subdivlab.mesh.creases import Blend, Creases
+from subdivlab.mesh.rules import neighbour_weight
+from subdivlab.mesh.structure import Structure
+
+
+class Weights(NamedTuple):
+    """The weights of one step, end to end: by valence, along fading edges, at sharp vertices."""
+
+    values: Reals
+    fading_start: int
+    fading_columns: int
+    vertex_start: int
+    crease_sides: cl.Buffer | None
+
+
+class Tables:
+    """One buffer of int32 tables, as kernels/steps.cl reads them, and the weights of each step."""
+
+    def __init__(self, device: Device, structure: Structure) -> None:
+        topology, faces = structure.topology, structure.topology.polygons
+        self.counts = topology.vertex_count, topology.edge_count, topology.face_count
+        self._device, self._lock = device, threading.Lock()
+        self._steps: list[Weights] = []
+        self._last: Blend | None = None
+        self._blends: Iterator[Blend] | None = None
+        corners, smooth = len(faces.corners), not structure.linear
+        creases = Creases(structure) if smooth else None
+        fading = creases.sharp_edges[creases.fading] if creases else np.empty(0, int)
+        sizes = {
+            "corners": corners,
+            "sides": corners,
+            "edge_records": 4 * topology.edge_count,
+            "around": corners * smooth,
+            "vertex_records": 2 * topology.vertex_count * smooth,
+            "fading_rows": topology.edge_count * bool(len(fading)),
+            "face_of": corners * (not structure.gridded),
+            "starts": (len(faces) + 1) * (not structure.gridded),
+        }
+        if sum(sizes.values()) > LARGEST_INDEX:
+            raise TooLargeError(f"A cage of {corners:,} corners is too large for 32-bit indices.")
+        ends = np.cumsum(list(sizes.values())).tolist()
+        self.offsets = dict(zip(sizes, [0, *ends], strict=False))
+        packed = device.memory.host_array((ends[-1],), np.dtype(np.int32))
+        table = dict(zip(sizes, np.split(packed, ends[:-1]), strict=True))
+
+        table["corners"][:], table["sides"][:] = faces.corners, topology.sides
+        pairs = table["edge_records"].view(np.int64)  # two indices at a time
+        pairs[0::2], pairs[1::2] = topology.origins.view(np.int64), topology.halves.view(np.int64)
+        if not structure.gridded:
+            table["face_of"][:], table["starts"][:] = faces.face_of, faces.starts
+        if creases:
+            table["around"][:] = topology.around
+            pairs[1::2][creases.sharp_edges[~creases.fading]] = -1
+            table["vertex_records"][0::2] = topology.corner_at
+            _number(table["vertex_records"][1::2], creases.vertices)
+            _number(table["fading_rows"], fading)
+            self._by_valence = neighbour_weight(np.arange(topology.largest_valence + 1), structure.rules.triangles)
+            self._blends = creases.blends()
+        self.buffer = device.memory.buffer(packed.nbytes)
+        cl.enqueue_copy(device.queue, self.buffer, packed)
+
+    def weights(self, step: int) -> Weights:
+        """The weights that take the grids from 2**step cells a side to twice as many."""
+        if self._blends is None:
+            return Weights(np.zeros(0), 0, 0, 0, None)
+        with self._lock:
+            while len(self._steps) <= step:
+                blend = next(self._blends)
+                self._steps.append(self._steps[-1] if blend is self._last else self._packed(blend))
+                self._last = blend
+            return self._steps[step]
+
+    def _packed(self, blend: Blend) -> Weights:
+        values = np.concatenate([self._by_valence, blend.edges.ravel(), blend.vertices.ravel()])
+        columns = blend.edges.shape[1] if blend.edges.any() else 0
+        sides = self._device.memory.upload(blend.sides) if len(blend.sides) else None
+        return Weights(values, len(self._by_valence), columns, len(values) - blend.vertices.size, sides)
+
+
+def tables_of(device: Device, structure: Structure) -> Tables:
+    """The tables, made once for each device."""
+    if (Tables, device) not in structure.cache:
+        structure.cache[Tables, device] = Tables(device, structure)
+    return structure.cache[Tables, device]
+
+
+def _number(table: Indices, chosen: Indices) -> None:
+    table[:] = -1
+    table[chosen] = np.arange(len(chosen))
