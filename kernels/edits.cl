@@ -4,10 +4,6 @@
 //
 // Constants: REAL.
 
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-
 kernel void apply_edits(global const int *entries, global const REAL *amounts, int count, global REAL *data, long start,
                         long frame_step, long row_step) {
     int i = get_global_id(0);

@@ -5,10 +5,6 @@
 //
 // Constants: SOURCE and TARGET, the two element types.
 
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-
 // Row r of the target is row picks[r] of the source, or row r where there are no picks.
 kernel void move_rows(global const SOURCE *source, long4 from, global TARGET *target, long4 to,
                       global const int *picks, long rows, long width) {

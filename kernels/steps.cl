@@ -1,237 +1,164 @@
-// One step of subdivision in one launch: from grids of n cells a side to grids of 2n (see numbering.cl).
+// One step of subdivision in one launch.
 //
-// A launch is a list of tasks: base vertices, then runs along base edges, then tiles of base faces. A work-item does
-// one task on a GPU and a batch of them on a CPU. Faces are a fixed filter. Edges and vertices carry all that is
-// irregular, blending the smooth, crease and corner rules by weights from mesh/creases.py.
+// A launch is a list of tasks: the cage's vertices, runs along its edges, a pinwheel's face centres, and tiles of
+// patches. Runs and tiles slide a window (masks.cl) along three lines of old points (lines.cl). Tiles are a fixed
+// filter. Edges and vertices carry all that is irregular: they blend the smooth, crease and corner rules by weights
+// from mesh/creases.py.
 //
-// Runs and tiles slide a 3 x 3 window along three parallel lines of old points. Each stop gives up to four new ones:
-//
-//      c0 --- c1 --- c2        V  on_vertex     A triangle's lines are sheared: its diagonals run from c0 to b1,
-//      |      A  C   |         E  on_edge       from c1 to b2, and so on.
-//      b0 --- V  E - b2        A  across
-//      |      |      |         C  in_cell
-//      a0 --- a1 --- a2
-//
-// Constants: those of values.cl and numbering.cl; LINEAR; COLUMNS, whether a face's lines are its columns; LINES and
-// RUN, the lines and the stops of a tile; EDGE_RUN, the stops of a run; BATCHED.
+// Constants: those of the files above; GROUP, the work-group's size; RUN, the cells of a run or along a tile; LINES,
+// the rows of a tile; BATCHED, whether a work-item does many tasks, as suits a CPU, or one cell, as suits a GPU.
+
+// A GPU writes short rows at half speed or less, unless its work-group gathers them and writes them in order.
+#define GATHERED (!BATCHED && SPREAD == 1 && WIDTH > 1)
+#define SLOTS (GATHERED ? GROUP * (4 + 2 * PINWHEEL) : 1)
 
 typedef struct {
-    int n, vertices, edges, faces;                      // n is 0 in the step that takes any polygons
-    int first_task, edge_tasks, face_tasks, last_task;  // where this launch and each kind of task begin
-    int batch, fading_columns, smooth_triangles;
-    int sides, around, edge_records, vertex_records, fading_rows, face_of, starts;  // offsets into `tables`
-    int fading_weights, vertex_weights;                                             // offsets into `weights`
-    int source_rows, target_rows;
+    Sizes size;
+    int cells, first_task, last_task;
+    int centres_done;  // by a launch of their own, in a pinwheel's first step
+    int smooth_triangles, source_rows, target_rows;
+    int fading_columns, fading_weights, vertex_weights;  // the last two are offsets into `weights`
 } Step;
 
 typedef struct {
     Step step;
-    Numbering old, new;
-    global const int *tables, *crease_sides;
+    Cage cage;
+    Level old, new;
+    global const int *crease_sides;
     global const real *weights, *source;
     global real *target;
+    local real *gathered;
+    local int *destinations;
 } Job;
 
-INLINE int corner_of(Job job, int half_edge) { return job.tables[half_edge]; }
-INLINE int side_of(Job job, int half_edge) { return job.tables[job.step.sides + half_edge]; }
-// An edge's record is the origins of its two sides, then their half-edges, which are -1 if it is always sharp.
-INLINE int4 edge_record(Job job, int edge) { return vload4(edge, job.tables + job.step.edge_records); }
-INLINE int origin(Job job, int side) { return job.tables[job.step.edge_records + (side >> 1) * 4 + (side & 1)]; }
 INLINE value old_point(Job job, int point) { return load(job.source, point); }
-
-// The old point next to a side's origin.
-INLINE int spoke(Job job, int side) { return job.old.n == 1 ? origin(job, side ^ 1) : along(job.old, side, 1); }
-
-// ---------------------------------------------------------------------------------------------------- Rules
-
-typedef struct {
-    value a0, a1, a2, b0, b1, b2, c0, c1, c2;
-} Window;
-
-INLINE value midpoint(value a, value b) { return (real)0.5f * (a + b); }
-INLINE value spline(value a, value b, value c) { return (real)0.125f * (a + c) + (real)0.75f * b; }
-INLINE value loop_edge(value a, value b, value c, value d) { return (real)0.375f * (a + b) + (real)0.125f * (c + d); }
-INLINE value blend(value smooth, value crease, real weight) { return (1 - weight) * smooth + weight * crease; }
-
-INLINE value on_vertex(Window w) {
-    if (LINEAR) return w.b1;
-    if (SIDES == 3) return (real)0.625f * w.b1 + (real)0.0625f * ((w.b0 + w.b2) + (w.a1 + w.a2) + (w.c0 + w.c1));
-    return spline(spline(w.a0, w.b0, w.c0), spline(w.a1, w.b1, w.c1), spline(w.a2, w.b2, w.c2));
-}
-
-INLINE value on_edge(Window w) {
-    if (LINEAR) return midpoint(w.b1, w.b2);
-    if (SIDES == 3) return loop_edge(w.b1, w.b2, w.a2, w.c1);
-    return midpoint(spline(w.a1, w.b1, w.c1), spline(w.a2, w.b2, w.c2));
-}
-
-INLINE value across(Window w) {
-    if (LINEAR) return midpoint(w.b1, w.c1);
-    if (SIDES == 3) return loop_edge(w.b1, w.c1, w.b2, w.c0);
-    return spline(midpoint(w.b0, w.c0), midpoint(w.b1, w.c1), midpoint(w.b2, w.c2));
-}
-
-INLINE value in_cell(Window w) {
-    if (SIDES == 4) return midpoint(midpoint(w.b1, w.c1), midpoint(w.b2, w.c2));
-    return LINEAR ? midpoint(w.b2, w.c1) : loop_edge(w.b2, w.c1, w.b1, w.c2);
-}
-
-// ---------------------------------------------------------------------------------------------------- Lines
-
-// Old points 0 to `last`: the head, some whose numbers follow a formula, and the tail.
-typedef struct {
-    int head, first, stride, bend, tail, last;
-} Line;
-
-// A line's t-th point, or the nearer end if there is none.
-INLINE value point_of(Job job, Line line, int t) {
-    int inner = line.first + (t - 1) * line.stride + (SIDES == 3 ? line.bend * ((t - 1) * (t - 2) >> 1) : 0);
-    return old_point(job, t <= 0 ? line.head : t >= line.last ? line.tail : inner);
-}
-
-INLINE Line along_side(Job job, int side, int head, int tail) {
-    Line line = {head, along(job.old, side, 1), side & 1 ? -1 : 1, 0, tail, job.old.n};
-    return line;
-}
-
-// The line inside a face whose point 1 is (x, y) and which goes on by (dx, dy).
-INLINE Line through_face(Job job, int face, int x, int y, int dx, int dy, int head, int tail, int last) {
-    int n = job.old.n, first = INSIDE(n, x, y);
-    Line line = {head, first_inside(job.old, face) + first, INSIDE(n, x + dx, y + dy) - first, -dy * dy, tail, last};
-    return line;
-}
-
-// The line that runs beside a half-edge, one cell into its face.
-INLINE Line beside(Job job, int half_edge) {
-    int n = job.old.n, face = (uint)half_edge / SIDES, k = half_edge - face * SIDES;
-    int next = k == SIDES - 1 ? half_edge - k : half_edge + 1, previous = k ? half_edge - 1 : half_edge + SIDES - 1;
-    int head = n == 1 ? corner_of(job, previous) : along(job.old, side_of(job, previous) ^ 1, 1);
-    int tail = n == 1 ? corner_of(job, SIDES == 4 ? half_edge ^ 2 : previous) : along(job.old, side_of(job, next), 1);
-    int far = n - 5 + SIDES;  // the last coordinate inside the face
-    int x = k == 1 || (k == 2 && SIDES == 4) ? far : 1, y = k >= 2 ? far : 1;
-    int dx = (k == 0) - (k == SIDES - 2), dy = (k == 1) - (k == SIDES - 1);
-    return through_face(job, face, x, y, dx, dy, head, tail, far + 1);
-}
-
-// ---------------------------------------------------------------------------------------------------- Faces
-
-// A face's outline, as seen with its lines running from left to right and stacked upward.
-typedef struct {
-    int face, bottom, left, right, top, bottom_left, bottom_right, top_left, top_right;
-} Frame;
-
-INLINE Frame frame_of(Job job, int face) {
-    int h = face * SIDES, s[SIDES], v[SIDES];
-    for (int k = 0; k < SIDES; ++k) s[k] = side_of(job, h + k), v[k] = corner_of(job, h + k);
-    Frame rows = {face, s[0], s[SIDES - 1] ^ 1, s[1], s[2] ^ 1, v[0], v[1], v[SIDES - 1], v[2]};
-    Frame columns = {face, rows.left, s[0], s[SIDES - 2] ^ 1, s[1], v[0], v[SIDES - 1], v[1], v[SIDES == 4 ? 2 : 1]};
-    return COLUMNS ? columns : rows;
-}
-
-INLINE Line line_of(Job job, Frame f, int j) {
-    int n = job.old.n;
-    if (j <= 0) return along_side(job, f.bottom, f.bottom_left, f.bottom_right);
-    if (j == n) {
-        Line top = along_side(job, f.top, f.top_left, f.top_right);
-        if (SIDES == 3) top.last = 0;
-        return top;
-    }
-    int head = along(job.old, f.left, j), tail = along(job.old, f.right, j);
-    return through_face(job, f.face, COLUMNS ? j : 1, COLUMNS ? 1 : j, !COLUMNS, COLUMNS, head, tail, SIDES == 4 ? n : n - j);
-}
-
-INLINE void store_inside(Job job, int first, int t, int j, value x) {
-    store(job.target, first + (COLUMNS ? INSIDE(job.new.n, j, t) : INSIDE(job.new.n, t, j)), x);
-}
-
-#define SLIDE(w) (w.a0 = w.a1, w.a1 = w.a2, w.b0 = w.b1, w.b1 = w.b2, w.c0 = w.c1, w.c1 = w.c2)
-
-INLINE void refine_line(Job job, Frame f, int j, int start) {
-    Line a = line_of(job, f, j - 1), b = line_of(job, f, j), c = line_of(job, f, j + 1);
-    int first = first_inside(job.new, f.face), stop = job.old.n <= RUN ? b.last : min(start + RUN, b.last);
-    Window w;
-    w.a0 = point_of(job, a, start - 1), w.b0 = point_of(job, b, start - 1), w.c0 = point_of(job, c, start - 1);
-    w.a1 = point_of(job, a, start), w.b1 = point_of(job, b, start), w.c1 = point_of(job, c, start);
-    for (int t = start; t < stop; ++t, SLIDE(w)) {
-        w.a2 = point_of(job, a, t + 1), w.b2 = point_of(job, b, t + 1), w.c2 = point_of(job, c, t + 1);
-        if (j && t) store_inside(job, first, 2 * t, 2 * j, on_vertex(w));
-        if (j) store_inside(job, first, 2 * t + 1, 2 * j, on_edge(w));
-        if (t) store_inside(job, first, 2 * t, 2 * j + 1, across(w));
-        if (SIDES == 4 || t + 1 < b.last) store_inside(job, first, 2 * t + 1, 2 * j + 1, in_cell(w));
-    }
-}
-
+INLINE value on_line(Job job, Line line, int t) { return old_point(job, point_of(line, t)); }
 INLINE int log_2(int power) { return 31 - clz(power); }
 
-INLINE void refine_tile(Job job, int task) {
-    int n = job.old.n, bands = max(n / LINES, 1), runs = max(n / RUN, 1);
-    Frame f = frame_of(job, task >> log_2(bands * runs));
-    int band = task & (bands - 1), run = (task >> log_2(bands)) & (runs - 1);
-    for (int j = 0; j < min(n, LINES); ++j) refine_line(job, f, band * LINES + j, run * RUN);
+// A loop of a power of two rounds. Up to four are written out, because Intel's compiler ignores requests to unroll.
+#define ROUND(i, start, round, count, ...) if (round < (count)) { int i = (start) + round; __VA_ARGS__ }
+#if BATCHED
+#define REPEAT(i, start, count, ...)                                                     \
+    if ((count) > 4) {                                                                   \
+        for (int i = (start); i < (start) + (count); ++i) __VA_ARGS__                    \
+    } else {                                                                             \
+        ROUND(i, start, 0, count, __VA_ARGS__) ROUND(i, start, 1, count, __VA_ARGS__)    \
+        ROUND(i, start, 2, count, __VA_ARGS__) ROUND(i, start, 3, count, __VA_ARGS__)    \
+    }
+#else
+#define REPEAT(i, start, count, ...) ROUND(i, start, 0, 1, __VA_ARGS__)
+#endif
+
+// Slots 0 and 1 of a cell are neighbours in the target. So are 2 and 3, and 4 and 5.
+INLINE void emit(Job job, int slot, int point, value x) {
+    if (GATHERED) {
+        int place = 2 * ((slot >> 1) * GROUP + get_local_id(0)) + (slot & 1);
+        job.destinations[place] = point;
+        WRITE(job.gathered + place * WIDTH, x);
+    } else {
+        store(job.target, point, x);
+    }
 }
 
-// ---------------------------------------------------------------------------------------------------- Edges
+// ---------------------------------------------------------------------------------------------------- Patches
+
+// The new points of cells `start` onward in row y. A pinwheel's top row has none above it.
+INLINE void refine_row(Job job, int patch, int y, int start, bool top) {
+    Line a = row_of(job.cage, job.old, patch, y - 1), b = row_of(job.cage, job.old, patch, y);
+    Line c = row_of(job.cage, job.old, patch, y + 1);
+    int even = patch_start(job.new, patch) + INSIDE(job.new, 0, 2 * y), slot = top ? 4 : 0;
+    int odd = patch_start(job.new, patch) + INSIDE(job.new, 0, 2 * y + 1);
+    Window w;
+    w.a0 = on_line(job, a, start - 1), w.b0 = on_line(job, b, start - 1), w.c0 = on_line(job, c, start - 1);
+    w.a1 = on_line(job, a, start), w.b1 = on_line(job, b, start), w.c1 = on_line(job, c, start);
+    REPEAT(x, start, min(job.old.cells, RUN), {
+        if (SIDES == 3 && x >= b.last) return;
+        w.a2 = on_line(job, a, x + 1), w.b2 = on_line(job, b, x + 1), w.c2 = on_line(job, c, x + 1);
+        if (y && x) emit(job, slot, even + 2 * x, on_vertex(w));
+        if (y) emit(job, slot + 1, even + 2 * x + 1, on_edge(w));
+        if (!top && x) emit(job, 2, odd + 2 * x, across(w));
+        if (!top && (SIDES == 4 || x + 1 < b.last)) emit(job, 3, odd + 2 * x + 1, in_cell(w));
+        SLIDE(w);
+    })
+}
+
+INLINE void refine_tile(Job job, int task) {
+    int m = job.old.cells, runs = max(m / RUN, 1), lines = min(m, LINES);
+    bool folded = SIDES == 3 && !BATCHED;  // a triangle's short rows fill out its long ones
+    uint bands = folded ? m / 2 + 1 : m / lines, band = task >> log_2(runs);
+    int patch = folded ? band / bands : band >> log_2(bands);
+    int x = (task & (runs - 1)) * RUN, y = (band - patch * bands) * lines;
+    if (folded && x >= m - y) {
+        if (2 * y == m) return;
+        x -= m - y, y = m - y;
+    }
+    REPEAT(row, y, lines, { refine_row(job, patch, row, x, false); })
+    if (PINWHEEL && y + lines == m) refine_row(job, patch, m, x, true);
+}
+
+// ------------------------------------------------------------------------------------------------------ Edges
 
 // The crease rule's weights along an edge, or null if it has no finite sharpness.
 INLINE global const real *fading_weights(Job job, int edge) {
-    int row = job.step.fading_columns ? job.tables[job.step.fading_rows + edge] : -1;
+    int row = job.step.fading_columns ? job.cage.tables[job.cage.size.fading_rows + edge] : -1;
     return row < 0 ? 0 : job.weights + job.step.fading_weights + (size_t)row * job.step.fading_columns;
 }
 
-INLINE void refine_run(Job job, int task) {
-    int n = job.old.n, runs = max(n / EDGE_RUN, 1), count = min(n, EDGE_RUN);
-    int edge = task >> log_2(runs), start = (task & (runs - 1)) * EDGE_RUN, first = along(job.new, 2 * edge, 1);
-    int4 record = edge_record(job, edge);
-    Line b = along_side(job, 2 * edge, record.s0, record.s1);
-    Window w;
-    w.b0 = point_of(job, b, start - 1), w.b1 = point_of(job, b, start);
-    if (LINEAR || record.s2 < 0) {
-        for (int t = start; t < start + count; ++t, w.b0 = w.b1, w.b1 = w.b2) {
-            w.b2 = point_of(job, b, t + 1);
-            if (t) store(job.target, first + 2 * t - 1, LINEAR ? w.b1 : spline(w.b0, w.b1, w.b2));
-            store(job.target, first + 2 * t, midpoint(w.b1, w.b2));
+// The kind of an edge is a constant here, so that each kind gets its own loop.
+enum { SHARP, SMOOTH, FADING };
+
+INLINE void refine_edge(Job job, int edge, int4 record, int start, int kind, global const real *fading) {
+    int n = job.old.n, first = along(job.new, 2 * edge, 0), last_column = job.step.fading_columns - 1;
+    Line b = along_side(job.old, 2 * edge, record.s0, record.s1, n), a = b, c = b;
+    if (kind != SHARP) c = beside(job.cage, job.old, record.s2), a = beside(job.cage, job.old, record.s3);
+    Window w;  // a runs the other way
+    w.a0 = on_line(job, a, n + 1 - start), w.b0 = on_line(job, b, start - 1), w.c0 = on_line(job, c, start - 1);
+    w.a1 = on_line(job, a, n - start), w.b1 = on_line(job, b, start), w.c1 = on_line(job, c, start);
+    REPEAT(t, start, min(n, RUN), {
+        w.a2 = on_line(job, a, n - 1 - t), w.b2 = on_line(job, b, t + 1), w.c2 = on_line(job, c, t + 1);
+        value crease = LINEAR ? w.b1 : spline(w.b0, w.b1, w.b2), middle = midpoint(w.b1, w.b2);
+        if (kind == FADING) {
+            if (t) emit(job, 0, first + 2 * t, blend(on_vertex(w), crease, fading[min(2 * t - 1, last_column)]));
+            emit(job, 1, first + 2 * t + 1, blend(on_edge(w), middle, fading[min(2 * t, last_column)]));
+        } else {
+            if (t) emit(job, 0, first + 2 * t, kind == SHARP ? crease : on_vertex(w));
+            emit(job, 1, first + 2 * t + 1, kind == SHARP ? middle : on_edge(w));
         }
-        return;
-    }
-    Line c = beside(job, record.s2), a = beside(job, record.s3);  // a runs the other way
-    global const real *fading = fading_weights(job, edge);
-    int last_column = job.step.fading_columns - 1;
-    w.a0 = point_of(job, a, n + 1 - start), w.c0 = point_of(job, c, start - 1);
-    w.a1 = point_of(job, a, n - start), w.c1 = point_of(job, c, start);
-    for (int t = start; t < start + count; ++t, SLIDE(w)) {
-        w.a2 = point_of(job, a, n - 1 - t), w.b2 = point_of(job, b, t + 1), w.c2 = point_of(job, c, t + 1);
-        value vertex = on_vertex(w), middle = on_edge(w);
-        if (fading) {
-            if (t) vertex = blend(vertex, spline(w.b0, w.b1, w.b2), fading[min(2 * t - 1, last_column)]);
-            middle = blend(middle, midpoint(w.b1, w.b2), fading[min(2 * t, last_column)]);
-        }
-        if (t) store(job.target, first + 2 * t - 1, vertex);
-        store(job.target, first + 2 * t, middle);
-    }
+        SLIDE(w);
+    })
 }
 
-// ------------------------------------------------------------------------------------------------- Polygons
-// A cage that is not all quads takes its first step in two launches: face points, then the rest from those.
+INLINE void refine_run(Job job, int task) {
+    int runs = max(job.old.n / RUN, 1), edge = task >> log_2(runs), start = (task & (runs - 1)) * RUN;
+    int4 record = edge_record(job.cage, edge);
+    global const real *fading = fading_weights(job, edge);
+    if (LINEAR || record.s2 < 0) refine_edge(job, edge, record, start, SHARP, 0);
+    else if (fading) refine_edge(job, edge, record, start, FADING, fading);
+    else refine_edge(job, edge, record, start, SMOOTH, 0);
+}
 
-INLINE int face_of(Job job, int half_edge) { return job.tables[job.step.face_of + half_edge]; }
-INLINE int2 corners_of(Job job, int face) { return vload2(0, job.tables + job.step.starts + face); }
-INLINE value face_point(Job job, int half_edge) { return load(job.target, job.new.first_inside + face_of(job, half_edge)); }
+// ------------------------------------------------------------------------------------ A pinwheel's first step
 
-INLINE void refine_polygon(Job job, int face) {
-    int2 range = corners_of(job, face);
-    value first = old_point(job, corner_of(job, range.s0)), sum = 0;
-    for (int h = range.s0 + 1; h < range.s1; ++h) sum += old_point(job, corner_of(job, h)) - first;
-    store(job.target, job.new.first_inside + face, first + sum * (1 / (real)(range.s1 - range.s0)));
+INLINE value centroid(Job job, int face) {
+    int2 range = corners_of(job.cage, face);
+    value first = old_point(job, corner_of(job.cage, range.s0)), sum = 0;
+    for (int h = range.s0 + 1; h < range.s1; ++h) sum += old_point(job, corner_of(job.cage, h)) - first;
+    return first + sum * (1 / (real)(range.s1 - range.s0));
+}
+
+INLINE value face_point(Job job, int h) {
+    int face = face_of(job.cage, h);
+    return BATCHED || job.step.centres_done ? load(job.target, job.new.first_centre + face) : centroid(job, face);
 }
 
 // OpenSubdiv's weight for a face point, under the smooth-triangle rule.
-INLINE real face_weight(Job job, int half_edge) {
-    int2 range = corners_of(job, face_of(job, half_edge));
+INLINE real face_weight(Job job, int h) {
+    int2 range = corners_of(job.cage, face_of(job.cage, h));
     return range.s1 - range.s0 == 3 ? (real)47 / 100 : (real)0.25f;
 }
 
 INLINE void refine_polygon_edge(Job job, int edge) {
-    int4 record = edge_record(job, edge);
+    int4 record = edge_record(job.cage, edge);
     value crease = midpoint(old_point(job, record.s0), old_point(job, record.s1)), middle = crease;
     if (!LINEAR && record.s2 >= 0) {
         real pull = job.step.smooth_triangles ? face_weight(job, record.s2) + face_weight(job, record.s3) : (real)0.5f;
@@ -239,79 +166,124 @@ INLINE void refine_polygon_edge(Job job, int edge) {
         global const real *fading = fading_weights(job, edge);
         if (fading) middle = blend(middle, crease, *fading);
     }
-    store(job.target, job.new.first_on_edge + edge, middle);
+    emit(job, 0, job.new.first_on_edge + edge, middle);
 }
 
-// ------------------------------------------------------------------------------------------------- Vertices
+// --------------------------------------------------------------------------------------------------- Vertices
 
-// The old point across a quad's first cell from the corner where a half-edge starts.
-INLINE int diagonal(Job job, int half_edge) {
-    int n = job.old.n, k = half_edge & 3, x = k == 1 || k == 2 ? n - 1 : 1, y = k >= 2 ? n - 1 : 1;
-    return n == 1 ? corner_of(job, half_edge ^ 2) : first_inside(job.old, half_edge >> 2) + INSIDE(n, x, y);
+// The smooth rule, from sums over a vertex's edge neighbours and over the far corners of its quads. They are sums of
+// differences from the vertex, which keeps float32 accurate at any valence.
+INLINE value smoothed(Job job, value centre, int valence, value spokes, value diagonals) {
+    value face_points = SIDES == 3 ? 0 : job.old.cells ? (real)0.25f * diagonals + (real)0.5f * spokes : diagonals;
+    return centre + job.weights[valence] * (spokes + face_points);
 }
 
-INLINE value smooth_vertex(Job job, value centre, int first, bool polygons) {
-    value spokes = 0, faces = 0;  // sums of differences from the centre, which keeps float32 exact at high valence
-    int h = first, valence = 0;
-    do {
-        spokes += old_point(job, spoke(job, side_of(job, h))) - centre;
-        if (SIDES == 4) faces += (polygons ? face_point(job, h) : old_point(job, diagonal(job, h))) - centre;
-        h = job.tables[job.step.around + h];
-        ++valence;
-    } while (h != first);
-    if (SIDES == 4 && !polygons) faces = (real)0.25f * faces + (real)0.5f * spokes;  // now the sum over face points
-    return centre + job.weights[valence] * (spokes + faces);
-}
-
-INLINE void refine_vertex(Job job, int vertex, bool polygons) {
-    value centre = old_point(job, vertex), result = centre;
+INLINE void refine_vertex(Job job, int vertex) {
+    Cage cage = job.cage;
+    value centre = old_point(job, vertex), result = centre, spokes = 0, diagonals = 0;
     if (!LINEAR) {
-        int2 record = vload2(vertex, job.tables + job.step.vertex_records);  // a corner there; its row if it is sharp
+        // Where its ring starts, its row of weights if it is sharp, and where the ring ends.
+        int3 record = vload3(0, cage.tables + cage.size.vertex_records + 2 * vertex);
         real3 rules = record.s1 < 0 ? (real3)(1, 0, 0) : vload3(record.s1, job.weights + job.step.vertex_weights);
-        if (rules.s0 != 0) result = smooth_vertex(job, centre, record.s0, polygons);
-        if (rules.s0 != 1) {
-            result = rules.s0 * result + rules.s2 * centre;
-            if (rules.s1 != 0) {
-                int2 sides = vload2(record.s1, job.crease_sides);
-                result += rules.s1 * spline(old_point(job, spoke(job, sides.s0)), centre, old_point(job, spoke(job, sides.s1)));
+        if (rules.s0 != 0) {
+#if !BATCHED
+#pragma unroll 4  // so that a GPU waits for several neighbours at once
+#endif
+            for (int i = record.s0; i < record.s2; ++i) {
+                int2 entry = vload2(i, cage.tables + cage.size.rings);  // a half-edge and its side
+                int h = entry.s0;
+                spokes += old_point(job, job.old.n == 1 && !PINWHEEL ? corner_of(cage, next(cage, h)) : spoke(cage, job.old, entry.s1)) - centre;
+                if (SIDES == 4) diagonals += (job.old.cells ? old_point(job, diagonal(cage, job.old, h)) : face_point(job, h)) - centre;
             }
+            result = smoothed(job, centre, record.s2 - record.s0, spokes, diagonals);
+        }
+        if (rules.s0 != 1) result = rules.s0 * result + rules.s2 * centre;
+        if (rules.s1 != 0) {
+            int2 sides = vload2(record.s1, job.crease_sides);
+            value left = old_point(job, spoke(cage, job.old, sides.s0)), right = old_point(job, spoke(cage, job.old, sides.s1));
+            result += rules.s1 * spline(left, centre, right);
         }
     }
-    store(job.target, vertex, result);
+    emit(job, 0, vertex, result);
 }
 
-// -------------------------------------------------------------------------------------------------- Kernels
-
-INLINE void do_tasks(Job job, int n, int first, int last) {
-    Step step = job.step;
-    bool polygons = n == 0;
-    job.old = numbering(max(n, 1), step.vertices, step.edges), job.new = numbering(2 * max(n, 1), step.vertices, step.edges);
-    for (int task = first; task < min(last, step.edge_tasks); ++task) refine_vertex(job, task, polygons);
-    for (int task = max(first, step.edge_tasks); task < min(last, step.face_tasks); ++task)
-        polygons ? refine_polygon_edge(job, task - step.edge_tasks) : refine_run(job, task - step.edge_tasks);
-    for (int task = max(first, step.face_tasks); task < last; ++task)
-        polygons ? refine_polygon(job, task - step.face_tasks) : refine_tile(job, task - step.face_tasks);
+INLINE value refined_centre(Job job, int face) {
+    int m = job.old.cells;
+    if (!m) return centroid(job, face);
+    value centre = old_point(job, job.old.first_centre + face), spokes = 0, diagonals = 0;
+    if (LINEAR) return centre;
+    int2 range = corners_of(job.cage, face);
+    for (int h = range.s0; h < range.s1; ++h) {
+        spokes += on_line(job, row_of(job.cage, job.old, h, m), m - 1) - centre;
+        diagonals += on_line(job, row_of(job.cage, job.old, h, m - 1), m - 1) - centre;
+    }
+    return smoothed(job, centre, range.s1 - range.s0, spokes, diagonals);
 }
 
-// Small grids have kernels of their own, in which the compiler knows n.
-#define STEP(name, n)                                                                                                \
-    KERNEL name(Step step, global const int *tables, global const int *crease_sides, global const real *weights,     \
-                global const real *source, long source_start, global real *target, long target_start) {              \
-        uint item = get_global_id(0), batch = BATCHED ? step.batch : 1;                                              \
-        int first = step.first_task + item / SPREAD * batch;                                                         \
-        if (first >= step.last_task) return;                                                                         \
-        source += source_start + get_global_id(1) * step.source_rows * WIDTH;                                        \
-        target += target_start + get_global_id(1) * step.target_rows * WIDTH;                                        \
-        EACH_COLUMN(column, item) {                                                                                  \
-            Job job = {step, {0}, {0}, tables, crease_sides, weights, source + column, target + column};             \
-            do_tasks(job, n, first, BATCHED ? min(first + step.batch, step.last_task) : first + 1);                  \
-        }                                                                                                            \
+// ---------------------------------------------------------------------------------------------------- Kernels
+
+// This work-item's tasks among those from `begin` to `end`. Each batch has an equal share of every kind of task.
+INLINE int2 share(Job job, int begin, int end) {
+    int first = max(begin, job.step.first_task), last = min(end, job.step.last_task);
+    if (BATCHED) {
+        ulong count = max(last - first, 0), item = get_global_id(0), items = get_global_size(0);
+        return (int2)(count * item / items, count * (item + 1) / items) + (first - begin);
+    }
+    int task = job.step.first_task + (uint)get_global_id(0) / SPREAD;
+    return (int2)(task, task + (task >= first && task < last)) - begin;
+}
+
+#define EACH_TASK(task, begin, end)                                                                                  \
+    for (int task = share(job, begin, end).s0, last_ = share(job, begin, end).s1; task < last_; task = BATCHED ? task + 1 : last_)
+
+INLINE void do_tasks(Job job) {
+    Sizes size = job.step.size;
+    int runs = size.vertices, centres = runs + size.edges * max(job.old.n / RUN, 1), tiles = centres + PINWHEEL * size.faces;
+    EACH_TASK(vertex, 0, runs) refine_vertex(job, vertex);
+    EACH_TASK(run, runs, centres) job.old.cells ? refine_run(job, run) : refine_polygon_edge(job, run);
+    if (PINWHEEL) EACH_TASK(face, centres, tiles) emit(job, 0, job.new.first_centre + face, refined_centre(job, face));
+    if (job.old.cells) EACH_TASK(tile, tiles, INT_MAX) refine_tile(job, tile);
+}
+
+INLINE void do_step(Job job, int cells) {
+    job.old = level_of(job.cage, cells), job.new = level_of(job.cage, max(2 * cells, 1));
+    job.source += get_global_id(1) * job.step.source_rows * WIDTH;
+    job.target += get_global_id(1) * job.step.target_rows * WIDTH;
+    uint lane = get_local_id(0);
+    if (GATHERED)
+        for (int slot = 0; slot < SLOTS / GROUP; ++slot) job.destinations[2 * ((slot >> 1) * GROUP + lane) + (slot & 1)] = -1;
+    EACH_COLUMN(column, (uint)get_global_id(0)) {
+        Job part = job;
+        part.source += column, part.target += column;
+        do_tasks(part);
+    }
+#if GATHERED
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+    for (uint round = 0; round < SLOTS / GROUP * WIDTH; ++round) {
+        uint i = round * GROUP + lane;
+        int point = job.destinations[i / WIDTH];
+        if (point >= 0) job.target[(ptrdiff_t)point * WIDTH + i % WIDTH] = job.gathered[i];
+    }
+#endif
+}
+
+// Small patches have kernels of their own, in which the compiler knows their size.
+#define STEP(name, cells)                                                                                             \
+    KERNEL name(Step step, global const int *restrict tables, global const int *restrict crease_sides,                \
+                global const real *restrict weights, global const real *restrict source, long source_start,           \
+                global real *restrict target, long target_start) {                                                    \
+        local real gathered[SLOTS * LANES];                                                                           \
+        local int destinations[SLOTS];                                                                                \
+        Job job = {step, {step.size, tables}, {0}, {0}, crease_sides, weights, source + source_start,                 \
+                   target + target_start, gathered, destinations};                                                    \
+        do_step(job, cells);                                                                                          \
     }
 
-#if SIDES == 4
-STEP(step_polygons, 0)
+#if PINWHEEL
+STEP(step_0, 0)
 #endif
 STEP(step_1, 1)
 STEP(step_2, 2)
 STEP(step_4, 4)
-STEP(step_n, max(step.n, 8))
+STEP(step_n, max(step.cells, 8))

@@ -1,20 +1,9 @@
 // Rows of WIDTH real numbers, read and written LANES at a time.
 //
-// On a GPU, neighbouring work-items take the components of one row, so that memory is touched in order:
-// LANES is 1 and SPREAD, the number of work-items that share a row, is the width. On a CPU, one work-item takes
-// the whole row as vectors: SPREAD is 1.
+// Usually one work-item takes a whole row, as vectors. On a GPU, neighbouring work-items share a wide row, so that
+// memory is touched in order: LANES is then 1, and SPREAD is the number that share it.
 //
 // Constants: REAL, WIDTH, LANES, SPREAD.
-
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-
-#define JOINED_(a, b) a##b
-#define JOINED(a, b) JOINED_(a, b)
-#define INLINE static inline __attribute__((always_inline))
-// The hint stops Intel's compiler from vectorising across work-items, which are already vectors.
-#define KERNEL kernel __attribute__((vec_type_hint(float4))) void
 
 typedef REAL real;
 typedef JOINED(REAL, 3) real3;
@@ -29,8 +18,8 @@ typedef JOINED(REAL, LANES) value;
 #define WRITE(address, x) JOINED(vstore, LANES)(x, 0, address)
 #endif
 
-INLINE value load(global const real *rows, int row) { return READ(rows + (size_t)(uint)row * WIDTH); }
-INLINE void store(global real *rows, int row, value x) { WRITE(rows + (size_t)(uint)row * WIDTH, x); }
+INLINE value load(global const real *rows, int row) { return READ(rows + (ptrdiff_t)row * WIDTH); }
+INLINE void store(global real *rows, int row, value x) { WRITE(rows + (ptrdiff_t)row * WIDTH, x); }
 
 // Runs a statement for each of this work-item's columns. The last vector may overlap the one before it.
 #define EACH_COLUMN(column, item)                                                                           \

@@ -50,8 +50,17 @@ def _pointer(array, dtype=None):
 
 def _packed(mesh, uv=None):
     creases, corners = mesh.creases, mesh.corners
-    ints = [mesh.polygons.sizes, mesh.polygons.corners, list(creases), list(corners), mesh.holes, uv.indices if uv else []]
-    arrays = [np.array(x, np.int32) for x in ints] + [np.array(list(x.values()), np.float32) for x in (creases, corners)]
+    ints = [
+        mesh.polygons.sizes,
+        mesh.polygons.corners,
+        list(creases),
+        list(corners),
+        mesh.holes,
+        uv.indices if uv else [],
+    ]
+    arrays = [np.array(x, np.int32) for x in ints] + [
+        np.array(list(x.values()), np.float32) for x in (creases, corners)
+    ]
     options = SCHEMES.index(mesh.scheme), BOUNDARIES.index(mesh.boundary), LINEAR_MODES.index(uv.linear) if uv else 0
     counts = len(mesh.points), len(mesh.faces), len(creases), len(corners), len(mesh.holes), len(uv.values) if uv else 0
     flags = mesh.creasing == "chaikin", mesh.smooth_triangles

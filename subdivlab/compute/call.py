@@ -28,6 +28,9 @@ def as_array(data: Any, name: str) -> AnyArray:
     return array
 
 
+_is_host = np.ndarray.__instancecheck__
+
+
 class Call:
     """Brings a call's arrays to a device and its results back. Declare outputs first, then inputs, then launch.
 
@@ -38,13 +41,14 @@ class Call:
         return call.results()[0]
     """
 
-    __slots__ = ("_device", "_kept", "_on_device", "_other_queues", "_outputs")
+    __slots__ = ("_device", "_kept", "_on_device", "_other_queues", "_outputs", "_overwritten", "_waits")
 
     def __init__(self, device: Device, *inputs: AnyArray, on_device: bool = False) -> None:
         self._device = device
-        self._on_device = on_device or any(isinstance(a, cla.Array) for a in inputs)
+        self._on_device, self._waits = on_device or not all(map(_is_host, inputs)), False
         self._outputs: list[tuple[Rows, tuple[int, ...], Any, NDArray[Any] | None, bool]] = []
         self._other_queues: list[cl.CommandQueue] = []
+        self._overwritten: list[cl.Buffer] = []
         self._kept: list[cl.Buffer] = []  # buffers over host memory, which kernels may still be reading
 
     def __enter__(self) -> Call:
@@ -62,11 +66,13 @@ class Call:
             _check_out(out, shape, dtype)
         if isinstance(out, cla.Array):
             view = self._single_view(out, strided)
+            self._overwritten.append(out.base_data)
             rows, direct = view or new_rows(device, dtype, *sizes), view is not None
         elif out is None and self._on_device:
             rows = new_rows(device, dtype, *sizes)
         else:
             direct = out is None or (out.flags.c_contiguous and out.flags.aligned)
+            self._waits = True
             host = out if out is not None and direct else device.memory.host_array(shape, dtype)
             rows = packed_rows(device.memory.borrow(host, write=True), dtype, *sizes)
         self._outputs.append((rows, shape, out, host, direct))
@@ -74,17 +80,18 @@ class Call:
 
     def input(self, array: AnyArray, dtype: np.dtype[Any], *, strided: bool = False) -> Rows:
         """`array` on the device as `dtype`. It is packed, unless `strided` says that kernels can step over rows."""
-        device, sizes = self._device, stack_shape(array.shape)
+        device = self._device
         if isinstance(array, cla.Array):
             view = self._single_view(array, strided)
-            overwritten = any(out is not None and rows.buffer == array.base_data for rows, _, out, *_ in self._outputs)
-            if view and array.dtype == dtype and not overwritten:
+            if view and array.dtype == dtype and view.buffer not in self._overwritten:
                 return view
-            copy = new_rows(device, dtype, *sizes)
+            copy = new_rows(device, dtype, *stack_shape(array.shape))
             for part, whole in _paired(array, copy):
                 move_rows(device, part, whole)
             return copy
-        array = np.require(array, dtype, ("C", "A"))
+        if not (array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned):
+            array = array.astype(dtype, order="C")
+        sizes = stack_shape(array.shape)
         hosts = [host for *_, host, _ in self._outputs if host is not None]
         if not hosts or any(np.may_share_memory(array, host) for host in hosts):
             return packed_rows(device.memory.upload(array), dtype, *sizes)
@@ -94,10 +101,11 @@ class Call:
     def results(self) -> list[AnyArray]:
         """The outputs, in the order declared. This waits only for those that are NumPy arrays."""
         device, results = self._device, []
+        if self._waits:
+            device.queue.finish()  # unlike a blocking read, this lets Intel's driver put the waiting thread to work
         for rows, shape, out, host, direct in self._outputs:
             if host is not None:
-                if host.size:
-                    cl.enqueue_copy(device.queue, host, rows.buffer)  # no copy where the memory is shared
+                device.memory.receive(host, rows.buffer)
                 if not direct:
                     out[...] = host
                 results.append(host if out is None else out)
@@ -127,7 +135,7 @@ class Call:
                 self._other_queues.append(array.queue)
             if array.events:
                 cl.enqueue_barrier(device.queue, wait_for=array.events)
-        views = list(views_of(array))
+        views = views_of(array)
         usable = len(views) == 1 and (views[0].packed or (strided and views[0].column_step == 1))
         return views[0] if usable else None
 

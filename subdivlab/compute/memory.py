@@ -29,7 +29,7 @@ class Memory:
 
     def __init__(self, device: Device) -> None:
         self.shared = device.kind == "cpu"  # kernels read and write host arrays in place
-        self._device = device
+        self._device, self._largest = device, device.limits.largest_buffer
         self._buffers = MemoryPool(ImmediateAllocator(device.queue))
         self._idle: deque[_Block] = deque()
         self._pinned = 0
@@ -39,14 +39,13 @@ class Memory:
         """A device buffer of at least `nbytes`."""
         pool = self._buffers
         try:
-            if nbytes < _SMALL:
-                return pool.allocate(max(nbytes, 1))
-            if self._check(nbytes) < pool.alloc_size(pool.bin_number(nbytes)):
+            if nbytes > self._largest * 0.9:  # the pool would round it up too far
+                self._check(nbytes)
                 return cl.Buffer(self._device.context, _FLAGS.READ_WRITE, nbytes)
-            buffer = pool.allocate(nbytes)
+            buffer = pool.allocate(nbytes or 1)
         except cl.Error as error:
             raise TooLargeError(f"{self._device.label} has no room for {size_in_bytes(nbytes)} more.") from error
-        if pool.managed_bytes - pool.active_bytes > max(_KEPT, 2 * nbytes):
+        if pool.managed_bytes - pool.active_bytes > _KEPT + 2 * nbytes:
             pool.free_held()
         return buffer
 
@@ -65,6 +64,13 @@ class Memory:
         self._check(array.nbytes)
         flags = _FLAGS.USE_HOST_PTR | (_FLAGS.READ_WRITE if write else _FLAGS.READ_ONLY)
         return cl.Buffer(self._device.context, flags, hostbuf=array)
+
+    def receive(self, array: NDArray[Any], buffer: cl.Buffer) -> None:
+        """Wait until `array` holds what kernels wrote to the buffer borrowed for it."""
+        if self.shared and array.nbytes >= _SMALL:  # Intel's driver would copy it onto itself for a read
+            cl.enqueue_map_buffer(self._device.queue, buffer, cl.map_flags.READ, 0, (array.nbytes,), np.uint8)
+        elif array.nbytes:
+            cl.enqueue_copy(self._device.queue, array, buffer)
 
     def host_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         """An empty NumPy array that the device can fill quickly."""
@@ -87,14 +93,12 @@ class Memory:
         with self._lock:
             self._trim(0)
 
-    def _check(self, nbytes: int) -> int:
-        largest = self._device.limits.largest_buffer
-        if nbytes > largest:
+    def _check(self, nbytes: int) -> None:
+        if nbytes > self._largest:
             raise TooLargeError(
                 f"An array of {size_in_bytes(nbytes)} is too large for {self._device.label}, "
-                f"whose buffers hold {size_in_bytes(largest)} at most."
+                f"whose buffers hold {size_in_bytes(self._largest)} at most."
             )
-        return largest
 
     def _new_block(self, nbytes: int) -> _Block:
         if self.shared or self._pinned + nbytes > _PINNED:

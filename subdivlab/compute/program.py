@@ -22,9 +22,11 @@ Constant: TypeAlias = "bool | int | float | str"
 
 @cache
 def packaged_source(files: tuple[str, ...]) -> str:
-    """Files of `subdivlab.kernels`, joined so that the compiler reports their own names and lines."""
+    """common.cl and other packaged files, joined so that the compiler reports their own names and lines."""
     folder = resources.files("subdivlab.kernels")
-    return "".join(f'#line 1 "{name}.cl"\n{(folder / f"{name}.cl").read_text("utf-8")}\n' for name in files)
+    return "".join(
+        f'#line 1 "{name}.cl"\n{(folder / f"{name}.cl").read_text("utf-8")}\n' for name in ("common", *files)
+    )
 
 
 class Program:

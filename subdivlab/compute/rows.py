@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,20 +53,18 @@ def stack_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     return (math.prod(shape[:-2]), *shape[-2:]) if len(shape) > 1 else (1, shape[0], 1)  # type: ignore[return-value]
 
 
-def views_of(array: cla.Array) -> Iterator[Rows]:
+def views_of(array: cla.Array) -> list[Rows]:
     """An array's frames in order: all in one view where one step leads from each to the next."""
-    size = array.dtype.itemsize
+    size, (frames, rows, width) = array.dtype.itemsize, stack_shape(array.shape)
+    if not array.offset % size and (array.strides == (width * size, size) or array.flags.c_contiguous):
+        return [packed_rows(array.base_data, array.dtype, frames, rows, width, array.offset // size)]
     if any(step % size for step in (array.offset, *array.strides)):
         raise ValueError(f"The array's offset and strides must be multiples of its {size}-byte elements.")
-    frames, rows, width = stack_shape(array.shape)
-    if array.flags.c_contiguous:
-        yield packed_rows(array.base_data, array.dtype, frames, rows, width, array.offset // size)
-        return
     *outer, row_step, column_step = [step // size for step in array.strides] + [1] * (array.ndim == 1)
     frame_step, frames = (outer.pop(), array.shape[-3]) if outer else (0, 1)
-    for index in np.ndindex(array.shape[: len(outer)]):
-        start = array.offset // size + sum(i * step for i, step in zip(index, outer, strict=True))
-        yield Rows(array.base_data, array.dtype, frames, rows, width, start, frame_step, row_step, column_step)
+    starts = [array.offset // size + sum(map(operator.mul, at, outer)) for at in np.ndindex(array.shape[: len(outer)])]
+    steps = frame_step, row_step, column_step
+    return [Rows(array.base_data, array.dtype, frames, rows, width, start, *steps) for start in starts]
 
 
 def move_rows(device: Device, source: Rows, target: Rows, picks: cl.Buffer | None = None) -> None:

@@ -1,5 +1,9 @@
 """Checking users' arrays, and the array types of this layer."""
 
+import operator
+import struct
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -63,6 +67,17 @@ def integers(data: Any, what: str) -> Indices:
     if not whole.all():
         raise MeshError(f"{what} must be integers, not {array[~whole].flat[0]}.")
     return array.astype(np.int64)
+
+
+def joined_integers(lists: Iterable[Iterable[Any]], what: str) -> Indices:
+    """Lists of integers, end to end."""
+    flat: list[Any] = reduce(operator.iadd, lists, [])
+    try:
+        return np.frombuffer(struct.pack(f"{len(flat)}q", *flat), np.int64)  # quicker than NumPy, and refuses floats
+    except struct.error:
+        if (joined := integers(flat, what)).ndim != 1:
+            raise MeshError(f"{what} must be lists of integers, not lists of lists.") from None
+        return joined
 
 
 def first_outside(indices: Indices, count: int) -> int | None:

@@ -168,7 +168,9 @@ def channel_of(layout: Layout, attributes: Mapping[str, Attribute], name: str | 
         raise MeshError(f"Attribute {name!r} is per face, so it is not interpolated: index its values by face.")
     if isinstance(attribute, FaceVarying):
         return attribute.seams.channel(layout, len(attribute.values))
-    return Channel(layout.structure.varying if isinstance(attribute, Varying) else layout.structure, layout.vertex_count)
+    return Channel(
+        layout.structure.varying if isinstance(attribute, Varying) else layout.structure, layout.vertex_count
+    )
 
 
 def _rows(values: ArrayLike, what: str) -> NDArray[Any]:

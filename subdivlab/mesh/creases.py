@@ -28,9 +28,9 @@ class Blend(NamedTuple):
     sides: Indices  # the two sides along which each sharp vertex's crease leaves it
 
 
-def vertex_rule(sharp_edges: Indices, sharp_vertex: Mask) -> Indices:
+def vertex_rule(sharp_edges: Indices | Reals, sharp_vertex: Mask) -> Indices:
     """SMOOTH, CREASE or CORNER, from the number of sharp edges at each vertex."""
-    return np.where(sharp_vertex, CORNER, np.clip(sharp_edges - 1, SMOOTH, CORNER))
+    return np.add((sharp_edges > 1) | sharp_vertex, (sharp_edges > 2) | sharp_vertex, dtype=np.int8)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Creases:
     def vertices(self) -> Indices:
         """Vertices that are sharp or on a sharp edge."""
         chosen = self.structure.data_sharpness[1] > 0
-        chosen[self.structure.topology.edges[self.sharp_edges]] = True
+        chosen[self.structure.topology.edges.take(self.sharp_edges, 0)] = True
         return np.flatnonzero(chosen)
 
     def blends(self) -> Iterator[Blend]:
@@ -63,7 +63,8 @@ class Creases:
         sides = (2 * self.sharp_edges[:, None] + np.arange(2)).ravel()
         at, followers = row_of[structure.topology.origins[sides]], row_of[structure.followers]
         ends = structure.surface.edges[structure.fading_edges]
-        under = np.arange(structure.surface.edge_count)[structure.surface_edges][self.sharp_edges[self.fading]]
+        fading = np.flatnonzero(self.fading)
+        under = np.arange(structure.surface.edge_count)[structure.surface_edges][self.sharp_edges[fading]]
         rows = np.searchsorted(structure.fading_edges, under)
 
         own = structure.data_sharpness[1][self.vertices]
@@ -71,16 +72,22 @@ class Creases:
         children = structure.side_sharpness[structure.fading_edges] if len(ends) else np.empty((0, 2))
         before, after = np.full((2, len(self.sharp_edges), 2), INFINITE)
         while True:
-            before[self.fading], after[self.fading] = segments[:, [0, -1]][rows], children[:, [0, -1]][rows]
+            for end in 0, -1:
+                before[:, end][fading], after[:, end][fading] = segments[:, end][rows], children[:, end][rows]
             weights, creased = _vertex_weights(at, before.ravel(), after.ravel(), own)
             if len(followers):
                 still_fading = np.isin(self._surface_vertices(followers[:, 0]), ends[children[:, [0, -1]] > 0])
                 _follow(weights, followers, still_fading)
                 creased |= np.isin(at, followers[:, 0])
             pairs = np.zeros((len(own), 2), np.int32)
-            pairs[at[creased], 0], pairs[at[creased][::-1], 1] = sides[creased], sides[creased][::-1]
+            chosen = np.flatnonzero(creased)
+            pairs[:, 0][at[chosen]], pairs[:, 1][at[chosen[::-1]]] = sides[chosen], sides[chosen[::-1]]
             uniform = structure.rules.creasing == "uniform" or not segments.any()
-            edges = segments[rows, :1].clip(max=1) if uniform else _along_edges(segments[rows], children[rows])
+            edges = (
+                np.minimum(segments[:, :1].take(rows, 0), 1)
+                if uniform
+                else _along_edges(segments[rows], children[rows])
+            )
             blend = Blend(edges, weights, pairs)
             settled = not segments.any() and not ((own > 0) & (own < INFINITE)).any()
             yield blend
@@ -100,16 +107,15 @@ def _vertex_weights(at: Indices, before: Reals, after: Reals, own: Reals) -> tup
     rule, the old rule's weight is the mean of the sharpness that runs out there, up to 1.
     """
     count, was, stays = len(own), before > 0, after > 0
-    old = vertex_rule(np.bincount(at[was], minlength=count), own > 0)
-    new = vertex_rule(np.bincount(at[stays], minlength=count), own > 1)
-    spent, own_spent = was & ~stays, (own > 0) & (own <= 1)
-    total = np.bincount(at[spent], before[spent], minlength=count) + own * own_spent
-    share = (total / np.maximum(np.bincount(at[spent], minlength=count) + own_spent, 1)).clip(max=1)
-    share[old == new] = 1
-    weights, vertices = np.zeros((count, 3)), np.arange(count)
-    weights[vertices, new] = 1 - share
-    weights[vertices, old] = share
-    return weights, np.where((old == CREASE)[at], was, stays & (new == CREASE)[at])
+    sharp, lasting = np.bincount(at, was, count), np.bincount(at, stays, count)
+    old, new = vertex_rule(sharp, own > 0), vertex_rule(lasting, own > 1)
+    own_spent = (own > 0) & (own <= 1)
+    spent = np.bincount(at, before * ~stays, count) + own * own_spent
+    share = np.maximum(np.minimum(spent / np.maximum(sharp - lasting + own_spent, 1), 1), old == new)
+    weights, first = np.zeros(3 * count), np.arange(0, 3 * count, 3)
+    weights[first + new] = 1 - share
+    weights[first + old] = share
+    return weights.reshape(-1, 3), (was & (old == CREASE).take(at)) | (stays & (new == CREASE).take(at))
 
 
 def _along_edges(segments: Reals, children: Reals) -> Reals:

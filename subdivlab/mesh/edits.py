@@ -71,7 +71,9 @@ class Edit:
             one_each = width - self.offset == 1 and rows.size == count
             rows = rows.reshape(-1, 1) if one_each else rows.reshape(1, -1)
         if rows.ndim > 2 or len(rows) not in (1, count):
-            raise MeshError(f"An edit of {count} vertices needs {count} rows of values or one, not {self.values.shape}.")
+            raise MeshError(
+                f"An edit of {count} vertices needs {count} rows of values or one, not {self.values.shape}."
+            )
         if self.offset + rows.shape[1] > width:
             raise MeshError(
                 f"An edit of {rows.shape[1]} components at offset {self.offset} does not fit data of width {width}."

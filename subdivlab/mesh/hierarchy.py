@@ -70,7 +70,9 @@ class Hierarchy:
             if 0 < hiding.level <= level:
                 hidden.reshape(-1, 4 ** (level - hiding.level))[hiding.faces] = True
             elif not hiding.level:
-                hidden |= np.isin(np.arange(len(structure.holes)), hiding.faces).repeat(structure.children_per_face(level))
+                hidden |= np.isin(np.arange(len(structure.holes)), hiding.faces).repeat(
+                    structure.children_per_face(level)
+                )
         return hidden
 
     def hole_edit(self, level: int, faces: Indices) -> HoleEdit:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -10,7 +10,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Indices, Reals, checked_indices, first_outside, integers, marked, numbers
+from subdivlab.mesh.arrays import (
+    Indices,
+    Reals,
+    checked_indices,
+    first_outside,
+    integers,
+    joined_integers,
+    marked,
+    numbers,
+)
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.rules import INFINITE, Rules
 from subdivlab.mesh.structure import Structure
@@ -73,15 +82,21 @@ def as_tags(creases: Any, corners: Any, vertex_count: int, *, signed: bool = Fal
     creases, corners = ({} if tags is None else tags for tags in (creases, corners))
     if not isinstance(creases, Mapping) or not isinstance(corners, Mapping):
         raise MeshError("creases and corners must be dictionaries, such as {(0, 1): 2.5} and {3: 10}.")
-    pairs, vertices = integers(list(creases), "The keys of creases"), integers(list(corners), "The keys of corners")
-    if (creases and pairs.shape != (len(creases), 2)) or vertices.ndim != 1:
-        raise MeshError("Each key of creases must be a pair of vertices, and each key of corners one vertex.")
+    pairs, vertices = _pairs(creases), integers(list(corners), "The keys of corners")
+    if vertices.ndim != 1:
+        raise MeshError("Each key of corners must be one vertex.")
     if (position := first_outside(pairs, vertex_count)) is not None:
         pair = tuple(pairs[position // 2].tolist())
         raise MeshError(f"creases: {pair} is not an edge; vertices run from 0 to {vertex_count - 1}.")
     vertices = checked_indices(vertices, vertex_count, "corners", "vertex")
     edge_values, vertex_values = _sharpness(creases, "crease", signed), _sharpness(corners, "corner", signed)
-    return Tags(pairs.reshape(-1, 2), edge_values, vertices, vertex_values)
+    return Tags(pairs, edge_values, vertices, vertex_values)
+
+
+def _pairs(creases: Mapping[Any, Any]) -> Indices:
+    if not all(issubclass(kind, Collection) for kind in set(map(type, creases))) or set(map(len, creases)) - {2}:
+        raise MeshError("Each key of creases must be a pair of vertices.")
+    return joined_integers(creases, "The keys of creases").reshape(-1, 2)
 
 
 def _sharpness(tags: Mapping[Any, Any], what: str, signed: bool) -> Reals:

@@ -236,7 +236,9 @@ class Mesh:
         tags = {name: changes[name] if name in changes else getattr(self, name) for name in _TAGS}
         if "faces" in changes:
             return _layout(rules, vertex_count, as_polygons(changes["faces"], vertex_count), **tags)
-        return _layout(rules, vertex_count, old.polygons, **tags, origin=Connectivity(old.structure.surface, old.listed))
+        return _layout(
+            rules, vertex_count, old.polygons, **tags, origin=Connectivity(old.structure.surface, old.listed)
+        )
 
 
 def _checked_points(points: ArrayLike) -> Reals:
@@ -274,10 +276,10 @@ def _checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribut
             lengths = np.array([len(path) for path in given.paths], int)
             for length in np.unique(lengths).tolist():
                 corners = paths.corners_at(layout, [path for path in given.paths if len(path) == length])
-                vertices = structure.grid(length - 2).vertices_at(corners)
+                vertices = structure.numbering(length - 2).vertices_at(corners)
                 yield edit.replace(level=length - 2, vertices=vertices, values=rows[lengths == length])
         else:
             paths.check_reach(structure, edit.level)
-            count = structure.grid(edit.level).vertex_count
+            count = structure.numbering(edit.level).vertex_count
             checked_indices(edit.vertices, count, f"An edit at level {edit.level}", "vertex")
             yield edit

@@ -17,7 +17,9 @@ def check_reach(structure: Structure, level: int, most_corners: int = LARGEST_IN
     while refined_counts(structure.topology, structure.rules.triangles, deepest + 1)[2] <= most_corners:
         deepest += 1
     if level > deepest:
-        raise MeshError(f"An edit is at level {level}, but on this cage such an edit can be at level {deepest} at most.")
+        raise MeshError(
+            f"An edit is at level {level}, but on this cage such an edit can be at level {deepest} at most."
+        )
 
 
 def faces_at(layout: Layout, paths: Sequence[Sequence[int]]) -> Indices:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-import array
-import operator
 from collections.abc import Iterator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, first_outside, frozen, host_array, integers, ranges
+from subdivlab.mesh.arrays import (
+    LARGEST_INDEX,
+    Indices,
+    first_outside,
+    frozen,
+    host_array,
+    integers,
+    joined_integers,
+    ranges,
+)
 
 
 class Polygons(Sequence[Any]):
@@ -46,6 +53,22 @@ class Polygons(Sequence[Any]):
     def face_of(self) -> Indices:
         """The face of each corner."""
         return np.arange(len(self), dtype=np.int32).repeat(self.size or self.sizes)
+
+    @cached_property
+    def next(self) -> Indices:
+        """The corner after each corner in its face."""
+        return self.at_next(np.arange(len(self.corners), dtype=np.int32))
+
+    @cached_property
+    def previous(self) -> Indices:
+        """The corner before each corner in its face."""
+        return self.at_previous(np.arange(len(self.corners), dtype=np.int32))
+
+    @cached_property
+    def turns(self) -> Indices:
+        """Where each corner comes in the quad that subdivision makes of it: a quad's children keep its orientation."""
+        within = np.arange(len(self.corners), dtype=np.int32) - self.starts[:-1].repeat(self.sizes)
+        return within * (self.sizes == 4).repeat(self.sizes)
 
     def at_next(self, values: Indices) -> Indices:
         """For each corner, the entry of `values` at the next corner of its face."""
@@ -138,17 +161,10 @@ def _flattened(faces: Any) -> tuple[Indices, Indices]:
         faces = faces if isinstance(faces, list) else list(faces)
         sizes = np.fromiter(map(len, faces), np.int32, len(faces))
         if not any(issubclass(kind, np.ndarray) for kind in set(map(type, faces))):
-            return _flat_integers(reduce(operator.iadd, faces, [])), sizes
+            return joined_integers(faces, "faces"), sizes
         if (corners := np.concatenate(faces)).ndim == 1:
             return integers(corners, "faces"), sizes
     except (TypeError, ValueError) as error:
         if isinstance(error, MeshError):
             raise
     raise MeshError("faces must be an (m, k) array or a list of lists of vertex indices.")
-
-
-def _flat_integers(flat: list[Any]) -> Indices:
-    try:
-        return np.asarray(array.array("q", flat))  # several times quicker than NumPy, and refuses floats
-    except (TypeError, OverflowError):
-        return integers(flat, "faces").reshape(len(flat))

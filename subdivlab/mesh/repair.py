@@ -24,7 +24,9 @@ def creased(mesh: Mesh, angle: float, sharpness: float) -> Mesh:
         raise MeshError(f"angle must be from 0 to 180 degrees, not {angle}.")
     surface = mesh.layout.structure.surface
     inner = np.flatnonzero(~surface.open_edges)
-    left, right = area_normals(mesh.points, surface.polygons)[surface.polygons.face_of[surface.halves.reshape(-1, 2)[inner].T]]
+    left, right = area_normals(mesh.points, surface.polygons)[
+        surface.polygons.face_of[surface.halves.reshape(-1, 2)[inner].T]
+    ]
     bend = np.degrees(np.arctan2(np.linalg.norm(np.cross(left, right), axis=1), np.einsum("ij,ij->i", left, right)))
     pairs = np.sort(surface.edges[inner[bend > angle + 1e-9]]).tolist()
     return mesh.replace(creases=dict.fromkeys(map(tuple, pairs), sharpness) | mesh.creases)
@@ -110,7 +112,9 @@ def _rebuilt(
 ) -> Mesh:
     """A mesh whose faces are made of the given corners of `mesh`. `merge` is as `_distinct` returns for vertices."""
     if mesh.edits:
-        raise MeshError(f"Cannot {verb} a mesh that has edits, since they would name other places. Add them afterwards.")
+        raise MeshError(
+            f"Cannot {verb} a mesh that has edits, since they would name other places. Add them afterwards."
+        )
     first, new = merge or (np.arange(len(mesh.points)),) * 2
     old_vertices = mesh.polygons.corners[corners]
     faces = Polygons(new[old_vertices].astype(np.int32), sizes)

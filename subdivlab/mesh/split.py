@@ -37,11 +37,11 @@ def split(topology: Topology, triangles: bool) -> Topology:
         inner_ends = faces.face_of + (topology.vertex_count + topology.edge_count)
         corners = [faces.corners, middle, inner_ends, faces.at_previous(middle)]
         new_sides = [leaving, inner, faces.at_previous(inner) + 1, arriving]
-        slots = _quad_slots(faces, half)
+        slots = [4 * half + ((faces.turns + step) & 3) for step in range(4)]
 
     all_corners, all_sides = np.empty((2, 4 * count), np.int32)
     for slot, vertex, side in zip(slots, corners, new_sides, strict=True):
-        where = slice(int(slot[0]), None, 4) if not triangles and faces.size not in (0, 4) else slot.astype(np.intp)
+        where = slot.astype(np.intp)
         all_corners[where], all_sides[where] = vertex, side
 
     origins, halves = np.empty((2, old_sides + count, 2), np.int32)
@@ -57,15 +57,6 @@ def split(topology: Topology, triangles: bool) -> Topology:
     added = np.zeros(topology.edge_count + centres, bool)
     flags = (np.concatenate([flag, added]) for flag in (topology.non_manifold, topology.pinned))
     return Topology(Polygons(all_corners, size), all_sides, origins.ravel(), halves.ravel(), *flags)
-
-
-def _quad_slots(faces: Polygons, half: Indices) -> list[Indices]:
-    """Where the four corners of each corner's child go."""
-    first = 4 * half
-    if faces.size not in (0, 4):
-        return [first + step for step in range(4)]
-    turn = half if faces.size else (half - faces.starts[:-1].repeat(faces.sizes)) * (faces.sizes == 4).repeat(faces.sizes)
-    return [first + ((turn + step) & 3) for step in range(4)]
 
 
 def _or_missing(table: Indices) -> Indices:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, Reals
-from subdivlab.mesh.numbering import Grid
+from subdivlab.mesh.numbering import Grid, Numbering, Pinwheel
 from subdivlab.mesh.rules import INFINITE, Rules
 from subdivlab.mesh.sharpness import child_sharpness, decayed
 from subdivlab.mesh.split import split
@@ -98,18 +98,13 @@ class Structure:
         return self.surface.polygons.size == self.rules.face_size
 
     @cached_property
-    def child(self) -> Structure:
-        """The structure after one step, kept."""
-        return self.split()
-
-    @cached_property
     def varying(self) -> Structure:
         """The same structure for data that is interpolated linearly."""
-        return self if self.linear else replace(self, linear=True)
+        return replace(self, linear=True)
 
-    def grid(self, level: int) -> Grid:
-        """The numbering of the data after `level` steps."""
-        return Grid(self.topology, level) if self.gridded or not level else Grid(self.child.topology, level - 1)
+    def numbering(self, level: int) -> Numbering:
+        """How the data is numbered after `level` steps."""
+        return (Grid if self.gridded or not level else Pinwheel)(self.topology, level)
 
     def children_per_face(self, level: int) -> Indices | int:
         """The number of faces that each face becomes after `level` steps."""
@@ -129,9 +124,9 @@ class Structure:
         return Structure(self.rules, surface, *tags, topology, self.linear, self.seam_mode, self.followers)
 
     def refined(self, level: int) -> Structure:
-        """The structure after `level` steps, numbered as `grid(level)` says, kept."""
-        if self.grid(level).depth < 2:
-            return self.split_again(level)
+        """The structure after `level` steps, numbered as `numbering(level)` says, kept."""
+        if not level:
+            return self
         if level not in self.cache:
             self.cache[level] = self.split_again(level).renumbered(self, level)
         return self.cache[level]
@@ -139,16 +134,17 @@ class Structure:
     def split_again(self, steps: int) -> Structure:
         """The structure after some steps, numbered one step at a time."""
         fine = self
-        for step in range(steps):
-            fine = fine.split() if step else self.child
+        for _ in range(steps):
+            fine = fine.split()
         return fine
 
     def renumbered(self, cage: Structure, level: int) -> Structure:
-        """This structure, which is `cage` after `level` steps, with the vertex numbers of `cage.grid(level)`."""
-        grid = cage.grid(level)
-        surface_grid = Grid((cage if grid.depth == level else cage.child).surface, grid.depth)
-        surface, order = _renumbered(self.surface, surface_grid)
-        topology = surface if self.topology is self.surface else _renumbered(self.topology, grid)[0]
+        """This structure, which is `cage` after `level` steps, with the vertex numbers of `cage.numbering(level)`."""
+        if level < 2:
+            return self
+        numbering = cage.numbering(level)
+        surface, order = _renumbered(self.surface, replace(numbering, cage=cage.surface))
+        topology = surface if self.topology is self.surface else _renumbered(self.topology, numbering)[0]
         return replace(self, surface=surface, topology=topology, vertex_tags=self.vertex_tags[order])
 
     def subset(self, faces: Indices) -> tuple[Structure, Indices]:
@@ -162,12 +158,14 @@ class Structure:
         followers = np.searchsorted(values, self.followers[np.isin(self.followers, values).all(axis=1)])
         inherited = self.side_sharpness[edges] if self.rules.creasing == "chaikin" else None
         tags = self.edge_tags[edges], self.vertex_tags[vertices], self.holes[faces]
-        return Structure(self.rules, surface, *tags, topology, self.linear, self.seam_mode, followers, inherited), values
+        return Structure(
+            self.rules, surface, *tags, topology, self.linear, self.seam_mode, followers, inherited
+        ), values
 
 
-def _renumbered(topology: Topology, grid: Grid) -> tuple[Topology, Indices]:
-    """A topology that was split step by step, with the grid's vertex numbers, and each vertex's former number."""
-    corners = grid.all_corners()
+def _renumbered(topology: Topology, numbering: Numbering) -> tuple[Topology, Indices]:
+    """A topology that was split step by step, with other vertex numbers, and each vertex's former number."""
+    corners = numbering.all_corners()
     new = np.arange(topology.vertex_count, dtype=np.int32)
     new[topology.corners] = corners
     old = np.empty_like(new)

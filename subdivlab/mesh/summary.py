@@ -23,7 +23,10 @@ def irregular_vertices(structure: Structure) -> Mask:
     surface, regular = structure.surface, 6 if structure.rules.triangles else 4
     on_rim = surface.count_at_vertices(surface.open_edges) > 0
     faces = surface.face_valence
-    return np.where(on_rim, (faces != regular // 2) & (faces != 1), (faces != regular) & (faces > 0)) | surface.non_manifold
+    return (
+        np.where(on_rim, (faces != regular // 2) & (faces != 1), (faces != regular) & (faces > 0))
+        | surface.non_manifold
+    )
 
 
 def line(mesh: Mesh) -> str:

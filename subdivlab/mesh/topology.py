@@ -83,6 +83,11 @@ class Topology:
         return self.halves.take(self.polygons.at_previous(self.sides) ^ 1)
 
     @cached_property
+    def rings(self) -> Indices:
+        """All corners, grouped by vertex. Each group is as long as the vertex's `face_valence`."""
+        return _sorted(self.corners.astype(np.int64), self.vertex_count)[1]
+
+    @cached_property
     def corner_at(self) -> Indices:
         """One corner at each vertex, or -1."""
         return self._last_of(self.corners, self.vertex_count)

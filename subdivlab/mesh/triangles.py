@@ -9,8 +9,10 @@ from subdivlab.mesh.polygons import Polygons
 def area_normals(points: Reals, polygons: Polygons) -> Reals:
     """Each face's normal, twice as long as its area."""
     first = polygons.starts[:-1]
-    spokes = points[polygons.corners].astype(np.float64) - points[polygons.corners[first]].repeat(polygons.sizes, axis=0)
-    return np.add.reduceat(np.cross(spokes, spokes[polygons.at_next(np.arange(len(spokes)))]), first)
+    spokes = points[polygons.corners].astype(np.float64) - points[polygons.corners[first]].repeat(
+        polygons.sizes, axis=0
+    )
+    return np.add.reduceat(np.cross(spokes, spokes[polygons.next]), first)
 
 
 def triangle_corners(points: Reals, polygons: Polygons) -> Indices:

@@ -94,8 +94,10 @@ class Refiner:
         channel, dtype = self.cage.channel(attribute), self.device.real(given)
         frames, rows, width = stack_shape(shape or (-1,))
         if rows != channel.rows:
-            raise MeshError(f"The data must have shape (..., {channel.rows}, width), with a row for each of the "
-                            f"cage's {'vertices' if attribute is None else f'values of {attribute!r}'}, not {shape}.")
+            raise MeshError(
+                f"The data must have shape (..., {channel.rows}, width), with a row for each of the "
+                f"cage's {'vertices' if attribute is None else f'values of {attribute!r}'}, not {shape}."
+            )
         check_fits(self.device, channel.structure, self.level, [frames * width * dtype.itemsize])
         count = self.layout(attribute).vertex_count
         fine_shape = (*shape[:-2], count, width) if len(shape) > 1 else (count,)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from subdivlab.mesh.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.faces import list_faces
-from subdivlab.refine.steps import step_of
+from subdivlab.refine.steps import Step, step_of
 
 
 class Route:
@@ -37,7 +38,9 @@ class Route:
         self._device = device
         self._picks = None if channel.picks is None else device.memory.upload(channel.picks)
         self._cage_rows = cage.topology.vertex_count
-        self._steps, self._edits = [], {}
+        self._steps: list[Step] = []
+        self._edits: dict[int, MergedEdits] = {}
+        self._scratch: dict[int, tuple[int, list[np.int64 | None]]] = {}  # by the number of frames
         stage = stages[0]
         for here in range(level + 1):
             if chosen := [edit for edit in edits if edit.level == here]:
@@ -57,31 +60,40 @@ class Route:
             source, start = copy, copy.start
             if 0 in self._edits:
                 self._edits[0].apply(copy)
-        buffer, row_size = source.buffer, frames * width * dtype.itemsize
-        for level, step in enumerate(self._steps, 1):
-            last = level == len(self._steps) and not self._order
-            fine, fine_start = (target.buffer, target.start) if last else (device.memory.buffer(step.rows * row_size), 0)
-            step.run(frames, buffer, np.int64(start), fine, np.int64(fine_start))
+        if frames not in self._scratch:
+            self._scratch[frames] = self._scratch_layout(frames * width)
+        size, starts = self._scratch[frames]
+        buffer, start, scratch = source.buffer, np.int64(start), size and device.memory.buffer(size * dtype.itemsize)
+        for level, (step, fine_start) in enumerate(zip(self._steps, starts, strict=True), 1):
+            fine, fine_start = (target.buffer, np.int64(target.start)) if fine_start is None else (scratch, fine_start)
+            for kernel, items, local, arguments in step.launches:
+                kernel.launch((items, frames), local, *arguments, buffer, start, fine, fine_start)
             buffer, start = fine, fine_start
             if level in self._edits:
-                self._edits[level].apply(packed_rows(buffer, dtype, frames, step.rows, width, start))
+                self._edits[level].apply(packed_rows(buffer, dtype, frames, step.rows, width, int(start)))
         if self._order:
-            move_rows(device, target._replace(buffer=buffer, start=0), target, self._order)
+            move_rows(device, target._replace(buffer=buffer, start=int(start)), target, self._order)
+
+    def _scratch_layout(self, numbers_per_row: int) -> tuple[int, list[np.int64 | None]]:
+        """The size of one buffer for all levels that do not go straight to the target, and where each starts."""
+        inner = self._steps if self._order else self._steps[:-1]
+        *starts, size = accumulate((step.rows * numbers_per_row for step in inner), initial=0)
+        return size, [*map(np.int64, starts), None][: len(self._steps)]
 
 
 def _renumbered(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:
-    """Vertices of `cage.grid(level)` as a stage numbers them. Corners are the same in both."""
+    """Vertices of `cage.numbering(level)` as a stage numbers them. Corners are the same in both."""
     if not stage.level:
         return vertices
-    corners = cage.grid(level).corners_at(vertices)
-    return np.where(corners < 0, vertices, stage.structure.grid(level - stage.level).vertices_at(corners.clip(0)))
+    corners = cage.numbering(level).corners_at(vertices)
+    return np.where(corners < 0, vertices, stage.structure.numbering(level - stage.level).vertices_at(corners.clip(0)))
 
 
 def _final_order(device: Device, cage: Structure, stage: Stage, level: int) -> cl.Buffer:
-    """For each vertex of `cage.grid(level)`, its number in the last stage."""
+    """For each vertex of `cage.numbering(level)`, its number in the last stage."""
     cache, key = stage.structure.cache, (Route, device, level)
     if key not in cache:
-        order = np.arange(cage.grid(level).vertex_count, dtype=np.int32)
+        order = np.arange(cage.numbering(level).vertex_count, dtype=np.int32)
         order[list_faces(device, cage, level)] = list_faces(device, stage.structure, level - stage.level)
         cache[key] = device.memory.upload(order)
     return cache[key]

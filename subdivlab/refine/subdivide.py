@@ -45,8 +45,8 @@ def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
     """The cage's edits below `level`, in the numbers of `fine`. Corners and faces are numbered alike in both."""
 
     def renumbered(vertices: list[int] | np.ndarray, depth: int, attribute: str | None = None) -> np.ndarray:
-        corners = cage.channel(attribute).structure.grid(depth).corners_at(np.asarray(vertices, int))
-        moved = fine.channel(attribute).structure.grid(depth - level).vertices_at(corners.clip(0))
+        corners = cage.channel(attribute).structure.numbering(depth).corners_at(np.asarray(vertices, int))
+        moved = fine.channel(attribute).structure.numbering(depth - level).vertices_at(corners.clip(0))
         return np.where(corners < 0, vertices, moved).astype(int)
 
     hidings, holes = iter(cage.hierarchy.hidings), []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,9 +22,8 @@ class Weights(NamedTuple):
     """The weights of one step, end to end: by valence, along fading edges, at sharp vertices."""
 
     values: Reals
-    fading_start: int
+    starts: tuple[int, int]  # of the second and third parts
     fading_columns: int
-    vertex_start: int
     crease_sides: cl.Buffer | None
 
 
@@ -33,27 +33,29 @@ class Tables:
     def __init__(self, device: Device, structure: Structure) -> None:
         topology, faces = structure.topology, structure.topology.polygons
         self.counts = topology.vertex_count, topology.edge_count, topology.face_count
+        self.largest_face = faces.size or int(faces.sizes.max())
         self._device, self._lock = device, threading.Lock()
         self._steps: list[Weights] = []
         self._last: Blend | None = None
         self._blends: Iterator[Blend] | None = None
         corners, smooth = len(faces.corners), not structure.linear
-        creases = Creases(structure) if smooth else None
+        # The structure keeps these tables, so a strong reference back would keep both until a garbage collection.
+        creases = Creases(weakref.proxy(structure)) if smooth else None
         fading = creases.sharp_edges[creases.fading] if creases else np.empty(0, int)
         sizes = {
             "corners": corners,
             "sides": corners,
             "edge_records": 4 * topology.edge_count,
-            "around": corners * smooth,
-            "vertex_records": 2 * topology.vertex_count * smooth,
+            "rings": 2 * corners * smooth,
+            "vertex_records": 2 * (topology.vertex_count + 1) * smooth,
             "fading_rows": topology.edge_count * bool(len(fading)),
-            "face_of": corners * (not structure.gridded),
+            "links": 3 * corners * (not structure.gridded),
             "starts": (len(faces) + 1) * (not structure.gridded),
         }
         if sum(sizes.values()) > LARGEST_INDEX:
             raise TooLargeError(f"A cage of {corners:,} corners is too large for 32-bit indices.")
         ends = np.cumsum(list(sizes.values())).tolist()
-        self.offsets = dict(zip(sizes, [0, *ends], strict=False))
+        self.header = as_struct([*self.counts, *ends[:-1]])  # the kernels' Cage
         packed = device.memory.host_array((ends[-1],), np.dtype(np.int32))
         table = dict(zip(sizes, np.split(packed, ends[:-1]), strict=True))
 
@@ -61,22 +63,24 @@ class Tables:
         pairs = table["edge_records"].view(np.int64)  # two indices at a time
         pairs[0::2], pairs[1::2] = topology.origins.view(np.int64), topology.halves.view(np.int64)
         if not structure.gridded:
-            table["face_of"][:], table["starts"][:] = faces.face_of, faces.starts
+            np.stack([faces.face_of, faces.next, faces.previous], axis=1, out=table["links"].reshape(-1, 3))
+            table["starts"][:] = faces.starts
         if creases:
-            table["around"][:] = topology.around
+            table["rings"][0::2], table["rings"][1::2] = topology.rings, topology.sides.take(topology.rings)
             pairs[1::2][creases.sharp_edges[~creases.fading]] = -1
-            table["vertex_records"][0::2] = topology.corner_at
+            table["vertex_records"][0], table["vertex_records"][2::2] = 0, np.cumsum(topology.face_valence)
             _number(table["vertex_records"][1::2], creases.vertices)
             _number(table["fading_rows"], fading)
-            self._by_valence = neighbour_weight(np.arange(topology.largest_valence + 1), structure.rules.triangles)
+            valence = max(topology.largest_valence, self.largest_face)
+            self._by_valence = neighbour_weight(np.arange(valence + 1), structure.rules.triangles)
             self._blends = creases.blends()
         self.buffer = device.memory.buffer(packed.nbytes)
         cl.enqueue_copy(device.queue, self.buffer, packed)
 
     def weights(self, step: int) -> Weights:
-        """The weights that take the grids from 2**step cells a side to twice as many."""
+        """The weights that take level `step` to the next."""
         if self._blends is None:
-            return Weights(np.zeros(0), 0, 0, 0, None)
+            return Weights(np.zeros(0), (0, 0), 0, None)
         with self._lock:
             while len(self._steps) <= step:
                 blend = next(self._blends)
@@ -88,7 +92,7 @@ class Tables:
         values = np.concatenate([self._by_valence, blend.edges.ravel(), blend.vertices.ravel()])
         columns = blend.edges.shape[1] if blend.edges.any() else 0
         sides = self._device.memory.upload(blend.sides) if len(blend.sides) else None
-        return Weights(values, len(self._by_valence), columns, len(values) - blend.vertices.size, sides)
+        return Weights(values, (len(self._by_valence), len(values) - blend.vertices.size), columns, sides)
 
 
 def tables_of(device: Device, structure: Structure) -> Tables:
@@ -96,6 +100,11 @@ def tables_of(device: Device, structure: Structure) -> Tables:
     if (Tables, device) not in structure.cache:
         structure.cache[Tables, device] = Tables(device, structure)
     return structure.cache[Tables, device]
+
+
+def as_struct(fields: list[int]) -> np.void:
+    """A kernel argument that is a struct of ints."""
+    return np.array(fields, np.int32).view([("fields", np.int32, len(fields))])[0]
 
 
 def _number(table: Indices, chosen: Indices) -> None:
