@@ -1,0 +1,104 @@
+"""What a reader has found in a file, and the checks and conventions that all formats share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subdivlab.errors import MeshError
+from subdivlab.formats.edits import StoredEdit, restored
+from subdivlab.mesh.arrays import Indices, Reals, first_outside
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.polygons import Polygons
+
+Place = Callable[[int], str]  # where in the file some row stands
+
+
+@dataclass
+class Contents:
+    """`options` are `Mesh`'s keywords, other than the attributes and edits."""
+
+    points: Reals
+    faces: Polygons
+    options: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    edits: list[StoredEdit] = field(default_factory=list)
+
+    def mesh(self, overrides: dict[str, Any]) -> Mesh:
+        """The mesh, with `overrides` in place of what the file says."""
+        given = {"points": self.points, "faces": self.faces, "attributes": self.attributes, **self.options}
+        mesh = Mesh(**given | overrides)
+        return mesh if "edits" in overrides else restored(mesh, self.edits)
+
+    def label(self, parts: Indices) -> None:
+        """Tell which object each face is of, if there are several. They are numbered as they first appear."""
+        if (parts != parts[0]).any():
+            _, first, inverse = np.unique(parts, return_index=True, return_inverse=True)
+            self.attributes["part"] = PerFace(first.argsort().argsort().astype(np.int32)[inverse])
+
+
+def on_lines(numbers: Indices) -> Place:
+    """The place of rows that have a line each."""
+    return lambda row: f"line {numbers[row]}"
+
+
+def checked(points: Reals, corners: Indices, sizes: Indices, vertex: Place, face: Place, base: int = 0) -> Contents:
+    """Contents with sound points and faces. The file counts its vertices from `base`."""
+    if not len(sizes):
+        raise MeshError("The file has no faces, and a mesh needs at least one.")
+    if not np.isfinite(points).all():
+        row = int(np.isfinite(points).all(axis=1).argmin())
+        raise MeshError(f"{vertex(row)}: A vertex must be finite, not {points[row].tolist()}.")
+    if sizes.min() < 3:
+        row = int(np.argmax(sizes < 3))
+        raise MeshError(f"{face(row)}: A face needs at least 3 vertices, not {sizes[row]}.")
+    check_corners(corners, sizes, len(points), face, "vertex", base)
+    return Contents(points.astype(np.float64, copy=False), Polygons(corners.astype(np.int32, copy=False), sizes))
+
+
+def check_corners(indices: Indices, sizes: Indices, count: int, face: Place, what: str, base: int = 0) -> None:
+    """Refuse the first face that uses something that is not there."""
+    if (corner := first_outside(indices, count)) is not None:
+        row, index = int(np.searchsorted(np.cumsum(sizes), corner, "right")), int(indices[corner])
+        named = f"{what} {index + base}" if index >= 0 else f"a {what} before the first"
+        raise MeshError(f"{face(row)}: A face uses {named}, but the file has {count:,}, counted from {base}.")
+
+
+def unit_colors(colors: Reals) -> Reals:
+    """Colours from 0 to 1, given as text that may count to 255."""
+    as_bytes = colors.size and 1 < colors.max() <= 255 and (colors == np.round(colors)).all()
+    return colors / 255 if as_bytes else colors
+
+
+def colors_of(attribute: Attribute | None, kinds: Any = (np.ndarray, Varying)) -> Reals | None:
+    """RGB or RGBA from 0 to 1, if the attribute is of one of the `kinds` and can be such."""
+    if not isinstance(attribute, kinds):
+        return None
+    values: NDArray[Any] = getattr(attribute, "values", attribute)
+    if values.shape[1:] not in ((3,), (4,)) or values.dtype.kind not in "iuf":
+        return None
+    return values if values.dtype.kind == "f" else unit_colors(values.astype(np.float64))
+
+
+def uv_of(mesh: Mesh) -> tuple[Reals, Indices] | None:
+    """The values and the corners' indices of the mesh's "uv", if it can be texture coordinates."""
+    uv = mesh.attributes.get("uv")
+    if uv is None or isinstance(uv, PerFace) or (values := getattr(uv, "values", uv)).shape[1:] != (2,):
+        return None
+    return values.astype(np.float64, copy=False), uv.indices if isinstance(uv, FaceVarying) else mesh.polygons.corners
+
+
+def sharp_edges(mesh: Mesh) -> tuple[Indices, Reals]:
+    """The vertices and the sharpness of the creases on the faces that a mesh lists."""
+    if not mesh.layout.tagged:
+        return np.empty((0, 2), np.int32), np.empty(0)
+    structure, listed = mesh.layout.structure, mesh.layout.listed
+    sharp = np.flatnonzero(structure.edge_tags)
+    if listed is not None:
+        sharp = sharp[np.isin(sharp, structure.surface.sides[structure.surface.polygons.corners_of(listed)] >> 1)]
+    return np.sort(structure.surface.edges[sharp]), structure.edge_tags[sharp]

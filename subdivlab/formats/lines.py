@@ -1,0 +1,189 @@
+"""Reading text as arrays: a block of lines at a time, each line a row of words."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subdivlab.errors import MeshError, TooLargeError
+from subdivlab.formats.source import LONGEST_LINE, Source
+from subdivlab.mesh.arrays import Indices, Mask, Reals
+
+_BLOCK = 2**20  # characters: small enough to stay in the cache
+_COMMENT = re.compile(rb"#[^\n]*")
+_CONTINUED = re.compile(rb"\\[ \t]*\n")
+_ENDS_OPEN = re.compile(r"[^#]*\\[ \t]*\n")
+_DECIMAL_COMMA = re.compile(rb",(?!\d{3}\s)|(?<![\d])0?,|\d{4},")  # one that cannot separate thousands
+_JOINT = b"\v"  # white space that marks where a line was continued
+_WORD = 8  # bytes that `Lines.words` compares
+
+
+def blocks(source: Source, start: int = 0, line: int = 1) -> Iterator[Lines]:
+    """The lines from byte `start` on, without comments, and joined where one ends in a backslash."""
+    stream = io.BytesIO(source.data)
+    stream.seek(start)
+    text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
+    while first := text.read(_BLOCK):
+        pieces, room = [first], LONGEST_LINE
+        last = first[first.rfind("\n", 0, -1) + 1 :]
+        while (not last.endswith("\n") or _ENDS_OPEN.fullmatch(last)) and (more := text.readline(room + 1)):
+            pieces.append(more)
+            last, room = more if last.endswith("\n") else last + more, room - len(more)
+            if room < 0:
+                number = line + first.count("\n")
+                raise TooLargeError(f"line {number}: A line may have {LONGEST_LINE:,} characters at most.")
+        data = "".join(pieces).encode()
+        if b"\0" in data:
+            number = line + data.count(b"\n", 0, data.index(b"\0"))
+            raise MeshError(f"line {number}: This is binary data or UTF-16, not UTF-8 text. Save the file as UTF-8.")
+        source.advance(len(data))
+        lines = _split(data if data.endswith(b"\n") else data + b"\n", line)
+        line += data.count(b"\n")
+        yield lines.where(lines.counts > 0)
+
+
+def _split(data: bytes, line: int) -> Lines:
+    if b"#" in data:
+        data = _COMMENT.sub(b"", data)
+    if b"\\" in data:
+        data = _CONTINUED.sub(_JOINT, data.replace(_JOINT, b" ")) + b"\n"
+        codes = np.frombuffer(data, np.uint8)
+        breaks = codes[(codes == ord("\n")) | (codes == ord(_JOINT))]
+        return Lines(data, line + np.r_[0, np.flatnonzero(breaks == ord("\n"))[:-1] + 1])
+    return Lines(data, line + np.arange(data.count(b"\n")))
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Whole lines, and the number that each has in its file."""
+
+    data: bytes
+    numbers: Indices
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def codes(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8)
+
+    @cached_property
+    def bounds(self) -> Indices:
+        """Where each line starts, and then the end."""
+        return np.r_[0, np.flatnonzero(self.codes == ord("\n")) + 1]
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Where each word starts."""
+        solid = self.codes > ord(" ")
+        solid[1:] &= ~solid[:-1]
+        return np.flatnonzero(solid)
+
+    @cached_property
+    def firsts(self) -> Indices:
+        """Each line's first word, and then the number of words."""
+        return np.searchsorted(self.starts, self.bounds)
+
+    @cached_property
+    def counts(self) -> Indices:
+        """The number of words on each line."""
+        return np.diff(self.firsts)
+
+    def words(self, place: int = 0) -> NDArray[np.bytes_]:
+        """The first 8 bytes of each line's word number `place`, in lower case. Empty where there is none."""
+        present = self.counts > place
+        at = np.full(len(self), len(self.data))
+        at[present] = self.starts[self.firsts[:-1][present] + place]
+        window = np.ndarray(len(self.data) + 1, "<u8", self.data + bytes(_WORD), strides=(1,))[at]
+        letters = window.view(np.uint8)
+        blank = (letters <= ord(" ")).view("<u8")
+        letters[(letters >= ord("A")) & (letters <= ord("Z"))] += ord("a") - ord("A")
+        window &= (blank & -blank) - np.uint64(1)  # the bytes before the first blank
+        return window.view(f"S{_WORD}")
+
+    def where(self, chosen: Mask, skip: int = 0) -> Lines:
+        """Some of the lines, without their first `skip` words, which each must have."""
+        if not chosen.any():
+            return Lines(b"", self.numbers[:0])
+        if not skip and chosen.all():
+            return self
+        codes = self.codes.copy()
+        for place in range(skip):
+            at = self.starts[self.firsts[:-1][chosen] + place]
+            while len(at):
+                codes[at] = ord(" ")
+                at = at[codes[at + 1] > ord(" ")] + 1
+        kept = codes if chosen.all() else codes[chosen.repeat(np.diff(self.bounds))]
+        return Lines(kept.tobytes(), self.numbers[chosen])
+
+    def between(self, start: int, stop: int) -> Lines:
+        """A run of the lines."""
+        start, stop = min(start, len(self)), min(stop, len(self))
+        if stop - start == len(self):
+            return self
+        return Lines(self.data[self.bounds[start] : self.bounds[stop]], self.numbers[start:stop])
+
+    def text(self, line: int) -> str:
+        """One line, for a loop over a few or for a message."""
+        return self.data[self.bounds[line] : self.bounds[line + 1]].decode(errors="replace").strip()
+
+    def integers(self) -> Indices:
+        """Every word as an integer."""
+        return self._parsed(self.data, np.int64, "a whole number")
+
+    def reals(self) -> Reals:
+        """Every word as a float64. Commas may stand for decimal points."""
+        data = self.data
+        if b"," in data and b"." not in data:
+            if not _DECIMAL_COMMA.search(data):
+                word = int(np.searchsorted(self.starts, data.index(b","), "right")) - 1
+                self._refuse_word(word, "is ambiguous: its comma may mark decimals or thousands. Write a point")
+            data = data.replace(b",", b".")
+        return self._parsed(data, np.float64, "a number")
+
+    def table(self, values: NDArray[Any], width: int, fill: float = 0, first: int = 0) -> NDArray[Any]:
+        """From one value for each word, `width` of each line's, from number `first` on. `fill` pads short lines."""
+        if len(self) and (self.counts == self.counts[0]).all() and self.counts[0] >= first + width:
+            return values.reshape(len(self), -1)[:, first : first + width]
+        columns = np.arange(first, first + width)
+        taken = values.take(self.firsts[:-1, None] + columns, mode="clip")
+        return np.where(columns < self.counts[:, None], taken, fill)
+
+    def require(self, good: Mask, message: str) -> None:
+        """Refuse the first line that is not `good`."""
+        if not good.all():
+            line = int(good.argmin())
+            raise MeshError(f"line {self.numbers[line]}: {message}, but this line has {self.text(line)[:60]!r}.")
+
+    def _parsed(self, data: bytes, dtype: Any, what: str) -> NDArray[Any]:
+        count = len(self.starts)
+        if (values := _numbers(data, dtype, count)) is not None:
+            return values
+        edges, low, high = np.r_[0, self.starts[1:], len(data)], 0, count
+        while high - low > 1:
+            middle = (low + high) // 2
+            fine = _numbers(data[edges[low] : edges[middle]], dtype, middle - low) is not None
+            low, high = (middle, high) if fine else (low, middle)
+        self._refuse_word(low, f"is not {what}")
+
+    def _refuse_word(self, word: int, fault: str) -> NoReturn:
+        start = self.starts[word] if len(self.starts) else 0
+        text = self.data[start : start + 40].split(maxsplit=1) or [b""]
+        line = self.numbers[np.searchsorted(self.bounds, start, "right") - 1]
+        raise MeshError(f"line {line}: {text[0].decode(errors='replace')!r} {fault}.")
+
+
+def _numbers(data: bytes, dtype: Any, count: int) -> NDArray[Any] | None:
+    """The `count` numbers of a text, or None if it is anything else."""
+    try:
+        values = np.fromstring(data + b" 0", dtype, sep=" ")  # the last shows that all before it was read
+    except (ValueError, DeprecationWarning):
+        return None
+    return values[:-1] if len(values) == count + 1 else None
