@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from types import TracebackType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
-from subdivlab.compute.device import Device
 from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows, stack_shape, views_of
 from subdivlab.errors import DeviceError
+
+if TYPE_CHECKING:
+    from subdivlab.compute.device import Device
 
 AnyArray: TypeAlias = "NDArray[Any] | cla.Array"
 
@@ -114,16 +116,24 @@ class Call:
                 for part, whole in _paired(out, rows):
                     move_rows(device, whole, part)
             result = device.wrap(rows.buffer, shape, rows.dtype) if out is None else out
-            if device.last_event is not None:
-                result.add_event(device.last_event)
+            _mark(device, result)
             results.append(result)
-        for queue in self._other_queues:
-            _order(device.queue, queue)
+        if self._other_queues:
+            self.finish()
         return results
 
-    def _single_view(self, array: cla.Array, strided: bool) -> Rows | None:
-        """The array as kernels can use it in place, or None."""
+    def finish(self, *written: cla.Array) -> None:
+        """In place of `results`, for a call that only changed arrays in place."""
+        for array in written:
+            _mark(self._device, array)
+        for queue in self._other_queues:
+            _order(self._device.queue, queue)
+
+    def use(self, array: cla.Array, *, written: bool = False) -> None:
+        """Let kernels use a device array where it lies, in order with the work on its own queue."""
         device = self._device
+        if written:
+            self._overwritten.append(array.base_data)
         if array.queue is not device.queue:
             if array.context != device.context:
                 raise DeviceError(
@@ -135,6 +145,11 @@ class Call:
                 self._other_queues.append(array.queue)
             if array.events:
                 cl.enqueue_barrier(device.queue, wait_for=array.events)
+
+    def _single_view(self, array: cla.Array, strided: bool) -> Rows | None:
+        """The array as kernels can use it in place, or None."""
+        if array.queue is not self._device.queue:
+            self.use(array)
         views = views_of(array)
         usable = len(views) == 1 and (views[0].packed or (strided and views[0].column_step == 1))
         return views[0] if usable else None
@@ -146,6 +161,19 @@ def _paired(array: cla.Array, packed: Rows) -> list[tuple[Rows, Rows]]:
         (view, packed._replace(frames=view.frames, start=i * view.frames * packed.frame_step))
         for i, view in enumerate(views_of(array))
     ]
+
+
+def _mark(device: Device, array: cla.Array) -> None:
+    """Note the latest launch on an array that it wrote. PyOpenCL's `add_event` would wait once there are many."""
+    events = array.events
+    if len(events) > 8:
+        events[:] = [event for event in events if event.command_execution_status and not _is_ours(device, event)]
+    if device.last_event is not None:
+        events.append(device.last_event)
+
+
+def _is_ours(device: Device, event: cl.Event) -> bool:
+    return event.command_type == cl.command_type.NDRANGE_KERNEL and event.command_queue == device.queue
 
 
 def _order(first: cl.CommandQueue, then: cl.CommandQueue) -> None:

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from subdivlab.compute.call import Call
+from subdivlab.compute.copy import copy
 from subdivlab.compute.drivers import kind_of
+from subdivlab.compute.fill import fill, fill_many
 from subdivlab.compute.memory import Memory
-from subdivlab.compute.program import Constant, Program, packaged_source
+from subdivlab.compute.program import Constant, Program
+from subdivlab.compute.recording import Recording
 from subdivlab.errors import DeviceError
 from subdivlab.text import html_table, size_in_bytes
+
+_T = TypeVar("_T")
+_REMEMBERED = 512
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ class Device:
         )
         self.last_event: cl.Event | None = None
         self._programs: dict[Any, Program] = {}
+        self._remembered: dict[Hashable, Any] = {}
         self._compiling, self._opening = threading.Lock(), threading.Lock()
 
     @property
@@ -70,6 +79,14 @@ class Device:
                 self.context = cl.Context([self.handle])  # Intel's queues do not keep their context alive
                 self._queue = cl.CommandQueue(self.context)
             return self._queue
+
+    @cached_property
+    def timed_queue(self) -> cl.CommandQueue:
+        """Where commands run under a profile: `queue` if it has timestamps, or else a second one."""
+        timestamps = cl.command_queue_properties.PROFILING_ENABLE
+        return (
+            self.queue if self.queue.properties & timestamps else cl.CommandQueue(self.context, self.handle, timestamps)
+        )
 
     @cached_property
     def context(self) -> cl.Context:
@@ -103,6 +120,40 @@ class Device:
         template = np.broadcast_to(np.empty((), dtype), shape)
         return self.wrap(self.memory.buffer(template.nbytes), template.shape, template.dtype)
 
+    def read(self, array: cla.Array) -> NDArray[Any]:
+        """A NumPy copy of a device array. Unlike `array.get()`, it takes slices with gaps and shows in profiles."""
+        if not isinstance(array, cla.Array):
+            raise TypeError(f"array must be a device array, not {type(array).__name__}.")
+        host = self.memory.host_array(array.shape, array.dtype)
+        if host.size:
+            with Call(self, array) as call:
+                rows = call.input(array if array.shape else array.reshape(1), array.dtype)
+                self.memory.read(host, rows.buffer, rows.start * array.dtype.itemsize)
+        return host
+
+    def fill(self, array: cla.Array, value: Any, count: int | cla.Array | None = None) -> None:
+        """Set the first `count` rows of a device array, or of a slice of one, to a number, a record or a row.
+
+        `count` is an int, or a one-element device array that is read and clamped on the device. This does not wait.
+        """
+        fill(self, array, value, count)
+
+    def fill_many(self, pairs: Iterable[tuple[cla.Array, Any]]) -> None:
+        """`fill` each (array, value) in turn. Small arrays share a launch, up to 120 of them."""
+        fill_many(self, pairs)
+
+    def copy(self, target: cla.Array, source: Any, count: int | cla.Array | None = None, indices: Any = None) -> None:
+        """Set `target[:count]` to `source[:count]`, or to `source[indices[:count]]`. The two may overlap.
+
+        `count` is as for `fill`, and by default all of `source` or of `indices`. This does not wait.
+        An index out of range is an error on the host. On the device, it leaves its row of `target` as it was.
+        """
+        copy(self, target, source, count, indices)
+
+    def record(self) -> Recording:
+        """`with device.record() as steps:` runs the block and keeps this thread's launches for `steps.replay()`."""
+        return Recording(self)
+
     def wrap(self, buffer: cl.Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> cla.Array:
         """A C-ordered array over `buffer`, made without PyOpenCL's checks, which take longer than a launch."""
         strides = [dtype.itemsize] * len(shape)
@@ -116,15 +167,22 @@ class Device:
 
         A program is built once for each source and set of constants, and cached on disk.
         """
-        key = (source, *sorted((name, repr(value)) for name, value in constants.items()))
-        with self._compiling:
-            if key not in self._programs:
-                self._programs[key] = Program(self, source, constants)
-            return self._programs[key]
+        if not isinstance(source, str):
+            raise TypeError(f"source must be OpenCL C in a string, not {type(source).__name__}.")
+        return self._build(("dispatch",), source, constants)
 
     def program(self, *files: str, **constants: Constant) -> Program:
         """Like `compile`, for the named files of `subdivlab.kernels`, joined in order."""
-        return self.compile(packaged_source(files), **constants)
+        return self._build(("common", *files), None, constants)
+
+    def remember(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """`make()`, kept under `key` until `release` or until many others have come. For subdivlab's own use."""
+        found = self._remembered.get(key)
+        if found is None:
+            if len(self._remembered) >= _REMEMBERED:
+                self._remembered.clear()
+            found = self._remembered[key] = make()
+        return found
 
     def synchronize(self) -> None:
         """Wait until all work sent to this device is done."""
@@ -135,7 +193,15 @@ class Device:
         self.synchronize()
         with self._compiling:
             self._programs.clear()
+        self._remembered.clear()
         self.memory.release()
+
+    def _build(self, files: tuple[str, ...], source: str | None, constants: dict[str, Constant]) -> Program:
+        key = (files, source, *sorted((name, repr(value)) for name, value in constants.items()))
+        with self._compiling:
+            if key not in self._programs:
+                self._programs[key] = Program(self, files, source, constants)
+            return self._programs[key]
 
     def __repr__(self) -> str:
         return f"<Device {self.label} ({self.kind})>"

@@ -12,7 +12,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
-from subdivlab.errors import TooLargeError
+from subdivlab.compute.watch import Enqueue, profiles, recordings, submit, watchers
+from subdivlab.errors import DeviceError, TooLargeError
 from subdivlab.text import size_in_bytes
 
 if TYPE_CHECKING:
@@ -54,11 +55,32 @@ class Memory:
         if not array.nbytes:
             return self.buffer(0)
         self._check(array.nbytes)
+        if watchers and profiles():  # a buffer that is made with its contents has no event to time
+            buffer = cl.Buffer(self._device.context, _FLAGS.READ_WRITE, array.nbytes)
+            self.write(buffer, array)
+            return buffer
         flags = _FLAGS.READ_WRITE | _FLAGS.COPY_HOST_PTR
         return cl.Buffer(self._device.context, flags, hostbuf=np.ascontiguousarray(array))
 
+    def write(self, buffer: cl.Buffer, array: NDArray[Any]) -> None:
+        """Copy `array` to the start of `buffer`, after the work before it. This waits."""
+        if array.nbytes:
+            host = np.ascontiguousarray(array)
+            self._transfer("upload", host, lambda queue, after: cl.enqueue_copy(queue, buffer, host, wait_for=after))
+
+    def read(self, array: NDArray[Any], buffer: cl.Buffer, start: int = 0) -> None:
+        """Fill a contiguous array from byte `start` of `buffer` on, after the work before it. This waits."""
+        if array.nbytes:
+            self._transfer(
+                "download",
+                array,
+                lambda queue, after: cl.enqueue_copy(queue, array, buffer, src_offset=start, wait_for=after),
+            )
+
     def borrow(self, array: NDArray[Any], *, write: bool = False) -> cl.Buffer:
         """A buffer for a contiguous array, which must outlive the kernels that use it. Memory is shared if possible."""
+        if watchers:
+            self._check_not_recording()
         if not (self.shared and array.nbytes):
             return self.buffer(array.nbytes) if write else self.upload(array)
         self._check(array.nbytes)
@@ -68,9 +90,12 @@ class Memory:
     def receive(self, array: NDArray[Any], buffer: cl.Buffer) -> None:
         """Wait until `array` holds what kernels wrote to the buffer borrowed for it."""
         if self.shared and array.nbytes >= _SMALL:  # Intel's driver would copy it onto itself for a read
-            cl.enqueue_map_buffer(self._device.queue, buffer, cl.map_flags.READ, 0, (array.nbytes,), np.uint8)
-        elif array.nbytes:
-            cl.enqueue_copy(self._device.queue, array, buffer)
+            whole = buffer, cl.map_flags.READ, 0, (array.nbytes,), np.uint8
+            self._transfer(
+                "download", array, lambda queue, after: cl.enqueue_map_buffer(queue, *whole, wait_for=after)[1]
+            )
+        else:
+            self.read(array, buffer)
 
     def host_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         """An empty NumPy array that the device can fill quickly."""
@@ -85,13 +110,29 @@ class Memory:
             else:
                 self._trim(_KEPT)
                 block = self._new_block(nbytes)
-        return np.asarray(_Lease(block, self._idle, shape, dtype))
+        array = np.asarray(_Lease(block, self._idle, shape, dtype))
+        return array.view(dtype) if dtype.names else array
 
     def release(self) -> None:
         """Free every block that is not in use."""
         self._buffers.free_held()
         with self._lock:
             self._trim(0)
+
+    def _transfer(self, name: str, array: NDArray[Any], enqueue: Enqueue) -> None:
+        if not watchers:
+            enqueue(self._device.queue, None)
+            return
+        if name == "download":
+            self._check_not_recording()
+        submit(self._device, "transfer", name, enqueue, bytes=array.nbytes)
+
+    def _check_not_recording(self) -> None:
+        if recordings(self._device):
+            raise DeviceError(
+                "A result cannot come back to the host while launches are being recorded. Use device arrays. "
+                "If they are, make the same call once before recording, so that its tables are ready."
+            )
 
     def _check(self, nbytes: int) -> None:
         if nbytes > self._largest:

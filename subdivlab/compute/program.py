@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import threading
+import time
 import warnings
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from importlib import resources
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pyopencl as cl
 
+from subdivlab.compute.dispatch import dispatch
+from subdivlab.compute.parameters import Parameter, parameters_of
+from subdivlab.compute.watch import Command, recordings, report, submit, watchers
 from subdivlab.errors import DeviceError, TooLargeError
 
 if TYPE_CHECKING:
@@ -22,11 +26,9 @@ Constant: TypeAlias = "bool | int | float | str"
 
 @cache
 def packaged_source(files: tuple[str, ...]) -> str:
-    """common.cl and other packaged files, joined so that the compiler reports their own names and lines."""
+    """Packaged files, joined so that the compiler reports their own names and lines."""
     folder = resources.files("subdivlab.kernels")
-    return "".join(
-        f'#line 1 "{name}.cl"\n{(folder / f"{name}.cl").read_text("utf-8")}\n' for name in ("common", *files)
-    )
+    return "".join(f'#line 1 "{name}.cl"\n{(folder / f"{name}.cl").read_text("utf-8")}\n' for name in files)
 
 
 class Program:
@@ -35,14 +37,38 @@ class Program:
     PoCL and NVIDIA's driver keep binaries on disk themselves. PyOpenCL does it for the others.
     """
 
-    def __init__(self, device: Device, source: str, constants: Mapping[str, Constant]) -> None:
-        text = "".join(_definition(*item) for item in constants.items()) + f'#line 1 "source.cl"\n{source}'
+    def __init__(
+        self, device: Device, files: tuple[str, ...], source: str | None, constants: Mapping[str, Constant]
+    ) -> None:
+        """Packaged `files`, followed by a user's `source` if there is one."""
+        began, self._handle = time.perf_counter(), device.handle
+        shared = _definition("SL_RUNS", device.kind == "cpu") if "dispatch" in files else ""
+        defined = "".join(_definition(*item) for item in constants.items())
+        if source is None:
+            text, option = shared + defined + packaged_source(files), "-w"
+        else:
+            text, option = (
+                f'{shared}{packaged_source(files)}{defined}#line 1 "source.cl"\n{source}\n',
+                "-cl-kernel-arg-info",
+            )
         try:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                self._built = cl.Program(device.context, text).build(["-w"], devices=[device.handle])
+                self._built = cl.Program(device.context, text).build([option], devices=[device.handle])
         except cl.Error as error:
             raise DeviceError(f"The program does not build on {device.label}:\n{error}") from None
-        self.kernels = {kernel.function_name: Kernel(device, kernel) for kernel in self._built.all_kernels()}
+        self.kernels = {
+            kernel.function_name: Kernel(device, self._built, kernel) for kernel in self._built.all_kernels()
+        }
+        name = f"{files[-1] if source is None else 'source'}.cl"
+        report(Command(device, "compile", name, {}, began, time.perf_counter() - began))
+
+    @property
+    def log(self) -> str:
+        """What the compiler said, warnings included. It may be empty if the program came from a cache on disk."""
+        return self._built.get_build_info(self._handle, cl.program_build_info.LOG).strip()
+
+    def __repr__(self) -> str:
+        return f"<Program: {', '.join(self.kernels) or 'no kernels'}>"
 
     def __getattr__(self, name: str) -> Kernel:
         kernels = vars(self).get("kernels", {})
@@ -52,14 +78,42 @@ class Program:
 
 
 class Kernel:
-    """One kernel of a program."""
+    """One kernel of a program. `work_group` is the most work-items that one of its groups can have."""
 
-    def __init__(self, device: Device, kernel: cl.Kernel) -> None:
+    def __init__(self, device: Device, program: cl.Program, kernel: cl.Kernel) -> None:
         self.name: str = kernel.function_name
         self.work_group: int = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
-        self._device, self._kernel = device, kernel
+        self.local_memory: int = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device.handle)
+        self.device, self._program, self._kernel = device, program, kernel
         self._typed = False
         self._lock = threading.Lock()  # OpenCL keeps a kernel's arguments in the kernel object
+
+    def __call__(self, size: Any, *arguments: Any, local: Any = None, limit: int | None = None) -> None:
+        """Launch the kernel without waiting. Arguments are device arrays and numbers, checked against its parameters.
+
+        `size` is the number of work-items in one to three dimensions, and `local` that of a work-group.
+        If the first parameter is SL_COUNT, `size` is the count for SL_FOR_EACH: an int, or a one-element device array.
+        That is clamped on the device to `limit`, by default the length of the arrays.
+        """
+        dispatch(self, size, arguments, local, limit)
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        """The parameters of a user's kernel."""
+        return parameters_of(self._kernel)
+
+    @cached_property
+    def required_group(self) -> tuple[int, ...] | None:
+        """The work-group that the source asks for with reqd_work_group_size, if any."""
+        sides = self._kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, self.device.handle)
+        return tuple(sides) if any(sides) else None
+
+    def bound(self, *arguments: Any) -> cl.Kernel:
+        """A PyOpenCL kernel of its own, with these arguments set for good."""
+        kernel = cl.Kernel(self._program, self.name)
+        for index, argument in enumerate(arguments):
+            kernel.set_arg(index, argument.tobytes() if isinstance(argument, np.generic) else argument)
+        return kernel
 
     def over(self, count: int, *arguments: Any, frames: int = 1, group: int = 128) -> None:
         """Like `launch`, for at least `count` work-items in each of `frames`. The kernel must skip the extra ones."""
@@ -67,17 +121,31 @@ class Kernel:
             group = min(group, self.work_group)
             self.launch((-(-count // group) * group, frames), (group, 1), *arguments)
 
-    def launch(self, size: tuple[int, ...], local: tuple[int, ...], *arguments: Any) -> None:
+    def launch(self, size: tuple[int, ...], local: tuple[int, ...] | None, *arguments: Any) -> None:
         """Enqueue `size` work-items, a multiple of `local`, unchecked. Arguments are buffers and NumPy scalars."""
-        device = self._device
+        device = self.device
         with self._lock:
             if not self._typed:
                 self._kernel.set_scalar_arg_dtypes([a.dtype if isinstance(a, np.generic) else None for a in arguments])
                 self._typed = True
             try:
-                device.last_event = self._kernel(device.queue, size, local, *arguments)
+                if watchers:
+                    self._launch_watched(size, local, arguments)
+                else:
+                    device.last_event = self._kernel(device.queue, size, local, *arguments)
             except cl.MemoryError as error:  # most drivers allocate a buffer when it is first used
                 raise TooLargeError(f"{device.label} ran out of memory in the kernel {self.name}.") from error
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name}>"
+
+    def _launch_watched(self, size: tuple[int, ...], local: tuple[int, ...] | None, arguments: tuple[Any, ...]) -> None:
+        def enqueue(queue: cl.CommandQueue, after: list[cl.Event] | None) -> cl.Event:
+            return self._kernel(queue, size, local, *arguments, wait_for=after)
+
+        self.device.last_event = submit(self.device, "kernel", self.name, enqueue, size=size, local=local)
+        for recording in recordings(self.device):
+            recording.seen.append((self, size, local, arguments))
 
 
 def _definition(name: str, value: Constant) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -12,7 +12,8 @@ import pyopencl.array as cla
 from pyopencl.cltypes import make_long4
 from pyopencl.tools import dtype_to_ctype
 
-from subdivlab.compute.device import Device
+if TYPE_CHECKING:
+    from subdivlab.compute.device import Device
 
 
 class Rows(NamedTuple):
