@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from subdivlab.errors import MeshError
 from subdivlab.formats.edits import StoredEdit, restored
 from subdivlab.mesh.arrays import Indices, Reals, first_outside
-from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.repair import _face_varying
 
 Place = Callable[[int], str]  # where in the file some row stands
 
@@ -28,9 +29,12 @@ class Contents:
     options: dict[str, Any] = field(default_factory=dict)
     attributes: dict[str, Attribute] = field(default_factory=dict)
     edits: list[StoredEdit] = field(default_factory=list)
+    disputed: dict[str, str] = field(default_factory=dict)  # options on which the file's objects differ, and how
 
     def mesh(self, overrides: dict[str, Any]) -> Mesh:
         """The mesh, with `overrides` in place of what the file says."""
+        for option in self.disputed.keys() - overrides.keys():
+            raise MeshError(f"One mesh has one {option}, but it is {self.disputed[option]}. Choose with {option}=.")
         given = {"points": self.points, "faces": self.faces, "attributes": self.attributes, **self.options}
         mesh = Mesh(**given | overrides)
         return mesh if "edits" in overrides else restored(mesh, self.edits)
@@ -69,18 +73,52 @@ def check_corners(indices: Indices, sizes: Indices, count: int, face: Place, wha
         raise MeshError(f"{face(row)}: A face uses {named}, but the file has {count:,}, counted from {base}.")
 
 
+def whole_numbers(values: NDArray[Any], sizes: Indices, place: Place) -> Indices:
+    """Numbers that were read as reals, from rows of these `sizes`, as integers."""
+    if values.dtype.kind != "f":
+        return values
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64)
+    if (bad := whole != values).any():
+        row = int(np.searchsorted(np.cumsum(sizes), bad.argmax(), "right"))
+        raise MeshError(f"{place(row)}: {values[bad][0]} is not a whole number.")
+    return whole
+
+
+def in_float32(points: Reals, format: str) -> Reals:
+    """Points for a format that has only float32."""
+    if (largest := np.abs(points).max()) > np.finfo(np.float32).max:
+        raise MeshError(f"{format} keeps points in float32, which cannot hold {largest:g}. OBJ and PLY can.")
+    return points.astype(np.float32)
+
+
+def at_corners(values: NDArray[Any], faces: Polygons, linear: str = "corners-plus1") -> FaceVarying:
+    """From a value for each corner. There is a seam only where those at one vertex differ."""
+    return _face_varying(values, np.arange(len(values)), linear, faces, True)
+
+
 def unit_colors(colors: Reals) -> Reals:
     """Colours from 0 to 1, given as text that may count to 255."""
     as_bytes = colors.size and 1 < colors.max() <= 255 and (colors == np.round(colors)).all()
     return colors / 255 if as_bytes else colors
 
 
+def filled_colors(table: Reals, exact: bool) -> Reals | None:
+    """RGB or RGBA from a table with NaN where a file gave none, which becomes white. `exact` ones are not scaled."""
+    given = ~np.isnan(table)
+    if not given.any():
+        return None
+    if not exact:
+        table[given] = unit_colors(table[given])
+    return np.where(given, table, 1)[:, : 3 + given[:, 3:].any()]
+
+
 def colors_of(attribute: Attribute | None, kinds: Any = (np.ndarray, Varying)) -> Reals | None:
     """RGB or RGBA from 0 to 1, if the attribute is of one of the `kinds` and can be such."""
-    if not isinstance(attribute, kinds):
+    if attribute is None or not isinstance(attribute, kinds):
         return None
-    values: NDArray[Any] = getattr(attribute, "values", attribute)
-    if values.shape[1:] not in ((3,), (4,)) or values.dtype.kind not in "iuf":
+    values = values_of(attribute)
+    if values.shape[1:] not in ((3,), (4,)) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
         return None
     return values if values.dtype.kind == "f" else unit_colors(values.astype(np.float64))
 
@@ -88,7 +126,7 @@ def colors_of(attribute: Attribute | None, kinds: Any = (np.ndarray, Varying)) -
 def uv_of(mesh: Mesh) -> tuple[Reals, Indices] | None:
     """The values and the corners' indices of the mesh's "uv", if it can be texture coordinates."""
     uv = mesh.attributes.get("uv")
-    if uv is None or isinstance(uv, PerFace) or (values := getattr(uv, "values", uv)).shape[1:] != (2,):
+    if uv is None or isinstance(uv, PerFace) or (values := values_of(uv)).shape[1:] != (2,):
         return None
     return values.astype(np.float64, copy=False), uv.indices if isinstance(uv, FaceVarying) else mesh.polygons.corners
 

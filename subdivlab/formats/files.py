@@ -14,6 +14,7 @@ from typing import IO, Any, TypeAlias
 from tqdm import tqdm
 
 from subdivlab.errors import MeshError, TooLargeError
+from subdivlab.formats import stl
 from subdivlab.formats.atomic import replacing
 from subdivlab.formats.contents import sharp_edges
 from subdivlab.formats.source import MOST_BYTES, Source, located
@@ -109,7 +110,7 @@ def _format(given: str | None, name: str, path: Path | None) -> str | None:
     if path or given is not None:
         fault = f"The format {format!r} is not known" if format else "The name has no suffix"
         raise MeshError(f"{fault}. Use one of {', '.join(FORMATS)}, as the suffix or as format=.")
-    return None
+    return next((word for word in PurePath(name).name.lower().split(".")[1:] if word in FORMATS), None)  # a.ply.gz
 
 
 def _module(format: str) -> Any:
@@ -118,18 +119,28 @@ def _module(format: str) -> Any:
 
 def _bytes(file: Any) -> bytes:
     if isinstance(file, Path):
-        if (size := file.stat().st_size) > MOST_BYTES:
-            raise TooLargeError(f"The file has {size_in_bytes(size)}; the limit is {size_in_bytes(MOST_BYTES)}.")
-        return file.read_bytes()
+        _check_size(file.stat().st_size)
+        if file.is_file():
+            return file.read_bytes()
+        with file.open("rb") as pipe:
+            return _bytes(pipe)
+    data = io.BytesIO()
     try:
-        data = file.read()
+        while piece := file.read(2**24):
+            data.write(piece.encode(errors="replace") if isinstance(piece, str) else piece)
+            _check_size(data.tell())
     except UnicodeDecodeError as error:
         raise MeshError(f"The file is not text in {error.encoding}. Open it with 'rb'.") from None
-    return data.encode(errors="replace") if isinstance(data, str) else bytes(data)
+    return data.getvalue()
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise TooLargeError(f"The file has {size_in_bytes(size)} or more; the limit is {size_in_bytes(MOST_BYTES)}.")
 
 
 def _recognised(data: bytes) -> str:
-    if len(data) == 84 + 50 * int.from_bytes(data[80:84], "little"):
+    if stl.has_binary_size(data):
         return "stl"
     start = data[:65536].removeprefix(b"\xef\xbb\xbf").lstrip()
     return next((format for format, signature in _SIGNATURES.items() if re.match(signature, start)), "obj")

@@ -21,6 +21,7 @@ _COMMENT = re.compile(rb"#[^\n]*")
 _CONTINUED = re.compile(rb"\\[ \t]*\n")
 _ENDS_OPEN = re.compile(r"[^#]*\\[ \t]*\n")
 _DECIMAL_COMMA = re.compile(rb",(?!\d{3}\s)|(?<![\d])0?,|\d{4},")  # one that cannot separate thousands
+_TYPESET = {"\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-", "\N{BYTE ORDER MARK}": ""}  # as pasted from a page
 _JOINT = b"\v"  # white space that marks where a line was continued
 _WORD = 8  # bytes that `Lines.words` compares
 
@@ -29,7 +30,7 @@ def blocks(source: Source, start: int = 0, line: int = 1) -> Iterator[Lines]:
     """The lines from byte `start` on, without comments, and joined where one ends in a backslash."""
     stream = io.BytesIO(source.data)
     stream.seek(start)
-    text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
+    text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
     while first := text.read(_BLOCK):
         pieces, room = [first], LONGEST_LINE
         last = first[first.rfind("\n", 0, -1) + 1 :]
@@ -39,7 +40,10 @@ def blocks(source: Source, start: int = 0, line: int = 1) -> Iterator[Lines]:
             if room < 0:
                 number = line + first.count("\n")
                 raise TooLargeError(f"line {number}: A line may have {LONGEST_LINE:,} characters at most.")
-        data = "".join(pieces).encode()
+        block = "".join(pieces)
+        for typeset, plain in () if block.isascii() else _TYPESET.items():
+            block = block.replace(typeset, plain)
+        data = block.encode(errors="surrogateescape")
         if b"\0" in data:
             number = line + data.count(b"\n", 0, data.index(b"\0"))
             raise MeshError(f"line {number}: This is binary data or UTF-16, not UTF-8 text. Save the file as UTF-8.")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.formats import printing, record, tags
-from subdivlab.formats.contents import Contents, check_corners, checked, colors_of, on_lines, unit_colors, uv_of
+from subdivlab.formats.contents import Contents, check_corners, checked, colors_of, filled_colors, on_lines, uv_of
 from subdivlab.formats.edits import stored
 from subdivlab.formats.lines import Lines, blocks
 from subdivlab.formats.source import Source
@@ -48,8 +48,8 @@ def read(source: Source) -> Contents:
     face_lines, sizes = whole("face lines"), whole("sizes")
     contents = checked(whole("points"), whole("corners"), sizes, on_lines(whole("lines")), on_lines(face_lines), 1)
     ours, place = record.in_comments(source.data)
-    if (colors := _colors(parts["colors"])) is not None:
-        contents.attributes["color"] = colors if ours else unit_colors(colors)
+    if (colors := filled_colors(_padded(parts["colors"]), bool(ours))) is not None:
+        contents.attributes["color"] = colors
     if uv_count and any(indices.strides[0] for indices in parts["uv indices"] if len(indices)):
         _add_uv(contents, whole("uv"), whole("uv indices"), face_lines)
     for key in "go":
@@ -70,7 +70,7 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     if uv and isinstance(given := mesh.attributes["uv"], FaceVarying) and given.values.dtype.kind == "f":
         held.append("uv")
     others = {index: edit for index, edit in enumerate(edits) if not tags.holds(edit)}
-    yield record.comments(record.describe(mesh, held, others), b"#")
+    yield record.comments(record.describe(mesh, {name: {} for name in held}, others), b"#")
     yield from printing.table(b"v ", mesh.points, *([] if colors is None else [colors[:, :3]]))
     if uv:
         yield from printing.table(b"vt ", uv[0])
@@ -110,18 +110,18 @@ def _check_others(lines: Lines, keys: NDArray[np.bytes_], others: Mask) -> None:
 def _vertices(lines: Lines) -> dict[str, Any]:
     values, counts = lines.reals(), lines.counts
     lines.require(np.isin(counts, (3, 4, 6, 7)), "A vertex needs x, y and z, and then a weight, a colour or nothing")
-    colors = lines.table(values, max(counts.max(initial=0) - 3, 0), 1, first=3)
+    colors = lines.table(values, max(counts.max(initial=0) - 3, 0), np.nan, first=3)
     if (counts == 4).any():
-        colors = np.where(counts[:, None] == 4, 1, colors)
+        colors = np.where(counts[:, None] == 4, np.nan, colors)
     points = np.ascontiguousarray(lines.table(values, 3))
     return {"points": points, "colors": colors if colors.shape[1] >= 3 else points[:, :0], "lines": lines.numbers}
 
 
-def _colors(parts: list[Reals]) -> Reals | None:
-    """All colours, with white for vertices that have none."""
-    if not (width := max(part.shape[1] for part in parts)):
-        return None
-    return np.concatenate([np.pad(part, [(0, 0), (0, width - part.shape[1])], constant_values=1) for part in parts])
+def _padded(tables: list[Reals]) -> Reals:
+    width = max(table.shape[1] for table in tables)
+    return np.concatenate(
+        [np.pad(each, [(0, 0), (0, width - each.shape[1])], constant_values=np.nan) for each in tables]
+    )
 
 
 def _texture_vertices(lines: Lines) -> dict[str, Any]:

@@ -33,11 +33,13 @@ _PIECE = re.compile(_MARK + rb"[ \t]+(\S+)")
 _WIDTH = 160  # some readers have short buffers for a line
 
 
-def describe(mesh: Mesh, held: Collection[str], edits: Mapping[int, StoredEdit] | None = None) -> dict[str, Any]:
-    """The record of a mesh whose format has the attributes named in `held`. `edits` are by their place in the list."""
+def describe(
+    mesh: Mesh, held: Mapping[str, dict[str, Any]], edits: Mapping[int, StoredEdit] | None = None
+) -> dict[str, Any]:
+    """The record of a mesh. `held` says where the format has an attribute's values, and `edits` are by list index."""
     record: dict[str, Any] = {"version": VERSION, **asdict(mesh.layout.rules)}
     record["smooth_triangles"] = bool(mesh.smooth_triangles)
-    record["attributes"] = {name: _entry(name, each, name in held) for name, each in mesh.attributes.items()}
+    record["attributes"] = {name: _entry(name, each, held.get(name)) for name, each in mesh.attributes.items()}
     record["edits"] = [
         {"index": index, "kind": edit.kind, "op": edit.op, "offset": edit.offset, "attribute": edit.attribute}
         | {"paths": _packed(edit.paths.astype(np.int32)), "values": _packed(edit.values)}
@@ -87,9 +89,7 @@ def restore(contents: Contents, record: dict[str, Any], place: str) -> None:
                 indices = _unpacked(entry["indices"]) if "indices" in entry else None
                 found[name] = attribute(entry["kind"], _unpacked(entry["values"]), indices, entry.get("linear"))
             elif name in contents.attributes:
-                held = contents.attributes[name]
-                indices = held.indices if isinstance(held, FaceVarying) else None
-                found[name] = attribute(entry["kind"], values_of(held), indices, entry.get("linear"))
+                found[name] = _from_held(contents.attributes[name], entry)
         contents.attributes = found | {name: each for name, each in contents.attributes.items() if name not in found}
         for entry in record["edits"]:
             if not isinstance(entry["attribute"], str | None):
@@ -124,12 +124,53 @@ def kind_of(each: Attribute) -> str:
     return next(name for name, kind in KINDS.items() if isinstance(each, kind))
 
 
-def _entry(name: str, each: Attribute, held: bool) -> dict[str, Any]:
+def as_table(values: NDArray[Any]) -> NDArray[Any] | None:
+    """Rows of float64 or int32, which PLY and USD have, if the values can be such. `form_of` tells the way back."""
+    if values.dtype.kind not in "biuf" or not values.size:
+        return None
+    rows = values.reshape(len(values), -1).astype(np.float64 if values.dtype.kind == "f" else np.int32, copy=False)
+    return rows if values.dtype.kind == "f" or (rows.ravel() == values.ravel()).all() else None
+
+
+def form_of(values: NDArray[Any]) -> dict[str, Any]:
+    """The part of an attribute's entry that turns a table into its values."""
+    return {"dtype": _saved_dtype(values).str, "row": values.shape[1:]}
+
+
+def plain_name(name: str, taken: Collection[str]) -> str:
+    """An ASCII identifier like `name`. Neither it nor it with a suffix, such as _0, is `taken`."""
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", name)[:48].strip("_")
+    plain = plain if plain[:1].isalpha() else f"data{plain}"
+    while any(each == plain or each.startswith(f"{plain}_") for each in taken):
+        plain += "2"
+    return plain
+
+
+def _entry(name: str, each: Attribute, held: dict[str, Any] | None) -> dict[str, Any]:
     entry: dict[str, Any] = {"kind": kind_of(each)}
     if isinstance(each, FaceVarying):
-        entry |= {"linear": each.linear} | ({} if held else {"indices": _packed(each.indices)})
+        entry |= {"linear": each.linear} | ({"indices": _packed(each.indices)} if held is None else {})
     with located(f"Attribute {name!r}"):
-        return entry if held else entry | {"values": _packed(values_of(each))}
+        return entry | ({"values": _packed(values_of(each))} if held is None else held)
+
+
+def _from_held(held: Attribute, entry: dict[str, Any]) -> Attribute:
+    values = values_of(held)
+    if "row" in entry:
+        values = values.reshape(len(values), *entry["row"]).astype(_dtype(entry["dtype"], "biuf"))
+    if isinstance(held, FaceVarying):
+        return attribute("face-varying", values, held.indices, entry.get("linear", held.linear))
+    return attribute("per-face" if isinstance(held, PerFace) else entry["kind"], values)
+
+
+def _dtype(code: str, kinds: str) -> str:
+    if not re.fullmatch(rf"[<|][{kinds}]\d{{1,9}}(\[\w+\])?", code):
+        raise TypeError(f"{code!r} is not a type that an attribute can have")
+    return code
+
+
+def _saved_dtype(array: NDArray[Any]) -> np.dtype[Any]:
+    return np.dtype("<f8") if array.dtype.kind == "f" else array.dtype.newbyteorder("<")
 
 
 def _packed(array: NDArray[Any]) -> dict[str, Any]:
@@ -137,12 +178,11 @@ def _packed(array: NDArray[Any]) -> dict[str, Any]:
         array = np.array(array.tolist(), str)
     if array.dtype.kind not in "biufcSUMm":
         raise MeshError(f"Only numbers and text can be saved, not values of type {array.dtype}.")
-    dtype = np.dtype("<f8") if array.dtype.kind == "f" else array.dtype.newbyteorder("<")
+    dtype = _saved_dtype(array)
     data = base64.b64encode(array.astype(dtype, copy=False).tobytes())
     return {"dtype": dtype.str, "shape": array.shape, "base64": data.decode()}
 
 
 def _unpacked(entry: dict[str, Any]) -> NDArray[Any]:
-    if not re.fullmatch(r"[<|][biufcSUMm]\d{1,9}(\[\w+\])?", entry["dtype"]):
-        raise TypeError(f"{entry['dtype']!r} is not a type of number or text")
-    return np.frombuffer(base64.b64decode(entry["base64"], validate=True), entry["dtype"]).reshape(entry["shape"])
+    data = base64.b64decode(entry["base64"], validate=True)
+    return np.frombuffer(data, _dtype(entry["dtype"], "biufcSUMm")).reshape(entry["shape"])

@@ -101,10 +101,11 @@ def _parsed(line: Lines) -> _Tag:
     name, form, *rest = line.data.split()
     counts = [int(count) if count.isdigit() and len(count) < 10 else -1 for count in form.split(b"/")]
     line.require(np.array([len(counts) == 3 and min(counts) >= 0]), "A tag's counts must be like 2/1/0")
-    line.require(np.array([sum(counts) == len(rest)]), f"The counts {form.decode()} call for {sum(counts)} arguments")
+    line.require(np.array([sum(counts) == len(rest)]), f"The tag's counts call for {sum(counts)} arguments")
     i, f = counts[0], counts[0] + counts[1]
     integers, reals = (Lines(b" ".join(part) + b"\n", line.numbers) for part in (rest[:i], rest[i:f]))
-    return _Tag(name.decode().lower(), integers.integers(), reals.reals(), [word.decode() for word in rest[f:]])
+    title, *words = (word.decode(errors="replace") for word in [name.lower(), *rest[f:]])
+    return _Tag(title, integers.integers(), reals.reals(), words)
 
 
 def _sharpness(tag: _Tag) -> Reals:
