@@ -1,0 +1,44 @@
+"""Seeing and editing surfaces in a notebook.
+
+`state` holds what is being studied, `picture` turns that into arrays, and `view` (pythreejs) and `plots`
+(matplotlib) draw those. `panels` are the controls, and `widgets` puts it all together.
+"""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that plotting loads no widgets, and the other way round.
+_LAZY = {
+    "show": "widgets",
+    "compare": "widgets",
+    "explore": "widgets",
+    "Lab": "widgets",
+    "Viewer": "widgets",
+    "State": "state.state",
+    "View": "view.view",
+    "Camera": "view.camera",
+    "LevelPanel": "panels.surface",
+    "SurfacePanel": "panels.surface",
+    "DisplayPanel": "panels.display",
+    "EditPanel": "panels.edit",
+    "ProbePanel": "panels.probe",
+    "StencilPanel": "panels.probe",
+    "FilePanel": "panels.files",
+    "PlayPanel": "panels.play",
+    "StatusPanel": "panels.status",
+    "plot": "plots.meshes",
+    "plot_fields": "plots.fields",
+    "plot_patches": "plots.fields",
+}
+
+__all__ = list(_LAZY)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

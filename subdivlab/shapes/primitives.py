@@ -1,12 +1,13 @@
-"""Ready-made cages. Each function also takes `Mesh`'s keywords, such as `scheme="loop"` or `creases={...}`."""
+"""Solids and sheets. Those with an axis have it along z."""
 
 from typing import Any
 
 import numpy as np
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.shapes.clay import quads
 
 
 def cube(**options: Any) -> Mesh:
@@ -33,7 +34,7 @@ def icosahedron(**options: Any) -> Mesh:
     """Twenty triangles, with vertices on the unit sphere."""
     belt = _circle(10, 0) * (2 / np.sqrt(5))
     belt[:, 2] = np.tile([1, -1], 5) / np.sqrt(5)
-    faces = []
+    faces: list[list[Any]] = []
     for i in range(0, 10, 2):
         a, b, c, d = (i + np.arange(4)) % 10
         faces += [[a, c, 10], [a, b, c], [b, d, c], [d, b, 11]]
@@ -45,7 +46,7 @@ def torus(segments: int = 8, sides: int = 4, radius: float = 1.0, thickness: flo
     around, tube = _circle(_count(segments, 3, "segments"), 0), _circle(_count(sides, 3, "sides"), 0) * thickness
     points = around * (radius + tube[:, None, :1]) + tube[:, None, 1:2] * [0, 0, 1]
     numbers = np.pad(np.arange(sides * segments).reshape(sides, segments), (0, 1), "wrap")
-    return Mesh(points.reshape(-1, 3), _quads(numbers), **options)
+    return Mesh(points.reshape(-1, 3), quads(numbers), **options)
 
 
 def grid(columns: int = 4, rows: int | None = None, **options: Any) -> Mesh:
@@ -53,7 +54,7 @@ def grid(columns: int = 4, rows: int | None = None, **options: Any) -> Mesh:
     counts = _count(columns, 1, "columns"), _count(columns if rows is None else rows, 1, "rows")
     x, y = np.meshgrid(*(np.linspace(-1, 1, count + 1) for count in counts))
     points = np.stack([x, y, np.zeros_like(x)], axis=-1).reshape(-1, 3)
-    return Mesh(points, _quads(np.arange(x.size).reshape(x.shape)), **options)
+    return Mesh(points, quads(np.arange(x.size).reshape(x.shape)), **options)
 
 
 def cone(sides: int = 8, **options: Any) -> Mesh:
@@ -66,7 +67,7 @@ def cone(sides: int = 8, **options: Any) -> Mesh:
 def cylinder(sides: int = 8, **options: Any) -> Mesh:
     """Quads between two polygons of radius 1, at z = -1 and z = 1."""
     rims = np.arange(2 * _count(sides, 3, "sides")).reshape(2, sides)
-    faces = [*_quads(np.hstack([rims, rims[:, :1]])).tolist(), rims[0, ::-1].tolist(), rims[1].tolist()]
+    faces = [*quads(np.hstack([rims, rims[:, :1]])).tolist(), rims[0, ::-1].tolist(), rims[1].tolist()]
     return Mesh([*_circle(sides, -1), *_circle(sides, 1)], faces, **options)
 
 
@@ -79,8 +80,3 @@ def _count(count: int, least: int, name: str) -> int:
 def _circle(count: int, height: float) -> Reals:
     angle = np.arange(count) * (2 * np.pi / count)
     return np.stack([np.cos(angle), np.sin(angle), np.full(count, height)], axis=1)
-
-
-def _quads(numbers: Indices) -> Indices:
-    """The cells of a table of vertex numbers."""
-    return np.stack([numbers[:-1, :-1], numbers[:-1, 1:], numbers[1:, 1:], numbers[1:, :-1]], axis=-1).reshape(-1, 4)

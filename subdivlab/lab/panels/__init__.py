@@ -1,0 +1,1 @@
+"""The controls. Each panel is a widget that takes a state, and works on its own."""

@@ -1,0 +1,34 @@
+"""The controls that decide what is drawn."""
+
+from ipywidgets import Dropdown, FloatLogSlider, IntSlider, Widget
+
+from subdivlab.lab.panels.panel import Panel, heading, row
+from subdivlab.lab.state.state import State
+from subdivlab.lab.view.view import View
+
+
+class DisplayPanel(Panel):
+    """Overlays, colouring, and fields of arrows. With a view, a button fits its camera."""
+
+    def __init__(self, state: State, view: View | None = None) -> None:
+        self._view = view
+        super().__init__(state)
+
+    def build(self) -> list[Widget]:
+        scale = FloatLogSlider(description="Scale", min=-1, max=1, step=0.02, readout_format=".2f")
+        return [
+            heading("Show"),
+            row(self.checkbox("show_cage", "Cage"), self.checkbox("show_wireframe", "Wireframe")),
+            row(self.checkbox("show_creases", "Creases"), self.checkbox("show_irregular", "Irregular vertices")),
+            self.tie("coloring", Dropdown(description="Colour")),
+            heading("Fields"),
+            row(
+                self.checkbox("show_du", "du"), self.checkbox("show_dv", "dv"), self.checkbox("show_normals", "Normals")
+            ),
+            self.tie("density", IntSlider(description="Density", min=1, max=16)),
+            self.tie("arrow_scale", scale),
+            *([self.button("Fit the camera", self._view.fit, icon="expand")] if self._view else []),
+        ]
+
+    def refresh(self) -> None:
+        self.controls["coloring"].options = self.state.colorings

@@ -1,0 +1,40 @@
+"""The controls that decide the surface."""
+
+from ipywidgets import Dropdown, IntSlider, Widget
+
+from subdivlab.compute.selection import devices
+from subdivlab.lab.panels.panel import Panel
+from subdivlab.lab.state.refinement import MOST_VERTICES, deepest_level
+from subdivlab.lab.state.refining import PRECISIONS
+from subdivlab.mesh.rules import BOUNDARIES, SCHEMES
+
+
+class LevelPanel(Panel):
+    """A slider that reaches the last level that can be drawn."""
+
+    def build(self) -> list[Widget]:
+        return [self.tie("level", IntSlider(description="Level"))]
+
+    def refresh(self) -> None:
+        self.controls["level"].max = deepest_level(self.state.cage, MOST_VERTICES)
+
+
+class SurfacePanel(LevelPanel):
+    """Level, scheme, boundary rule, device and precision."""
+
+    def build(self) -> list[Widget]:
+        return [
+            *super().build(),
+            self.tie("scheme", Dropdown(description="Scheme", options=SCHEMES)),
+            self.tie("boundary", Dropdown(description="Boundary", options=BOUNDARIES)),
+            self.tie("device", Dropdown(description="Device")),
+            self.tie("precision", Dropdown(description="Precision", options=PRECISIONS)),
+        ]
+
+    def refresh(self) -> None:
+        super().refresh()
+        if all(device is not self.state.device for _, device in self.controls["device"].options):
+            known = dict.fromkeys([*devices(), self.state.device])
+            self.controls["device"].options = [
+                (f"{number}: {device.label}", device) for number, device in enumerate(known, 1)
+            ]

@@ -1,0 +1,1 @@
+"""What a lab knows, as observable traits. Nothing here makes a widget."""

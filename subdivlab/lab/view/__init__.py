@@ -1,0 +1,1 @@
+"""Pictures in the browser, through pythreejs, and the mouse on them."""

@@ -1,0 +1,51 @@
+"""A view as one HTML page, by ipywidgets' own embedding."""
+
+from __future__ import annotations
+
+import json
+from base64 import b64encode
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pythreejs as three
+from ipywidgets import Widget, embed
+
+from subdivlab.lab.closing import tree
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head><meta charset="utf-8"><title>subdivlab</title></head>
+<body style="display: flex; justify-content: center; font-family: sans-serif">
+<script>var require = {config};</script>
+<script src="{require}"></script>
+<script src="{loader}"></script>
+{widgets}
+</body>
+</html>
+"""
+_REQUIRE_URL = "https://cdnjs.cloudflare.com/ajax/libs/require.js/2.3.4/require.min.js"
+
+
+def page(view: Any, scripts: str | PathLike[str] | None) -> str:
+    """The page holds the view's widgets and pythreejs itself. The two loaders come from `scripts`, or from a CDN."""
+    require, loader = _REQUIRE_URL, embed.DEFAULT_EMBED_REQUIREJS_URL
+    if scripts is not None:
+        require, loader = (_inline(Path(scripts, name).read_bytes()) for name in ("require.js", "embed-amd.js"))
+    static = files("pythreejs") / "static"
+    modules = {"three": _inline((static / "three.js").read_bytes())}
+    modules["jupyter-threejs"] = _inline((static / "index.js").read_bytes())
+
+    # Nothing would answer a picker's events.
+    pickers = [control for control in view.canvas.renderer.controls if isinstance(control, three.Picker)]
+    state = Widget.get_manager_state(drop_defaults=False, widgets=tree(view, skip=pickers))["state"]
+    state[view.canvas.renderer.model_id]["state"]["controls"] = [f"IPY_MODEL_{view.canvas.orbit.model_id}"]
+    state[view.canvas.orbit.model_id]["state"]["enableRotate"] = True
+    snippet = embed.embed_snippet(view, state=state, indent=None, requirejs=False)
+    widgets = snippet[snippet.index('<script type="application/vnd.jupyter.widget-state+json">') :]
+    return _PAGE.format(config=json.dumps({"paths": modules}), require=require, loader=loader, widgets=widgets)
+
+
+def _inline(script: bytes) -> str:
+    return f"data:text/javascript;base64,{b64encode(script).decode()}"

@@ -1,0 +1,69 @@
+"""What lies under the mouse. All points here are on the stage."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from subdivlab.mesh.arrays import Indices, Reals
+
+
+class Ray(NamedTuple):
+    origin: Reals
+    direction: Reals  # of length 1
+
+    def seen(self, points: Reals) -> tuple[Reals, Reals]:
+        """Each point's offset from the ray, as an angle in two directions, and its distance along it."""
+        side = np.cross(self.direction, np.eye(3)[np.abs(self.direction).argmin()])
+        side /= np.linalg.norm(side)
+        local = (points - self.origin) @ np.stack([side, np.cross(self.direction, side), self.direction], axis=1)
+        depth = np.where(local[:, 2] > 0, local[:, 2], np.nan)
+        return local[:, :2] / depth[:, None], depth
+
+    def on_plane(self, point: Reals, normal: Reals) -> Reals:
+        """Where the ray meets a plane."""
+        return self.origin + self.direction * ((point - self.origin) @ normal) / (self.direction @ normal)
+
+
+class Hit(NamedTuple):
+    triangle: int
+    weights: Reals  # of its corners
+    depth: float
+
+
+def vertex_near(ray: Ray, points: Reals, reach: float, limit: float = np.inf) -> int | None:
+    """The point within an angle of `reach`, and nearer than `limit`. Of several, one in front is preferred."""
+    offsets, depth = ray.seen(points)
+    return _best(np.hypot(*offsets.T), depth, reach, limit)
+
+
+def edge_near(ray: Ray, points: Reals, edges: Indices, reach: float, limit: float = np.inf) -> int | None:
+    """As `vertex_near`, for edges."""
+    offsets, depth = ray.seen(points)
+    start, along = offsets[edges[:, 0]], offsets[edges[:, 1]] - offsets[edges[:, 0]]
+    t = (-(start * along).sum(axis=1) / np.maximum((along * along).sum(axis=1), 1e-30)).clip(0, 1)
+    depth = 1 / ((1 - t) / depth[edges[:, 0]] + t / depth[edges[:, 1]])
+    return _best(np.hypot(*(start + t[:, None] * along).T), depth, reach, limit)
+
+
+def first_hit(ray: Ray, points: Reals, triangles: Indices) -> Hit | None:
+    """The nearest triangle that the ray goes through, from either side."""
+    offsets, depth = ray.seen(points)
+    sides = ((offsets > 0) @ [1, 2] + (offsets < 0) @ [4, 8]).astype(np.uint8)[triangles]
+    near = np.flatnonzero(sides[:, 0] & sides[:, 1] & sides[:, 2] == 0)
+    corners = offsets[triangles[near]]
+    a, b = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
+    areas = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    inside = ((areas >= 0).all(axis=1) | (areas <= 0).all(axis=1)) & areas.any(axis=1)
+    if not inside.any():
+        return None
+    near, areas = near[inside], areas[inside]
+    weights = areas / areas.sum(axis=1, keepdims=True) / depth[triangles[near]]
+    best = weights.sum(axis=1).argmax()
+    return Hit(int(near[best]), weights[best] / weights[best].sum(), float(1 / weights[best].sum()))
+
+
+def _best(angle: Reals, depth: Reals, reach: float, limit: float) -> int | None:
+    near = np.flatnonzero((angle < reach) & (depth < limit))
+    return int(near[(angle[near] / reach + depth[near]).argmin()]) if len(near) else None

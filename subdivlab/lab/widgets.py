@@ -1,0 +1,175 @@
+"""Views and panels, put together."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from ipywidgets import Box, Tab, VBox, Widget
+from traitlets import dlink
+
+from subdivlab.lab.closing import close_tree
+from subdivlab.lab.panels.display import DisplayPanel
+from subdivlab.lab.panels.edit import EditPanel
+from subdivlab.lab.panels.files import FilePanel
+from subdivlab.lab.panels.play import PlayPanel
+from subdivlab.lab.panels.probe import ProbePanel, StencilPanel
+from subdivlab.lab.panels.status import StatusPanel
+from subdivlab.lab.panels.surface import LevelPanel, SurfacePanel
+from subdivlab.lab.state.refinement import MOST_VERTICES, deepest_level, is_cage
+from subdivlab.lab.state.state import State
+from subdivlab.lab.view.camera import Camera
+from subdivlab.lab.view.view import View
+from subdivlab.mesh.mesh import Mesh
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Group(Box):  # type: ignore[misc]
+    """A box that closes its children with itself."""
+
+    def close(self) -> None:
+        if getattr(self, "comm", None) is not None:
+            super().close()
+            close_tree([self.layout, *self.children])
+
+
+class Comparison(Group):
+    """Views side by side, with one camera and one level slider. `states` has each one's state, by its title."""
+
+    def __init__(self, states: dict[str, State], camera: Camera) -> None:
+        self.states, self.camera = states, camera
+        first, *others = states.values()
+        camera.fit(np.vstack([state.cage.points for state in states.values()]))
+        for other in others:
+            dlink((first, "level"), (other, "level"))
+        views = Box([View(state, camera, edits=False, title=title) for title, state in states.items()])
+        super().__init__([views.add_class("sl-lab"), LevelPanel(first)], layout={"flex_flow": "column"})
+
+    def plot(self, **options: Any) -> Figure:
+        """The views as one matplotlib figure. See `subdivlab.lab.plot`."""
+        from subdivlab.lab.plots.meshes import plot
+
+        return plot(self.states, viewpoint=(self.camera.stage, self.camera.eye), **options)
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {', '.join(self.states)}>"
+
+
+class Viewer(State, Group):
+    """A state that shows itself: `view`, and the `panels` by name."""
+
+    def __init__(self, mesh: Mesh, level: int | None, camera: Camera, title: str = "", **traits: Any) -> None:
+        drawable = min(level, deepest_level(mesh, MOST_VERTICES)) if level and isinstance(mesh, Mesh) else level
+        super().__init__(mesh, drawable, **traits)
+        if level and level != drawable:
+            self.level = level  # is refused, and the message says why
+        self.children = self._arrange(camera, title)
+
+    @property
+    def camera(self) -> Camera:
+        """Pass it to another view, and the two turn together."""
+        return self.view.camera
+
+    def plot(self, **options: Any) -> Figure:
+        """The view as a matplotlib figure, from where the camera is now. See `subdivlab.lab.plot`."""
+        from subdivlab.lab.plots.meshes import plot
+
+        return plot(self, viewpoint=(self.camera.stage, self.camera.eye), **options)
+
+    def _arrange(self, camera: Camera, title: str) -> list[Widget]:
+        self.view = View(self, camera, edits=False, title=title)
+        self.panels = {"play": PlayPanel(self), "status": StatusPanel(self, brief=True)}
+        if self.level or is_cage(self.cage):
+            self.panels = {"level": LevelPanel(self), **self.panels}
+        return [VBox([self.view, *self.panels.values()]).add_class("sl-main")]
+
+
+class Lab(Viewer):
+    """A view that can be edited with the mouse, and all panels. See `explore`."""
+
+    def _arrange(self, camera: Camera, title: str) -> list[Widget]:
+        self.view = View(self, camera, title=title)
+        self.panels = panels = {
+            "surface": SurfacePanel(self),
+            "display": DisplayPanel(self, self.view),
+            "edit": EditPanel(self),
+            "probe": ProbePanel(self),
+            "stencil": StencilPanel(self),
+            "files": FilePanel(self, self.view),
+            "play": PlayPanel(self),
+            "status": StatusPanel(self),
+        }
+        pages = [panels["display"], panels["edit"], VBox([panels["probe"], panels["stencil"]]), panels["files"]]
+        self.tabs = Tab(pages, titles=["Display", "Edit", "Evaluate", "Files"])
+        self.observe(self._turn_page, ["selection", "show_probe", "face", "u", "v", "fine_vertex"])
+        self.add_class("sl-lab")
+        main = VBox([self.view, panels["play"], panels["status"]]).add_class("sl-main")
+        return [main, VBox([panels["surface"], self.tabs]).add_class("sl-side")]
+
+    def _turn_page(self, change: Any) -> None:
+        """Bring up the controls of whatever was just picked."""
+        if change.name == "selection":
+            if change.new:
+                self.tabs.selected_index = 1
+        elif self.show_stencil if change.name == "fine_vertex" else self.show_probe:
+            self.tabs.selected_index = 2
+
+
+def show(
+    mesh: Mesh,
+    level: int | None = None,
+    *,
+    camera: Camera | None = None,
+    width: int = 640,
+    height: int = 440,
+    up: str | None = None,
+    **traits: Any,
+) -> Viewer:
+    """A view of a mesh. A cage is shown with its surface and a level slider, and a refined mesh as it is.
+
+    `up` is the axis that points up. Another view's `camera` overrides that and the size.
+    Other keywords set the traits of `State`, such as `show_wireframe=True` or `device="cpu"`.
+    """
+    return Viewer(mesh, level, camera or Camera(width, height, up), **traits)
+
+
+def explore(
+    cage: Mesh,
+    level: int = 2,
+    *,
+    camera: Camera | None = None,
+    width: int = 660,
+    height: int = 520,
+    up: str | None = None,
+    **traits: Any,
+) -> Lab:
+    """The lab: a cage to edit with the mouse, its surface, and controls for all of it. Keywords are as for `show`.
+
+    >>> import subdivlab as sl
+    >>> lab = sl.explore(sl.shapes.cube(), level=1)
+    >>> lab.move_vertex(6, (2, 2, 2))
+    >>> lab.level = 2
+    >>> lab.refined
+    <Mesh: 98 vertices, 96 faces, catmull-clark>
+    >>> lab.close()
+    """
+    return Lab(cage, level, camera or Camera(width, height, up), **traits)
+
+
+def compare(
+    meshes: Mapping[str, Mesh],
+    level: int | None = None,
+    *,
+    width: int = 300,
+    height: int = 280,
+    up: str | None = None,
+    **traits: Any,
+) -> Comparison:
+    """Views of some meshes side by side, from a dictionary of titles. Keywords are as for `show`."""
+    if not isinstance(meshes, Mapping) or not meshes:
+        raise TypeError("compare takes a dictionary from titles to meshes.")
+    states = {str(title): State(mesh, level, **traits) for title, mesh in meshes.items()}
+    return Comparison(states, Camera(width, height, up))

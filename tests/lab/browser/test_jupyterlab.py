@@ -1,0 +1,162 @@
+"""The lab as a user meets it. Each test checks Python's state and the canvas's pixels."""
+
+import shutil
+import subprocess
+import tarfile
+
+import numpy as np
+import pytest
+from matplotlib.colors import to_rgb
+
+import subdivlab as sl
+from subdivlab.lab.picture import parts
+from tests.conftest import missing
+from tests.lab.browser.driver import Screen, until
+
+BARE = "show_cage=False, show_creases=False"
+
+
+def covered(pixels):
+    return int((pixels[..., 3] == 255).sum())
+
+
+def colored(pixels, color):
+    """Which pixels are solidly of a colour."""
+    return (np.abs(pixels[..., :3] - 255 * np.array(to_rgb(color))).max(axis=-1) < 14) & (pixels[..., 3] > 250)
+
+
+def start(notebook, code):
+    notebook.run(f"lab = {code}\nlab")
+    return notebook.see(lambda pixels: covered(pixels) > 5000, "the first picture")
+
+
+def pixel_of(notebook, point):
+    """(row, column)"""
+    return tuple(notebook.ask(f"lab.camera.pixels({point}).astype(int).tolist()")[::-1])
+
+
+def click(notebook, point):
+    notebook.page.mouse.click(*notebook.place(point))
+
+
+def test_spot_shows_and_the_slider_refines_him(notebook, shared):
+    before = start(notebook, f"sl.show(sl.load({str(shared / 'meshes/spot_control_mesh.obj')!r}), level=0)")
+    assert colored(before, parts.HANDLE).sum() > 200
+    notebook.slide("Level", 2 / 6)
+    notebook.expect("lab.level == 2 and len(lab.refined.points) == 2930")
+    notebook.see(lambda pixels: 20_000 < covered(pixels) < 0.95 * covered(before), "Spot to shrink inside his cage")
+
+
+def test_the_level_slider_rounds_a_cube(notebook):
+    before = start(notebook, "sl.explore(sl.shapes.cube(), level=0)")
+    notebook.slide("Level", 3 / 8)
+    notebook.expect("lab.level == 3 and len(lab.refined.faces) == 384")
+    notebook.see(lambda pixels: 0.3 < covered(pixels) / covered(before) < 0.6, "a ball")
+    notebook.page.get_by_text("386 vertices").wait_for()
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_dragged_vertex_lands_under_the_mouse_and_undo_brings_it_back(notebook, level):
+    before = start(notebook, f"sl.explore(sl.shapes.cube(), level=3, edit_level={level})")
+    camera, origin = notebook.ask("lab.camera.eye.position.tolist()"), notebook.place("lab.handles.points[6]")
+    goal = [origin[0] + 70, origin[1] - 45]
+    notebook.page.mouse.move(*origin)
+    notebook.page.locator(".sl-hovering").wait_for()
+    notebook.drag(origin, goal)
+    until(lambda: np.allclose(notebook.place("lab.handles.points[6]"), goal, atol=1.5), "the vertex to arrive")
+    assert notebook.ask("(lab.selection, [edit.level for edit in lab.cage.edits])") == ((6,), [1] * level)
+    np.testing.assert_allclose(notebook.ask("lab.camera.eye.position.tolist()"), camera, atol=1e-6)
+    there = pixel_of(notebook, "lab.position")
+    notebook.see(lambda p: colored(p, parts.SELECTED)[there] and covered(p) > covered(before) + 500, "a bulge")
+
+    notebook.page.get_by_role("button", name="Undo").click()
+    notebook.expect("not lab.can_undo")
+    notebook.see(lambda pixels: abs(covered(pixels) - covered(before)) < 200, "the first shape")
+
+
+def test_a_clicked_edge_is_sharpened_by_the_slider(notebook):
+    before = start(notebook, "sl.explore(sl.shapes.cube(), level=3)")
+    click(notebook, "[0, 1, 1]")
+    notebook.expect("lab.selection == (6, 7)")
+    notebook.slide("Sharpness", 1)
+    notebook.expect("lab.cage.creases == {(6, 7): 10}")
+    notebook.see(lambda pixels: covered(pixels) > covered(before) + 2000, "a ridge")
+    for _ in range(2):  # the second click is on the very same pixel
+        notebook.ask(after="lab.selection = (6, 7)")
+        notebook.page.mouse.click(*notebook.at((15, 15)))
+        notebook.expect("lab.selection == ()")
+    notebook.see(lambda pixels: colored(pixels, parts.INFINITE_CREASE).sum() > 150, "the crease's mark")
+
+
+def test_a_sharp_cube_has_three_flat_shades_and_a_cone_no_black_tip(notebook):
+    pixels = start(notebook, f"sl.show(sl.shapes.cube().creased(), 3, {BARE})")
+    shades = []
+    for axis, side in (0, 1), (1, -1), (2, 1):
+        spots = [np.insert([a, b], axis, side).tolist() for a, b in ((0, 0), (-0.95, -0.95), (0.95, 0.95))]
+        shades.append([pixels[pixel_of(notebook, spot)][:3].mean() for spot in spots])
+    assert np.ptp(shades, axis=1).max() < 25  # the light turns a little with the direction of view
+    assert np.ptp(np.mean(shades, axis=1)) > 25
+
+    notebook.ask(after="lab.cage = sl.shapes.cone(360, corners={360: 10})")
+    cone = notebook.see(lambda now: 5000 < covered(now) < 0.8 * covered(pixels), "the cone")
+    assert cone[cone[..., 3] == 255][:, :3].max(axis=1).min() > 70
+
+
+def test_a_loop_in_python_ends_on_its_last_frame(notebook):
+    start(notebook, "sl.explore(sl.shapes.cube(), level=4, selection=6)")
+    notebook.ask(after="for t in np.linspace(0, 1, 1500): lab.move_vertex(6, (1, 1, 1 - t * t))")
+    there = pixel_of(notebook, "[1, 1, 0]")
+    notebook.see(lambda pixels: colored(pixels, parts.SELECTED)[there], "the last frame")
+    until(lambda: notebook.page.get_by_label("z", exact=True).input_value() == "0", "the last number")
+
+
+def test_a_refused_scheme_shows_a_message_and_the_dropdown_goes_back(notebook):
+    start(notebook, "sl.explore(sl.shapes.cube())")
+    scheme = notebook.page.get_by_label("Scheme")
+    scheme.select_option("loop")
+    notebook.page.get_by_role("alert").get_by_text("needs triangles").wait_for()
+    until(lambda: scheme.input_value() == "catmull-clark", "the dropdown to go back")
+
+
+def test_frames_play(notebook):
+    before = start(notebook, "sl.explore(sl.shapes.cube())")
+    notebook.ask(after="lab.frames = lab.cage.points * np.linspace(1, 0.3, 10).repeat([1] * 9 + [500])[:, None, None]")
+    notebook.page.locator(".widget-play .fa-play").click()
+    notebook.expect("lab.frame >= 9")
+    notebook.see(lambda pixels: 0 < covered(pixels) < 0.2 * covered(before), "a small cube")
+
+
+def test_two_views_turn_together(notebook):
+    notebook.run(
+        "from subdivlab.lab import compare\nlab = compare({'a': sl.shapes.mug(), 'b': sl.shapes.mug()}, 2)\nlab"
+    )
+    before = notebook.see(covered, "the second view", 1)
+    notebook.drag(notebook.at((10, 140)), notebook.at((90, 140)))
+    notebook.see(lambda p: (p != before).mean() > 0.05 and (p != notebook.pixels(0)).mean() < 0.001, "both to turn", 1)
+
+
+@pytest.fixture
+def loaders(tmp_path):
+    """The two scripts that an exported page would fetch from a CDN."""
+    npm = shutil.which("npm") or missing("npm is not on PATH")
+    packages = {"requirejs@2.3.8": "require.js", "@jupyter-widgets/html-manager@1.0.15": "dist/embed-amd.js"}
+    for package, script in packages.items():
+        packed = subprocess.run(
+            [npm, "pack", "--prefer-offline", package], cwd=tmp_path, capture_output=True, text=True
+        )
+        if packed.returncode:
+            missing(f"npm could not fetch {package}")
+        with tarfile.open(tmp_path / packed.stdout.split()[-1]) as archive:
+            (tmp_path / script.rpartition("/")[2]).write_bytes(archive.extractfile(f"package/{script}").read())
+    return tmp_path
+
+
+def test_an_exported_page_draws_and_turns_with_no_network(browser, loaders):
+    sl.explore(sl.shapes.whale()).view.export_html(loaders / "whale.html", scripts=loaders)
+    with browser.new_context(offline=True) as context:
+        screen = Screen(context.new_page())
+        screen.page.goto((loaders / "whale.html").as_uri())
+        before = screen.see(lambda p: covered(p) > 20_000 and colored(p, parts.HANDLE).sum() > 100, "the whale")
+        screen.drag(screen.at((10, 250)), screen.at((150, 250)))
+        screen.see(lambda pixels: (pixels != before).mean() > 0.05, "it to turn")
+        assert not screen.errors

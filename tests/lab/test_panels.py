@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+import subdivlab as sl
+from subdivlab.lab import EditPanel, State, compare
+
+
+@pytest.mark.parametrize(
+    ("panel", "trait", "value"),
+    [
+        ("surface", "level", 4),
+        ("surface", "scheme", "bilinear"),
+        ("surface", "boundary", "none"),
+        ("surface", "precision", "float32"),
+        ("display", "show_wireframe", True),
+        ("display", "coloring", "zebra"),
+        ("display", "density", 5),
+        ("edit", "edit_level", 1),
+    ],
+)
+def test_controls_and_traits_stay_in_step(lab, panel, trait, value):
+    control, before = lab.panels[panel].controls[trait], getattr(lab, trait)
+    control.value = value
+    assert getattr(lab, trait) == value != before
+    setattr(lab, trait, before)
+    assert control.value == before
+
+
+def test_a_refused_choice_goes_back_and_says_why(lab):
+    scheme = lab.panels["surface"].controls["scheme"]
+    scheme.value = "loop"
+    assert scheme.value == "catmull-clark"
+    assert "needs triangles" in lab.panels["status"].readout.value
+    lab.panels["edit"].controls["Triangulate"].click()
+    scheme.value = "loop"
+    assert lab.refined.faces.shape == (192, 3)
+    assert "needs triangles" not in lab.panels["status"].readout.value
+
+
+def test_a_panel_works_alone_and_typing_changes_one_coordinate():
+    state = State(sl.shapes.icosahedron(), selection=1)
+    controls, (x, _, z) = EditPanel(state).controls, state.cage.points[1]
+    assert not state.can_undo  # showing rounded numbers changes nothing
+    controls["y"].value = 0.123456789
+    assert state.cage.points[1].tolist() == [x, 0.123456789, z]
+    controls["Undo"].click()
+    assert controls["y"].value == pytest.approx(state.cage.points[1, 1], abs=1e-4)
+
+
+def test_a_sharpness_past_the_sliders_end_is_left_alone():
+    lab = sl.explore(sl.shapes.cube(creases={(0, 1): 25}), selection=(0, 1))
+    assert lab.panels["edit"].controls["sharpness"].value == 10
+    assert lab.cage.creases == {(0, 1): 25}
+
+
+def test_saving_overwrites_only_when_asked_and_only_once(lab, tmp_path):
+    controls, path = lab.panels["files"].controls, tmp_path / "<b>mine.obj"
+    path.write_text("precious")
+    controls["path"].value = str(path)
+    controls["Save"].click()
+    assert path.read_text() == "precious"
+    assert "&lt;b&gt;mine.obj exists" in lab.panels["status"].readout.value
+    controls["overwrite"].value = True
+    controls["Save"].click()
+    assert len(sl.load(path).points) == 8
+    assert not controls["overwrite"].value
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("absent.obj", "absent.obj"), ("bad.obj", "line 1"), ("", "Type the name")]
+)
+def test_a_file_that_cannot_be_opened_leaves_the_cage(lab, tmp_path, monkeypatch, name, words):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bad.obj").write_text("v 1 abc 3\n")
+    cage, controls = lab.cage, lab.panels["files"].controls
+    controls["path"].value = name
+    controls["Open"].click()
+    assert words in lab.message
+    assert lab.cage is cage
+
+
+def test_the_player_shows_only_with_frames_and_moves_the_cage(lab):
+    panel = lab.panels["play"]
+    assert panel.layout.display == "none"
+    lab.frames = frames = lab.cage.points + np.arange(5)[:, None, None] / 10
+    panel.controls["play"].value = 3
+    assert (panel.layout.display, panel.controls["frame"].value) == (None, 3)
+    np.testing.assert_array_equal(lab.cage.points, frames[3])
+
+
+def test_one_slider_moves_all_compared_meshes():
+    comparison = compare({"cube": sl.shapes.cube(), "mug": sl.shapes.mug()})
+    comparison.children[1].controls["level"].value = 1
+    assert [len(state.refined.faces) for state in comparison.states.values()] == [24, 440]

@@ -1,0 +1,175 @@
+import threading
+
+import numpy as np
+import pytest
+from ipywidgets.widgets.widget import _instances
+from scipy.spatial import KDTree
+
+import subdivlab as sl
+from subdivlab.lab import State, View, compare, pacing
+from subdivlab.lab.picture.shading import unit
+from subdivlab.lab.view.picking import Ray, first_hit
+
+
+def ray_to(lab, point):
+    origin = lab.camera.eye.position
+    return Ray(origin, unit(lab.camera.stage.place(np.array(point, float)) - origin))
+
+
+def click(lab, point):
+    for event in "mousemove", "mousedown", "mouseup":
+        lab.view.mouse.handle(event, ray_to(lab, point))
+
+
+def drawn_points(view):
+    meshes = [each for each in view.canvas.renderer.scene.children if each.name.removeprefix("surface ").isdigit()]
+    return view.camera.stage.model(np.vstack([mesh.geometry.attributes["position"].array for mesh in meshes]))
+
+
+def assert_draws(view, mesh):
+    distances, _ = KDTree(drawn_points(view)).query(mesh.points)
+    assert len(drawn_points(view)) == len(mesh.points)
+    assert distances.max() < 1e-6
+
+
+def test_a_cage_is_shown_with_its_surface_and_a_refined_mesh_as_it_is():
+    cage = sl.shapes.mug()
+    assert sl.show(cage).level > 1
+    viewer = sl.show(cage.subdivide(2))
+    assert (viewer.level, list(viewer.view.canvas.drawn), "level" in viewer.panels) == (0, ["surface 0"], False)
+    assert_draws(viewer.view, cage.subdivide(2))
+
+
+def test_a_level_too_large_opens_at_the_last_that_can_be_drawn(monkeypatch):
+    for module in "state.refinement", "widgets":
+        monkeypatch.setattr(f"subdivlab.lab.{module}.MOST_VERTICES", 100)
+    lab = sl.explore(sl.shapes.cube(), level=14)
+    assert lab.level == 2
+    assert "too many to draw" in lab.panels["status"].readout.value
+
+
+def test_a_move_sends_only_the_pieces_that_moved_within_one_hold(sent):
+    lab = sl.explore(sl.shapes.torus(40, 10), level=4)
+    widgets = set(_instances)
+    sent.clear()
+    lab.move_vertex(100, (2, 0, 0))
+    renderer = lab.view.canvas.renderer
+    pause, resume = (number for number, (widget, *_) in enumerate(sent) if widget is renderer)
+    inside, everywhere = (sum(size for *_, size in messages) for messages in (sent[pause:resume], sent))
+    assert 0 < inside < 0.4 * 24 * len(lab.refined.points)
+    assert everywhere - inside == 4  # the receipt
+    assert set(_instances) == widgets
+    fresh = View(State(lab.cage, 4), lab.camera)
+    np.testing.assert_array_equal(drawn_points(lab.view), drawn_points(fresh))
+
+
+def test_no_widget_outlives_its_use():
+    before = set(_instances)
+    lab = sl.explore(sl.shapes.rocket())
+
+    def tour():
+        for level in 3, 1, 2:
+            lab.level, lab.show_wireframe, lab.selection = level, level == 1, (level,)
+            lab.coloring = "zebra" if level == 1 else "color"
+        return len(_instances)
+
+    assert tour() == tour()
+    lab.close()
+    compare({"a": lab.cage, "b": lab.cage}, 1).close()
+    assert set(_instances) == before
+    lab.level = 1  # the state outlives its widgets
+    assert set(_instances) == before
+
+
+def test_a_loop_in_a_kernel_sends_few_frames_and_ends_on_the_last(lab, sent, monkeypatch):
+    monkeypatch.setattr(pacing, "in_kernel", lambda: True)
+    monkeypatch.setattr("subdivlab.lab.view.view._SECONDS_PER_FRAME", 1e4)
+    lab.view.canvas._receipt.version += 1  # as the browser answers
+    for x in np.linspace(1.1, 2, 50):
+        lab.move_vertex(6, (x, x, x))
+    assert sum(widget is lab.view.canvas.renderer for widget, *_ in sent) == 2
+    lab.view.canvas._receipt.version += 1
+    assert_draws(lab.view, lab.refined)
+
+
+def test_the_last_request_is_sent_even_if_no_browser_answers(monkeypatch):
+    monkeypatch.setattr(pacing, "in_kernel", lambda: True)
+    frames = threading.Semaphore(0)
+    pacer = pacing.Pacer(lambda: frames.release() or 0.2)
+    pacer.request()
+    pacer.request()
+    assert frames.acquire(timeout=60)
+    assert frames.acquire(timeout=60)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-6, 1e3)])
+def test_a_dragged_vertex_ends_under_the_mouse_and_is_one_step(scale, offset):
+    cube = sl.shapes.cube()
+    lab = sl.explore(cube.replace(points=cube.points * scale + offset))
+    mouse, start, goal = lab.view.mouse, lab.cage.points[6], np.array([1.5, 1, 0.2]) * scale + offset
+    mouse.handle("mousemove", ray_to(lab, start))
+    assert not lab.view.canvas.orbit.enableRotate
+    mouse.handle("mousedown", ray_to(lab, start))
+    mouse.handle("mousemove", ray_to(lab, (start + goal) / 2))
+    mouse.handle("mouseup", ray_to(lab, goal))
+    mouse.handle("mousemove", ray_to(lab, start))  # one that arrives late
+    np.testing.assert_allclose(lab.camera.pixels(lab.cage.points[6]), lab.camera.pixels(goal), atol=0.01)
+    assert lab.view.canvas.orbit.enableRotate
+    lab.undo()
+    assert not lab.can_undo
+
+
+def test_a_click_selects_a_vertex_an_edge_or_nothing_and_moves_none(lab):
+    for point, selection in ((1, 1, 1), (6,)), ((1, 0.3, 1), (5, 6)), ((3, 3, 0), ()):
+        click(lab, point)
+        assert lab.selection == selection
+    assert not lab.can_undo
+
+
+def test_turning_the_camera_keeps_the_selection(lab):
+    lab.selection = (5, 6)
+    lab.view.mouse.handle("mousedown", ray_to(lab, (3, 3, 0)))
+    lab.view.mouse.handle("mouseup", ray_to(lab, (3, 3, 1)))
+    assert lab.selection == (5, 6)
+
+
+def test_a_ray_hits_the_nearer_triangle_at_the_right_weights():
+    points = np.array([[0, 0, 5], [1, 0, 5], [0, 1, 5], [0, 0, 1], [0, 1, 3], [1, 0, 2]], float)
+    origin, triangles, weights = np.array([0.2, 0.2, -1]), np.arange(6).reshape(2, 3), [0.5, 0.3, 0.2]
+    hit = first_hit(Ray(origin, unit(weights @ points[3:] - origin)), points, triangles)
+    assert hit.triangle == 1
+    np.testing.assert_allclose(hit.weights, weights)
+    assert first_hit(Ray(origin, np.array([0, 0, -1.0])), points, triangles) is None
+
+
+def test_views_that_share_a_camera_share_its_stage_and_target(lab):
+    other = sl.show(sl.shapes.torus(), camera=lab.camera)
+    lab.view.canvas.orbit.target = (0.1, 0.2, 0.3)
+    assert other.view.canvas.orbit.target == (0.1, 0.2, 0.3)
+    other.view.fit()
+    assert_draws(lab.view, lab.refined)
+    other.close()
+    assert lab.view.canvas.renderer.camera.comm is not None
+
+
+def test_the_camera_stays_for_an_edit_and_moves_for_another_cage(lab):
+    stage = lab.camera.stage
+    lab.move_vertex(0, (-3, -3, -3))
+    lab.reset()
+    assert lab.camera.stage is stage
+    lab.cage = lab.cage.replace(points=lab.cage.points * 1000 + 5000)
+    assert np.abs(lab.camera.stage.place(lab.cage.points)).max() < 1.5
+    lab.cage = sl.shapes.mug()
+    assert 0.5 < np.abs(lab.camera.stage.place(lab.cage.points)).max() < 1.5
+
+
+def test_an_export_keeps_users_text_as_text_and_overwrites_nothing(tmp_path):
+    name = "</script><img src=x>"
+    view = View(State(sl.shapes.cube(attributes={name: np.arange(8)}), coloring=name), title=name)
+    view.export_html(tmp_path / "view.html")
+    text = (tmp_path / "view.html").read_text()
+    assert "img src=x" in text
+    assert "<img src=x" not in text
+    assert "u003cimg src=x" not in text
+    with pytest.raises(FileExistsError):
+        view.export_html(tmp_path / "view.html")
