@@ -14,7 +14,7 @@ from subdivlab.mesh import paths
 from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, one_of
 from subdivlab.mesh.attributes import values_of
 from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
-from subdivlab.mesh.hierarchy import Hierarchy
+from subdivlab.mesh.hierarchy import Hiding, Hierarchy
 from subdivlab.mesh.mesh import Mesh
 
 KINDS = ("value", "crease", "corner", "hole")
@@ -55,10 +55,11 @@ def stored(mesh: Mesh) -> Iterator[StoredEdit]:
 def restored(mesh: Mesh, edits: Iterable[StoredEdit]) -> Mesh:
     """`mesh` with the edits of its file."""
     done: list[AnyEdit] = []
+    holes = Hierarchy(mesh.layout, ())
     for edit in edits:
         with located(edit.place):
             one_of(edit.kind, KINDS, "An edit's kind")
-            new = _restored(mesh, edit, done)
+            new = _restored(mesh, edit, holes)
             mesh.replace(edits=[] if isinstance(new, HoleEdit) else [new])  # to refuse it while its place is known
         last = done[-1] if done else None
         if isinstance(new, SharpnessEdit) and isinstance(last, SharpnessEdit) and _are_halves(last, new):
@@ -73,14 +74,16 @@ def _are_halves(first: SharpnessEdit, second: SharpnessEdit) -> bool:
     return (first.level, first.op) == (second.level, second.op) and not first.corners and not second.creases
 
 
-def _restored(mesh: Mesh, edit: StoredEdit, earlier: list[AnyEdit]) -> AnyEdit:
+def _restored(mesh: Mesh, edit: StoredEdit, holes: Hierarchy) -> AnyEdit:
+    """`holes` has the hole edits so far, and gains this one."""
     layout, steps = mesh.layout, edit.paths
     if steps.ndim != 2 or steps.dtype.kind != "i" or not steps.size or edit.values.shape[:-1] != (len(steps),):
         raise MeshError("An edit needs paths of one length, and a row of values for each.")
     if edit.kind == "hole":
-        faces = paths.faces_at(layout, steps.tolist())
-        holes = [each for each in earlier if isinstance(each, HoleEdit)]
-        return Hierarchy(layout, holes).hole_edit(steps.shape[1] - 1, faces)
+        hiding = Hiding(steps.shape[1] - 1, paths.faces_at(layout, steps.tolist()))
+        hole = holes.hole_edit(*hiding)
+        holes.hidings.append(hiding)
+        return hole
 
     level, loose = steps.shape[1] - 2, (steps[:, 0] == NO_FACE) & (edit.kind == "value")
     if level < 0:

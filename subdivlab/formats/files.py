@@ -53,7 +53,8 @@ def load(file: File, *, format: str | None = None, **options: Any) -> Mesh:
     path, name = _identified(file, "read")
     with located(name):
         format = _format(format, name, path)
-        data = _bytes(path or file)
+        if not (data := _bytes(path or file)):
+            raise MeshError("The file is empty, so it has no faces.")
         with _progress(f"Reading {PurePath(name).name}", len(data)) as bar:
             format = format or _recognised(data)
             contents = _module(format).read(Source(data, name, path, bar.update))

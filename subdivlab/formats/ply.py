@@ -72,8 +72,12 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
             columns.update(zip(_RGBA, map(Column, in_bytes.T), strict=False))
             if colors is values_of(color) and (in_bytes / 255 == colors).all():
                 held["color"] = {}
-    if (uv := uv_of(mesh)) and not isinstance(mesh.attributes["uv"], FaceVarying):
-        vertex.update(zip(_UVS[0], map(Column, uv[0].T), strict=True))
+    if (uv := uv_of(mesh)) and len(uv[0]) == len(mesh.points) and np.array_equal(uv[1], mesh.polygons.corners):
+        vertex.update(
+            zip(_UVS[0], map(Column, uv[0].T), strict=True)
+        )  # with no seams, the form that more programs read
+        if isinstance(given := mesh.attributes["uv"], FaceVarying) and given.values.dtype.kind == "f":
+            held["uv"] = {}
 
     for name, attribute in mesh.attributes.items():
         if name in held or (rows := record.as_table(values_of(attribute))) is None:

@@ -107,7 +107,7 @@ def reading(place: str) -> Iterator[None]:
             yield
         except MeshError:
             raise
-        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
             raise MeshError(f"The subdivlab-record is damaged ({type(error).__name__}: {error}).") from None
 
 
@@ -157,7 +157,8 @@ def _entry(name: str, each: Attribute, held: dict[str, Any] | None) -> dict[str,
 def _from_held(held: Attribute, entry: dict[str, Any]) -> Attribute:
     values = values_of(held)
     if "row" in entry:
-        values = values.reshape(len(values), *entry["row"]).astype(_dtype(entry["dtype"], "biuf"))
+        with np.errstate(invalid="raise", over="raise"):
+            values = values.reshape(len(values), *entry["row"]).astype(_dtype(entry["dtype"], "biuf"))
     if isinstance(held, FaceVarying):
         return attribute("face-varying", values, held.indices, entry.get("linear", held.linear))
     return attribute("per-face" if isinstance(held, PerFace) else entry["kind"], values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,16 +29,16 @@ _PIECE = 2**24
 def read(source: Source) -> Contents:
     """The visible meshes of a stage, in world space, at their first time sample."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        path = source.path
-        if not path or path.suffix.lower() not in (".usd", ".usda", ".usdc", ".usdz"):
+        path, data = source.path, source.data.removeprefix(codecs.BOM_UTF8)  # which USD does not expect
+        if not path or len(data) < len(source.data) or path.suffix.lower() not in (".usd", ".usda", ".usdc", ".usdz"):
             path = Path(folder, "stage.usdz" if source.data.startswith(b"PK") else "stage.usd")
-            path.write_bytes(source.data)
+            path.write_bytes(data)
         try:
             stage = _opened(str(path.absolute()))
             objects = {str(prim.GetPath()): _placed(prim) for prim in _meshes(stage)}
-        except Tf.ErrorException as error:
-            said = "; ".join(each.commentary.strip() for each in error.args)
-            raise MeshError(f"USD cannot read it: {said.replace(str(path), source.name)}") from None
+        except (Tf.ErrorException, UnicodeDecodeError) as error:
+            said = _message(error).replace(str(path.absolute()), source.name)
+            raise MeshError(f"USD cannot read it: {said}") from None
     if not objects:
         raise MeshError("The stage has no faces: no visible Mesh prim has any.")
     return joining.joined(objects)
@@ -65,6 +66,16 @@ def write(mesh: Mesh, text: bool, format: str) -> Iterator[bytes]:
             raise OSError(f"USD could not write in {folder}.")
         with (package if format == "usdz" else path).open("rb") as file:
             yield from iter(lambda: file.read(_PIECE), b"")
+
+
+def _message(error: Exception) -> str:
+    """USD's own words. Its bindings fail on text that is not UTF-8, even where a message only quotes it."""
+    try:
+        if isinstance(error, UnicodeDecodeError):
+            raise error
+        return "; ".join(each.commentary.strip() for each in error.args)
+    except UnicodeDecodeError as fault:
+        return f"it is not UTF-8: {fault.object[:500].decode(errors='replace')}"
 
 
 def _opened(path: str) -> Any:

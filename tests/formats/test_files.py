@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import re
 import stat
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
-from subdivlab.formats import files, lines, printing
+from subdivlab.formats import files, lines, printing, record
 from tests.formats.samples import assert_same, decorated, house, loaded, needs, saved, tagged
 
 TEXTS = ["obj", "ply", "off", "stl"]
@@ -58,8 +59,10 @@ def test_utf_16_is_refused_by_name(format):
 
 @pytest.mark.parametrize("format", TEXTS)
 def test_an_empty_file_is_refused(format):
-    with pytest.raises(sl.MeshError):
+    with pytest.raises(sl.MeshError, match="empty"):
         loaded(b"", format)
+    with pytest.raises(sl.MeshError):
+        loaded(b" \n\n", format)
 
 
 @pytest.mark.parametrize("format", files.FORMATS)
@@ -207,3 +210,26 @@ def test_a_damaged_file_gives_a_mesh_or_our_own_error(format, text):
             refused.append(str(error))
     assert 0 < len(refused) < rounds
     assert all(message.startswith("<open file>: ") for message in refused)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("format", ["obj", "ply"])
+def test_a_record_with_a_wrong_part_gives_a_mesh_or_our_own_error(format):
+    data = saved((tagged if format == "obj" else decorated)(house()), format, text=True)
+    first, rest = re.sub(rb".*subdivlab-record.*\n", b"", data).split(b"\n", 1)
+    original, random, refused = record.text(record.in_comments(data)[0]), np.random.default_rng(0), 0
+    wrong = [None, -1, 10**30, 0.5, "", "hole", "per-face", "face-varying", "<f8", "<i4", "<U1", [], [-1], [3, -1], {}]
+    for _ in range(rounds := int(os.environ.get("FUZZ_ROUNDS", 250))):
+        part = changed = json.loads(original)
+        while True:
+            key = list(part if isinstance(part, dict) else range(len(part)))[random.integers(len(part))]
+            if isinstance(part[key], dict | list) and part[key] and random.random() < 0.9:
+                part = part[key]
+            elif part is not changed or random.random() < 0.1:
+                break
+        part[key] = wrong[random.integers(len(wrong))]
+        try:
+            loaded(first + b"\n" + record.comments(changed, b"#" if format == "obj" else b"comment") + rest, format)
+        except (sl.MeshError, sl.TooLargeError):
+            refused += 1
+    assert 0 < refused < rounds

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 import subdivlab as sl
 from subdivlab.formats import lines, ply_elements, printing
-from tests.formats.samples import assert_same, decorated, house, loaded, saved, tagged
+from tests.formats.samples import HOUSE_FACES, assert_same, decorated, house, loaded, saved, tagged
 
 WHOLE = ["obj", "usda", "usdc", "usdz"]
 POLYGONAL = [("obj", True), ("ply", True), ("ply", False), ("off", True), ("usd", True), ("usd", False)]
@@ -41,6 +41,8 @@ def test_polygons_and_every_attribute_come_back(format, text, cage):
         {"color": sl.Varying(np.full((10, 4), 0.3, np.float32)), "uv": sl.Varying(np.ones((10, 2)))},
         {"color": sl.PerFace(np.full((7, 3), 0.2)), "uv": sl.PerFace(np.ones((7, 2)))},
         {"color": sl.FaceVarying(np.eye(3), np.arange(28) % 3), "uv": sl.FaceVarying(np.eye(3), np.arange(28) % 3)},
+        {"uv": sl.FaceVarying(np.arange(20.0).reshape(10, 2), np.concatenate(HOUSE_FACES), "none")},
+        {"color": np.full((10, 3), np.nan)},
         {"color": np.arange(10.0), "uv": sl.FaceVarying([[0, 1], [2, 3]], np.arange(28) % 2)},
         {"displayColor": np.ones((10, 3)), "color": np.zeros((10, 3)), "st": np.ones((10, 2)), "red": np.ones(10)},
         {"": np.ones((10, 1)), "a": np.ones((10, 2)), "a_0": np.zeros(10), "nothing": np.ones((10, 0))},

@@ -178,6 +178,15 @@ def test_a_broken_stage_is_refused_with_its_place(text, message):
         stage(text)
 
 
+def test_text_from_windows_reads_the_same():
+    assert_same(loaded("\ufeff#usda 1.0\r\n" + prim().replace("\n", "\r\n")), stage(prim()))
+
+
+def test_text_that_is_not_utf_8_is_refused():
+    with pytest.raises(sl.MeshError, match="not UTF-8"):
+        loaded(("#usda 1.0\n" + prim("größe")).encode("latin-1"))
+
+
 def test_a_binary_file_that_is_cut_short_is_refused():
     with pytest.raises(sl.MeshError, match="USD cannot read it"):
         loaded(saved(house(), "usdc")[:200])
