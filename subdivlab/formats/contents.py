@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.formats.edits import StoredEdit, restored
+from subdivlab.formats.source import located
 from subdivlab.mesh.arrays import Indices, Reals, first_outside
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
@@ -29,15 +31,24 @@ class Contents:
     options: dict[str, Any] = field(default_factory=dict)
     attributes: dict[str, Attribute] = field(default_factory=dict)
     edits: list[StoredEdit] = field(default_factory=list)
-    disputed: dict[str, str] = field(default_factory=dict)  # options on which the file's objects differ, and how
+    faults: dict[str, str] = field(default_factory=dict)  # each by the keyword that gets round it
 
     def mesh(self, overrides: dict[str, Any]) -> Mesh:
         """The mesh, with `overrides` in place of what the file says."""
-        for option in self.disputed.keys() - overrides.keys():
-            raise MeshError(f"One mesh has one {option}, but it is {self.disputed[option]}. Choose with {option}=.")
+        if faults := [fault for keyword, fault in self.faults.items() if keyword not in overrides]:
+            raise MeshError(faults[0])
         given = {"points": self.points, "faces": self.faces, "attributes": self.attributes, **self.options}
         mesh = Mesh(**given | overrides)
         return mesh if "edits" in overrides else restored(mesh, self.edits)
+
+    @contextmanager
+    def attribute_at(self, place: str) -> Iterator[None]:
+        """A block that reads an attribute. A fault in it does not keep the mesh from those who want no attributes."""
+        try:
+            with located(place):
+                yield
+        except MeshError as error:
+            self.faults.setdefault("attributes", f"{error} Pass attributes={{}} to load the mesh without any.")
 
     def label(self, parts: Indices) -> None:
         """Tell which object each face is of, if there are several. They are numbered as they first appear."""

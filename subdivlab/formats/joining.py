@@ -50,7 +50,7 @@ def joined(objects: dict[str, Contents]) -> Contents:
         np.concatenate([part.points for part in parts]), faces, {"creases": {}, "corners": {}, "holes": []}
     )
     for part, vertex, face in zip(parts, vertex_bases, face_bases, strict=True):
-        tags = part.options
+        tags, whole.faults = part.options, part.faults | whole.faults
         whole.options["creases"] |= {(a + vertex, b + vertex): each for (a, b), each in tags["creases"].items()}
         whole.options["corners"] |= {a + vertex: each for a, each in tags["corners"].items()}
         whole.options["holes"] += [hole + face for hole in tags["holes"]]
@@ -60,9 +60,11 @@ def joined(objects: dict[str, Contents]) -> Contents:
         stated = {part.options.get(option, default): name for name, part in objects.items()}
         whole.options[option] = next(iter(stated))
         if len(stated) > 1:
-            whole.disputed[option] = " and ".join(f"{value!r} in {name}" for value, name in stated.items())
+            found = " and ".join(f"{value!r} in {name}" for value, name in stated.items())
+            whole.faults[option] = f"One mesh has one {option}, but it is {found}. Choose with {option}=."
     for name in dict.fromkeys(name for part in parts for name in part.attributes):
-        whole.attributes[name] = _joined_attribute(name, parts)
+        with whole.attribute_at(f"Attribute {name!r}"):
+            whole.attributes[name] = _joined_attribute(name, parts)
     if "part" in whole.attributes:
         whole.attributes[record.plain_name("inner_part", whole.attributes)] = whole.attributes["part"]
     whole.label(np.arange(len(parts)).repeat([len(part.faces) for part in parts]))
@@ -92,7 +94,7 @@ def _joined_attribute(name: str, parts: list[Contents]) -> Attribute:
     given = [part.attributes[name] for part in parts if name in part.attributes]
     kinds, sample = set(map(record.kind_of, given)), values_of(given[0])
     if len({(values_of(each).shape[1:], values_of(each).dtype.kind in "biuf") for each in given}) > 1:
-        raise MeshError(f"The objects' attributes named {name!r} differ in width or type, so they cannot be joined.")
+        raise MeshError("Its width or type differs between the objects.")
     kind = kinds.pop() if len(kinds) == 1 else "face-varying"
     blank = np.full((1, *sample.shape[1:]), 1 if name == "color" else sample.dtype.type(), sample.dtype)
     values, indices, base = [], [], 0

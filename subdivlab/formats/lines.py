@@ -17,7 +17,7 @@ from subdivlab.formats.source import LONGEST_LINE, Source
 from subdivlab.mesh.arrays import Indices, Mask, Reals
 
 _BLOCK = 2**20  # characters: small enough to stay in the cache
-_COMMENT = re.compile(rb"#[^\n]*")
+_COMMENT = re.compile(rb"#(?<!1\.#)(?<![A-Za-z]#)[^\n]*")  # not Windows' NaN, -1.#IND, nor a name like Box#2
 _CONTINUED = re.compile(rb"\\[ \t]*\n")
 _ENDS_OPEN = re.compile(r"[^#]*\\[ \t]*\n")
 _DECIMAL_COMMA = re.compile(rb",(?!\d{3}\s)|(?<![\d])0?,|\d{4},")  # one that cannot separate thousands

@@ -51,7 +51,8 @@ def read(source: Source) -> Contents:
     if (colors := filled_colors(_padded(parts["colors"]), bool(ours))) is not None:
         contents.attributes["color"] = colors
     if uv_count and any(indices.strides[0] for indices in parts["uv indices"] if len(indices)):
-        _add_uv(contents, whole("uv"), whole("uv indices"), face_lines)
+        with contents.attribute_at(""):
+            _add_uv(contents, whole("uv"), whole("uv indices"), face_lines)
     for key in "go":
         contents.label(_names(statements(key), face_lines))
     record.restore(contents, ours and ours | {"edits": []}, place)

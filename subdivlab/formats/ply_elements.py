@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,19 +170,25 @@ def _property(name: str, types: list[str], order: str, element: Element) -> _Pro
 
 
 def _walk(
-    element: Element, at: Indices, fetch: Callable[[Any, Indices], Indices], width: Callable[[Any], int]
+    element: Element,
+    at: Indices,
+    fetch: Callable[[Any, Indices], Indices],
+    width: Callable[[Any], int],
+    ends_only: bool = False,
 ) -> tuple[list[tuple[Indices, Indices | None]], Indices]:
     """For rows that start `at`, where each property's values start and how many there are, and where the rows end."""
     found: list[tuple[Indices, Indices | None]] = []
+    past = 0  # the part of the way from `at` that is the same in all rows
     for _, dtype, size_dtype in element.properties:
         sizes = None
         if size_dtype:
-            sizes = fetch(size_dtype, at).astype(np.int64)
+            sizes = fetch(size_dtype, at + past).astype(np.int64)
             sizes[(sizes < 0) | (sizes > 2**40)] = 2**40  # beyond the end of any file
-            at = at + width(size_dtype)
-        found.append((at, sizes))
-        at = at + width(dtype) * (1 if sizes is None else sizes)
-    return found, at
+            past += width(size_dtype)
+        if not ends_only:
+            found.append((at + past, sizes))
+        at, past = (at, past + width(dtype)) if sizes is None else (at + width(dtype) * sizes, past)
+    return found, at + past
 
 
 def _join(element: Element, pieces: list[list[Column]]) -> None:
@@ -227,8 +235,10 @@ def _read_binary(element: Element, source: Source, at: int) -> int:
         """The number that starts at each byte."""
         return np.ndarray(len(data) - dtype.itemsize + 1, dtype, data, strides=(1,))
 
-    def walk(starts: Indices) -> tuple[list[tuple[Indices, Indices | None]], Indices]:
-        return _walk(element, starts, lambda t, i: view(t)[i.clip(max=len(data) - t.itemsize)], lambda t: t.itemsize)
+    def fetch(dtype: Any, places: Indices) -> Indices:
+        return view(dtype)[places.clip(max=len(data) - dtype.itemsize)]
+
+    walk = partial(_walk, element, fetch=fetch, width=attrgetter("itemsize"))
 
     # Most files have rows of one length, which need no search.
     found, (end,) = walk(np.array([at]))
@@ -251,7 +261,7 @@ def _read_binary(element: Element, source: Source, at: int) -> int:
     pieces: list[list[Column]] = []
     left = element.count
     while left or not pieces:
-        starts = at + _chain(walk(np.arange(at, min(at + _STRETCH, len(data) + 1)))[1] - at)[:left]
+        starts = at + _chain(walk(np.arange(at, min(at + _STRETCH, len(data) + 1)), ends_only=True)[1] - at)[:left]
         found, ends = walk(starts)
         if left and ends[-1] > len(data):
             row = element.count - left + len(ends) - 1

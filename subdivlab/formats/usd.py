@@ -119,5 +119,5 @@ def _placed(prim: Any) -> Contents:
         if (prim.GetAttribute("orientation").Get() == "leftHanded") != (np.linalg.det(matrix[:3, :3]) < 0):
             joining.turn_over(contents)
         if contents.options["creases"] or contents.options["corners"]:  # to refuse bad ones under this prim's name
-            contents.mesh({"scheme": "bilinear", "edits": None})
+            contents.mesh({"scheme": "bilinear", "attributes": None, "edits": None})
         return contents

@@ -16,7 +16,6 @@ from subdivlab.errors import MeshError
 from subdivlab.formats import record
 from subdivlab.formats.contents import Contents, at_corners, checked, colors_of, in_float32, sharp_edges, uv_of
 from subdivlab.formats.edits import stored
-from subdivlab.formats.source import located
 from subdivlab.mesh.arrays import Indices, Reals, checked_indices, one_of, ranges
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
@@ -60,7 +59,7 @@ def read(prim: Any) -> Contents:
     usual = {"displayColor": "color"} | ({uv: "uv"} if uv else {})
     for key, primvar in primvars.items():
         name = (usual | names).get(key, f"primvars:{key}" if key in usual.values() else key)
-        with located(f"primvar {key}"):
+        with contents.attribute_at(f"{prim.GetPath()}: primvar {key}"):
             if (found := _attribute(primvar, contents, _token(prim, *_LINEAR), key == uv and not ours)) is not None:
                 contents.attributes[name] = found
     record.restore(contents, ours, _RECORD)

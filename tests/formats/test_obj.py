@@ -24,6 +24,13 @@ def test_corners_without_a_texture_vertex_get_the_origin():
     assert uv.values[uv.indices].tolist() == [[0.5, 0.25], [0.75, 0], [0.75, 0], [0, 0], [0, 0], [0.5, 0.25]]
 
 
+def test_a_mesh_with_broken_uvs_loads_on_request_without_them():
+    text = SQUARE + "vt 0 0\nf 1/1 2/2 3/3 4/4"
+    with pytest.raises(sl.MeshError, match=r"line 6: .*attributes=\{\}"):
+        loaded(text)
+    assert_same(loaded(text, attributes={}), loaded(QUAD))
+
+
 def test_colours_may_count_to_255_and_be_missing():
     mesh = loaded("v 0 0 0 255 0 51\nv 1 0 0\nv 1 1 0 2\nf 1 2 3")
     assert mesh.attributes["color"].tolist() == [[1, 0, 0.2], [1, 1, 1], [1, 1, 1]]
@@ -36,6 +43,7 @@ def test_objects_or_else_groups_label_the_faces():
         return part and part.values.tolist()
 
     assert labels("o колесо|o 車 b|g x|o колесо|") == [0, 1, 1, 0]
+    assert labels("o Box#1|o Box#2 # lid|o Box#2|") == [0, 1, 1]
     assert labels("o all\ng a||g b|") == [0, 0, 1]
     assert labels("g default\no one\ng a||") is None
 
@@ -117,6 +125,7 @@ def test_a_plain_mesh_is_plain_obj():
         ("v 1 abc 3", "'abc' is not a number"),
         ("v 1 2 3x", "'3x' is not a number"),
         ("v 1 2-3 4", "'2-3' is not a number"),
+        ("v 1 2 -1.#IND00", "not a number"),
         ("v 1 2", "needs x, y and z"),
         ("v", "needs x, y and z"),
         ("v 1 nan 3", "finite"),

@@ -108,6 +108,13 @@ def test_prims_that_differ_in_scheme_need_a_choice():
     assert len(stage(*prims, scheme="bilinear").faces) == 4
 
 
+def test_prims_with_a_broken_primvar_load_on_request_without_attributes():
+    prims = prim(), prim(primvar("float[] primvars:w", "[1, 2]", "vertex"), "b")
+    with pytest.raises(sl.MeshError, match=r"/b: primvar w: .*attributes=\{\}"):
+        stage(*prims)
+    assert len(stage(*prims, attributes={}).faces) == 4
+
+
 def test_a_referenced_cage_takes_its_edits_along(tmp_path):
     cage = house(edits=[sl.Edit(1, [12], [5], offset=1), sl.Edit(2, [30], [1, 2, 3], op="set"), sl.HoleEdit(1, [2])])
     sl.save(tmp_path / "cage.usdc", cage)
