@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.mesh import paths, repair, summary
@@ -171,6 +171,14 @@ class Mesh:
     def channel(self, attribute: str | None = None) -> Channel:
         """How the points or an attribute are subdivided. For subdivlab's own use."""
         return channel_of(self.layout, self._attributes, attribute)
+
+    def values(self, attribute: str | None = None) -> NDArray[Any]:
+        """The array of the points or of an attribute, whatever its kind."""
+        return self._points if attribute is None else values_of(self._attributes[attribute])
+
+    def value_edits(self, attribute: str | None = None) -> list[Edit]:
+        """The edits of the points, or of an attribute."""
+        return [edit for edit in self._edits if isinstance(edit, Edit) and edit.attribute == attribute]
 
     def replace(self, **changes: Any) -> Mesh:
         """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""

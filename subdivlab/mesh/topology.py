@@ -121,6 +121,11 @@ class Topology:
             ahead[active] = ahead.take(reach)
         return np.where(label < 0, label + count, label) if len(ends) else label
 
+    def faces_around(self, faces: Indices) -> Mask:
+        """The faces that share a vertex with any of `faces`."""
+        touched = marked(self.corners.take(self.polygons.corners_of(faces)), self.vertex_count).take(self.corners)
+        return marked(self.polygons.face_of.take(np.flatnonzero(touched)), self.face_count)
+
     def find_edges(self, pairs: Indices) -> Indices:
         """The first edge between each pair of vertices, or -1."""
         near = np.flatnonzero(marked(pairs.ravel(), self.vertex_count)[self.origins[0::2]])

@@ -12,12 +12,13 @@ from subdivlab.compute.rows import stack_shape
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
 from subdivlab.mesh.arrays import Indices, checked_level
-from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
+from subdivlab.refine.probing import COLOURS, linear_edits, probe, refined_regions
 from subdivlab.refine.route import Route
 from subdivlab.refine.sizes import check_fits
+from subdivlab.refine.stencils import StencilTable
 
 
 class Refiner:
@@ -71,11 +72,8 @@ class Refiner:
         float32 stays float32, and all else is computed in float64 if the device can.
         With `attribute`, the data follows that attribute's rule and edits instead of the points'.
         """
-        return self.refine(as_array(points, "points"), out, attribute, edited=True)
-
-    def refine(self, data: AnyArray, out: AnyArray | None, attribute: str | None, edited: bool) -> AnyArray:
-        """As a call, but without value edits unless `edited`. For subdivlab's own use."""
-        key = data.shape, data.dtype, attribute, edited
+        data = as_array(points, "points")
+        key = data.shape, data.dtype, attribute
         if key not in self._routes:
             self._routes[key] = self._plan(*key)
         route, dtype, shape = self._routes[key]
@@ -85,11 +83,27 @@ class Refiner:
                 route.run(call.input(data, dtype), target)
             return call.results()[0]
 
+    def stencils(self, attribute: str | None = None) -> StencilTable:
+        """The weights of the cage's vertices in each refined one: `refiner(x)` is `table @ x + table.constant`."""
+        cage, channel, device = self.cage, self.cage.channel(attribute), self.device
+        edits, values = cage.value_edits(attribute), cage.values(attribute)
+        dtype = device.real(values.dtype)
+        check_fits(device, channel.structure, self.level, [COLOURS * dtype.itemsize] * 3)
+        probed = [edit for edit in linear_edits(edits, values) if edit]
+        route = Route(device, cage.hierarchy, channel, probed, self.level, dtype, COLOURS)
+        table = StencilTable(
+            probe(device, channel, device.array(refined_regions(channel, self.level)), 1, dtype, route.run)
+        )
+        if not edits:
+            return table
+        constant = self(np.zeros(values.shape, dtype).reshape(len(values), -1), attribute=attribute)
+        return table.with_constant(constant.reshape(-1, *values.shape[1:]))
+
     def __repr__(self) -> str:
         return f"<Refiner: {len(self.cage.points):,} to {self.vertex_count:,} vertices on {self.device.label}>"
 
     def _plan(
-        self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None, edited: bool
+        self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None
     ) -> tuple[Route | None, np.dtype[Any], tuple[int, ...]]:
         channel, dtype = self.cage.channel(attribute), self.device.real(given)
         frames, rows, width = stack_shape(shape or (-1,))
@@ -103,5 +117,5 @@ class Refiner:
         fine_shape = (*shape[:-2], count, width) if len(shape) > 1 else (count,)
         if not frames * width:
             return None, dtype, fine_shape
-        edits = [edit for edit in self.cage.edits if edited and isinstance(edit, Edit) and edit.attribute == attribute]
+        edits = self.cage.value_edits(attribute)
         return Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width), dtype, fine_shape

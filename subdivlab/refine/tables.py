@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import DTypeLike
 
 from subdivlab.compute.device import Device
 from subdivlab.errors import TooLargeError
@@ -102,9 +103,9 @@ def tables_of(device: Device, structure: Structure) -> Tables:
     return structure.cache[Tables, device]
 
 
-def as_struct(fields: list[int]) -> np.void:
-    """A kernel argument that is a struct of ints."""
-    return np.array(fields, np.int32).view([("fields", np.int32, len(fields))])[0]
+def as_struct(fields: list[int], dtype: DTypeLike = np.int32) -> np.void:
+    """A kernel argument that is a struct of integers."""
+    return np.array(fields, dtype).view([("fields", dtype, len(fields))])[0]
 
 
 def _number(table: Indices, chosen: Indices) -> None:

@@ -1,0 +1,156 @@
+// The limit surface at (face, u, v) samples. One work-item takes BATCH samples: it finds all their patches, and then
+// evaluates them, so that a CPU's wrong guesses in the search do not hold up its reads of the polynomials.
+//
+// Constants: those of patches.cl and tree.cl; BATCH; WANTED, with a bit for each of the outputs below.
+
+enum { POINTS, DU, DV, DUU, DUV, DVV, NORMALS, MEAN, GAUSSIAN, PRINCIPAL, PATCH, OUTPUTS };
+#define WANTS(output) ((WANTED >> (output)) & 1)
+#define WANTS_CURVATURE (WANTS(MEAN) || WANTS(GAUSSIAN) || WANTS(PRINCIPAL))
+
+typedef struct {
+    long count, face_start, uv_start;
+    long starts[OUTPUTS], steps[OUTPUTS];  // of each output's rows, in elements
+} Samples;
+
+typedef struct {
+    real4 value, first, half_second;
+} Curve;
+
+typedef struct {
+    real4 point, du, dv, duu, duv, dvv;
+} Jet;
+
+INLINE real4 coefficient(const Polynomial *p, int i) {
+    if (PITCH == 4) return p->vectors[i];
+    const real *c = p->numbers + i * PITCH;
+    return (real4)(c[0], c[PITCH > 1], c[PITCH > 2 ? 2 : 0], 0);
+}
+
+// Horner's rule, with two derivatives, for a polynomial of degree 0 to 4.
+INLINE Curve horner(int degree, real x, real4 c0, real4 c1, real4 c2, real4 c3, real4 c4) {
+    real4 c[] = {c0, c1, c2, c3, c4};
+    Curve f = {c[degree], (real4)0, (real4)0};
+    if (degree >= 1) f.first = f.value, f.value = f.value * x + c[degree - 1];
+    if (degree >= 2) f.half_second = f.first, f.first = f.first * x + f.value, f.value = f.value * x + c[degree - 2];
+#define ROUND(i) f.half_second = f.half_second * x + f.first, f.first = f.first * x + f.value, f.value = f.value * x + c[i]
+    if (degree >= 3) ROUND(degree - 3);
+    if (degree >= 4) ROUND(0);
+    return f;
+}
+
+// The terms in t**j, as a polynomial in s.
+INLINE Curve terms(const Polynomial *p, int j, real s) {
+    int first = SIDES == 4 ? 4 * j : j * (11 - j) / 2;
+#define C(i) coefficient(p, min(first + i, 15))
+    return horner(SIDES == 4 ? 3 : 4 - j, s, C(0), C(1), C(2), C(3), C(4));
+}
+
+INLINE Jet jet_of(const Polynomial *p, Place at) {
+    Curve r0 = terms(p, 0, at.s), r1 = terms(p, 1, at.s), r2 = terms(p, 2, at.s), r3 = terms(p, 3, at.s);
+    Curve r4 = SIDES == 3 ? terms(p, 4, at.s) : r3;
+#define IN_T(part, lost) horner(SIDES == 4 ? 3 : 4 - lost, at.t, r0.part, r1.part, r2.part, r3.part, r4.part)
+    Curve f = IN_T(value, 0), by_s = IN_T(first, 1);
+    real4 ss = 2 * IN_T(half_second, 2).value, st = by_s.first, tt = 2 * f.half_second, j = at.jacobian;
+    real4 s_u = j.s0 * ss + j.s1 * st, t_u = j.s0 * st + j.s1 * tt, s_v = j.s2 * ss + j.s3 * st, t_v = j.s2 * st + j.s3 * tt;
+    Jet jet = {f.value, j.s0 * by_s.value + j.s1 * f.first, j.s2 * by_s.value + j.s3 * f.first,
+               j.s0 * s_u + j.s1 * t_u, j.s2 * s_u + j.s3 * t_u, j.s2 * s_v + j.s3 * t_v};
+    return jet;
+}
+
+static __attribute__((noinline)) void work_out(Jet *jet, Table table, Place at, int chunk) {
+    Jet nothing = {(real4)NAN, (real4)NAN, (real4)NAN, (real4)NAN, (real4)NAN, (real4)NAN};
+    *jet = nothing;
+    if (at.record < 0) return;
+    Polynomial p = polynomial(table, at.record, at.matrix, chunk);
+    *jet = jet_of(&p, at);
+}
+
+INLINE Jet jet_at(Table table, global const Polynomial *stored, Place at, int chunk) {
+    if (at.stored < 0) {
+        Jet jet;
+        work_out(&jet, table, at, chunk);
+        return jet;
+    }
+    Polynomial p;
+    global const real4 *vectors = stored[(size_t)at.stored * CHUNKS + chunk].vectors;
+#define COPY(i) if (i < PITCH) for (int k = 4 * i; k < 4 * i + 4; ++k) p.vectors[k] = vectors[k];
+    COPY(0) COPY(1) COPY(2) COPY(3)
+    return jet_of(&p, at);
+}
+
+typedef struct {
+    real3 normal;
+    real mean, gaussian, spread;  // the principal curvatures are mean +- spread
+} Shape;
+
+// Whether du and dv span a plane. A sphere with outward normals has positive curvature.
+INLINE bool shape_of(Shape *shape, Jet jet) {
+    real3 size = fmax(fabs(jet.du.xyz), fabs(jet.dv.xyz));
+    real scale = 1 / fmax(size.x, fmax(size.y, size.z));
+    real3 u = jet.du.xyz * scale, v = jet.dv.xyz * scale, normal = cross(u, v);
+    real area = sqrt(dot(normal, normal)), e = dot(u, u), f = dot(u, v);
+    shape->normal = normal / area;
+    // The second fundamental form in an orthonormal frame whose first axis is du.
+    real l = -dot(jet.duu.xyz * scale, shape->normal), m = -dot(jet.duv.xyz * scale, shape->normal);
+    real n = -dot(jet.dvv.xyz * scale, shape->normal), lean = f / e;
+    real a = l / e * scale, b = (m - lean * l) / area * scale, c = (n - lean * (2 * m - lean * l)) * e / (area * area) * scale;
+    shape->mean = (a + c) / 2, shape->gaussian = a * c - b * b, shape->spread = hypot((a - c) / 2, b);
+    return area > 16 * (sizeof(real) == 4 ? FLT_EPSILON : FLT_EPSILON * FLT_EPSILON);
+}
+
+INLINE void put(global real *row, int chunk, real4 x) {
+    int count = min(WIDTH - 4 * chunk, 4);
+    row += 4 * chunk;
+    if (count == 4) vstore4(x, 0, row);
+    else if (count == 3) vstore3(x.xyz, 0, row);
+    else if (count == 2) vstore2(x.xy, 0, row);
+    else *row = x.x;
+}
+
+// `kept_faces` and `kept_uvs`, unless null, get a copy of the coordinates.
+KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, global const uint *restrict top,
+                global const uint *restrict entries, Samples samples, global const FACE *faces, global const coordinate *uvs,
+                global int *kept_faces, global coordinate *kept_uvs, global real *point, global real *du, global real *dv,
+                global real *duu, global real *duv, global real *dvv, global real *normal, global real *mean,
+                global real *gaussian, global real *principal, global int *patch) {
+    Table table = {counts, records, indices, matrices, points};
+    long first = get_global_id(0) * BATCH;
+    int count = clamp(samples.count - first, 0L, (long)BATCH);
+    faces += samples.face_start + first, uvs += samples.uv_start + 2 * first;
+    Place places[BATCH];
+    for (int i = 0; i < BATCH && i < count; ++i) {
+        FACE face = faces[i];
+        coordinate2 uv = vload2(i, uvs);
+        places[i] = locate(counts, top, entries, face, uv);
+        if (kept_faces) kept_faces[first + i] = places[i].record < 0 ? -1 : face, vstore2(uv, first + i, kept_uvs);
+    }
+#define ROW(output, array) (array + samples.starts[output] + (first + i) * samples.steps[output])
+    for (int i = 0; i < BATCH && i < count; ++i) {
+        if (WANTS(PATCH)) *ROW(PATCH, patch) = places[i].record;
+        for (int chunk = 0; chunk < CHUNKS && WANTED != 1 << PATCH; ++chunk) {
+            Jet jet = jet_at(table, stored, places[i], chunk);
+            if (WANTS(POINTS)) put(ROW(POINTS, point), chunk, jet.point);
+            if (WANTS(DU)) put(ROW(DU, du), chunk, jet.du);
+            if (WANTS(DV)) put(ROW(DV, dv), chunk, jet.dv);
+            if (WANTS(DUU)) put(ROW(DUU, duu), chunk, jet.duu);
+            if (WANTS(DUV)) put(ROW(DUV, duv), chunk, jet.duv);
+            if (WANTS(DVV)) put(ROW(DVV, dvv), chunk, jet.dvv);
+            if (!WANTS(NORMALS) && !WANTS_CURVATURE) continue;
+
+            // Where the cage is collapsed, take the shape from a little way toward the middle of the face.
+            Shape shape, flat = {(real3)(0, 0, 1), 0, 0, 0};
+            for (coordinate way = sizeof(real) == 4 ? 0x1p-13f : 0x1p-25f; !shape_of(&shape, jet) && !isnan(jet.point.x); way *= 16) {
+                coordinate2 uv = mix(vload2(i, uvs), (coordinate2)(SIDES == 4 ? 0.5f : 0.3f), min(way, (coordinate)1));
+                work_out(&jet, table, locate(counts, top, entries, faces[i], uv), 0);
+                if (way > 1 || isnan(jet.point.x)) {
+                    shape = flat;
+                    break;
+                }
+            }
+            if (WANTS(NORMALS)) vstore3(shape.normal, 0, ROW(NORMALS, normal));
+            if (WANTS(MEAN)) *ROW(MEAN, mean) = shape.mean;
+            if (WANTS(GAUSSIAN)) *ROW(GAUSSIAN, gaussian) = shape.gaussian;
+            if (WANTS(PRINCIPAL)) ROW(PRINCIPAL, principal)[0] = shape.mean + shape.spread, ROW(PRINCIPAL, principal)[1] = shape.mean - shape.spread;
+        }
+    }
+}

@@ -1,0 +1,75 @@
+"""The patch table as users see it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subdivlab.limit.bases import SLOTS, mirror_matrix
+from subdivlab.limit.patches import Polynomials
+from subdivlab.limit.records import LINEAR
+from subdivlab.limit.table import PatchTable
+from subdivlab.limit.tree import HOLE, LEAF
+from subdivlab.mesh.arrays import Indices, Reals, frozen
+from subdivlab.text import html_table
+
+_KINDS = np.array(["regular", "boundary", "linear", "irregular"])
+
+
+@dataclass(frozen=True, repr=False)
+class Patches:
+    """One row for each patch. A patch covers `origin + size * (s, t)` of its Ptex `face`, for s and t from 0 to 1.
+
+    `size` is 2**-depth, negated for a triangle that is upside down. `kind` is "regular", "boundary" (regular, beside
+    an infinitely sharp edge), "linear", or "irregular" (with an irregular vertex at one corner).
+    """
+
+    face: Indices
+    depth: Indices
+    origin: Reals
+    size: Reals
+    kind: NDArray[np.str_]
+
+    def __len__(self) -> int:
+        return len(self.face)
+
+    def __repr__(self) -> str:
+        return f"<Patches: {', '.join(f'{count} {kind}' for kind, count in self._counts().items())}>"
+
+    def _repr_html_(self) -> str:
+        return html_table("Patches", self._counts() | {"greatest depth": self.depth.max(initial=0)})
+
+    def _counts(self) -> dict[str, str]:
+        return {kind: f"{count:,}" for kind in _KINDS.tolist() if (count := (self.kind == kind).sum())}
+
+
+def patches_of(table: PatchTable) -> Patches:
+    """Read the tree. Regular patches come first."""
+    count = table.regular_count + table.leaf_count
+    (face, depth), origin, size = np.empty((2, count), np.int32), np.empty((count, 2)), np.empty(count)
+    for level, (entries, *cells) in enumerate(table.tree.walk()):
+        shown = entries & 7 != HOLE
+        numbers = (entries[shown] >> 8) + table.regular_count * (entries[shown] & 7 >= LEAF)
+        face[numbers], origin[numbers], size[numbers] = (column[shown] for column in cells)
+        depth[numbers] = level
+    kinds = np.r_[np.where(table.codes == LINEAR, 2, table.codes != 0), np.full(table.leaf_count, 3)]
+    return Patches(*map(frozen, (face, depth, origin, size, _KINDS[kinds])))  # type: ignore[arg-type]
+
+
+def control_points(data: Polynomials, patch: int) -> Reals:
+    """See `LimitSurface.control_points`."""
+    table, count = data.table, data.table.regular_count + data.table.leaf_count
+    if not isinstance(patch, int | np.integer) or not 0 <= patch < count:
+        raise IndexError(f"There is no patch {patch!r}; they run from 0 to {count - 1}.")
+    first, columns, _, state = table.records[int(patch)].get().tolist()
+    indices = table.indices[first : first + columns].get()
+    pool = table.device.wrap(data.points.buffer, (data.points.rows, data.width), table.wide)
+    points = pool[int(indices.min()) : int(indices.max()) + 1].get()[indices - indices.min()]
+    if state:
+        points = points[1:-2] + points[0]
+    elif patch < table.regular_count and table.codes[patch] != LINEAR:
+        by_row = np.lexsort(np.transpose(SLOTS[table.size]))
+        points = (mirror_matrix(table.size, int(table.codes[patch])) @ points)[by_row]
+    return points.astype(data.dtype)

@@ -1,0 +1,103 @@
+"""Data on a patch table: its control points, and from those the patches' polynomials."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from subdivlab.compute.program import Constant
+from subdivlab.compute.rows import Rows, c_type, move_rows, new_rows
+from subdivlab.limit.sectors import DEPTHS
+from subdivlab.limit.table import Level, PatchTable
+from subdivlab.mesh.edits import Edit
+from subdivlab.refine.edits import MergedEdits
+from subdivlab.refine.steps import step_of
+from subdivlab.refine.tables import as_struct
+
+_MOST_STORED = 3  # depths of each leaf. They cover all but 1/64 of it
+_STORED_LEAF_PATCHES = {"cpu": 200_000}  # and elsewhere five times as many
+_STORED_SHARE = 1 / 4  # of the device's largest buffer
+
+
+class Polynomials:
+    """One array of data as polynomial patches. It is worked out in float64 where the device can, whatever `dtype`.
+
+    `edits` stand for those that the table was built with, in order; None leaves one out. Patches are stored
+    unless they are too many, or more than the `samples` that will be taken. Kernels work out the rest as needed.
+    """
+
+    def __init__(
+        self, table: PatchTable, data: Rows, dtype: np.dtype[Any], edits: Sequence[Edit | None], samples: float = np.inf
+    ) -> None:
+        device, width = table.device, data.width
+        self.table, self.dtype, self.width = table, dtype, width
+        self.points = _control_points(table, data, edits)
+        pitch = 4 if width > 3 or (width == 3 and device.kind == "cpu" and dtype == np.float32) else width
+        self.constants: dict[str, Constant] = {
+            "REAL": c_type(dtype),
+            "WIDE": c_type(table.wide),
+            "WIDTH": width,
+            "PITCH": pitch,
+            "SIDES": table.size,
+            "DEPTHS": DEPTHS,
+        }
+
+        room = _STORED_LEAF_PATCHES.get(device.kind, 5 * _STORED_LEAF_PATCHES["cpu"])
+        depths = min(room // max(3 * table.leaf_count, 1), _MOST_STORED)
+        count, patch_bytes = (
+            table.regular_count + 3 * depths * table.leaf_count,
+            16 * pitch * -(-width // 4) * dtype.itemsize,
+        )
+        if count > samples or count * patch_bytes > _STORED_SHARE * device.limits.largest_buffer:
+            count, depths = 0, -1
+        self.stored = device.memory.buffer(count * patch_bytes)
+        header = as_struct([table.regular_count, depths, table.top_depth, table.tree.face_count])
+        self.arguments = (
+            header,
+            table.records.base_data,
+            table.indices.base_data,
+            table.matrices.base_data,
+            self.points.buffer,
+        )
+        kernel = device.program("patches", **self.constants).store_patches
+        kernel.over(count, *self.arguments, np.int32(count), self.stored, group=64)
+
+
+def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None]) -> Rows:
+    """Every level's points end to end, and then the hubs' states."""
+    device, wide, width = table.device, table.wide, data.width
+    state = table.hub_steps[0].shape[0] if table.hub_steps else 0
+    points = new_rows(device, wide, 1, table.point_count + DEPTHS * state, width)
+    source = data
+    for level in table.levels:
+        target = points.section(level.start, level.count)
+        if level.parent is None:
+            move_rows(device, source, target, level.picks)
+        else:
+            if level.picks:
+                source, whole = new_rows(device, wide, 1, level.parent.topology.vertex_count, width), source
+                move_rows(device, whole, source, level.picks)
+            for kernel, items, local, arguments in step_of(device, level.parent, 0, wide, width).launches:
+                ends = source.buffer, np.int64(source.start), target.buffer, np.int64(target.start)
+                kernel.launch((items, 1), local, *arguments, *ends)
+        _apply_edits(table, level, edits, target)
+        source = target
+    source = points.section(0, table.point_count)
+    for depth in range(DEPTHS if table.hub_steps else 0):
+        target = points.section(table.point_count + depth * state, state)
+        table.hub_steps[min(depth, 1)].sparse.enqueue(source, [target])
+        source = target
+    return points
+
+
+def _apply_edits(table: PatchTable, level: Level, edits: Sequence[Edit | None], points: Rows) -> None:
+    chosen, vertices = [], []
+    for number, rows in level.edited.items():
+        if edit := edits[number]:
+            used = rows >= 0
+            chosen.append(edit.replace(vertices=edit.vertices[used], values=edit.rows(points.width)[used]))
+            vertices.append(rows[used])
+    if chosen:
+        MergedEdits(table.device, chosen, vertices, points.dtype, points.width).apply(points)

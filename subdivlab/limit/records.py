@@ -1,0 +1,117 @@
+"""Patches as kernels/patches.cl reads them: each is a matrix times a list of control points."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from subdivlab.errors import TooLargeError
+from subdivlab.limit.bases import linear_matrix, mirror_matrix, spline_matrix
+from subdivlab.limit.corners import Leaves
+from subdivlab.limit.hubs import Hubs, hub_table, hubs
+from subdivlab.limit.powers import leaf_table
+from subdivlab.limit.sectors import CLOSED, OUTER
+from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
+
+MOST_PATCHES = 2**24 - 1
+LINEAR = -1  # in place of a mirror code
+
+
+class Records:
+    """Collects patches. A record is where its indices start, their count, where its matrices start, and for a leaf
+    of high valence the rows of the state at one depth."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.regular_count = self.leaf_count = 0
+        self.codes: list[Indices] = []  # of the regular patches
+        self._regular: list[Indices] = []
+        self._leaves: list[Indices] = []
+        self._indices: list[Indices] = []
+        self._index_count = self._row_count = self._state_count = 0
+        self._matrices: dict[Hashable, tuple[int, Reals]] = {}
+        self._hubs: list[tuple[Hubs, Indices, Indices]] = []
+
+    def add_regular(self, points: Indices, codes: Indices) -> Indices:
+        """Add patches with the given control points and mirror codes. Returns their numbers."""
+        self._regular.append(self._records(points, codes, _regular_table, self.size))
+        self.codes.append(codes.astype(np.int8))
+        self.regular_count += len(points)
+        return self._numbers(self.regular_count, len(points))
+
+    def add_leaves(self, leaves: Leaves) -> Indices:
+        """Add leaves of one kind of sector. Returns their numbers among the leaves."""
+        sector, _, rings, owners, positions, outer = leaves
+        if not sector.tabulated:
+            group = hubs(sector, rings, owners, positions, outer)
+            columns = (group.columns + self._state_count).astype(np.int32)
+            records = self._records(columns, sector.sharp_sides(positions), hub_table, self.size)
+            self._hubs.append((group, columns, records))
+            self._state_count += group.step.shape[0]
+        else:
+            points = np.empty((len(owners), sector.ring_size + len(OUTER[self.size])), np.int32)
+            order = np.tile(np.arange(sector.ring_size), (sector.faces, 1))
+            if sector.shape == CLOSED:  # turn the ring, so that all positions share one table
+                turned = (np.arange(sector.faces)[:, None] + np.arange(sector.faces)) % sector.faces
+                order[:, 1 : sector.ring_size - sector.extras] = np.hstack(
+                    [1 + turned, 1 + sector.faces + turned][: self.size - 2]
+                )
+            points[:, : sector.ring_size] = rings.take(order[positions] + sector.ring_size * owners[:, None])
+            points[:, sector.ring_size :] = outer
+            records = self._records(points, positions * (sector.shape != CLOSED), leaf_table, sector)
+        self._leaves.append(records)
+        self.leaf_count += len(owners)
+        return self._numbers(self.leaf_count, len(owners))
+
+    def finish(self, point_count: int) -> tuple[Indices, Indices, Reals, tuple[Any, Any] | None]:
+        """The records, regular ones first; their indices; their matrices; and the hubs' first and later steps.
+
+        The hubs' states, from depth 1 on, follow the `point_count` control points.
+        """
+        steps = None
+        if self._hubs:
+            from scipy import sparse
+
+            for group, columns, records in self._hubs:
+                columns += point_count
+                records[:, 3] = self._state_count
+                group.start.resize(group.start.shape[0], point_count)
+            step = sparse.block_diag([group.step for group, *_ in self._hubs], "csr")
+            steps = step @ sparse.vstack([group.start for group, *_ in self._hubs]), step
+        records = np.concatenate([np.empty((0, 4), np.int32), *self._regular, *self._leaves])
+        indices = np.concatenate([np.empty(0, np.int32), *(points.ravel() for points in self._indices)])
+        return (
+            records,
+            indices,
+            np.concatenate([np.empty((0, 16)), *(rows for _, rows in self._matrices.values())]),
+            steps,
+        )
+
+    def _records(self, points: Indices, variants: Indices, table: Callable[[Any, int], Reals], kind: Any) -> Indices:
+        """Records whose matrices are `table(kind, variant)`."""
+        count, columns = points.shape
+        if self._index_count + points.size > LARGEST_INDEX:
+            raise TooLargeError("The limit surface has too many control points for 32-bit indices.")
+        starts = np.zeros(variants.max(initial=0) + 2, np.int32)
+        for variant in (np.flatnonzero(np.bincount(variants + 1)) - 1).tolist():
+            if (table, kind, variant) not in self._matrices:
+                rows = table(kind, variant).reshape(-1, 16)
+                self._matrices[table, kind, variant] = self._row_count, rows
+                self._row_count += len(rows)
+            starts[variant] = self._matrices[table, kind, variant][0]
+        records = np.zeros((count, 4), np.int32)
+        records[:, 0], records[:, 1] = self._index_count + columns * np.arange(count), columns
+        records[:, 2] = starts[variants]
+        self._indices.append(points)
+        self._index_count += points.size
+        return records
+
+    @staticmethod
+    def _numbers(total: int, count: int) -> Indices:
+        return np.arange(total - count, total)
+
+
+def _regular_table(size: int, code: int) -> Reals:
+    return (linear_matrix(size) if code == LINEAR else spline_matrix(size) @ mirror_matrix(size, code)).T

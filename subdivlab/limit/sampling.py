@@ -1,0 +1,90 @@
+"""Choosing samples: the vertices of a refined mesh, or points spread evenly by area."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from subdivlab.errors import MeshError
+from subdivlab.limit.coordinates import Ptex, cells
+from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.mesh.attributes import PerFace, values_of, with_values
+from subdivlab.mesh.hierarchy import Hierarchy
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.refine.layout import RefinedLayout
+from subdivlab.refine.refiner import Refiner
+
+if TYPE_CHECKING:
+    from subdivlab.limit.surface import LimitSurface
+
+_LEAST_CELLS = 200_000  # in which the area is measured
+
+
+def listed_corners(layout: RefinedLayout) -> Indices:
+    """The corners of a refined mesh's listed faces, numbered as if none were hidden."""
+    if layout.listed is None:
+        return np.arange(layout.corner_count, dtype=np.int32)
+    if not layout.level:
+        return layout.cage.surface.polygons.corners_of(layout.listed)
+    return (layout.listed[:, None] * layout.rules.face_size + np.arange(layout.rules.face_size)).ravel()
+
+
+def vertex_coordinates(ptex: Ptex, layout: RefinedLayout) -> tuple[Indices, Reals]:
+    """A Ptex face and coordinates for each vertex of a refined layout. The face is -1 where no listed face uses it."""
+    corners = np.full(layout.vertex_count, -1, np.int32)
+    corners[layout.polygons.corners] = listed_corners(layout)
+    face, uv = ptex.of_corners(layout.level, corners.clip(0))
+    face[corners < 0] = -1
+    return face, uv
+
+
+def tessellate(surface: LimitSurface, cage: Mesh, level: int) -> Mesh:
+    """See `LimitSurface.tessellate`."""
+    refiner = Refiner(cage, level, device=surface.device)
+    fine = cage.subdivide(level, device=surface.device)
+
+    def on_limit(refined: np.ndarray, attribute: str | None, names: list[str]) -> dict[str, Any]:
+        face, uv = (
+            surface.coordinates(level)
+            if attribute is None
+            else vertex_coordinates(surface.ptex, refiner.layout(attribute))
+        )
+        arrays = surface.evaluate(face.clip(0), uv, only=names, attribute=attribute).arrays
+        lost = np.flatnonzero((face < 0) | np.isnan(arrays["points"].reshape(len(face), -1)[:, :1].sum(axis=1)))
+        for name, array in arrays.items():
+            array[lost] = refined[lost] if name == "points" else 0
+        return arrays
+
+    attributes = dict(fine.attributes)
+    for name, attribute in attributes.items():
+        if not isinstance(attribute, PerFace):
+            attributes[name] = with_values(attribute, on_limit(values_of(attribute), name, ["points"])["points"])
+    at = on_limit(fine.points, None, ["points", "du", "dv", "normals"])
+    attributes |= {
+        name: with_values(at[key], at[key]) for name, key in (("normal", "normals"), ("du", "du"), ("dv", "dv"))
+    }
+    return Mesh.assembled(at["points"], Hierarchy(fine.layout, ()), attributes, ())
+
+
+def even_samples(surface: LimitSurface, count: int, seed: Any) -> tuple[Indices, Reals]:
+    """See `LimitSurface.sample`."""
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 0:
+        raise ValueError(f"count must be a whole number from 0 up, not {count!r}.")
+    patches, sides, random = surface.patches, surface.ptex.size, np.random.default_rng(seed)
+    level = next(level for level in range(10) if max(len(patches), 1) * 4**level >= _LEAST_CELLS)
+    offset, scale = cells(sides, level)
+    size = (patches.size[:, None] * scale).ravel()
+    origin = (patches.origin[:, None] + patches.size[:, None, None] * offset).reshape(-1, 2)
+    face = patches.face.repeat(len(scale))
+    at = surface.evaluate(face, origin + size[:, None] / (2 if sides == 4 else 3), only=["du", "dv"])
+    areas = np.cumsum(np.linalg.norm(np.cross(at.du.astype(np.float64), at.dv), axis=1) * size**2)
+    if not len(areas) or not areas[-1] > 0:
+        raise MeshError("The surface has no area to sample.")
+
+    # One sample from each of `count` equal shares of the area, in random order.
+    chosen = np.searchsorted(areas, (np.arange(count) + random.random(count)) * (areas[-1] / max(count, 1)))
+    chosen, within = random.permutation(chosen.clip(max=len(areas) - 1)), random.random((count, 2))
+    if sides == 3:
+        within = np.where(within.sum(axis=1, keepdims=True) > 1, 1 - within, within)
+    return face[chosen], origin[chosen] + size[chosen, None] * within

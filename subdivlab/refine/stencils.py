@@ -1,0 +1,172 @@
+"""Stencil tables: sparse matrices that are applied on a device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyopencl.array as cla
+from numpy.typing import NDArray
+
+from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.device import Device
+from subdivlab.compute.rows import Rows, c_type, stack_shape
+from subdivlab.compute.selection import DeviceLike, device as choose_device
+from subdivlab.compute.values import value_constants
+from subdivlab.errors import MeshError, TooLargeError
+from subdivlab.mesh.arrays import LARGEST_INDEX, frozen
+from subdivlab.refine.tables import as_struct
+
+_TEAM = 64  # work-items that share a long row on a GPU
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """Compressed rows on a device, with `layers` of weights on one pattern. `rows` are the ones in use."""
+
+    device: Device
+    starts: cla.Array
+    columns: cla.Array
+    weights: cla.Array  # (all layers, entries)
+    column_count: int
+    rows: range
+    layers: range
+
+    def apply(self, data: Any, outs: Sequence[AnyArray | None]) -> list[AnyArray]:
+        """Each layer times `data`, in one pass."""
+        data = as_array(data, "The data")
+        dtype, (_, rows, width) = self.device.real(data.dtype), stack_shape(data.shape or (-1,))
+        if rows != self.column_count:
+            raise MeshError(f"The data must have shape (..., {self.column_count}, width), not {data.shape}.")
+        shape = (*data.shape[:-2], len(self.rows), width) if data.ndim > 1 else (len(self.rows),)
+        with Call(self.device, data) as call:
+            targets = [call.output(shape, dtype, out, strided=True) for out in outs]
+            if width:
+                self.enqueue(call.input(data, dtype, strided=True), targets)
+            return call.results()
+
+    def enqueue(self, source: Rows, targets: list[Rows]) -> None:
+        """Like `apply`, for rows that are known to fit."""
+        device, entries = self.device, self.columns.size
+        long_rows = device.kind != "cpu" and len(targets) == 1 and entries >= _TEAM * (self.starts.size - 1)
+        team = min(_TEAM, device.limits.work_group) if long_rows else 1
+        values = value_constants(device, source.dtype, source.width)
+        shape = {"WEIGHT": c_type(self.weights.dtype), "LAYERS": len(targets), "TEAM": team}
+        kernel = device.program("values", "stencils", **values, **shape).apply_stencils
+        targets = targets + targets[:1] * (6 - len(targets))
+        fields = [self.rows.start, len(self.rows), self.layers.start * entries, entries]
+        fields += [number for view in (source, *targets) for number in (view.start, view.frame_step, view.row_step)]
+        tables = self.starts.base_data, self.columns.base_data, self.weights.base_data
+        arguments = *tables, source.buffer, *(target.buffer for target in targets), as_struct(fields, np.int64)
+        items = len(self.rows) * int(values["SPREAD"]) * team
+        kernel.over(items, *arguments, frames=source.frames, group=team if long_rows else 128)
+
+
+class StencilTable:
+    """A sparse matrix on a device. `table @ data` takes (..., columns, width) to (..., rows, width).
+
+    Get one from `Refiner.stencils` or `LimitSurface.stencils`, or make one from a SciPy or NumPy matrix.
+    `table[a:b]` is a range of rows, and shares the weights.
+
+    >>> table = StencilTable([[0.5, 0.5, 0], [0, 0.25, 0.75]])
+    >>> table @ np.array([0.0, 4.0, 8.0])
+    array([2., 7.])
+    """
+
+    __array_ufunc__ = None  # so that `array @ table` is an error rather than an array of objects
+
+    def __init__(self, matrix: Any, *, device: DeviceLike = None) -> None:
+        self._constant: NDArray[Any] | None = None
+        self.sparse = matrix if isinstance(matrix, Sparse) else _uploaded(matrix, choose_device(device))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.sparse.rows), self.sparse.column_count
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the weights."""
+        return self.sparse.weights.dtype
+
+    @property
+    def device(self) -> Device:
+        return self.sparse.device
+
+    @property
+    def constant(self) -> NDArray[Any]:
+        """What the cage's edits add to `table @ data`, row by row. With no edits it is zero."""
+        return (
+            np.broadcast_to(np.zeros((), self.dtype), (self.shape[0], 1)) if self._constant is None else self._constant
+        )
+
+    @cached_property
+    def T(self) -> StencilTable:
+        """The transpose, which takes gradients back to the cage."""
+        return StencilTable(self.to_scipy().T, device=self.device)
+
+    def apply(self, data: Any, out: AnyArray | None = None, *, rows: slice | None = None) -> AnyArray:
+        """`table[rows] @ data`. `data` and `out` may be slices of interleaved buffers, such as `buffer[:, 3:6]`."""
+        return (self if rows is None else self[rows]).sparse.apply(data, [out])[0]
+
+    def to_scipy(self) -> Any:
+        """A copy as a `scipy.sparse.csr_array`."""
+        from scipy.sparse import csr_array
+
+        sparse = self.sparse
+        starts = sparse.starts[sparse.rows.start : sparse.rows.stop + 1].get()
+        first, last = int(starts[0]), int(starts[-1])
+        if first == last:
+            return csr_array(self.shape, dtype=self.dtype)
+        weights, columns = sparse.weights[sparse.layers.start, first:last].get(), sparse.columns[first:last].get()
+        matrix = csr_array((weights, columns, starts - first), self.shape)
+        matrix.sort_indices()
+        return matrix
+
+    def with_constant(self, constant: NDArray[Any] | None) -> StencilTable:
+        """The same weights with another constant term."""
+        table = StencilTable(self.sparse)
+        table._constant = None if constant is None else frozen(constant)
+        return table
+
+    def __matmul__(self, data: Any) -> AnyArray:
+        return self.apply(data)
+
+    def __getitem__(self, rows: slice) -> StencilTable:
+        table = StencilTable(replace(self.sparse, rows=row_range(self.sparse.rows, rows)))
+        return table.with_constant(None if self._constant is None else self._constant[rows])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.shape[0]:,} × {self.shape[1]:,}, {self.dtype}>"
+
+
+def row_range(rows: range, chosen: slice) -> range:
+    """Some consecutive rows."""
+    if not isinstance(chosen, slice) or chosen.step not in (None, 1):
+        raise TypeError(f"Rows are chosen by a slice with no step, such as 10:20, not by {chosen!r}.")
+    start, stop, _ = chosen.indices(len(rows))
+    return rows[start : max(start, stop)]
+
+
+def _uploaded(matrix: Any, device: Device) -> Sparse:
+    from scipy import sparse
+
+    given = matrix if sparse.issparse(matrix) else as_array(matrix, "The matrix")
+    if given.ndim != 2 or given.dtype.kind not in "biuf":
+        raise MeshError(f"A stencil table needs a 2-D matrix of real numbers, not {given.ndim}-D of {given.dtype}.")
+    if max(given.size, *given.shape) > LARGEST_INDEX:
+        raise TooLargeError(f"A stencil table holds {LARGEST_INDEX:,} rows, columns and weights at most.")
+    try:
+        if hasattr(given, "check_format"):
+            given.copy().check_format(full_check=True)
+        rows = sparse.csr_array(given)
+    except ValueError as error:
+        raise MeshError(f"The sparse matrix is not valid: {error}.") from None
+    arrays = (
+        rows.indptr.astype(np.int32),
+        rows.indices.astype(np.int32),
+        rows.data.astype(device.real(rows.dtype))[None],
+    )
+    return Sparse(device, *map(device.array, arrays), rows.shape[1], range(rows.shape[0]), range(1))
