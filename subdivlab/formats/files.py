@@ -148,7 +148,7 @@ def _recognised(data: bytes) -> str:
 
 
 def _progress(title: str, total: int | None = None) -> Any:
-    return tqdm(desc=title, total=total, unit="B", unit_scale=True, delay=PATIENCE, leave=False)
+    return tqdm(desc=title, total=total, unit="B", unit_scale=True, delay=PATIENCE, mininterval=0.5, leave=False)
 
 
 def _check_nothing_is_lost(mesh: Mesh, format: str) -> None:
