@@ -4,14 +4,23 @@ import argparse
 from pathlib import Path
 
 import subdivlab as sl
-from benchmarks import cages, refinement
+from benchmarks import cages, files, limit, refinement
 
-SUITES = {"refinement": refinement.run, "python-peers": refinement.python_peers}
+SUITES = {
+    "refinement": refinement.run,
+    "python-peers": refinement.python_peers,
+    "limit": limit.run,
+    "stencils": limit.stencils,
+    "files": files.run,
+    "large-files": files.scaling,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument(
+        "--suites", nargs="+", choices=SUITES, default=[name for name in SUITES if name != "large-files"]
+    )
     parser.add_argument("--device", help='"gpu", "cpu" or part of a name')
     parser.add_argument("--kinds", nargs="*", choices=cages.KINDS, default=list(cages.KINDS), help="of generated cage")
     parser.add_argument("--faces", nargs="+", type=int, default=[1_500, 24_000], help="of each generated cage")

@@ -34,7 +34,14 @@ def creased(count, seed=0):
     return cage.replace(creases={(a, b): float(random.choice([0.5, 1.5, 2, 3.25, 10])) for a, b in edges})
 
 
+def smooth(count, seed=0):
+    """About `count` quads, with irregular vertices as far apart as on a modelled cage."""
+    fine = quads(count // 16, seed=seed).subdivide(2)
+    return sl.Mesh(fine.points, fine.faces)
+
+
 KINDS = {
+    "smooth": smooth,
     "quads": quads,
     "creased": creased,
     "mixed": mixed,

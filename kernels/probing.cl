@@ -7,11 +7,13 @@
 
 typedef REAL real;
 
+#define BITS ((int16)1 << (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+
 // A bit for each colour whose vertex has any weight in the row.
 INLINE uint entries(global const real *results, global const int *vertices, long rows) {
     int16 weighed = 0;
     for (int layer = 0; layer < LAYERS; ++layer) weighed |= convert_int16(vload16(layer * rows, results) != 0);
-    int16 bits = weighed & (vload16(0, vertices) >= 0) & (1 << (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+    int16 bits = weighed & (vload16(0, vertices) >= 0) & BITS;
     int8 eight = bits.lo | bits.hi;
     int4 four = eight.lo | eight.hi;
     return four.x | four.y | four.z | four.w;

@@ -19,9 +19,9 @@ typedef struct {
     real4 jacobian;  // ds/du, dt/du, ds/dv, dt/dv
 } Place;
 
-INLINE uint3 fractions(coordinate2 uv) {
-    uint all = (1 << BITS) - 1, u = min((uint)(int)(uv.x * (1 << BITS)), all);
-    uint v = min((uint)(int)(uv.y * (1 << BITS)), SIDES == 3 ? all - u : all);
+INLINE uint3 fractions(int u, int v) {
+    int all = (1 << BITS) - 1;
+    u = clamp(u, 0, all), v = clamp(v, 0, SIDES == 3 ? all - u : all);
     return (uint3)(u, v, all - u - v);
 }
 
@@ -71,8 +71,13 @@ INLINE Place locate(Counts counts, global const uint *top, global const uint *en
     Place place = {-1, 0, -1, 0, 0, (real4)0};
     bool inside = uv.x >= 0 && uv.y >= 0 && uv.x <= 1 && uv.y <= 1 && (SIDES == 4 || uv.x + uv.y <= 1 + SLACK);
     if (!inside || face < 0 || face >= counts.face_count) return place;
-    uint3 at = fractions(uv);
+    int u = uv.x * (1 << BITS), v = uv.y * (1 << BITS);
+    uint3 at = fractions(u, v);
     uint entry = search(counts, top, entries, face, at);
+    for (int nudge = 0; nudge < 9 && (entry & 7) == HOLE; ++nudge) {  // the rim of a hole within a face is surface
+        at = fractions(u + nudge % 3 - 1, v + nudge / 3 - 1);
+        entry = search(counts, top, entries, face, at);
+    }
     int kind = entry & 7, depth = (entry >> 3) & 31, number = entry >> 8, flip = upside_down(at, depth);
     if (kind == HOLE) return place;
 

@@ -20,6 +20,10 @@ _LAZY = {
     "save": "formats",
     "LimitSurface": "limit.surface",
     "StencilTable": "refine.stencils",
+    "Instance": "query.scene",
+    "Scene": "query.scene",
+    "fit": "query.fit",
+    "interpolate": "query.fit",
     "show": "lab",
     "explore": "lab",
 }

@@ -69,6 +69,7 @@ ARRAYS = {
     "Edit paths": (lambda x: refined(edits=[sl.Edit.at_paths([x], [0, 0, 1])]), np.array([5, 3, 0])),
     "HoleEdit faces": (lambda x: refined(edits=[sl.HoleEdit(1, x)]), PICKS),
     "Refiner points": (lambda x: sl.Refiner(CUBE, 1)(x), RAMP),
+    "StencilTable matrix": (lambda x: sl.StencilTable(x) @ np.ones(3), RAMP),
     "stencils @": (lambda x: sl.Refiner(CUBE, 1).stencils() @ x, RAMP),
     "stencils.T @": (lambda x: sl.StencilTable(RAMP).T @ x, RAMP),
     "evaluate face": (lambda x: surface().evaluate(x, UV).normals, FACE),
@@ -115,7 +116,11 @@ OTHERS = {
     "SharpnessEdit level": lambda x: refined(edits=[sl.SharpnessEdit(x, corners={0: 1})]),
     "SharpnessEdit sharpness": lambda x: refined(edits=[sl.SharpnessEdit(1, corners={0: x}, op="add")]),
     "creased angle": lambda x: CUBE.creased(x),
+    "welded tolerance": lambda x: CUBE.welded(x),
+    "torus segments": lambda x: sl.shapes.torus(x),
     "torus radius": lambda x: sl.shapes.torus(radius=x),
+    "grid columns": lambda x: sl.shapes.grid(x),
+    "cone sides": lambda x: sl.shapes.cone(x),
     "Refiner cage": lambda x: sl.Refiner(x, 1),
     "Refiner attribute": lambda x: sl.Refiner(CUBE, 1)(RAMP, attribute=x),
     "stencils rows": lambda x: sl.StencilTable(RAMP)[x],
@@ -124,6 +129,8 @@ OTHERS = {
     "evaluate attribute": lambda x: surface().evaluate(FACE, UV, attribute=x),
     "evaluate only": lambda x: surface().evaluate(FACE, UV, only=x),
     "tessellate level": lambda x: surface().tessellate(x),
+    "sample count": lambda x: surface().sample(x),
+    "control_points patch": lambda x: surface().control_points(x),
     "fill count": lambda x: changed(lambda device, target: device.fill(target, 7, x)),
     "copy count": lambda x: changed(lambda device, target: device.copy(target, RAMP, x)),
     "sort descending": lambda x: sl.bitonic_sort(KEYS, descending=x),
@@ -296,6 +303,7 @@ def test_a_degenerate_mesh_works_or_gives_a_clear_error(scheme):
         "triangulated": sl.Mesh.triangulated,
         "limit": lambda mesh: sl.LimitSurface(mesh).evaluate(FACE, UV / 2, 2).mean_curvature,
         "save": lambda mesh: sl.save(io.BytesIO(), mesh, format="stl", text=True),
+        "welded": sl.Mesh.welded,
     }
     assert not {name: faults for name, call in calls.items() if (faults := unclear(call, meshes))}
 

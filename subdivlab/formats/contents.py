@@ -17,7 +17,7 @@ from subdivlab.mesh.arrays import Indices, Reals, first_outside
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.repair import _face_varying
+from subdivlab.mesh.repair import joined_seams
 
 Place = Callable[[int], str]  # where in the file some row stands
 
@@ -105,7 +105,7 @@ def in_float32(points: Reals, format: str) -> Reals:
 
 def at_corners(values: NDArray[Any], faces: Polygons, linear: str = "corners-plus1") -> FaceVarying:
     """From a value for each corner. There is a seam only where those at one vertex differ."""
-    return _face_varying(values, np.arange(len(values)), linear, faces, True)
+    return joined_seams(values, np.arange(len(values)), linear, faces, True)
 
 
 def unit_colors(colors: Reals) -> Reals:

@@ -61,7 +61,7 @@ def patches_of(table: PatchTable) -> Patches:
 def control_points(data: Polynomials, patch: int) -> Reals:
     """See `LimitSurface.control_points`."""
     table, count = data.table, data.table.regular_count + data.table.leaf_count
-    if not isinstance(patch, int | np.integer) or not 0 <= patch < count:
+    if isinstance(patch, bool) or not isinstance(patch, int | np.integer) or not 0 <= patch < count:
         raise IndexError(f"There is no patch {patch!r}; they run from 0 to {count - 1}.")
     first, columns, _, state = table.records[int(patch)].get().tolist()
     indices = table.indices[first : first + columns].get()

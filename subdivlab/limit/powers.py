@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from subdivlab.limit.bases import POWERS
-from subdivlab.limit.sectors import DEPTHS, FINE, NEAR, OUTER, Sector, patch_matrices, step_matrix
+from subdivlab.limit.sectors import CLOSED, DEPTHS, FINE, NEAR, OUTER, Sector, patch_matrices, step_matrix
 from subdivlab.mesh.arrays import Reals
 
 
@@ -32,7 +32,15 @@ def leaf_table(sector: Sector, position: int) -> Reals:
         first = first @ shrink
     along = [POWERS[size].index(power) for power in ((1, 0), (0, 1))]
     spokes = np.eye(count)[near[[NEAR[size].index(point) for point in ((1, 0), (0, 1))]]] - limit
-    table[-1, along] = _tangents(spokes, _on_diagonal(size, table[:3]), shrink)
+    du, dv = _on_diagonal(size, table[:3])
+    if sector.shape == CLOSED or 2 * position + 1 == sector.faces:
+        # The diagonal is an axis of symmetry. Rounding must not mix the modes that are even and odd about it.
+        mirror, same = _mirror(sector, position), np.eye(count)
+        parts = (dv + du, same + mirror), (dv - du, same - mirror)
+        plane = np.vstack([_limit_span(row[None], shrink @ modes / 2) for row, modes in parts])
+    else:
+        plane = _limit_span(np.stack([dv + du, dv - du]), shrink)
+    table[-1, along] = _tangents(sector, spokes, plane, shrink)
     table[:, 0] += limit
     return np.ascontiguousarray(table.swapaxes(1, 2))
 
@@ -44,18 +52,31 @@ def _on_diagonal(size: int, patches: Reals) -> Reals:
     return np.stack([i * scale, j * scale]) @ patches[1 if size == 4 else 2, : len(i)]
 
 
-def _tangents(spokes: Reals, derivatives: Reals, shrink: Reals) -> Reals:
-    """Weights for du and dv at the vertex, whose cross product is the limit of the normal along the diagonal.
+def _mirror(sector: Sector, position: int) -> Reals:
+    """The matrix that reflects a ring and a leaf's OUTER points in the leaf's diagonal."""
+    spokes = 1 + (2 * position + 1 - np.arange(sector.spokes)) % sector.spokes
+    far = 1 + sector.spokes + (2 * position - np.arange(sector.faces * (sector.size == 4))) % sector.faces
+    extras = sector.ring_size - sector.extras + np.arange(sector.extras)
+    outer = [sector.ring_size + OUTER[sector.size].index((y, x)) for x, y in OUTER[sector.size]]
+    order = [0, *spokes, *far, *extras, *outer]
+    return np.eye(len(order))[order]
 
-    They are the tangents of the leaf's two edges where those span that plane, and else a basis of the plane.
+
+def _tangents(sector: Sector, spokes: Reals, plane: Reals, shrink: Reals) -> Reals:
+    """Weights for du and dv at the vertex, given the limit of the tangent plane along and across the diagonal.
+
+    They are the tangents of the leaf's two edges where those span that plane, and else another basis of it.
     """
-    plane = _limit_span(derivatives, shrink)
     edges = np.vstack([_limit_span(spoke[None], shrink) for spoke in spokes])
     # The length that an edge's first step would have if it shrank at its final rate from the start.
-    lengths = np.linalg.norm(spokes @ np.linalg.matrix_power(shrink, DEPTHS), axis=1)
-    lengths /= np.linalg.norm(edges @ shrink, axis=1) ** DEPTHS
+    rates = np.linalg.norm(edges @ shrink, axis=1)
+    steps = max(DEPTHS, sector.faces**2 * (sector.shape == CLOSED))
+    later = [spoke @ np.linalg.matrix_power(shrink / rate, steps) for spoke, rate in zip(spokes, rates, strict=True)]
+    lengths = np.linalg.norm(later, axis=1)
     within = edges @ plane.T
-    return (within @ plane if np.linalg.det(within) > 1e-3 else plane) * lengths[:, None]
+    return (
+        within @ plane if np.linalg.det(within) > 1e-3 else np.sqrt(0.5) * np.array([[1, -1], [1, 1]]) @ plane
+    ) * lengths[:, None]
 
 
 def _limit_span(rows: Reals, step: Reals) -> Reals:

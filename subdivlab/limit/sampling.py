@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from subdivlab.errors import MeshError
+from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.limit.coordinates import Ptex, cells
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.attributes import PerFace, values_of, with_values
@@ -50,8 +50,11 @@ def tessellate(surface: LimitSurface, cage: Mesh, level: int) -> Mesh:
             if attribute is None
             else vertex_coordinates(surface.ptex, refiner.layout(attribute))
         )
-        arrays = surface.evaluate(face.clip(0), uv, only=names, attribute=attribute).arrays
-        lost = np.flatnonzero((face < 0) | np.isnan(arrays["points"].reshape(len(face), -1)[:, :1].sum(axis=1)))
+        if fine.layout.face_count:
+            arrays = surface.evaluate(face.clip(0), uv, only=names, attribute=attribute).arrays
+        else:
+            arrays = {name: np.empty_like(refined) for name in names}
+        lost = np.flatnonzero(face < 0)
         for name, array in arrays.items():
             array[lost] = refined[lost] if name == "points" else 0
         return arrays
@@ -71,6 +74,8 @@ def even_samples(surface: LimitSurface, count: int, seed: Any) -> tuple[Indices,
     """See `LimitSurface.sample`."""
     if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 0:
         raise ValueError(f"count must be a whole number from 0 up, not {count!r}.")
+    if 16 * count > surface.device.limits.largest_buffer:
+        raise TooLargeError(f"{count:,} samples are more than the buffers of {surface.device.label} hold.")
     patches, sides, random = surface.patches, surface.ptex.size, np.random.default_rng(seed)
     level = next(level for level in range(10) if max(len(patches), 1) * 4**level >= _LEAST_CELLS)
     offset, scale = cells(sides, level)

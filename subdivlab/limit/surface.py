@@ -43,8 +43,9 @@ class LimitSurface:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
         self._cage, self.device, self.ptex = cage, choose_device(device), Ptex(cage.layout)
-        self._shared: dict[Any, Any] = {}  # all that does not depend on the points
-        self._points = self._polynomials(cage.points, None)
+        self.shared: dict[Any, Any] = {}  # all that does not depend on the points
+        self.cache: dict[Any, Any] = {}  # what later layers derive from the points
+        self.polynomials = self._polynomials(cage.points, None)
         self._moved: cla.Array | None = None  # the cage's points, while they are only on the device
 
     @property
@@ -62,9 +63,9 @@ class LimitSurface:
     @property
     def patches(self) -> Patches:
         """The patch table: each patch's face, depth, parameter range and kind."""
-        if Patches not in self._shared:
-            self._shared[Patches] = inspection.patches_of(self._points.table)
-        return self._shared[Patches]
+        if Patches not in self.shared:
+            self.shared[Patches] = inspection.patches_of(self.polynomials.table)
+        return self.shared[Patches]
 
     def replace(self, *, points: Any) -> LimitSurface:
         """The surface of the same cage with other points, from a NumPy or a device array. The table is shared."""
@@ -72,6 +73,7 @@ class LimitSurface:
         if points.shape != self._cage.points.shape:
             raise MeshError(f"points must have shape {self._cage.points.shape}, not {points.shape}.")
         surface = copy.copy(self)
+        surface.cache = {}
         if isinstance(points, np.ndarray):
             surface._cage, surface._moved = self._cage.replace(points=points), None
         else:
@@ -79,7 +81,7 @@ class LimitSurface:
                 dtype = self.device.real(points.dtype)
                 move_rows(self.device, call.input(points, dtype, strided=True), call.output(points.shape, dtype))
                 surface._moved = points = call.results()[0]
-        surface._points = self._polynomials(points, None)
+        surface.polynomials = self._polynomials(points, None)
         return surface
 
     def evaluate(
@@ -106,18 +108,18 @@ class LimitSurface:
         at = checked_coordinates(self.ptex, face, uv)
         names = derivative_names(derivatives) if only is None else [only] if isinstance(only, str) else only
         wanted = wanted_outputs(names, out, OUTPUTS[:-1] if attribute is None else DERIVATIVES)
-        data, row = self._points, (3,)
+        data, row = self.polynomials, (3,)
         if attribute is not None:
             self._cage.channel(attribute)
-            if (Polynomials, attribute) not in self._shared:
-                self._shared[Polynomials, attribute] = self._polynomials(self._cage.values(attribute), attribute)
-            data, row = self._shared[Polynomials, attribute], self._cage.values(attribute).shape[1:]
+            if (Polynomials, attribute) not in self.shared:
+                self.shared[Polynomials, attribute] = self._polynomials(self._cage.values(attribute), attribute)
+            data, row = self.shared[Polynomials, attribute], self._cage.values(attribute).shape[1:]
         arrays, kept = evaluate(data, row, at, wanted, keep=attribute is None and only is None and derivatives > 0)
         return Samples(arrays, kept and (lambda names: evaluate(data, row, kept, dict.fromkeys(names))[0]))
 
     def find(self, face: Any, uv: Any) -> AnyArray:
         """The row of `patches` that each sample lies in, or -1 in a hole."""
-        return evaluate(self._points, (3,), checked_coordinates(self.ptex, face, uv), {"patch": None})[0]["patch"]
+        return evaluate(self.polynomials, (3,), checked_coordinates(self.ptex, face, uv), {"patch": None})[0]["patch"]
 
     def control_points(self, patch: int) -> Reals:
         """(k, 3) points that decide one patch.
@@ -125,13 +127,13 @@ class LimitSurface:
         A regular patch has 16, or 12 under Loop, row by row, with mirror images beyond sharp edges. A linear one has
         its corners. An irregular one has its vertex, the points around that, and then those further out.
         """
-        return inspection.control_points(self._points, patch)
+        return inspection.control_points(self.polynomials, patch)
 
     def stencils(self, face: Any, uv: Any, derivatives: int = 1, *, attribute: str | None = None) -> LimitStencils:
         """The weights of the cage's vertices in each sample's point and derivatives. Samples are taken flat."""
         at, names, cage = checked_coordinates(self.ptex, face, uv), derivative_names(derivatives), self._cage
         channel, edits, values = cage.channel(attribute), cage.value_edits(attribute), cage.values(attribute)
-        dtype = self._points.dtype if attribute is None else self.device.real(values.dtype)
+        dtype = self.polynomials.dtype if attribute is None else self.device.real(values.dtype)
         probed = linear_edits(edits, values)
         weights = limit_weights(self._table(attribute), self.ptex, channel, probed, at, names, dtype)
         if not edits:
@@ -140,12 +142,18 @@ class LimitSurface:
         constants = evaluate(data, values.shape[1:], at._replace(on_device=False), dict.fromkeys(names))[0]
         return LimitStencils(weights, {name: array.reshape(-1, *values.shape[1:]) for name, array in constants.items()})
 
+    def closest(self, points: Any, **options: Any) -> Any:
+        """The nearest point of the surface to each of (..., 3) `points`: see `subdivlab.query.closest.closest`."""
+        from subdivlab.query.closest import closest
+
+        return closest(self, points, **options)
+
     def coordinates(self, level: int) -> tuple[Indices, Reals]:
         """`face` and `uv` of each vertex of `cage.subdivide(level)`. The face is -1 where no visible face uses it."""
-        if (Ptex, checked_level(level)) not in self._shared:
+        if (Ptex, checked_level(level)) not in self.shared:
             face, uv = sampling.vertex_coordinates(self.ptex, Refiner(self._cage, level, device=self.device).layout())
-            self._shared[Ptex, level] = frozen(face), frozen(uv)
-        return self._shared[Ptex, level]
+            self.shared[Ptex, level] = frozen(face), frozen(uv)
+        return self.shared[Ptex, level]
 
     def face_coordinates(self, level: int) -> tuple[Indices, Reals]:
         """(m,) `face` and (m, sides, 2) `uv` of the faces of `cage.subdivide(level)`."""
@@ -167,16 +175,16 @@ class LimitSurface:
         return sampling.even_samples(self, count, seed)
 
     def __repr__(self) -> str:
-        table = self._points.table
+        table = self.polynomials.table
         counts = f"{self.face_count:,} Ptex faces, {table.regular_count:,} regular and {table.leaf_count:,} irregular patches"
         return f"<LimitSurface: {counts}>"
 
     def _table(self, attribute: str | None) -> PatchTable:
         channel, edits = self._cage.channel(attribute), self._cage.value_edits(attribute)
         key = channel.structure, *edits
-        if key not in self._shared:
-            self._shared[key] = PatchTable(self.device, self.ptex, self._cage.hierarchy, channel, edits)
-        return self._shared[key]
+        if key not in self.shared:
+            self.shared[key] = PatchTable(self.device, self.ptex, self._cage.hierarchy, channel, edits)
+        return self.shared[key]
 
     def _polynomials(self, values: AnyArray, attribute: str | None) -> Polynomials:
         table, dtype = self._table(attribute), self.device.real(values.dtype)

@@ -68,7 +68,7 @@ def oriented(mesh: Mesh) -> Mesh:
 def welded(mesh: Mesh, tolerance: float | None) -> Mesh:
     """See `Mesh.welded`."""
     if tolerance is None:
-        tolerance = 1e-9 * float(np.ptp(mesh.points, axis=0).max())
+        tolerance = float(np.ptp(1e-9 * mesh.points.astype(np.float64), axis=0).max())
     if not 0 <= tolerance < np.inf:
         raise MeshError(f"tolerance must be a distance of 0 or more, not {tolerance}.")
     first, new = _distinct(_clusters(mesh.points, tolerance))
@@ -77,6 +77,8 @@ def welded(mesh: Mesh, tolerance: float | None) -> Mesh:
     faces = mesh.polygons
     keep = new[faces.corners] != new[faces.at_next(faces.corners)]  # an edge may have shrunk to a point
     sizes = np.bincount(faces.face_of[keep], minlength=len(faces))
+    if sizes.max(initial=0) < 3:
+        raise MeshError(f"Welding within {tolerance:g} leaves no faces: each shrinks to an edge or a point.")
     return _rebuilt(mesh, np.flatnonzero(keep & (sizes >= 3)[faces.face_of]), sizes[sizes >= 3], "weld", (first, new))
 
 
@@ -86,7 +88,10 @@ def _clusters(points: Reals, tolerance: float) -> Indices:
         return same
     from scipy.spatial import KDTree
 
-    near = KDTree(points[first], balanced_tree=False).query_pairs(tolerance, output_type="ndarray")
+    scale = max(float(np.abs(points).max()), tolerance)  # so that no square overflows
+    near = KDTree(points[first] / np.float64(scale), balanced_tree=False).query_pairs(
+        tolerance / scale, output_type="ndarray"
+    )
     return _components(near[:, 0], near[:, 1], len(first))[same]
 
 
@@ -126,12 +131,12 @@ def _rebuilt(
         if isinstance(attribute, PerFace):
             attributes[name] = PerFace(values[parents])
         elif isinstance(attribute, FaceVarying):
-            attributes[name] = _face_varying(values, attribute.indices[corners], attribute.linear, faces, bool(merge))
+            attributes[name] = joined_seams(values, attribute.indices[corners], attribute.linear, faces, bool(merge))
         elif np.array_equal(values[first][new], values, equal_nan=True):
             attributes[name] = with_values(attribute, values[first])
         else:
             linear = "all" if isinstance(attribute, Varying) else "corners-plus1"
-            attributes[name] = _face_varying(values, old_vertices, linear, faces, True)
+            attributes[name] = joined_seams(values, old_vertices, linear, faces, True)
 
     creases, sharp_corners = {}, {}
     if old_creases := mesh.creases:
@@ -144,7 +149,7 @@ def _rebuilt(
     return mesh.replace(points=mesh.points[first], faces=faces, attributes=attributes, **tags)
 
 
-def _face_varying(values: NDArray[Any], indices: Indices, linear: str, faces: Polygons, join: bool) -> FaceVarying:
+def joined_seams(values: NDArray[Any], indices: Indices, linear: str, faces: Polygons, join: bool) -> FaceVarying:
     """With `join`, equal values at one vertex become one value, so that they make no seam."""
     if not join:
         return FaceVarying(values, indices, linear)

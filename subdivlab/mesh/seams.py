@@ -47,14 +47,42 @@ def _one_vertex_each(surface: Topology, indices: Indices, count: int) -> tuple[I
     """Renumber so that no value is at two vertices. The copies that this takes follow the given values."""
     owner = np.empty(count, np.int32)
     owner[indices] = surface.corners
-    shared = np.flatnonzero(owner[indices] != surface.corners)
-    if not len(shared):
+    shared = owner[indices] != surface.corners
+    returns = _second_returns(surface, indices)
+    if not shared.any() and not len(returns):
         return indices, None
-    keys = indices[shared].astype(np.int64) * surface.vertex_count + surface.corners[shared]
+    shared[returns] = True
+    shared = np.flatnonzero(shared)
+    keys = (indices[shared].astype(np.int64) * surface.vertex_count + surface.corners[shared]) * 2 + np.isin(
+        shared, returns
+    )
     copies, inverse = np.unique(keys, return_inverse=True)
     values = indices.copy()
     values[shared] = count + inverse
-    return values, np.concatenate([np.arange(count), copies // surface.vertex_count]).astype(np.int32)
+    return values, np.concatenate([np.arange(count), copies // (2 * surface.vertex_count)]).astype(np.int32)
+
+
+def _second_returns(surface: Topology, indices: Indices) -> Indices:
+    """Where the values about a vertex begin A, B, A, B, the corners of that last run. OpenSubdiv takes it as a third value."""
+    changes = (surface.around >= 0) & (indices != indices[surface.around])
+    busy = (np.bincount(surface.corners[changes], minlength=surface.vertex_count) >= 3) & ~surface.non_manifold
+    corners = np.flatnonzero(busy[surface.corners])
+    on_rim = surface.open_edges[surface.sides[corners] >> 1]
+    corners = corners[
+        np.argsort(~on_rim, kind="stable")
+    ]  # a vertex's first corner is that on a boundary, or its lowest
+    corner = first = corners[np.unique(surface.corners[corners], return_index=True)[1]]
+    value, earlier, run = indices[corner], np.full(len(corner), -1), np.zeros(len(corner), int)
+    found = [corner[:0]]
+    while len(corner):
+        corner = surface.around[corner]
+        new = indices[corner] != value
+        run = run + new
+        alive = (corner >= 0) & (corner != first) & (run <= 3) & (~new | (run == 1) | (indices[corner] == earlier))
+        earlier, value = np.where(new, value, earlier), indices[corner]
+        corner, first, value, earlier, run = (column[alive] for column in (corner, first, value, earlier, run))
+        found.append(corner[run == 3])
+    return np.concatenate(found)
 
 
 def _seams(surface: Topology, values: Indices) -> Mask:

@@ -144,8 +144,10 @@ class Structure:
             return self
         numbering = cage.numbering(level)
         surface, order = _renumbered(self.surface, replace(numbering, cage=cage.surface))
-        topology = surface if self.topology is self.surface else _renumbered(self.topology, numbering)[0]
-        return replace(self, surface=surface, topology=topology, vertex_tags=self.vertex_tags[order])
+        topology, values = (surface, order) if self.topology is self.surface else _renumbered(self.topology, numbering)
+        followers = np.argsort(values)[self.followers] if len(self.followers) else self.followers
+        tags = self.vertex_tags[order]
+        return replace(self, surface=surface, topology=topology, vertex_tags=tags, followers=followers)
 
     def subset(self, faces: Indices) -> tuple[Structure, Indices]:
         """Some faces on their own, and the indices here of their data's vertices.

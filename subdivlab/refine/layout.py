@@ -13,7 +13,7 @@ from subdivlab.mesh.arrays import Indices, Mask
 from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.numbering import refined_counts
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.rules import Rules
+from subdivlab.mesh.rules import INFINITE, Rules
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.faces import list_faces
 
@@ -84,7 +84,9 @@ class RefinedLayout:
 
     @property
     def tagged(self) -> bool:
-        return self.hierarchy.layout.tagged or bool(self.hierarchy.sharpenings)
+        start, last = self.hierarchy.stages(self.cage, self.level)[-1]
+        sharpest = max(last.edge_tags.max(), last.vertex_tags.max())  # Chaikin's rule makes nothing sharper than that
+        return bool(sharpest >= INFINITE or sharpest > self.level - start)
 
     @cached_property
     def structure(self) -> Structure:

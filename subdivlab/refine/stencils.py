@@ -17,7 +17,7 @@ from subdivlab.compute.rows import Rows, c_type, stack_shape
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.compute.values import value_constants
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.mesh.arrays import LARGEST_INDEX, frozen
+from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, numbers
 from subdivlab.refine.tables import as_struct
 
 _TEAM = 64  # work-items that share a long row on a GPU
@@ -153,7 +153,7 @@ def row_range(rows: range, chosen: slice) -> range:
 def _uploaded(matrix: Any, device: Device) -> Sparse:
     from scipy import sparse
 
-    given = matrix if sparse.issparse(matrix) else as_array(matrix, "The matrix")
+    given = matrix if sparse.issparse(matrix) else numbers(matrix, "The matrix")
     if given.ndim != 2 or given.dtype.kind not in "biuf":
         raise MeshError(f"A stencil table needs a 2-D matrix of real numbers, not {given.ndim}-D of {given.dtype}.")
     if max(given.size, *given.shape) > LARGEST_INDEX:
@@ -161,12 +161,12 @@ def _uploaded(matrix: Any, device: Device) -> Sparse:
     try:
         if hasattr(given, "check_format"):
             given.copy().check_format(full_check=True)
-        rows = sparse.csr_array(given)
+        rows = sparse.csr_array(given.astype(device.real(given.dtype), copy=False))
     except ValueError as error:
         raise MeshError(f"The sparse matrix is not valid: {error}.") from None
     arrays = (
         rows.indptr.astype(np.int32),
         rows.indices.astype(np.int32),
-        rows.data.astype(device.real(rows.dtype))[None],
+        rows.data[None],
     )
     return Sparse(device, *map(device.array, arrays), rows.shape[1], range(rows.shape[0]), range(1))

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import subdivlab as sl
+
+CUBE = sl.shapes.cube()
+POINTS, FACES = CUBE.points, CUBE.faces.tolist()
+
+
+@pytest.mark.parametrize(
+    "faces",
+    [FACES, tuple(map(tuple, FACES)), list(CUBE.faces), np.array(FACES, float), np.array(FACES, np.uint8), iter(FACES)],
+)
+def test_faces_of_one_size_become_an_int32_array(faces):
+    mesh = sl.Mesh(POINTS, faces)
+    assert mesh.faces.dtype == np.int32
+    assert mesh.faces.tolist() == FACES
+
+
+def test_faces_of_mixed_sizes_are_a_sequence():
+    faces = [[0, 1, 2], [0, 2, 3, 4], [4, 5, 6, 7, 1]]
+    mesh = sl.Mesh(POINTS, faces)
+    assert [face.tolist() for face in mesh.faces] == mesh.faces.tolist() == faces
+    assert (mesh.faces[-1].tolist(), mesh.faces[1:].tolist()) == (faces[2], faces[1:])
+    assert sl.Mesh(POINTS, mesh.faces).faces.tolist() == faces
+
+
+def test_a_mesh_does_not_change_with_its_inputs_and_cannot_be_written():
+    points, faces, color = POINTS.copy(), CUBE.faces.copy(), np.ones((8, 3))
+    mesh = sl.Mesh(points, faces, attributes={"color": color})
+    points[:], faces[:], color[:] = 0, 0, 0
+    assert_array_equal(mesh.points[mesh.faces] * mesh.attributes["color"][0], POINTS[FACES])
+    fine = mesh.subdivide(1)
+    for array in (mesh.points, mesh.faces, mesh.edges, mesh.attributes["color"], fine.points, fine.faces):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 0
+
+
+def test_replacing_shares_what_does_not_change():
+    cage = CUBE.replace(creases={(1, 0): 2}, holes=[3])
+    moved = cage.replace(points=2 * POINTS)
+    assert moved.layout is cage.layout
+    assert cage.replace(scheme="bilinear").layout.structure.surface is cage.layout.structure.surface
+    assert (moved.creases, moved.holes, cage.replace(corners={2: 1}).creases) == ({(0, 1): 2}, [3], {(0, 1): 2})
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"points": np.zeros((8, 2))}, r"shape \(vertices, 3\)"),
+        ({"points": np.where(np.arange(8)[:, None] == 5, np.inf, POINTS)}, "vertex 5 is"),
+        ({"points": POINTS.astype(complex)}, "real numbers"),
+        ({"faces": [*FACES, [0, 1, 8]]}, "Face 6 uses vertex 8"),
+        ({"faces": [[0, -1, 2]]}, "Face 0 uses vertex -1"),
+        ({"faces": [[0, 1, 2**32]]}, "uses vertex 4294967296"),
+        ({"faces": [[0, 1, 2], [0, 1]]}, "face 1 has 2"),
+        ({"faces": [[0, 1, 2.5]]}, "integers, not 2.5"),
+        ({"faces": [0, 1, 2]}, "list of lists"),
+        ({"faces": []}, "no faces"),
+        ({"scheme": "catmark"}, "'catmull-clark', 'loop', 'bilinear'"),
+        ({"scheme": "loop"}, "face 0 has 4 sides"),
+        ({"creases": {(0, 6): 1}}, r"no edge joins the vertices \(0, 6\)"),
+        ({"creases": {(0, 9): 1}}, r"\(0, 9\) is not an edge"),
+        ({"creases": {(0, 1): -1}}, r"crease \[0, 1\] must be 0 or more"),
+        ({"creases": {3: 1}}, "pair of vertices"),
+        ({"corners": {8: 1}}, "no vertex 8"),
+        ({"corners": {2: np.nan}}, "corner 2 must be 0 or more"),
+        ({"holes": [6]}, "no face 6"),
+        ({"attributes": {"w": np.zeros(7)}}, "'w' needs one row for each vertex: 8, not 7"),
+        ({"attributes": {"p": sl.PerFace([1])}}, "one row for each face: 6, not 1"),
+        ({"attributes": {"uv": sl.FaceVarying([[0, 0]], [0] * 23)}}, "one index for each corner: 24, not 23"),
+    ],
+)
+def test_bad_input_is_refused_by_name(changes, message):
+    with pytest.raises(sl.MeshError, match=message):
+        sl.Mesh(**{"points": POINTS, "faces": FACES} | changes)
+    with pytest.raises(sl.MeshError, match=message):
+        CUBE.replace(**changes)
+
+
+def test_face_varying_indices_must_name_values():
+    with pytest.raises(sl.MeshError, match="no value 2"):
+        sl.FaceVarying(np.zeros((2, 2)), [0, 1, 2])
+
+
+def test_the_summary_counts_faults_and_keeps_names_as_text():
+    mesh = sl.Mesh([*POINTS, [0, 0, 0]], [FACES[0][::-1], *FACES[1:]], attributes={"<b>": np.zeros(9)})
+    for text in (repr(mesh), mesh._repr_html_()):
+        assert "4 non-manifold edges" in text
+        assert "1 unused vertex" in text
+    assert "&lt;b&gt;" in mesh._repr_html_()
+    assert "<b>" not in mesh._repr_html_()
+
+
+def test_edges_are_found_when_vertex_numbers_are_too_large_to_pack():
+    from subdivlab.mesh.topology import _sorted
+
+    keys = np.array([5, 2**61, 5, 1])
+    assert [part.tolist() for part in _sorted(keys, 2**62)] == [[1, 5, 5, 2**61], [3, 0, 2, 1]]

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import subdivlab as sl
+from tests.cages import random_cage, random_edits
+
+RANDOM = np.random.default_rng(0)
+MATRIX = sparse.random_array((40, 300), density=0.3, rng=RANDOM, format="coo")
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_stencils_and_their_constant_equal_refining(seed):
+    cage, attribute = random_cage(seed), [None, "uv"][seed % 4 == 3]
+    refiner = sl.Refiner(cage.replace(edits=random_edits(cage, seed, attribute) * (seed % 2)), seed % 3 + seed % 2)
+    table, data = refiner.stencils(attribute), RANDOM.random(cage.values(attribute).shape)
+    assert_allclose(table @ data + table.constant, refiner(data, attribute=attribute), atol=1e-14)
+
+
+def test_stencils_hold_the_b_spline_masks_and_no_zeros():
+    matrix = sl.Refiner(sl.shapes.torus(6, 5), 1).stencils().to_scipy()
+    assert sorted(matrix[[0]].data * 64) == [1] * 4 + [6] * 4 + [36]
+    assert matrix.nnz == 30 * 9 + 60 * 6 + 30 * 4
+
+
+def test_stencils_at_high_valence_take_several_rounds_of_probes():
+    refiner = sl.Refiner(sl.shapes.cone(70), 2)
+    assert_allclose(refiner.stencils() @ refiner.cage.points, refiner(refiner.cage.points), atol=1e-14)
+
+
+def test_setting_only_some_components_has_no_single_table():
+    with pytest.raises(sl.MeshError, match="only some components"):
+        sl.Refiner(sl.shapes.cube(edits=[sl.Edit(1, [3], [0.5], "set", 2)]), 2).stencils()
+
+
+@pytest.mark.parametrize("shape", [(300,), (300, 3), (2, 300, 7)])
+def test_a_users_matrix_and_its_transpose_apply_as_in_scipy(shape):
+    table, data = sl.StencilTable(MATRIX), RANDOM.random(shape)
+    result = table @ data
+    assert_allclose(result, MATRIX.toarray() @ data)
+    assert_allclose(table.T @ result, MATRIX.toarray().T @ result)
+    assert_array_equal(table[5:9].to_scipy().toarray(), MATRIX.toarray()[5:9])
+    assert (table @ data.astype(np.float32)).dtype == np.float32
+
+
+def test_a_range_of_rows_goes_from_and_into_one_interleaved_buffer(device):
+    data = RANDOM.random((340, 8))
+    buffer = device.array(data)
+    sl.StencilTable(MATRIX).apply(buffer[:300, 1:4], out=buffer[310:330, 4:7], rows=slice(10, 30))
+    data[310:330, 4:7] = (MATRIX @ data[:300, 1:4])[10:30]
+    assert_allclose(buffer.get(), data)
+
+
+def test_a_broken_matrix_and_data_of_the_wrong_length_are_refused():
+    broken = sparse.csr_array(np.eye(3))
+    broken.indices[1] = 3
+    with pytest.raises(sl.MeshError, match="not valid"):
+        sl.StencilTable(broken)
+    with pytest.raises(sl.MeshError, match=r"\(\.\.\., 300, width\)"):
+        sl.StencilTable(MATRIX) @ np.zeros((299, 3))
+    assert_array_equal(sl.StencilTable(np.zeros((2, 3))) @ np.ones(3), [0, 0])
