@@ -1,23 +1,29 @@
 // Copying rows of bytes. Starts and steps are in bytes.
 //
-// Constants: UNIT, a type whose alignment every address has; WIDTH, the units in a row; INDEX, the indices' type.
+// Constants: for `copy`, SKEW. For `copy_rows`, UNIT, a type whose alignment every address has; WIDTH, the units in a
+// row; INDEX, the indices' type.
 
-// Rows that follow each other on both sides are one span of bytes. Here UNIT only has to fit the distance between
-// the source and the target, and WIDTH is the number of units in a block.
-#if SPAN
+// Rows that follow each other on both sides are one span of bytes. SKEW is the distance from the target to the
+// source, modulo 16.
+#ifdef SKEW
+INLINE Block block_at(global const uchar *p) {
+    const int lead = -SKEW & 3;  // bytes before the first whole word
+    if (SKEW == 0) return *(global const Block *)p;
+    if (lead == 0) return vload4(0, (global const uint *)p);
+    if (SL_RUNS) return as_uint4(vload16(0, p));
+    // A GPU would read all sixteen bytes one by one.
+    uint3 words = vload3(0, (global const uint *)(p + lead));
+    uchar4 a = as_uchar4(words.x), b = as_uchar4(words.y), c = as_uchar4(words.z);
+    if (lead == 1) return as_uint4((uchar16)(p[0], a, b, c, p[13], p[14], p[15]));
+    if (lead == 2) return as_uint4((uchar16)(p[0], p[1], a, b, c, p[14], p[15]));
+    return as_uint4((uchar16)(p[0], p[1], p[2], a, b, c, p[15]));
+}
+
 KERNEL copy(SL_COUNT, long row_bytes, global uchar *target, long to, global const uchar *source, long from) {
     Span span = span_of(to, SL_COUNT_VALUE * row_bytes);
     target += to, source += from;
     EACH_LOOSE_BYTE(at, span) target[at] = source[at];
-    global Block *blocks = (global Block *)(target + span.head);
-    global const UNIT *units = (global const UNIT *)(source + span.head);
-    SL_FOR_RANGE(i, span.blocks) {
-#if WIDTH == 1
-        blocks[i] = units[i];
-#else
-        blocks[i] = as_uint4(JOINED(vload, WIDTH)(i, units));
-#endif
-    }
+    SL_FOR_RANGE(i, span.blocks) ((global Block *)(target + span.head))[i] = block_at(source + span.head + 16 * i);
 }
 
 // Row r of the target is row indices[r] of the source, or row r where there are no indices.

@@ -15,7 +15,7 @@ INLINE void fill_span(global uchar *target, long start, long bytes, global const
                       Block only) {
     Span span = span_of(start, bytes);
     EACH_LOOSE_BYTE(at, span) {
-        long turned = at + 16 * period - (-start & 15);
+        long turned = at + 128 * period - HEAD(start);
         target[start + at] = byte_of(pattern ? pattern[(turned >> 4) % period] : only, turned);
     }
     global Block *blocks = (global Block *)(target + start + span.head);

@@ -16,7 +16,8 @@
 // write. A work-group holds a tile in local memory: part of a long row, or several short rows.
 //
 // Constants: KEY_BITS (32, 64), SIGNED, FLOATING, PAIRS, VALUE and VALUE_WIDTH (a value is so many such units),
-// LANE_BITS (0, 3), DEPTH, TILE_BITS (of the largest tile), RUN (how often a work-item of a global merge repeats).
+// LANE_BITS (0, 3), DEPTH, TILE_BITS (of the largest tile), RUN (how often a work-item of a global merge repeats),
+// BATCH (elements fetched at once), REACH (the most steps between tiles that a local merge takes).
 
 #define LANES (1 << LANE_BITS)
 #define HELD (1 << DEPTH)
@@ -147,10 +148,10 @@ INLINE void first_stages(Pack *x, int stages) {
         }
 }
 
-// Where a work-item's pack j is, when its packs are 2^shift apart. A mirror step's upper half counts backwards.
-INLINE uint held_at(uint item, int j, int shift, bool mirrored) {
+// A work-item's pack j is j << shift after this place. A mirror step's upper half counts backwards.
+INLINE uint held_from(uint item, int j, int shift, bool mirrored) {
     uint below = (1u << shift) - 1, first = (item & ~below) << DEPTH | (item & below);
-    return (mirrored && j >= HELD / 2 ? first ^ below : first) + ((uint)j << shift);
+    return mirrored && j >= HELD / 2 ? first ^ below : first;
 }
 
 // ---- Steps in local memory
@@ -159,13 +160,14 @@ INLINE uint held_at(uint item, int j, int shift, bool mirrored) {
 #define TILE_SLOTS SLOT(1 << (TILE_BITS - LANE_BITS))
 #define ELEMENT(field, at) ((local WORD *)&tile[SLOT((at) >> LANE_BITS)].field)[(at) & (LANES - 1)]
 #define SHARED(i, count) for (uint i = get_local_id(0); i < (count); i += get_local_size(0))
-#define IN_REGISTERS(shift, mirrored, steps)                                  \
-    SHARED(item, packs >> DEPTH) {                                            \
-        Pack x[HELD];                                                         \
-        EACH_HELD(j) x[j] = tile[SLOT(held_at(item, j, shift, mirrored))];    \
-        steps;                                                                \
-        EACH_HELD(j) tile[SLOT(held_at(item, j, shift, mirrored))] = x[j];    \
-    }                                                                         \
+#define HELD_SLOT(j, shift, mirrored) (SLOT(held_from(item, j, shift, mirrored)) + SLOT((uint)j << (shift)))
+#define IN_REGISTERS(shift, mirrored, steps)                      \
+    SHARED(item, packs >> DEPTH) {                                \
+        Pack x[HELD];                                             \
+        EACH_HELD(j) x[j] = tile[HELD_SLOT(j, shift, mirrored)];  \
+        steps;                                                    \
+        EACH_HELD(j) tile[HELD_SLOT(j, shift, mirrored)] = x[j];  \
+    }                                                             \
     barrier(CLK_LOCAL_MEM_FENCE)
 
 // The last `steps` of a stage.
@@ -192,64 +194,121 @@ INLINE Key decoded(Key word) {
 INLINE bool is_zero(Key key) { return FLOATING && !(key & ~SIGN); }
 INLINE bool is_nan(Key key) { return FLOATING && (key & ~SIGN) > (~SIGN & ~FRACTION); }
 
-// Element `at` of this work-group's tile is at this row, and at this place in the row.
-INLINE long row_of(Job job, uint at) {
-    long first = (uint)get_group_id(0) / (uint)job.tiles;
-    return (first << max(job.tile_bits - job.row_bits, 0L)) + (at >> (int)job.row_bits);
+// The part of the input that this work-group's tile stands for.
+typedef struct {
+    long start;   // of its first row
+    uint rows;    // that are real
+    uint places;  // the place of its first element in a row
+    uint length, row_bits, items;
+} Window;
+
+INLINE Window window_of(Job job) {
+    uint group = get_group_id(0), tiles = job.tiles, row_shift = max(job.tile_bits - job.row_bits, 0L);
+    long row = (long)(group / tiles) << row_shift;
+    return (Window){row * job.length, min(job.rows - row, 1L << row_shift), group % tiles << job.tile_bits,
+                    job.length,       job.row_bits,                         (1u << job.tile_bits) / BATCH};
 }
 
-INLINE uint place_of(Job job, uint at) {
-    return ((uint)get_group_id(0) % (uint)job.tiles << job.tile_bits) + (at & ((1u << (int)job.row_bits) - 1));
-}
+// Elements come and go BATCH at a time, with all reads before any write, so that their waits for memory overlap.
+#define EACH_IN_BATCH(j) _Pragma("unroll") for (int j = 0; j < BATCH; ++j)
+#define LOCATE(j)                                                                             \
+    uint at = LANE_BITS ? item * BATCH + j : item + j * window.items, row = at >> window.row_bits; \
+    uint row_start = row * window.length, place = window.places + (at - (row << window.row_bits)); \
+    bool real = row < window.rows && place < window.length
 
-INLINE void read_input(local Pack *tile, Job job, global const Key *keys) {
-    SHARED(at, 1u << job.tile_bits) {
-        long row = row_of(job, at);
-        uint place = place_of(job, at);
-        bool real = row < job.rows && place < job.length;
-        Key key = real ? keys[row * job.length + place] : 0;
-        if (PAIRS) key = is_zero(key) ? 0 : is_nan(key) ? ~SIGN : key;
-        WORD word = encoded(key);
-        if (PAIRS && !TAGGED) word = (ulong)word << 32 | place;
-        ELEMENT(word, at) = real ? word : ~(WORD)0;
-        IF_TAGGED(ELEMENT(tag, at) = place);
-    }
-}
-
-INLINE void write_output(local Pack *tile, Job job, global const Key *keys, global const VALUE *values,
-                         global Key *sorted_keys, global VALUE *sorted_values) {
-    SHARED(at, 1u << job.tile_bits) {
-        long row = row_of(job, at);
-        uint place = place_of(job, at);
-        if (row >= job.rows || place >= job.length) continue;
-        WORD word = ELEMENT(word, at);
-        Key key = decoded(PAIRS && !TAGGED ? (ulong)word >> 32 : word);
-        long to = row * job.length + (job.descending ? job.length - 1 - place : place);
-        if (PAIRS) {
-            IF_TAGGED(word = ELEMENT(tag, at));
-            long from = row * job.length + (uint)word;
-            if (is_zero(key) || is_nan(key)) key = keys[from];
-            for (int unit = 0; unit < VALUE_WIDTH; ++unit)
-                sorted_values[to * VALUE_WIDTH + unit] = values[from * VALUE_WIDTH + unit];
+INLINE void read_input(local Pack *tile, Window window, global const Key *keys) {
+    keys += window.start;
+    SHARED(item, window.items) {
+        Key read[BATCH];
+        EACH_IN_BATCH(j) {
+            LOCATE(j);
+            read[j] = keys[real ? row_start + place : 0];
         }
-        sorted_keys[to] = key;
+        EACH_IN_BATCH(j) {
+            LOCATE(j);
+            WORD word = encoded(PAIRS && is_zero(read[j]) ? 0 : PAIRS && is_nan(read[j]) ? ~SIGN : read[j]);
+            if (PAIRS && !TAGGED) word = (ulong)word << 32 | place;
+            ELEMENT(word, at) = real ? word : ~(WORD)0;
+            IF_TAGGED(ELEMENT(tag, at) = place);
+        }
     }
 }
 
-// ---- The passes. Between them, tiles lie one after another in `work`.
+INLINE void write_output(local Pack *tile, Window window, bool descending, global const Key *keys,
+                         global const VALUE *values, global Key *sorted_keys, global VALUE *sorted_values) {
+    const size_t width = PAIRS ? VALUE_WIDTH : 0;
+    keys += window.start, values += window.start * width;
+    sorted_keys += window.start, sorted_values += window.start * width;
+    SHARED(item, window.items) {
+        uint from[BATCH];
+        VALUE first_units[BATCH];
+        EACH_IN_BATCH(j) {
+            LOCATE(j);
+            uint origin = ELEMENT(word, at);
+            IF_TAGGED(origin = ELEMENT(tag, at));
+            from[j] = real ? row_start + origin : 0;
+            if (width) first_units[j] = values[from[j] * width];
+        }
+        EACH_IN_BATCH(j) {
+            LOCATE(j);
+            if (!real) continue;
+            WORD word = ELEMENT(word, at);
+            Key key = decoded(PAIRS && !TAGGED ? (ulong)word >> 32 : word);
+            uint to = row_start + (descending ? window.length - 1 - place : place);
+            if (PAIRS && (is_zero(key) || is_nan(key))) key = keys[from[j]];
+            sorted_keys[to] = key;
+            if (width) sorted_values[to * width] = first_units[j];
+            for (size_t unit = 1; unit < width; ++unit) sorted_values[to * width + unit] = values[from[j] * width + unit];
+        }
+    }
+}
 
-#define ARRAYS                                                                                   \
-    global const Key *keys, long key_start, global const VALUE *values, long value_start,        \
-    global Key *sorted_keys, global VALUE *sorted_values
-#define WRITE_TILE                                                                               \
-    if (last) write_output(tile, job, keys + key_start, values + value_start, sorted_keys, sorted_values); \
-    else SHARED(pack, packs) work[get_group_id(0) * packs + pack] = tile[SLOT(pack)]
+// ---- The passes. Between them, tiles lie one after another in a work buffer.
+
+INLINE Pack pack_or_padding(global const Pack *row, uint at, uint packs) {
+    Pack x = row[at < packs ? at : 0];
+#define PAD(field) x.field = at < packs ? x.field : ~(WORD)0
+    EACH_FIELD(PAD);
+    return x;
+}
+
+// What pack `at` of a row is after `reach` steps between tiles. Each of the tiles involved works out its own part,
+// which repeats some reads but saves a launch.
+INLINE Pack after_steps(global const Pack *row, uint at, uint packs, int reach, bool mirrored) {
+    const int shift = TILE_BITS - LANE_BITS;
+    Pack x[1 << REACH];
+#pragma unroll
+    for (int j = 0; j < 1 << REACH; ++j)
+        if (j < 1 << reach) {
+            uint other = at ^ (uint)j << shift, middle = 1u << reach >> 1;
+            bool across = mirrored && j & middle;
+            x[j] = pack_or_padding(row, across ? other ^ ((middle << shift) - 1) : other, packs);
+            if (across) x[j] = flipped(x[j], 7);
+        }
+#pragma unroll
+    for (int bit = REACH - 1; bit >= 0; --bit)
+#pragma unroll
+        for (int j = 0; j < 1 << REACH >> 1; ++j)
+            if (bit < reach && j < 1 << bit) {
+                exchange(x + j, x + j + (1 << bit));
+                if (at >> shift >> bit & 1) x[j] = x[j + (1 << bit)];
+            }
+    return x[0];
+}
+
+// A pass that has nowhere to put its tiles is the last, and writes the result.
+#define ARRAYS                                                                                    \
+    global Pack *merged, global const Key *keys, long key_start, global const VALUE *values,      \
+    long value_start, global Key *sorted_keys, global VALUE *sorted_values
+#define WRITE_TILE                                                                                \
+    if (merged) SHARED(pack, packs) merged[get_group_id(0) * packs + pack] = tile[SLOT(pack)];    \
+    else write_output(tile, window_of(job), job.descending, keys + key_start, values + value_start, sorted_keys, sorted_values)
 
 // The first `stages`, which stay inside a tile.
-KERNEL local_sort(Job job, int stages, int last, global Pack *work, ARRAYS) {
+KERNEL local_sort(Job job, int stages, ARRAYS) {
     local Pack tile[TILE_SLOTS];
     uint packs = 1u << (job.tile_bits - LANE_BITS);
-    read_input(tile, job, keys + key_start);
+    read_input(tile, window_of(job), keys + key_start);
     barrier(CLK_LOCAL_MEM_FENCE);
     IN_REGISTERS(0, false, first_stages(x, stages));
     for (int stage = LANE_BITS + DEPTH + 1; stage <= stages; ++stage) merge_tile(tile, packs, stage, true);
@@ -257,39 +316,49 @@ KERNEL local_sort(Job job, int stages, int last, global Pack *work, ARRAYS) {
 }
 
 // The first DEPTH of the `steps` that remain of a stage. Each row takes `groups` work-groups.
-KERNEL global_merge(Job job, int steps, int mirrored, global Pack *work, uint groups) {
-    uint packs = job.tiles << (job.tile_bits - LANE_BITS), group = get_group_id(0);
+KERNEL global_merge(Job job, int steps, int mirrored, uint groups, global Pack *work) {
+    uint packs = job.tiles << (TILE_BITS - LANE_BITS), group = get_group_id(0);
     uint first = (group % groups * get_local_size(0) + get_local_id(0)) * RUN;
     int shift = steps - LANE_BITS - DEPTH;
     work += (size_t)(group / groups) * packs;
-    Pack padding;
-#define LARGEST(field) padding.field = ~(WORD)0
-    EACH_FIELD(LARGEST);
-    for (uint item = first; item < first + RUN && held_at(item, 0, shift, false) < packs; ++item) {
+    for (uint item = first; item < first + RUN && held_from(item, 0, shift, false) < packs; ++item) {
         Pack x[HELD];
         EACH_HELD(j) {
-            uint at = held_at(item, j, shift, mirrored);
-            x[j] = padding;
+            uint at = held_from(item, j, shift, mirrored) + ((uint)j << shift);
+#define LARGEST(field) x[j].field = ~(WORD)0
+            EACH_FIELD(LARGEST);
             if (at < packs) x[j] = work[at];
         }
         fused_steps(x, mirrored);
         EACH_HELD(j) {
-            uint at = held_at(item, j, shift, mirrored);
+            uint at = held_from(item, j, shift, mirrored) + ((uint)j << shift);
             if (at < packs) work[at] = x[j];
         }
     }
 }
 
-// The last `steps` of a stage, which stay inside a tile.
-KERNEL local_merge(Job job, int steps, int last, global Pack *work, ARRAYS) {
+#define READ_TILE(reach)                                                                                           \
+    _Pragma("unroll 1") SHARED(item, packs / BATCH) {                                                              \
+        Pack x[BATCH];                                                                                             \
+        EACH_IN_BATCH(j) x[j] = after_steps(work, first + item + j * (packs / BATCH), tiles * packs, reach, mirrored); \
+        EACH_IN_BATCH(j) tile[SLOT(item + j * (packs / BATCH))] = x[j];                                            \
+    }
+
+// The last `steps` of a stage. If some of them reach other tiles, `merged` must not be `work`.
+KERNEL local_merge(Job job, int steps, int mirrored, global const Pack *work, ARRAYS) {
     local Pack tile[TILE_SLOTS];
-    uint packs = 1u << (job.tile_bits - LANE_BITS);
-    SHARED(item, packs >> DEPTH) {
+    const uint packs = 1u << (TILE_BITS - LANE_BITS);
+    uint tiles = job.tiles, first = (uint)get_group_id(0) % tiles * packs;
+    work += get_group_id(0) * packs - first;
+    if (REACH >= 3 && steps == TILE_BITS + 3) READ_TILE(3)
+    else if (REACH >= 2 && steps == TILE_BITS + 2) READ_TILE(2)
+    else if (REACH >= 1 && steps == TILE_BITS + 1) READ_TILE(1)
+    else SHARED(item, packs >> DEPTH) {
         Pack x[HELD];
-        EACH_HELD(j) x[j] = work[get_group_id(0) * packs + item + j * (packs >> DEPTH)];
+        EACH_HELD(j) x[j] = work[first + item + j * (packs >> DEPTH)];
         EACH_HELD(j) tile[SLOT(item + j * (packs >> DEPTH))] = x[j];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    merge_tile(tile, packs, steps, false);
+    merge_tile(tile, packs, min(steps, TILE_BITS), false);
     WRITE_TILE;
 }

@@ -5,8 +5,10 @@
 typedef uint4 Block;
 typedef struct { long head, blocks, loose; } Span;  // loose bytes are those of the head and the tail
 
+#define HEAD(start) (-(start) & 127)  // so that a GPU's neighbouring blocks fill whole cache lines
+
 INLINE Span span_of(long start, long bytes) {
-    long head = min(-start & 15, bytes), blocks = (bytes - head) >> 4;
+    long head = min(HEAD(start), bytes), blocks = (bytes - head) >> 4;
     return (Span){head, blocks, bytes - 16 * blocks};
 }
 

@@ -57,23 +57,21 @@ def copy_rows(device: Device, count: Count, target: ByteRows, source: ByteRows, 
     blocks = -(-int(count.limit) * target.size // BLOCK)
     to, origin = (target.buffer, np.int64(target.start)), (source.buffer, np.int64(source.start))
     if picks is None and target.packed and source.packed:
-        unit = unit_of(target.start - source.start)
-        kernel = _kernel(device, "copy", unit, BLOCK // unit, None)
-        launch_shared(kernel, blocks, *count, np.int64(target.size), *to, *origin, run=RUN)
+        skew = (source.start - target.start) % BLOCK
+        kernel = _kernel(device, "copy", SKEW=skew if skew == 0 else skew % 4 or 4)
+        launch_shared(kernel, blocks, count, np.int64(target.size), *to, *origin, run=RUN)
         return
     unit = unit_of(target.size, target.start, target.step, source.start, source.step)
-    kernel = _kernel(device, "copy_rows", unit, target.size // unit, picks.dtype if picks else None)
+    index = c_type(picks.dtype) if picks else "int"
+    kernel = _kernel(device, "copy_rows", UNIT=UNITS[unit], WIDTH=target.size // unit, INDEX=index)
     indices = (picks.buffer, np.int64(picks.start)) if picks else (None, np.int64(0))
     arguments = *to, np.int64(target.step), *origin, np.int64(source.step), np.int64(source.rows), *indices
-    launch_shared(kernel, int(count.limit) * target.size // unit, *count, *arguments, run=RUN)
+    launch_shared(kernel, int(count.limit) * target.size // unit, count, *arguments, run=RUN)
 
 
-def _kernel(device: Device, name: str, unit: int, width: int, index: np.dtype[Any] | None) -> Kernel:
-    def build() -> Kernel:
-        constants = {"UNIT": UNITS[unit], "INDEX": "int" if index is None else c_type(index)}
-        return device.program("dispatch", "spans", "copy", SPAN=name == "copy", WIDTH=width, **constants).kernels[name]
-
-    return device.remember((name, unit, width, str(index) if index is None else index.str), build)
+def _kernel(device: Device, name: str, **constants: int | str) -> Kernel:
+    key = name, *constants.values()
+    return device.remember(key, lambda: device.program("dispatch", "spans", "copy", **constants).kernels[name])
 
 
 def _checked_indices(indices: Any, rows: int, count: Any) -> Any:

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 _TYPES = {np.dtype(name): np.int32(code) for code, name in enumerate(["i4", "u4", "i8", "u8"])}
 _NO_COUNTER = None, np.int64(0), np.int32(0)
 _GROUP = 256
-_GROUPS_PER_UNIT = {"cpu": 4, "gpu": 32, "accelerator": 32}
+# Work-groups for each compute unit, at most. A GPU likes many, but those beyond a device's count are a waste.
+_CPU_GROUPS, _DIRECT_GROUPS, _INDIRECT_GROUPS = 4, 512, 32
 
 
 class Count(NamedTuple):
@@ -63,12 +64,15 @@ def count_of(device: Device, call: Call, count: Any, limit: int, written: Sequen
     return Count(buffer, np.int64(offset), _TYPES[count.dtype], np.int64(limit))
 
 
-def launch_shared(kernel: Kernel, items: int, *arguments: Any, group: int | None = None, run: int = 1) -> None:
+def launch_shared(
+    kernel: Kernel, items: int, count: Count, *arguments: Any, group: int | None = None, run: int = 1
+) -> None:
     """Launch a kernel whose work-items share out at most `items`. A CPU core is not woken for less than a `run`."""
     if items:
         device = kernel.device
         cpu = device.kind == "cpu"
         group = group or (1 if cpu else min(_GROUP, kernel.work_group))
         needed = -(-items // (group * run if cpu else group))
-        groups = min(needed, device.limits.compute_units * _GROUPS_PER_UNIT[device.kind])
-        kernel.launch((groups * group,), (group,), *arguments)
+        most = _CPU_GROUPS if cpu else _DIRECT_GROUPS if count.counter is None else _INDIRECT_GROUPS
+        groups = min(needed, device.limits.compute_units * most)
+        kernel.launch((groups * group,), (group,), *count, *arguments)

@@ -165,7 +165,7 @@ class Device:
     def compile(self, source: str, **constants: Constant) -> Program:
         """Build OpenCL C source, with each keyword defined as a macro. Kernels are the result's attributes.
 
-        A program is built once for each source and set of constants, and cached on disk.
+        A program is built once for each source and set of constants.
         """
         if not isinstance(source, str):
             raise TypeError(f"source must be OpenCL C in a string, not {type(source).__name__}.")

@@ -50,7 +50,7 @@ def dispatch(kernel: Kernel, size: Any, arguments: tuple[Any, ...], local: Any, 
                 if group and math.prod(group) != group[0]:
                     raise ValueError(f"{kernel.name} takes SL_COUNT, so its work-group has one dimension, not {group}.")
                 count = count_of(device, call, size, _limit(kernel, size, arrays, limit), written)
-                launch_shared(kernel, int(count.limit), *count, *values, group=group and group[0])
+                launch_shared(kernel, int(count.limit), count, *values, group=group[0] if group else None)
             elif isinstance(size, cla.Array) or limit is not None:
                 raise TypeError(
                     f"For a count on the device or a limit, the first parameter of {kernel.name} must be SL_COUNT, "

@@ -14,7 +14,7 @@ from subdivlab.compute.call import Call
 from subdivlab.compute.copy import copy_rows
 from subdivlab.compute.counts import Count, count_of, launch_shared
 from subdivlab.compute.program import Program
-from subdivlab.compute.spans import BLOCK, RUN, ByteRows, byte_rows
+from subdivlab.compute.spans import BLOCK, LINE, RUN, ByteRows, byte_rows
 
 if TYPE_CHECKING:
     from subdivlab.compute.device import Device
@@ -74,7 +74,7 @@ def _fill_rows(device: Device, count: Count, rows: ByteRows, pattern: bytes) -> 
     stored = _uploaded(device, blocks) if len(blocks) > BLOCK else None
     arguments = rows.buffer, np.int64(rows.start), stored, np.int64(len(blocks) // BLOCK), np.void(blocks[:BLOCK])
     items = -(-int(count.limit) * rows.size // BLOCK)
-    launch_shared(_program(device).kernels["fill"], items, *count, np.int64(rows.size), *arguments, run=RUN)
+    launch_shared(_program(device).kernels["fill"], items, count, np.int64(rows.size), *arguments, run=RUN)
 
 
 def _fill_batch(device: Device, batch: list[tuple[ByteRows, bytes]]) -> None:
@@ -108,7 +108,8 @@ def _pattern(array: cla.Array, value: Any) -> bytes:
 
 def _as_blocks(pattern: bytes, start: int) -> bytes:
     """The pattern of a span that begins at `start`, as kernels/fill.cl takes it."""
-    repeated, head = pattern * (BLOCK // math.gcd(len(pattern), BLOCK)), -start % BLOCK
+    repeated = pattern * (BLOCK // math.gcd(len(pattern), BLOCK))
+    head = -start % LINE % len(repeated)
     return repeated[head:] + repeated[:head]
 
 

@@ -38,13 +38,16 @@ def network(length: int) -> Iterator[Step]:
             yield Step(stage, low, low ^ flip)
 
 
-def passes(length: int, tile_bits: int, depth: int) -> Iterator[Pass]:
-    """The launches, when local memory holds 2**tile_bits elements and a global merge takes `depth` steps."""
+def passes(length: int, tile_bits: int, depth: int, reach: int = 0) -> Iterator[Pass]:
+    """The launches, when local memory holds 2**tile_bits elements and a global merge takes `depth` steps.
+
+    A local merge may begin with up to `reach` steps between tiles.
+    """
     first = min(stage_count(length), tile_bits)
     yield Pass("local_sort", first, first)
     for stage in range(first + 1, stage_count(length) + 1):
         steps = stage
-        while steps > tile_bits:
+        while steps > tile_bits + reach:
             yield Pass("global_merge", stage, steps)
             steps -= depth
         yield Pass("local_merge", stage, steps)

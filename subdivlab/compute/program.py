@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 import warnings
@@ -34,7 +35,8 @@ def packaged_source(files: tuple[str, ...]) -> str:
 class Program:
     """OpenCL C, built for one device. Its kernels are attributes.
 
-    PoCL and NVIDIA's driver keep binaries on disk themselves. PyOpenCL does it for the others.
+    PoCL and NVIDIA's driver keep binaries on disk themselves. PyOpenCL does it for the others, but not for users'
+    source, because a program loaded from a binary has lost its log and its parameters' types.
     """
 
     def __init__(
@@ -45,17 +47,18 @@ class Program:
         shared = _definition("SL_RUNS", device.kind == "cpu") if "dispatch" in files else ""
         defined = "".join(_definition(*item) for item in constants.items())
         if source is None:
-            text, option = shared + defined + packaged_source(files), "-w"
+            text, option, folder = shared + defined + packaged_source(files), "-w", None
         else:
-            text, option = (
-                f'{shared}{packaged_source(files)}{defined}#line 1 "source.cl"\n{source}\n',
-                "-cl-kernel-arg-info",
-            )
+            text = f'{shared}{packaged_source(files)}{defined}#line 1 "source.cl"\n{source}\n'
+            option, folder = "-cl-kernel-arg-info", False
+        self._text = text
         try:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                self._built = cl.Program(device.context, text).build([option], devices=[device.handle])
+                self._built = cl.Program(device.context, text).build([option], [device.handle], folder)
         except cl.Error as error:
-            raise DeviceError(f"The program does not build on {device.label}:\n{error}") from None
+            log = re.search(r"Build on <.*?>:\s*(.*?)\s*\(options: ", str(error), re.DOTALL)
+            message = _with_own_lines(log[1] if log else str(error), text)
+            raise DeviceError(f"The program does not build on {device.label}:\n{message}") from None
         self.kernels = {
             kernel.function_name: Kernel(device, self._built, kernel) for kernel in self._built.all_kernels()
         }
@@ -64,8 +67,8 @@ class Program:
 
     @property
     def log(self) -> str:
-        """What the compiler said, warnings included. It may be empty if the program came from a cache on disk."""
-        return self._built.get_build_info(self._handle, cl.program_build_info.LOG).strip()
+        """What the compiler said, warnings included. A driver that finds the program in its cache may say nothing."""
+        return _with_own_lines(self._built.get_build_info(self._handle, cl.program_build_info.LOG).strip(), self._text)
 
     def __repr__(self) -> str:
         return f"<Program: {', '.join(self.kernels) or 'no kernels'}>"
@@ -146,6 +149,18 @@ class Kernel:
         self.device.last_event = submit(self.device, "kernel", self.name, enqueue, size=size, local=local)
         for recording in recordings(self.device):
             recording.seen.append((self, size, local, arguments))
+
+
+def _with_own_lines(log: str, text: str) -> str:
+    """A build log with the files and lines of the #line directives in `text`, which NVIDIA's compiler ignores."""
+
+    def place(match: re.Match[str]) -> str:
+        for distance, line in enumerate(reversed(text.split("\n")[: int(match[1]) - 1])):
+            if directive := re.fullmatch(r'#line (\d+) "(.*)"', line):
+                return f"{directive[2]}:{int(directive[1]) + distance}:"
+        return match[0]
+
+    return re.sub(r"^<kernel>:(\d+):", place, log, flags=re.MULTILINE)
 
 
 def _definition(name: str, value: Constant) -> str:

@@ -19,27 +19,45 @@ from subdivlab.errors import DeviceError, TooLargeError
 
 
 class Shape(NamedTuple):
-    """How a kind of device likes its work. The first three are constants of kernels/sort.cl."""
+    """How work is cut up. Most fields are constants of kernels/sort.cl."""
 
     lane_bits: int
     depth: int
     run: int
+    reach: int
+    batch: int
     tile_bytes: int  # at most
-    tile_group: int
-    merge_group: int
+    group: int  # at most
 
 
-# A CPU core sorts a tile alone, in vectors. A GPU's work-items share it.
-_CPU = Shape(lane_bits=3, depth=4, run=64, tile_bytes=1 << 17, tile_group=1, merge_group=1)
-_GPU = Shape(lane_bits=0, depth=4, run=1, tile_bytes=1 << 15, tile_group=256, merge_group=128)
+# A CPU core sorts a tile alone, in vectors. A GPU's work-items share it. Up to _FEW keys a GPU mostly waits for
+# launches, so it gets fewer of them; beyond that it waits for memory, so each pass does more.
+_CPU = Shape(lane_bits=3, depth=4, run=64, reach=0, batch=8, tile_bytes=1 << 17, group=1)
+_GPU_FEW = Shape(lane_bits=0, depth=4, run=1, reach=3, batch=4, tile_bytes=1 << 15, group=256)
+_GPU_MANY = Shape(lane_bits=0, depth=5, run=1, reach=0, batch=4, tile_bytes=1 << 15, group=128)
+_FEW = 1 << 19
+_MERGE_GROUP = 128
 _LONGEST = 2**31
 
 
-class Plan(NamedTuple):
-    """Each launch is a kernel, its size, its work-group, and its arguments before and after the work buffer."""
+class Launch(NamedTuple):
+    """A kernel with its first arguments. The work buffers come next, by number, and then the arrays."""
 
-    launches: list[tuple[Kernel, tuple[int], tuple[int], tuple[Any, ...], tuple[Any, ...] | None]]
-    work_bytes: int
+    kernel: Kernel
+    size: tuple[int]
+    local: tuple[int]
+    numbers: tuple[Any, ...]
+    work: tuple[int, ...]  # -1 is no buffer
+    nulls: tuple[Any, ...] | None  # in place of the arrays, if it does not touch them
+
+
+class Plan(NamedTuple):
+    """How to sort arrays of one shape and type."""
+
+    launches: list[Launch]
+    work_bytes: list[int]
+    dtypes: list[np.dtype[Any]]
+    value_units: int  # in one element of the values
 
 
 def bitonic_sort(
@@ -65,55 +83,61 @@ def bitonic_sort(
         work_group = whole_number(work_group, "work_group", least=1)
     key = Plan, bool(descending), work_group, *[(array.shape, array.dtype) for array in arrays]
     plan = chosen.remember(key, lambda: _plan(chosen, arrays, bool(descending), work_group))
-    dtypes = [array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=") for array in arrays]
 
     with Call(chosen, *arrays) as call:
-        targets = [call.output(array.shape, dtype).buffer for array, dtype in zip(arrays, dtypes, strict=True)]
+        targets = [call.output(array.shape, dtype).buffer for array, dtype in zip(arrays, plan.dtypes, strict=True)]
         if plan.launches:
-            sources = [call.input(array, dtype) for array, dtype in zip(arrays, dtypes, strict=True)]
+            sources = list(map(call.input, arrays, plan.dtypes))
             first, last = sources[0], sources[-1]
-            value_start = np.int64(last.start * last.dtype.itemsize // _unit(last.dtype))
-            buffers = first.buffer, np.int64(first.start), last.buffer, value_start, targets[0], targets[-1]
-            work = chosen.memory.buffer(plan.work_bytes) if plan.work_bytes else None
-            for kernel, size, local, before, after in plan.launches:
-                kernel.launch(size, local, *before, work, *(after or buffers))
+            starts = np.int64(first.start), np.int64(last.start * plan.value_units)
+            buffers = first.buffer, starts[0], last.buffer, starts[1], targets[0], targets[-1]
+            work = [*map(chosen.memory.buffer, plan.work_bytes), None].__getitem__
+            for kernel, size, local, numbers, used, nulls in plan.launches:
+                kernel.launch(size, local, *numbers, *map(work, used), *(buffers if nulls is None else nulls))
         results = call.results()
     return results[0] if values is None else tuple(results)
 
 
 def _plan(device: Device, arrays: list[AnyArray], descending: bool, work_group: int | None) -> Plan:
     _check(*arrays)
-    keys, shape = arrays[0], _CPU if device.kind == "cpu" else _GPU
+    keys = arrays[0]
+    shape = _CPU if device.kind == "cpu" else _GPU_FEW if keys.size <= _FEW else _GPU_MANY
+    dtypes = [array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=") for array in arrays]
     if not keys.size:
-        return Plan([], 0)
+        return Plan([], [], dtypes, 0)
     rows, length = keys.size // keys.shape[-1], keys.shape[-1]
     element = keys.dtype.itemsize * len(arrays)
     program, largest_bits = _program(device, arrays, shape, element)
     limit = min(kernel.work_group for kernel in program.kernels.values())
     if work_group and work_group > limit:
-        raise ValueError(f"work_group is {work_group}, but the sort's kernels allow {limit} at most on {device.label}.")
+        raise ValueError(f"work_group is {work_group}, but the sort allows {limit} at most on {device.label}.")
 
     row_bits, held_bits = stage_count(length), shape.lane_bits + shape.depth
     tile_bits = min(max(row_bits + stage_count(rows), held_bits), largest_bits)
     tiles = -(-length >> tile_bits)
     all_tiles = -(-rows >> max(tile_bits - row_bits, 0)) * tiles
     job = np.void(np.array([rows, length, tiles, row_bits, tile_bits, descending], np.int64).tobytes())
-    schedule = list(passes(length, tile_bits, shape.depth))
-    launches: list[Any] = []
+    work_bytes = (all_tiles << tile_bits) * element
+    schedule = list(passes(length, tile_bits, shape.depth, shape.reach))
+    tile_group = work_group or min(shape.group, limit, 1 << (largest_bits - held_bits))
+    merge_group = work_group or min(shape.group, limit, _MERGE_GROUP)
+    launches, here = [], 0  # the work buffer that holds the tiles
     for each in schedule:
-        kernel, steps = program.kernels[each.kernel], np.int32(each.steps)
+        kernel = program.kernels[each.kernel]
+        numbers = job, np.int32(each.steps), np.int32(each.steps == each.stage)
         if each.kernel == "global_merge":
-            group = work_group or min(shape.merge_group, limit)
             items = -(-(tiles << tile_bits) >> each.steps) << (each.steps - held_bits)
-            groups = -(-items // (group * shape.run))
-            before = job, steps, np.int32(each.steps == each.stage)
-            launches.append((kernel, (rows * groups * group,), (group,), before, (np.uint32(groups),)))
-        else:
-            group = work_group or min(shape.tile_group, limit, 1 << (tile_bits - held_bits))
-            launches.append(
-                (kernel, (all_tiles * group,), (group,), (job, steps, np.int32(each is schedule[-1])), None)
-            )
-    return Plan(launches, (all_tiles << tile_bits) * element if tiles > 1 else 0)
+            groups = -(-items // (merge_group * shape.run))
+            size = rows * groups * merge_group
+            launches.append(Launch(kernel, (size,), (merge_group,), (*numbers, np.uint32(groups)), (here,), ()))
+            continue
+        there = -1 if each is schedule[-1] else here ^ (each.steps > tile_bits)
+        arguments = (numbers[:2], (there,)) if each.kernel == "local_sort" else (numbers, (here, there))
+        nulls = None if each in (schedule[0], schedule[-1]) else (None, np.int64(0), None, np.int64(0), None, None)
+        launches.append(Launch(kernel, (all_tiles * tile_group,), (tile_group,), *arguments, nulls))
+        here = there
+    buffers = 1 + max(max(launch.work) for launch in launches)
+    return Plan(launches, [work_bytes] * buffers, dtypes, dtypes[-1].itemsize // _unit(dtypes[-1]))
 
 
 def _program(device: Device, arrays: list[AnyArray], shape: Shape, element: int) -> tuple[Program, int]:
@@ -124,20 +148,15 @@ def _program(device: Device, arrays: list[AnyArray], shape: Shape, element: int)
     if tile_bits < shape.lane_bits + shape.depth:
         raise DeviceError(f"{device.label} has too little local memory to sort: {device.limits.local_memory} bytes.")
     unit = _unit(values.dtype)
-    program = device.program(
-        "sort",
-        KEY_BITS=8 * keys.dtype.itemsize,
-        SIGNED=keys.dtype.kind == "i",
-        FLOATING=keys.dtype.kind == "f",
-        PAIRS=len(arrays) == 2,
-        VALUE=UNITS[unit],
-        VALUE_WIDTH=math.prod(values.shape[keys.ndim :]) * values.dtype.itemsize // unit,
-        LANE_BITS=shape.lane_bits,
-        DEPTH=shape.depth,
-        RUN=shape.run,
-        TILE_BITS=tile_bits,
-    )
-    return program, tile_bits
+    constants = {
+        "KEY_BITS": 8 * keys.dtype.itemsize,
+        "SIGNED": keys.dtype.kind == "i",
+        "FLOATING": keys.dtype.kind == "f",
+        "PAIRS": len(arrays) == 2,
+        "VALUE_WIDTH": math.prod(values.shape[keys.ndim :]) * values.dtype.itemsize // unit,
+        "TILE_BITS": tile_bits,
+    } | {name.upper(): getattr(shape, name) for name in ("lane_bits", "depth", "run", "reach", "batch")}
+    return device.program("sort", VALUE=UNITS[unit], **constants), tile_bits
 
 
 def _unit(dtype: np.dtype[Any]) -> int:

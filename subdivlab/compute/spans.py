@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 import pyopencl.array as cla
 
-BLOCK = 16  # bytes, as in kernels/spans.cl
+BLOCK, LINE = 16, 128  # bytes: as in kernels/spans.cl, a span's first block starts a line
 RUN = 1 << 14  # blocks that are worth waking a CPU core for
 UNITS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "uint4"}  # by their size in bytes
 

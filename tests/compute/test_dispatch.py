@@ -157,7 +157,7 @@ def test_refinement_can_be_recorded_and_a_replay_profiled(device):
     before = refiner(points).get()
     with device.record() as steps:
         fine = refiner(points)
-    points *= 2
+    points.set(2 * points.get())
     with sl.profile() as profile:
         steps.replay()
     np.testing.assert_array_equal(fine.get(), 2 * before)

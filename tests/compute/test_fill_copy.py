@@ -68,6 +68,14 @@ def test_copy_gathers_and_skips_device_indices_that_are_out_of_range(either, see
     assert target.get().tobytes() == host.tobytes()
 
 
+@pytest.mark.parametrize("shift", [1, 2, 3, 4, 16])
+def test_bytes_are_copied_at_any_distance(either, shift):
+    host = noise(np.random.default_rng(0), 1000, "u1", ())
+    target = either.array(np.zeros_like(host))
+    either.copy(target[5:], either.array(host)[5 + shift :])
+    np.testing.assert_array_equal(target.get(), np.r_[[0] * 5, host[5 + shift :], [0] * shift])
+
+
 def test_a_source_and_indices_may_be_on_the_host(device):
     target = device.array(np.zeros(5, np.int32))
     device.copy(target[1:], np.array([7, 8, 9], np.int32), indices=[2, 2, 0])
