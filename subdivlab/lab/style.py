@@ -4,7 +4,7 @@ from ipywidgets import HTML
 
 _RULES = """
 .sl-style { display: none !important; }
-.sl-view { position: relative; flex: 0 1 auto; min-width: 0; align-self: flex-start; overflow: hidden;
+.sl-view { position: relative; flex: 0 1 auto; min-width: 0; max-width: max-content; overflow: hidden;
   border: 1px solid var(--jp-border-color2, #e0e0e0); border-radius: 8px;
   background: radial-gradient(ellipse at 50% 38%, rgba(135, 155, 195, .03), rgba(120, 140, 180, .2)); }
 .sl-view .jupyter-threejs { min-width: 0; }

@@ -98,7 +98,7 @@ def whale(**options: Any) -> Mesh:
 
     pale = np.zeros(len(clay.points))
     pale[loops[:, 4:6]], pale[loops[4:, [3, 6]]] = 1, 0.7
-    colors = (1 - pale[:, None]) * (0.36, 0.6, 0.88) + pale[:, None] * (0.95, 0.96, 0.97)
+    colors = (1 - pale[:, None]) * (0.45, 0.7, 0.95) + pale[:, None] * (0.98, 0.99, 1.0)
     colors[body:] = 0.1, 0.12, 0.2
     return clay.mesh(**{"attributes": {"color": colors}} | options)
 

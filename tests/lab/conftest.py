@@ -1,4 +1,4 @@
-import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 from ipywidgets.widgets.widget import Widget, _instances
 
@@ -7,14 +7,12 @@ import subdivlab as sl
 
 @pytest.fixture(autouse=True)
 def _close_widgets_and_figures():
-    matplotlib.use("agg")
+    plt.switch_backend("agg")
     before = set(_instances)
     yield
     for key in _instances.keys() - before:
         if widget := _instances.get(key):
             widget.close()
-    import matplotlib.pyplot as plt
-
     plt.close("all")
 
 

@@ -47,10 +47,10 @@ class ProbePanel(Panel):
         for name, color in colors.items():
             label = f'<span style="color: {color}">■</span> {name.removesuffix("s")}'
             rows.append([label, *_figures(getattr(at, name)[0])])
-        patches = self.state.refinement.limit.patches
+        patches = self.state.surface.patches
         kind = patches.kind[patch]
         curvatures = f"Mean curvature {at.mean_curvature[0]:.4g}, Gaussian {at.gaussian_curvature[0]:.4g}."
-        return numbers(rows) + note(f"{curvatures} Patch {patch}: {kind}, at depth {patches.depth[patch]}.")
+        return numbers(rows) + note(curvatures) + note(f"Patch {patch}: {kind}, at depth {patches.depth[patch]}.")
 
 
 class StencilPanel(Panel):
@@ -82,5 +82,7 @@ class StencilPanel(Panel):
 
 
 def _figures(vector: Reals) -> list[str]:
-    """Rounding noise shows as 0."""
-    return [f"{value + 0:.5g}" for value in np.where(np.abs(vector) < 1e-7 * np.abs(vector).max(), 0.0, vector)]
+    """Four decimals at ordinary sizes, and otherwise five digits."""
+    largest = np.abs(vector).max()
+    form = "z.4f" if 0.01 <= largest < 1e4 else "z.5g"
+    return [format(value, form) for value in np.where(np.abs(vector) < 1e-7 * largest, 0.0, vector)]

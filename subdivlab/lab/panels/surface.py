@@ -2,6 +2,7 @@
 
 from ipywidgets import Dropdown, IntSlider, Widget
 
+from subdivlab.compute.device import Device
 from subdivlab.compute.selection import devices
 from subdivlab.lab.panels.panel import Panel
 from subdivlab.lab.state.refinement import MOST_VERTICES, deepest_level
@@ -34,7 +35,7 @@ class SurfacePanel(LevelPanel):
     def refresh(self) -> None:
         super().refresh()
         if all(device is not self.state.device for _, device in self.controls["device"].options):
-            known = dict.fromkeys([*devices(), self.state.device])
-            self.controls["device"].options = [
-                (f"{number}: {device.label}", device) for number, device in enumerate(known, 1)
-            ]
+            options: dict[str, Device] = {}
+            for number, device in enumerate(dict.fromkeys([*devices(), self.state.device]), 1):
+                options[f"{device.label} ({number})" if device.label in options else device.label] = device
+            self.controls["device"].options = list(options.items())

@@ -13,14 +13,14 @@ from subdivlab.mesh.summary import irregular_vertices
 CROWDED = 1500  # vertices, past which lines and dots are drawn finer
 
 
-def add_cage(picture: Picture, state: State) -> None:
+def add_cage(picture: Picture, state: State, editable: bool) -> None:
     """Marks go on the cage, or on the refined mesh if the cage is hidden. Non-manifold parts are always marked."""
     mesh = state.handles if state.show_cage else state.refined
     points, marks, crowded = mesh.points, marks_of(mesh), len(mesh.points) > CROWDED and state.show_cage
     width, size = (1.0, 4.0) if crowded else (1.3, 7.0)
     if state.show_cage:
         picture.add("cage", Lines(parts.CAGE, width), points.take(marks["edges"], axis=0))
-        picture.add("handles", Dots(parts.HANDLE, size, 0 if crowded else 0.22), points)
+        picture.add("handles", Dots(parts.HANDLE, size, 0.22 if editable and not crowded else 0), points)
     if state.show_creases:
         picture.add("creases", Lines(parts.CREASE, width + 1.2), points[marks["creases"]])
         picture.add("infinite creases", Lines(parts.INFINITE_CREASE, width + 1.8), points[marks["infinite"]])

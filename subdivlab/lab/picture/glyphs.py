@@ -16,7 +16,7 @@ SECOND_DERIVATIVES = {"duu": "#fb923c", "duv": "#eab308", "dvv": "#84cc16"}
 def add_fields(picture: Picture, state: State) -> None:
     """Arrows on a grid in each face. At a scale of 1, du and dv reach most of the way across their cell."""
     face, uv = grid_samples(state.face_count, state.density, state.scheme == "loop")
-    at = state.refinement.limit.evaluate(face, uv, derivatives=1)
+    at = state.surface.evaluate(face, uv, derivatives=1)
     size = np.sqrt(np.linalg.norm(np.cross(at.du, at.dv), axis=1, keepdims=True))
     # The mesh on show is not yet the limit, and would bury arrows that lay exactly on that.
     tails = at.points + at.normals * size * (0.01 + 0.4 / 4**state.level)
@@ -36,8 +36,12 @@ def add_probe(picture: Picture, state: State) -> None:
     if patch < 0:
         return
     if state.show_patch:
-        controls = state.refinement.limit.control_points(patch)
+        controls = state.surface.control_points(patch)
         picture.add("patch", Dots(parts.PATCH, 10, 0.6), controls)
+        if len(controls) == 16 and state.surface.patches.kind[patch] != "irregular":
+            rows = np.concatenate([controls.reshape(4, 4, 3), controls.reshape(4, 4, 3).swapaxes(0, 1)])
+            net = np.stack([rows[:, :-1], rows[:, 1:]], axis=2).reshape(-1, 2, 3)
+            picture.add("patch net", Lines(parts.PATCH, 2), net)
     length = np.linalg.norm([at.du, at.dv], axis=-1).max()
     reach = 0.2 * state.arrow_scale * state.size
     scale = reach / length if length > 0 else 0

@@ -13,6 +13,7 @@ from subdivlab.lab.state.samples import corner_samples, face_samples
 from subdivlab.lab.state.state import COLORINGS, QUANTITIES
 from subdivlab.mesh.arrays import Indices, Reals, one_of
 from subdivlab.mesh.attributes import FaceVarying, PerFace, values_of
+from subdivlab.mesh.mesh import Mesh
 
 
 class Paint(NamedTuple):
@@ -42,7 +43,9 @@ def paint(refinement: Refinement, coloring: str) -> Paint:
     inward = 0.1 / 2**refinement.settings.level * (1 / 3 - uv) if curved else 0
     at = refinement.limit.evaluate(face, uv + inward, derivatives=2 if curved else 1)
     values = quantity_of(at, coloring)
-    return _mapped(values, rows, refinement.keep((Scale, coloring), lambda: scale_of(coloring, values)))
+    return _mapped(
+        values, rows, refinement.keep((Scale, coloring), lambda: scale_of(coloring, values, refinement.mesh))
+    )
 
 
 def quantity_of(at: Any, name: str) -> Reals:
@@ -52,9 +55,20 @@ def quantity_of(at: Any, name: str) -> Reals:
     return np.linalg.norm(values, axis=1) if name.startswith("|") else values
 
 
-def scale_of(name: str, values: Reals) -> Scale:
-    """A range for a quantity that leaves out its extremes, which at irregular vertices have no bound."""
-    return _scale(name, values, name.endswith("curvature"), 2)
+def scale_of(name: str, values: Reals, mesh: Mesh, centred: bool = True) -> Scale:
+    """A range for a quantity that leaves out its extremes, which at irregular vertices have no bound.
+
+    Curvature has 0 in the middle, unless it has only one sign and need not be `centred`.
+    """
+    scale = _scale(name, values, 2)
+    if not name.endswith("curvature"):
+        return scale
+    flat = 1e-3 / (float(np.ptp(mesh.points, axis=0).max()) or 1) ** (1 if name.startswith("mean") else 2)
+    sizes = np.abs(values[np.abs(values) > flat])
+    if not centred and (scale.low > flat or scale.high < -flat):
+        return scale
+    reach = float(min(1.6 * np.percentile(sizes, 95), 3 * np.median(sizes))) if len(sizes) else 1.0
+    return Scale(name, "coolwarm", -reach, reach)
 
 
 def _checker(refinement: Refinement) -> Paint:
@@ -88,7 +102,7 @@ def _attribute(refinement: Refinement, name: str) -> Paint:
                 Skin("white"), "color", (np.nan_to_num(colors).clip(0, 1) * 255).round().astype(np.uint8), rows
             )
     numbers, title = (values[:, 0], name) if values.shape[1] == 1 else (np.linalg.norm(values, axis=1), f"|{name}|")
-    return _mapped(numbers, rows, _scale(title, numbers, False, 0))
+    return _mapped(numbers, rows, _scale(title, numbers, 0))
 
 
 def _rows_of(refinement: Refinement, name: str) -> tuple[NDArray[Any], Indices | None]:
@@ -103,13 +117,10 @@ def _rows_of(refinement: Refinement, name: str) -> tuple[NDArray[Any], Indices |
     return values, attribute.indices if isinstance(attribute, FaceVarying) else None
 
 
-def _scale(title: str, values: Reals, signed: bool, outliers: float) -> Scale:
+def _scale(title: str, values: Reals, outliers: float) -> Scale:
     """A range that leaves out so many percent of the values at each end."""
     finite = values[np.isfinite(values)]
     low, high = np.percentile(finite, [outliers, 100 - outliers]).tolist() if len(finite) else (0, 0)
-    if signed:
-        reach = float(np.percentile(np.abs(finite), 100 - 3 * outliers)) if len(finite) else 0
-        return Scale(title, "coolwarm", -(reach or 1), reach or 1)
     margin = 0 if high - low > 1e-5 * abs(high) else abs(high) / 10 or 1  # so that rounding makes no pattern
     return Scale(title, "viridis", low - margin, high + margin)
 

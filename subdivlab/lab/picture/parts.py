@@ -12,7 +12,7 @@ from subdivlab.mesh.arrays import Reals
 CAGE, HANDLE, SELECTED, HOVERED = "#c9822b", "#fbab1f", "#22c55e", "#86efac"
 CREASE, INFINITE_CREASE, IRREGULAR, FAULT = "#f0569f", "#d61f69", "#a855f7", "#ff2a1a"
 DU, DV, NORMAL, PATCH, WIRE = "#ef4444", "#16a34a", "#3b82f6", "#06b6d4", "#1e293b"
-DEPTH_COLORMAP = "viridis"
+DEPTH_COLORMAP = "YlGnBu"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Part(NamedTuple):
 
 
 class Scale(NamedTuple):
-    """What a colour bar says."""
+    """What a colour bar says. A range of whole numbers has ints at its ends."""
 
     title: str
     colormap: str

@@ -55,10 +55,10 @@ def unit(vectors: Reals) -> Reals:
 
 
 def _diffuse(normals: Reals) -> Reals:
-    """A warm key light from the upper left, which wraps round a little, a cool fill, and the sky."""
-    key = ((normals @ unit(np.array([-0.42, 0.58, 0.75])) + 0.25) / 1.25).clip(0)[..., None] ** 1.3
+    """A warm key light from the upper left, which wraps round a little, a cool fill, and the sky and the floor."""
+    key = ((normals @ unit(np.array([-0.5, 0.5, 0.75])) + 0.25) / 1.25).clip(0)[..., None] ** 1.3
     fill = (normals @ unit(np.array([0.8, -0.25, 0.5]))).clip(0)[..., None] ** 2
-    return 0.46 + 0.1 * normals[..., 1:2] + key * (0.5, 0.49, 0.47) + fill * (0.17, 0.19, 0.23)
+    return 0.5 + 0.1 * normals[..., 1:2] ** 2 + key * (0.49, 0.48, 0.46) + fill * (0.1, 0.12, 0.16)
 
 
 def _image(colors: NDArray[Any]) -> NDArray[np.uint8]:

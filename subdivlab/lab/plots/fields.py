@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,10 +15,8 @@ from subdivlab.lab.picture import parts
 from subdivlab.lab.picture.paint import quantity_of, scale_of
 from subdivlab.lab.picture.shading import unit
 from subdivlab.lab.state.samples import grid_samples
+from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Indices, Mask, Reals
-
-if TYPE_CHECKING:
-    from subdivlab.limit.surface import LimitSurface
 
 _CELLS = 128  # along each side of a face
 
@@ -36,7 +34,7 @@ def plot_fields(
     figure, (first, *others) = _figure(len(names) + 1)
     _arrows(first, surface, face)
     for axes, (name, values) in zip(others, fields.items(), strict=True):
-        _, colormap, low, high = scale_of(name, values)
+        _, colormap, low, high = scale_of(name, values, surface.cage, centred=False)
         figure.colorbar(_image(axes, inside, values, name, cmap=colormap, vmin=low, vmax=high), shrink=0.75)
     return figure
 
@@ -52,7 +50,7 @@ def plot_patches(surface: LimitSurface, faces: Iterable[int]) -> Figure:
     for axes, face, patches, depth in zip(panels, chosen, found, depths, strict=True):
         image = _image(axes, inside, depth, f"face {face}", cmap=parts.DEPTH_COLORMAP, norm=steps)
         for patch in np.unique(patches[patches >= 0]).tolist():
-            axes.plot(*_outline(surface, patch).T, color="white", linewidth=0.8)
+            axes.plot(*_outline(surface, patch).T, color="#94a3b8", linewidth=0.8)
     figure.colorbar(image, ax=panels, label="patch depth", ticks=levels, shrink=0.75)
     return figure
 

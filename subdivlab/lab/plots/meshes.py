@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.picture.viewpoint import Eye, Stage, framed, up_of
@@ -66,6 +67,7 @@ def plot(
         if scale := picture.scale:
             colors = ScalarMappable(Normalize(scale.low, scale.high), scale.colormap)
             bar = figure.colorbar(colors, ax=axes, location="bottom", shrink=0.6, aspect=24, pad=0.01)
+            bar.locator = MaxNLocator(5, integer=isinstance(scale.high, int))
             bar.set_label(scale.title, fontsize=8, parse_math=False)
             bar.ax.tick_params(labelsize=8)
     return figure

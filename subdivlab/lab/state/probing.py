@@ -23,7 +23,7 @@ def probe(state: State) -> Probe:
     if state.scheme == "loop" and uv.sum() > 1:
         uv[0, 0] /= uv.sum()
         uv[0, 1] = 1 - uv[0, 0]
-    surface, face = state.refinement.limit, np.array([state.face])
+    surface, face = state.surface, np.array([state.face])
     return Probe(surface.evaluate(face, uv, derivatives=2), int(surface.find(face, uv)[0]))
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from subdivlab.compute.device import Device
 from subdivlab.errors import DeviceError, TooLargeError
+from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.layout import CageLayout
@@ -18,9 +19,6 @@ from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.numbering import refined_counts
 from subdivlab.refine.normals import Fans, fans_of
 from subdivlab.refine.refiner import Refiner
-
-if TYPE_CHECKING:
-    from subdivlab.limit.surface import LimitSurface
 
 MOST_VERTICES = 1_000_000  # that subdivision may hand to a browser
 
@@ -71,8 +69,6 @@ class Refinement:
     @cached_property
     def limit(self) -> LimitSurface:
         """The limit surface."""
-        from subdivlab.limit.surface import LimitSurface
-
         cage, _, device, precision = self.settings
         points = cage.points.astype(precision)
         edits, surface = self.kept.get("limit", (None, None))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from subdivlab.errors import MeshError
 from subdivlab.lab.state.refinement import Refinement
 from subdivlab.mesh.arrays import Indices, Reals
 
@@ -13,10 +12,7 @@ _MOST_ARROWS = 6000
 
 def face_samples(refinement: Refinement) -> tuple[Indices, Reals]:
     """The Ptex face of each refined face, and the (faces, sides, 2) parameters of its corners."""
-    cage, level = refinement.settings[:2]
-    if not level and not cage.layout.structure.gridded:
-        raise MeshError("At level 0, only a cage of quads has a (u, v) on each face. Choose level 1 or more.")
-    return refinement.keep(face_samples, lambda: refinement.limit.face_coordinates(level))
+    return refinement.keep(face_samples, lambda: refinement.limit.face_coordinates(refinement.settings.level))
 
 
 def corner_samples(refinement: Refinement) -> tuple[Indices, Reals, Indices]:

@@ -11,6 +11,8 @@ from traitlets import Any as AnyTrait, Bool, Float, Int, TraitError, Unicode, va
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.lab.state.editing import Editing
 from subdivlab.lab.state.refinement import deepest_level, is_cage
+from subdivlab.limit.coordinates import Ptex
+from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.attributes import values_of
 from subdivlab.mesh.mesh import Mesh
 
@@ -84,9 +86,12 @@ class State(Editing):
     @property
     def face_count(self) -> int:
         """The number of Ptex faces."""
-        layout = self.refinement.settings.cage.layout
-        sizes = layout.structure.surface.polygons.sizes
-        return self.refinement.keep("faces", lambda: int(np.where(sizes == layout.rules.face_size, 1, sizes).sum()))
+        return self.refinement.keep(Ptex, lambda: Ptex(self.refinement.settings.cage.layout).count)
+
+    @property
+    def surface(self) -> LimitSurface:
+        """The cage's limit surface, built when it is first needed."""
+        return self.refinement.limit
 
     @property
     def size(self) -> float:

@@ -35,6 +35,8 @@ class Canvas:
         )
         self._materials = Materials()
         self._link = link((camera, "target"), (self.orbit, "target"))
+        if any(camera.target):  # new controls turn the camera to the origin before they learn of their target
+            self.orbit.exec_three_obj_method("update")
         # The browser answers a new array with a new version. This one is sent last, as a receipt.
         self._receipt = three.BufferAttribute(np.zeros(1, np.uint32))
         self._receipt.observe(lambda _: on_shown(), "version")

@@ -31,7 +31,7 @@ class Drawn:
         if isinstance(style, Lines):
             geometry = three.LineSegmentsGeometry(positions=arrays["position"])
             self._holders = {"position": (geometry, "positions")}
-            add(three.LineSegments2, geometry, "main", 50 if style.on_top else 0)
+            add(three.LineSegments2, geometry, "main", (50 if style.on_top else 3) + int(style.width))
             return
 
         buffers = {key: three.BufferAttribute(array, normalized=key == "color") for key, array in arrays.items()}

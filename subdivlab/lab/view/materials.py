@@ -24,8 +24,10 @@ class Materials:
 
     def _make(self, style: Skin | Lines | Dots, layer: str) -> three.Material:
         if isinstance(style, Lines):
-            on_top = {"depthTest": False, "transparent": True} if style.on_top else {}
-            return three.LineMaterial(color=style.color, linewidth=style.width, **on_top)
+            order_decides = {"transparent": True, "depthWrite": False}  # between lines that lie on each other
+            return three.LineMaterial(
+                color=style.color, linewidth=style.width, depthTest=not style.on_top, **order_decides
+            )
         if isinstance(style, Dots):
             hidden = {"opacity": style.hidden_opacity, "depthTest": False} if layer == "hidden" else {}
             look = {"color": style.color, "size": style.size, "sizeAttenuation": False, "map": self._texture("dot")}

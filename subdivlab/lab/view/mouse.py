@@ -41,7 +41,7 @@ class Mouse:
 
     def __init__(self, state: State, canvas: Canvas, edits: bool, on_hover: Callable[[], None]) -> None:
         self.hovered: int | None = None
-        self._state, self._canvas, self._edits, self._on_hover = state, canvas, edits, on_hover
+        self._state, self._canvas, self.edits, self._on_hover = state, canvas, edits, on_hover
         self._press: Press | None = None
         self._pixel = 2 * np.tan(np.radians(FIELD_OF_VIEW / 2)) / canvas.camera.height
         events = ("mousedown", "mouseup", "mouseleave", *["mousemove"] * edits)
@@ -62,7 +62,7 @@ class Mouse:
             elif press:
                 self._press = press if event == "mousemove" else None
                 self._follow(press, ray)
-                if event == "mouseup" and not press.moved and press.vertex is None:
+                if event == "mouseup" and not press.moved and (press.vertex is None or state.show_stencil):
                     self._click(ray)
             if self._press:
                 self._hover(self._press.vertex)
@@ -96,7 +96,7 @@ class Mouse:
 
     def _click(self, ray: Ray) -> None:
         state, hit = self._state, self._hit(ray)
-        if self._edits and state.show_cage and not state.show_stencil:
+        if self.edits and state.show_cage and not state.show_stencil:
             edges, limit = marks_of(state.handles)["edges"], hit.depth + _JUST_UNDER if hit else np.inf
             edge = edge_near(ray, self._handles(), edges, _EDGE_REACH * self._pixel, limit)
             if edge is not None:
@@ -110,7 +110,7 @@ class Mouse:
             vertices = polygons[int(polygons.face_of[corners[0]])]
             offsets, _ = ray.seen(self._canvas.camera.stage.place(state.refined.points[vertices]))
             state.fine_vertex = int(vertices[np.hypot(*offsets.T).argmin()])
-        elif self._edits or state.show_probe:
+        elif self.edits or state.show_probe:
             face, uv = face_samples(state.refinement)
             state.face = int(face[polygons.face_of[corners[0]]])
             state.u, state.v = (hit.weights @ uv.reshape(-1, 2)[corners]).clip(0, 1).tolist()
@@ -118,7 +118,7 @@ class Mouse:
 
     def _vertex_at(self, ray: Ray) -> int | None:
         """Hidden vertices show faintly and can be picked, except where there are so many that they are not drawn."""
-        if not self._edits or not self._state.show_cage:
+        if not self.edits or not self._state.show_cage:
             return None
         points, reach = self._handles(), _VERTEX_REACH * self._pixel
         vertex = vertex_near(ray, points, reach)

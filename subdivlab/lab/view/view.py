@@ -85,7 +85,7 @@ class View(Box):  # type: ignore[misc]
         if state.subject is not self._subject:
             self._subject = state.subject
             self.fit()
-        picture, failure = compose(state)
+        picture, failure = compose(state, self.mouse.edits)
         hovered = self.mouse.hovered
         if hovered is not None and hovered < len(state.handles.points) and (hovered,) != state.selection:
             picture.add("hovered", parts.Dots(parts.HOVERED, 13, 1), state.handles.points[[hovered]])

@@ -88,6 +88,34 @@ def test_a_clicked_edge_is_sharpened_by_the_slider(notebook):
     notebook.see(lambda pixels: colored(pixels, parts.INFINITE_CREASE).sum() > 150, "the crease's mark")
 
 
+def test_the_du_and_dv_fields_switch_on(notebook):
+    before = start(notebook, "sl.explore(sl.shapes.torus(), level=3, density=3)")
+    for name, color in ("du", parts.DU), ("dv", parts.DV):
+        assert not colored(before, color).any()
+        notebook.page.get_by_label(name, exact=True).check()
+        notebook.expect(f"lab.show_{name}")
+        notebook.see(lambda pixels, color=color: colored(pixels, color).sum() > 300, f"the {name} arrows")
+
+
+def test_a_click_on_the_surface_probes_it(notebook):
+    start(notebook, f"sl.explore(sl.shapes.cube(), level=4, {BARE})")
+    click(notebook, "lab.surface.evaluate(2, [0.7, 0.6]).points")
+    notebook.expect("lab.show_probe and lab.face == 2 and np.allclose([lab.u, lab.v], [0.7, 0.6], atol=0.02)")
+    notebook.see(lambda pixels: colored(pixels, parts.NORMAL).sum() > 30, "the normal")
+    notebook.page.get_by_text("Mean curvature", exact=False).filter(visible=True).first.wait_for()
+
+
+@pytest.mark.parametrize("coloring", ["zebra", "checker", "|du|", "color"])
+def test_a_colouring_changes_most_of_the_surface(notebook, coloring):
+    before = start(notebook, f"sl.explore(sl.shapes.rocket(), coloring='plain', {BARE})")
+    notebook.page.get_by_label("Colour").select_option(coloring)
+    notebook.expect(f"lab.coloring == {coloring!r}")
+    solid = before[..., 3] == 255
+    after = notebook.see(lambda p: (np.abs(p - before).max(axis=-1)[solid] > 20).mean() > 0.7, "new colours")
+    assert abs(covered(after) - covered(before)) < 100
+    assert after[solid][:, :3].std(axis=0).max() > 30
+
+
 def test_a_sharp_cube_has_three_flat_shades_and_a_cone_no_black_tip(notebook):
     pixels = start(notebook, f"sl.show(sl.shapes.cube().creased(), 3, {BARE})")
     shades = []
@@ -133,6 +161,19 @@ def test_two_views_turn_together(notebook):
     before = notebook.see(covered, "the second view", 1)
     notebook.drag(notebook.at((10, 140)), notebook.at((90, 140)))
     notebook.see(lambda p: (p != before).mean() > 0.05 and (p != notebook.pixels(0)).mean() < 0.001, "both to turn", 1)
+
+
+def test_a_second_view_leaves_a_panned_camera_where_it_is(notebook):
+    before = start(notebook, "sl.show(sl.shapes.mug(), 2, height=250)")
+    notebook.page.keyboard.down("Control")
+    notebook.drag(notebook.at((20, 100)), notebook.at((140, 100)))
+    notebook.page.keyboard.up("Control")
+    notebook.expect("any(lab.camera.target)")
+    panned = notebook.see(lambda pixels: (pixels != before).mean() > 0.05, "the pan")
+    notebook.run("other = sl.show(lab.cage, 2, camera=lab.camera)\nother")
+    columns = np.nonzero(panned[..., 3])[1].mean()
+    notebook.see(lambda p: p.any() and abs(np.nonzero(p[..., 3])[1].mean() - columns) < 25, "the same view")
+    notebook.ask(after="other.close()")
 
 
 @pytest.fixture

@@ -1,0 +1,37 @@
+"""Take the README's picture: python -m tests.lab.browser.screenshot docs/images/lab.png"""
+
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+from tests.lab.browser.driver import chromium, find_chromium, open_notebook
+
+STEPS = """
+with lab.changing():
+    lab.show_wireframe = lab.show_probe = True
+    lab.face, lab.u, lab.v = 31, 0.5, 0.4
+    lab.view.fit(azimuth=26, elevation=16)
+"""
+
+
+def main(path):
+    page = {"viewport": {"width": 1180, "height": 900}, "device_scale_factor": 1.5}
+    with (
+        tempfile.TemporaryDirectory() as home,
+        chromium(find_chromium()) as browser,
+        open_notebook(browser, Path(home), **page) as notebook,
+    ):
+        notebook.run("lab = sl.explore(sl.shapes.whale(), level=3)\nlab")
+        before = notebook.see(lambda pixels: pixels.any(), "the whale")
+        notebook.ask(after=STEPS)
+        notebook.see(lambda pixels: (pixels != before).mean() > 0.01, "the arrows")
+        notebook.page.get_by_text("Gaussian 0").wait_for()
+        shot = notebook.page.locator(".sl-lab").screenshot()
+    Image.open(io.BytesIO(shot)).convert("RGB").quantize(kmeans=2).save(path, optimize=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
