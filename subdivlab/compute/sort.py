@@ -132,9 +132,9 @@ def _plan(device: Device, arrays: list[AnyArray], descending: bool, work_group: 
             launches.append(Launch(kernel, (size,), (merge_group,), (*numbers, np.uint32(groups)), (here,), ()))
             continue
         there = -1 if each is schedule[-1] else here ^ (each.steps > tile_bits)
-        arguments = (numbers[:2], (there,)) if each.kernel == "local_sort" else (numbers, (here, there))
+        first, work = (numbers[:2], (there,)) if each.kernel == "local_sort" else (numbers, (here, there))
         nulls = None if each in (schedule[0], schedule[-1]) else (None, np.int64(0), None, np.int64(0), None, None)
-        launches.append(Launch(kernel, (all_tiles * tile_group,), (tile_group,), *arguments, nulls))
+        launches.append(Launch(kernel, (all_tiles * tile_group,), (tile_group,), first, work, nulls))
         here = there
     buffers = 1 + max(max(launch.work) for launch in launches)
     return Plan(launches, [work_bytes] * buffers, dtypes, dtypes[-1].itemsize // _unit(dtypes[-1]))

@@ -1,0 +1,40 @@
+"""A chain of kernels in which each works out the next one's count, and four ways to run it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from subdivlab.compute.device import Device
+from subdivlab.compute.program import packaged_source
+
+
+class Chain:
+    """Each of `links` launches adds 1 to the first so many of `values`, and leaves a sixteenth fewer to the next."""
+
+    def __init__(self, device: Device, count: int, links: int) -> None:
+        self.values = device.array(np.zeros(count, np.float32))
+        self._device, self._link = device, device.compile(packaged_source(("chain",))).link
+        self._counts = [device.empty(1, np.int32) for _ in range(links)]
+        with device.record() as self.recording:
+            self.indirect()
+
+    def direct(self) -> None:
+        """The host knows each count beforehand, as it seldom can."""
+        count = limit = len(self.values)
+        for next_count in self._counts:
+            self._link(count, self.values, next_count, limit=limit)
+            count -= count // 16
+
+    def indirect(self) -> None:
+        """Each count stays on the device."""
+        count = limit = len(self.values)
+        for next_count in self._counts:
+            self._link(count, self.values, next_count, limit=limit)
+            count = next_count
+
+    def read_back(self) -> None:
+        """The host waits for each count."""
+        count = limit = len(self.values)
+        for next_count in self._counts:
+            self._link(count, self.values, next_count, limit=limit)
+            count = self._device.read(next_count).item()

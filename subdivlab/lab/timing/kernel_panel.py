@@ -1,0 +1,103 @@
+"""A panel in which to edit, compile and time a kernel."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from ipywidgets import HTML, Dropdown, Textarea
+from numpy.typing import NDArray
+
+from subdivlab.compute.parameters import Parameter
+from subdivlab.compute.profile import profile
+from subdivlab.compute.program import Kernel
+from subdivlab.compute.selection import DeviceLike
+from subdivlab.lab.timing.axes import duration
+from subdivlab.lab.timing.panel import TimingPanel, as_text
+from subdivlab.text import html_table
+
+_EXAMPLE = """\
+kernel void axpy(SL_COUNT, global float *y, global const float *x, float a) {
+    SL_FOR_EACH(i) y[i] += a * x[i];
+}
+"""
+_REPEATS = 9
+_CODE_FONT = "<style>.sl-code textarea { font-family: var(--jp-code-font-family, monospace); }</style>"
+
+
+class KernelPanel(TimingPanel):
+    """Compiles the source, and runs each of its kernels on made-up arguments.
+
+    A pointer gets `count` elements: 0, 1, 2 and so on. An integer gets `count`, and a float 2.
+    After a run, `results` has what each kernel's first launch left in its writable arrays, by kernel and name.
+    """
+
+    def __init__(self, source: str = _EXAMPLE, *, device: DeviceLike = None) -> None:
+        super().__init__(device)
+        self.results: dict[str, dict[str, NDArray[Any]]] = {}
+        self.build_log, self.report = HTML(), HTML()
+        editor = Textarea(source, rows=max(source.count("\n") + 3, 8), layout={"width": "auto"}).add_class("sl-code")
+        counts = [(f"{4**power:,}", 4**power) for power in range(5, 13)]
+        groups = [("automatic", None), *((str(2**bits), 2**bits) for bits in range(11))]
+        narrow = {"width": "210px"}
+        self.arrange(
+            self.add("source", editor),
+            [
+                self.add("count", Dropdown(options=counts, value=4**9, description="Count", layout=narrow)),
+                self.add("local", Dropdown(options=groups, description="Work-group", layout=narrow)),
+                self.button("run", "Compile and run", self.run),
+                HTML(_CODE_FONT),
+            ],
+            self.message,
+            self.build_log,
+            self.report,
+        )
+
+    def run(self) -> None:
+        """What the button does."""
+        self.results, self.build_log.value, self.report.value = {}, "", ""
+        began = time.perf_counter()
+        program = self.device.compile(self.controls["source"].value)
+        self.build_log.value = as_text(f"Built in {duration(time.perf_counter() - began)}.\n{program.log}")
+        for name, kernel in program.kernels.items():
+            self.report.value += html_table(name, self._timed(kernel))
+
+    def _timed(self, kernel: Kernel) -> dict[str, str]:
+        device, count, local = self.device, self.controls["count"].value, self.controls["local"].value
+        parameters = [parameter for parameter in kernel.parameters if not parameter.name.startswith("sl_")]
+        arguments = [self._made_up(parameter, count, local or kernel.work_group) for parameter in parameters]
+        kernel(count, *arguments, local=local)
+        written = {p.name: device.read(array) for p, array in zip(parameters, arguments, strict=True) if p.writable}
+        self.results[kernel.name] = written
+        with profile() as timings:
+            for _ in range(_REPEATS):
+                kernel(
+                    count,
+                    *[
+                        self._made_up(p, count, 0) if p.writable else a
+                        for p, a in zip(parameters, arguments, strict=True)
+                    ],
+                    local=local,
+                )
+        events = [event for event in timings.events if event.name == kernel.name]
+        low, middle, high = map(duration, np.percentile([event.seconds for event in events], [0, 50, 100]))
+        group = events[0].local[0] if events[0].local else "the driver's choice"
+        return {
+            "time": f"{middle}, from {low} to {high} in {_REPEATS} launches",
+            "work-items": f"{(events[0].size or (0,))[0]:,}",
+            "work-group": f"{group}, of at most {kernel.work_group:,}",
+        } | {name: np.array2string(array, precision=4, threshold=8, separator=", ") for name, array in written.items()}
+
+    def _made_up(self, parameter: Parameter, count: int, group: int) -> Any:
+        number, lanes = parameter.number, parameter.lanes + (parameter.lanes == 3)
+        if number is None:
+            raise TypeError(f"The panel cannot make up a {parameter.type} for {parameter.name}. Use a built-in type.")
+        if parameter.space == cl.kernel_arg_address_qualifier.LOCAL:
+            return cl.LocalMemory(group * lanes * number.itemsize)
+        if parameter.space == cl.kernel_arg_address_qualifier.PRIVATE:
+            value = 2 if number.kind == "f" else min(count, np.iinfo(number).max)
+            return value if lanes == 1 else np.full(lanes, value, number)
+        values = np.arange(count).astype(number)
+        return self.device.array(values if lanes == 1 else values[:, None].repeat(lanes, 1))

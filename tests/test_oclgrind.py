@@ -1,0 +1,170 @@
+"""Every kernel under Oclgrind, a simulator that reports the races and stray accesses that a real driver lets pass.
+
+The tests run this file as a script under `oclgrind`. A new kernel needs a call in one of the `use_` functions.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib import resources
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import subdivlab as sl
+from subdivlab.compute import sort
+from subdivlab.lab.timing.chain import Chain
+
+FAULTY = {
+    "data race": "kernel void f(global int *x) { x[0] += get_global_id(0); }",
+    "Invalid write": "kernel void f(global int *x) { x[get_global_id(0) + 1] = 0; }",
+}
+
+
+def simulated(*arguments):
+    """The script's output, and all that Oclgrind complained of."""
+    from tests.conftest import missing
+
+    if not shutil.which("oclgrind"):
+        missing("oclgrind is not installed")
+    environment = {name: value for name, value in os.environ.items() if name != "PYOPENCL_CTX"}
+    with tempfile.NamedTemporaryFile("r") as log:
+        # Oclgrind lacks an intrinsic that LLVM leaves behind when it inlines a function that returns a struct.
+        options = "--data-races", "--max-errors", "5", "--log", log.name, "--build-options", "-Dalways_inline=noinline"
+        command = ["oclgrind", *options, sys.executable, __file__, *arguments]
+        done = subprocess.run(command, env=environment | {"PYOPENCL_NO_CACHE": "1"}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr + log.read()
+        return done.stdout, log.read()
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return {kind: simulated(kind) for kind in ("cpu", "gpu")}
+
+
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+def test_kernels_have_no_races_and_stay_in_bounds(runs, kind):
+    assert not runs[kind][1]
+
+
+def test_every_kernel_was_run(runs):
+    reports = [json.loads(output) for output, _ in runs.values()]
+    sources = [path.read_text() for path in resources.files("subdivlab.kernels").iterdir() if path.name.endswith(".cl")]
+    declared = set(re.findall(r"^(?:KERNEL|kernel void) (\w+)\(", "\n".join(sources), re.MULTILINE))
+    built, launched = ({name for report in reports for name in report[key]} for key in ("built", "launched"))
+    assert (declared | built) - launched == set()
+
+
+@pytest.mark.parametrize("fault", FAULTY)
+def test_a_planted_fault_is_reported(fault):
+    assert fault in simulated("gpu", fault)[1]
+
+
+def use_sort(device):
+    rng = np.random.default_rng(0)
+    small = {"tile_bytes": 2048 if device.kind == "cpu" else 512}  # so that short rows take every kind of pass
+    sort._CPU, sort._GPU_FEW, sort._GPU_MANY = (s._replace(**small) for s in (sort._CPU, sort._GPU_FEW, sort._GPU_MANY))
+    sort._FEW = 1200
+    for shape, dtype in ((1,), "f4"), ((9, 5), "f4"), ((1100,), "f4"), ((2, 700), "f4"), ((300,), "f8"):
+        keys = rng.integers(-9, 9, shape).astype(dtype)
+        order = np.argsort(keys, kind="stable")[..., ::-1]
+        values = np.broadcast_to(np.arange(shape[-1])[:, None], (*shape, 2))
+        assert (sl.bitonic_sort(keys, values, True, device=device)[1][..., 1] == order).all()
+    keys = rng.integers(-999, 999, 1100, np.int32)
+    assert (sl.bitonic_sort(keys, device=device) == np.sort(keys)).all()
+
+
+def use_fill_and_copy(device):
+    huge = device.array(np.array([2**31 - 1], np.int32))
+    for dtype, width in ("u1", 7), ("f4", 3), ("f4", 16):
+        target, source = device.empty((41, width), dtype), device.empty((41, width), dtype)
+        device.fill(source, 1)
+        device.fill(target[1:], np.arange(width), huge)
+        device.fill(target[::-2], 2)
+        device.fill_many([(target[3:], np.arange(width)), (target[:3], 0), (source, 3)])
+        for shift in range(4):
+            device.copy(target, source[shift:], huge)
+        device.copy(target[1:], target[:-1])
+        device.copy(target, source, huge, device.array(np.arange(-2, 80, 2, dtype=np.int32)))
+    Chain(device, 50, 3)
+
+
+def cages():
+    """Each scheme on a cage with creases, a corner, a boundary, a hole, UVs and edits, and with n-gons if it may."""
+    ring = np.exp(2j * np.pi * np.arange(14) / 14)
+    points = np.r_[np.c_[ring.real, ring.imag, 0 * ring.real], [[0, 0, 1]]].astype(np.float32)
+    fan = [[i, (i + 1) % 14, 14] for i in range(14)]
+    torus, cube = sl.shapes.torus(), sl.shapes.cube()
+    for scheme, xyz, faces in [
+        ("catmull-clark", cube.points.astype(np.float32), cube.faces[:5].tolist()),
+        ("catmull-clark", points, [*fan[:12], list(range(13, -1, -1))]),
+        ("loop", points, fan[:13]),
+        ("bilinear", points, [fan[0], [1, 2, 3, 14]]),
+    ]:
+        corners, first = sum(map(len, faces)), faces[0]
+        indices = np.r_[np.arange(len(first)) + len(xyz), np.concatenate(faces[1:])]
+        uv = sl.FaceVarying(np.random.default_rng(corners).random((len(xyz) + len(first), 2), np.float32), indices)
+        yield sl.Mesh(
+            xyz,
+            faces,
+            scheme=scheme,
+            creases={(first[0], first[1]): 1.5, (first[1], first[2]): 10},
+            corners={first[2]: 0.5},
+            holes=[1],
+            creasing="chaikin" if scheme == "loop" else "uniform",
+            attributes={"uv": uv},
+            edits=[sl.Edit(1, [0, len(xyz)], np.ones((2, 3))), sl.Edit(0, [1], [[2, 2, 2]], op="set")],
+        )
+    yield torus
+
+
+def use_meshes(device):
+    for cage in cages():
+        level = 4 if len(cage.polygons.corners) < 50 else 2
+        fine = cage.subdivide(level, device=device)
+        assert np.isfinite(fine.points[fine.faces]).all()
+        cage.normals(device=device)
+        table = sl.Refiner(cage, 1, device=device).stencils()
+        table.T @ (table @ cage.points)
+
+        surface = sl.LimitSurface(cage, device=device)
+        face = np.arange(surface.face_count).repeat(3)[:60]
+        uv = np.resize(np.float32([[0, 0], [0.3, 0.2], [1e-3, 2e-3]]), (len(face), 2))
+        surface.evaluate(face, uv, derivatives=2).normals  # noqa: B018
+        surface.evaluate(
+            device.array(np.int32([-1, 10**6, 0])), device.array(np.float32([[0, 0], [0, 0], [np.nan, 9]]))
+        )
+        surface.stencils(face[:9], uv[:9]).du @ cage.points
+        if cage.attributes:
+            surface.evaluate(face, uv, attribute="uv")
+
+    cube = sl.shapes.cube(edits=[sl.SharpnessEdit(1, corners={0: 2}), sl.HoleEdit(1, [3])])
+    cube.subdivide(3, device=device).faces  # noqa: B018
+    sl.Refiner(cube, 2, device=device)(device.array(np.ones((2, 8, 14), np.float32))[..., ::2])
+    sl.StencilTable(np.ones((2, 300)), device=device) @ np.ones((300, 3))
+
+
+def main(kind, fault=None):
+    device = sl.device("oclgrind")
+    device.kind = kind
+    # The pool rounds sizes up, which would hide an access just past the end.
+    device.memory.buffer = lambda nbytes: cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes or 1)
+    if fault:
+        device.compile(FAULTY[fault]).f(4, device.array(np.zeros(4, np.int32)))
+        device.synchronize()
+        return
+    with sl.profile() as profile:
+        for name, use in globals().items():
+            if name.startswith("use_"):
+                use(device)
+    built = [name for program in device._programs.values() for name in program.kernels]
+    print(json.dumps({"built": built, "launched": list(profile.totals())}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
