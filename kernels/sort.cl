@@ -71,6 +71,8 @@ INLINE void exchange(Pack *low, Pack *high) {
 #endif
 #define ORDER(field) low->field = SWAPPED ? b.field : a.field, high->field = SWAPPED ? a.field : b.field
     EACH_FIELD(ORDER);
+    // A GPU has no 64-bit minimum and maximum, and would compare once for each.
+    if (!LANE_BITS && sizeof(WORD) == 8) high->word = a.word ^ b.word ^ low->word;
 }
 
 #if LANE_BITS

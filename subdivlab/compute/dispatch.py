@@ -26,9 +26,11 @@ def dispatch(kernel: Kernel, size: Any, arguments: tuple[Any, ...], local: Any, 
         names = ", ".join(parameter.name for parameter in parameters)
         wanted = counted(len(parameters), "argument")
         raise TypeError(f"{kernel.name} takes a size and then {wanted} ({names}), but it got {len(arguments)}.")
-    values, arrays, written, local_bytes = [], [], [], 0
+    values, arrays, written, lengths, local_bytes = [], [], [], set(), 0
     for parameter, argument in zip(parameters, arguments, strict=True):
         values.append(parameter.argument(argument))
+        if isinstance(argument, cla.Array | cl.MemoryObjectHolder):
+            lengths.add(parameter.length(argument))
         if isinstance(argument, cla.Array):
             arrays.append(argument)
             if parameter.writable:
@@ -49,7 +51,7 @@ def dispatch(kernel: Kernel, size: Any, arguments: tuple[Any, ...], local: Any, 
             if takes_count:
                 if group and math.prod(group) != group[0]:
                     raise ValueError(f"{kernel.name} takes SL_COUNT, so its work-group has one dimension, not {group}.")
-                count = count_of(device, call, size, _limit(kernel, size, arrays, limit), written)
+                count = count_of(device, call, size, _limit(kernel, size, lengths, limit), written)
                 launch_shared(kernel, int(count.limit), count, *values, group=group[0] if group else None)
             elif isinstance(size, cla.Array) or limit is not None:
                 raise TypeError(
@@ -76,11 +78,10 @@ def _launch_grid(kernel: Kernel, size: tuple[int, ...], group: tuple[int, ...] |
         kernel.launch(size, group, *values)
 
 
-def _limit(kernel: Kernel, count: Any, arrays: list[cla.Array], limit: int | None) -> int:
+def _limit(kernel: Kernel, count: Any, lengths: set[int], limit: int | None) -> int:
     """The largest count that is safe: the one given, or else the arrays' length if they agree on it."""
     if limit is not None:
         return whole_number(limit, "limit")
-    lengths = {array.shape[0] if array.shape else 1 for array in arrays}
     if len(lengths) == 1:
         return lengths.pop()
     if isinstance(count, cla.Array):

@@ -94,6 +94,8 @@ def _pattern(array: cla.Array, value: Any) -> bytes:
     if value is None or isinstance(value, cla.Array):
         raise TypeError(f"value must be a number, a record or a row on the host, not {type(value).__name__}.")
     try:
+        if dtype.kind in "biuf" and np.asarray(value).dtype.kind in "cSU":
+            raise ValueError("it is not a real number")
         with np.errstate(invalid="ignore"):
             element = np.asarray(value, dtype)
         if dtype.kind in "iu" and type(value) is not int and not np.array_equal(element, value):

@@ -39,6 +39,17 @@ class Parameter(NamedTuple):
             return value
         return self._by_value(value) if self.space == _SPACE.PRIVATE else self._buffer(value)
 
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one number or vector, or 1 where that is not known."""
+        return 1 if self.number is None else self.number.itemsize * (self.lanes + (self.lanes == 3))
+
+    def length(self, value: cla.Array | cl.MemoryObjectHolder) -> int:
+        """How far an index may go in a pointer's argument: its rows, but no further than its bytes reach."""
+        if not isinstance(value, cla.Array):
+            return value.size // self.itemsize
+        return min(value.shape[0] if value.shape else 1, value.nbytes // self.itemsize)
+
     def _buffer(self, value: Any) -> cl.MemoryObjectHolder | None:
         if not isinstance(value, cla.Array):
             if value is None or isinstance(value, cl.MemoryObjectHolder):

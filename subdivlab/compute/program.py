@@ -165,6 +165,8 @@ def _with_own_lines(log: str, text: str) -> str:
 
 def _definition(name: str, value: Constant) -> str:
     text = str(int(value) if isinstance(value, bool | np.bool_) else value)
+    if isinstance(value, float | np.floating):
+        text = text.replace("inf", "INFINITY").replace("nan", "NAN")
     if not (name.isidentifier() and name.isascii()) or not text.isprintable() or text.endswith("\\"):
         raise ValueError(f"A constant needs a C name and a value of one line, not {name!r} = {value!r}.")
     return f"#define {name} {text}\n"

@@ -12,6 +12,8 @@ import pyopencl.array as cla
 from pyopencl.cltypes import make_long4
 from pyopencl.tools import dtype_to_ctype
 
+from subdivlab.compute.spans import UNITS
+
 if TYPE_CHECKING:
     from subdivlab.compute.device import Device
 
@@ -41,7 +43,7 @@ class Rows(NamedTuple):
 
 def packed_rows(buffer: cl.Buffer, dtype: np.dtype[Any], frames: int, rows: int, width: int, start: int = 0) -> Rows:
     """Rows that lie in `buffer` with no gaps."""
-    return Rows(buffer, dtype, frames, rows, width, start, rows * width, width, 1)
+    return tuple.__new__(Rows, (buffer, dtype, frames, rows, width, start, rows * width, width, 1))  # twice as fast
 
 
 def new_rows(device: Device, dtype: np.dtype[Any], frames: int, rows: int, width: int) -> Rows:
@@ -57,7 +59,7 @@ def stack_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
 def views_of(array: cla.Array) -> list[Rows]:
     """An array's frames in order: all in one view where one step leads from each to the next."""
     size, (frames, rows, width) = array.dtype.itemsize, stack_shape(array.shape)
-    if not array.offset % size and (array.strides == (width * size, size) or array.flags.c_contiguous):
+    if not array.offset % size and (array.strides in ((width * size, size), (size,)) or array.flags.c_contiguous):
         return [packed_rows(array.base_data, array.dtype, frames, rows, width, array.offset // size)]
     if any(step % size for step in (array.offset, *array.strides)):
         raise ValueError(f"The array's offset and strides must be multiples of its {size}-byte elements.")
@@ -70,7 +72,13 @@ def views_of(array: cla.Array) -> list[Rows]:
 
 def move_rows(device: Device, source: Rows, target: Rows, picks: cl.Buffer | None = None) -> None:
     """Fill `target` from `source`, or from the rows of it that `picks` lists, which are trusted to be in range."""
-    kernel = device.program("rows", SOURCE=c_type(source.dtype), TARGET=c_type(target.dtype)).move_rows
+    if source.dtype != target.dtype:
+        types = c_type(source.dtype), c_type(target.dtype)
+    elif source.dtype.itemsize in UNITS:
+        types = UNITS[source.dtype.itemsize], UNITS[source.dtype.itemsize]
+    else:
+        raise TypeError(f"A device array of {source.dtype} must have no gaps here. Pack it with device.copy().")
+    kernel = device.program("rows", SOURCE=types[0], TARGET=types[1]).move_rows
     views = source.buffer, make_long4(*source[5:])[()], target.buffer, make_long4(*target[5:])[()]
     kernel.over(target.rows, *views, picks, np.int64(target.rows), np.int64(target.width), frames=target.frames)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +34,12 @@ class Shape(NamedTuple):
 # A CPU core sorts a tile alone, in vectors. A GPU's work-items share it. Up to _FEW keys a GPU mostly waits for
 # launches, so it gets fewer of them; beyond that it waits for memory, so each pass does more.
 _CPU = Shape(lane_bits=3, depth=4, run=64, reach=0, batch=8, tile_bytes=1 << 17, group=1)
-_GPU_FEW = Shape(lane_bits=0, depth=4, run=1, reach=3, batch=4, tile_bytes=1 << 15, group=256)
+_GPU_FEW = Shape(lane_bits=0, depth=4, run=1, reach=3, batch=8, tile_bytes=1 << 15, group=256)
 _GPU_MANY = Shape(lane_bits=0, depth=5, run=1, reach=0, batch=4, tile_bytes=1 << 15, group=128)
 _FEW = 1 << 19
 _MERGE_GROUP = 128
 _LONGEST = 2**31
+_kind = attrgetter("shape", "dtype")
 
 
 class Launch(NamedTuple):
@@ -76,12 +78,11 @@ def bitonic_sort(
     arrays = [as_array(keys, "keys")]
     if values is not None:
         arrays.append(values if isinstance(values, cla.Array) else np.asarray(values))
-    if device is None:
-        device = next((array.queue for array in arrays if isinstance(array, cla.Array)), None)
-    chosen = choose_device(device)
+    queue = getattr(arrays[0], "queue", None) or getattr(arrays[-1], "queue", None)
+    chosen = choose_device(queue if device is None else device)
     if work_group is not None:
         work_group = whole_number(work_group, "work_group", least=1)
-    key = Plan, bool(descending), work_group, *[(array.shape, array.dtype) for array in arrays]
+    key = Plan, bool(descending), work_group, *map(_kind, arrays)
     plan = chosen.remember(key, lambda: _plan(chosen, arrays, bool(descending), work_group))
 
     with Call(chosen, *arrays) as call:

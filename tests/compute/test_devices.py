@@ -105,7 +105,8 @@ def test_a_build_error_shows_the_packaged_file(device):
 
 
 def test_the_log_holds_the_compilers_warnings(device):
-    assert "look here" in device.compile(f"#warning look here\nkernel void f{uuid.uuid4().hex}(int x) {{}}").log
+    log = device.compile(f"#warning look here\nkernel void f{uuid.uuid4().hex}(int x) {{}}").log
+    assert ("Warning" if "NVIDIA" in device.driver else "look here") in log  # it keeps only its back end's
 
 
 def test_a_program_is_built_once_for_each_set_of_constants(device):
@@ -116,6 +117,12 @@ def test_a_program_is_built_once_for_each_set_of_constants(device):
     assert x.get() == 32
     with pytest.raises(AttributeError, match="It has: add"):
         device.compile(ADD, SCALE=2).subtract  # noqa: B018
+
+
+def test_an_infinite_constant_is_a_number(device):
+    x = device.empty(1)
+    device.compile("kernel void f(global float *x) { *x = FAR; }", FAR=-np.inf).f(1, x)
+    assert x.get() == -np.inf
 
 
 @pytest.mark.parametrize("constants", [{"SCALE": "1\n#error"}, {"SCALE": "1\\"}, {"A B": 1}])
@@ -183,6 +190,7 @@ def test_arrays_go_to_the_device_and_back(device):
     np.testing.assert_array_equal(device.read(array), host.T)
     np.testing.assert_array_equal(device.read(array[1:]), host.T[1:])
     np.testing.assert_array_equal(device.read(array[::2, 1:, ::-1]), host.T[::2, 1:, ::-1])
+    assert device.read(device.array([1j, 2, 3j])[::2]).tolist() == [1j, 3j]
     assert device.read(device.array(2.5)) == 2.5
     assert device.read(device.empty((0, 3))).shape == (0, 3)
     with pytest.raises(TypeError, match="objects"):

@@ -14,6 +14,7 @@ kernel void positives(SL_COUNT, global const float *x, global float *kept, globa
     SL_FOR_EACH(i) if (x[i] > 0) kept[atomic_inc(count)] = x[i];
 }
 kernel void scale(SL_COUNT, global float *x, float factor) { SL_FOR_EACH(i) x[i] *= factor; }
+kernel void clear(SL_COUNT, global float4 *x) { SL_FOR_EACH(i) x[i] = 0; }
 kernel void places(global int *out) {
     size_t at = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
     out[at] = get_local_id(0) + 10 * get_local_id(1) + 100 * get_local_id(2);
@@ -53,6 +54,12 @@ def test_a_device_count_is_clamped_to_the_arrays_or_the_limit(device, program):
     program.scale(count, x[:6], 2)
     program.scale(count, x, 5, limit=3)
     assert x.get().tolist() == [10] * 3 + [2] * 3 + [1] * 4
+
+
+def test_a_count_of_vectors_is_clamped_to_those_that_fit(device, program):
+    x = ones(device, 40)
+    program.clear(device.array(np.array([10**9], np.int32)), x[:10])
+    assert x.get().tolist() == [0] * 8 + [1] * 32
 
 
 def test_dependent_kernels_are_enqueued_while_nothing_can_run(device, program, held_up):

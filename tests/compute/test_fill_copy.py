@@ -153,6 +153,7 @@ def test_records_take_tuples_and_zero(device):
     [
         (lambda d, a: d.fill(np.zeros(3), 0), TypeError, "device array"),
         (lambda d, a: d.fill(a, 1.5), ValueError, "cannot hold the value 1.5"),
+        (lambda d, a: d.fill(d.empty(1), "3"), ValueError, "not a real number"),
         (lambda d, a: d.fill(a, 2**40), ValueError, "cannot hold"),
         (lambda d, a: d.fill(a, np.int64(2**40)), ValueError, "cannot hold"),
         (lambda d, a: d.fill(a, [1, 2]), ValueError, r"rows of shape \(3,\)"),

@@ -24,7 +24,10 @@ kernel void axpy(SL_COUNT, global float *y, global const float *x, float a) {
 }
 """
 _REPEATS = 9
-_CODE_FONT = "<style>.sl-code textarea { font-family: var(--jp-code-font-family, monospace); }</style>"
+_STYLE = """<style>
+.sl-code textarea { font-family: var(--jp-code-font-family, monospace); }
+.sl-report td { padding-right: 16px; line-height: 1.6; }
+</style>"""
 
 
 class KernelPanel(TimingPanel):
@@ -37,10 +40,10 @@ class KernelPanel(TimingPanel):
     def __init__(self, source: str = _EXAMPLE, *, device: DeviceLike = None) -> None:
         super().__init__(device)
         self.results: dict[str, dict[str, NDArray[Any]]] = {}
-        self.build_log, self.report = HTML(), HTML()
+        self.build_log, self.report = HTML(), HTML().add_class("sl-report")
         editor = Textarea(source, rows=max(source.count("\n") + 3, 8), layout={"width": "auto"}).add_class("sl-code")
         counts = [(f"{4**power:,}", 4**power) for power in range(5, 13)]
-        groups = [("automatic", None), *((str(2**bits), 2**bits) for bits in range(11))]
+        groups = [("automatic", 0), *((str(2**bits), 2**bits) for bits in range(11))]
         narrow = {"width": "210px"}
         self.arrange(
             self.add("source", editor),
@@ -48,7 +51,7 @@ class KernelPanel(TimingPanel):
                 self.add("count", Dropdown(options=counts, value=4**9, description="Count", layout=narrow)),
                 self.add("local", Dropdown(options=groups, description="Work-group", layout=narrow)),
                 self.button("run", "Compile and run", self.run),
-                HTML(_CODE_FONT),
+                HTML(_STYLE),
             ],
             self.message,
             self.build_log,
@@ -65,22 +68,19 @@ class KernelPanel(TimingPanel):
             self.report.value += html_table(name, self._timed(kernel))
 
     def _timed(self, kernel: Kernel) -> dict[str, str]:
-        device, count, local = self.device, self.controls["count"].value, self.controls["local"].value
+        device, count, local = self.device, self.controls["count"].value, self.controls["local"].value or None
         parameters = [parameter for parameter in kernel.parameters if not parameter.name.startswith("sl_")]
-        arguments = [self._made_up(parameter, count, local or kernel.work_group) for parameter in parameters]
+
+        def made_up() -> list[Any]:
+            return [self._made_up(parameter, count, local or kernel.work_group) for parameter in parameters]
+
+        arguments = made_up()
         kernel(count, *arguments, local=local)
         written = {p.name: device.read(array) for p, array in zip(parameters, arguments, strict=True) if p.writable}
         self.results[kernel.name] = written
         with profile() as timings:
             for _ in range(_REPEATS):
-                kernel(
-                    count,
-                    *[
-                        self._made_up(p, count, 0) if p.writable else a
-                        for p, a in zip(parameters, arguments, strict=True)
-                    ],
-                    local=local,
-                )
+                kernel(count, *made_up(), local=local)  # fresh each time, or a counter would run away
         events = [event for event in timings.events if event.name == kernel.name]
         low, middle, high = map(duration, np.percentile([event.seconds for event in events], [0, 50, 100]))
         group = events[0].local[0] if events[0].local else "the driver's choice"
@@ -95,7 +95,7 @@ class KernelPanel(TimingPanel):
         if number is None:
             raise TypeError(f"The panel cannot make up a {parameter.type} for {parameter.name}. Use a built-in type.")
         if parameter.space == cl.kernel_arg_address_qualifier.LOCAL:
-            return cl.LocalMemory(group * lanes * number.itemsize)
+            return cl.LocalMemory(group * parameter.itemsize)
         if parameter.space == cl.kernel_arg_address_qualifier.PRIVATE:
             value = 2 if number.kind == "f" else min(count, np.iinfo(number).max)
             return value if lanes == 1 else np.full(lanes, value, number)
