@@ -213,7 +213,7 @@ INLINE Window window_of(Job job) {
 
 // Elements come and go BATCH at a time, with all reads before any write, so that their waits for memory overlap.
 #define EACH_IN_BATCH(j) _Pragma("unroll") for (int j = 0; j < BATCH; ++j)
-#define LOCATE(j)                                                                             \
+#define LOCATE(j)                                                                                  \
     uint at = LANE_BITS ? item * BATCH + j : item + j * window.items, row = at >> window.row_bits; \
     uint row_start = row * window.length, place = window.places + (at - (row << window.row_bits)); \
     bool real = row < window.rows && place < window.length
@@ -260,7 +260,8 @@ INLINE void write_output(local Pack *tile, Window window, bool descending, globa
             if (PAIRS && (is_zero(key) || is_nan(key))) key = keys[from[j]];
             sorted_keys[to] = key;
             if (width) sorted_values[to * width] = first_units[j];
-            for (size_t unit = 1; unit < width; ++unit) sorted_values[to * width + unit] = values[from[j] * width + unit];
+            for (size_t unit = 1; unit < width; ++unit)
+                sorted_values[to * width + unit] = values[from[j] * width + unit];
         }
     }
 }
@@ -304,7 +305,8 @@ INLINE Pack after_steps(global const Pack *row, uint at, uint packs, int reach, 
     long value_start, global Key *sorted_keys, global VALUE *sorted_values
 #define WRITE_TILE                                                                                \
     if (merged) SHARED(pack, packs) merged[get_group_id(0) * packs + pack] = tile[SLOT(pack)];    \
-    else write_output(tile, window_of(job), job.descending, keys + key_start, values + value_start, sorted_keys, sorted_values)
+    else write_output(tile, window_of(job), job.descending, keys + key_start, values + value_start,     \
+                      sorted_keys, sorted_values)
 
 // The first `stages`, which stay inside a tile.
 KERNEL local_sort(Job job, int stages, ARRAYS) {
