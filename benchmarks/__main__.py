@@ -4,13 +4,16 @@ import argparse
 from pathlib import Path
 
 import subdivlab as sl
-from benchmarks import cages, files, limit, refinement
+from benchmarks import bandwidth, cages, files, lab, limit, refinement, sorting
 
 SUITES = {
     "refinement": refinement.run,
     "python-peers": refinement.python_peers,
     "limit": limit.run,
     "stencils": limit.stencils,
+    "sorting": sorting.run,
+    "bandwidth": bandwidth.run,
+    "lab": lab.run,
     "files": files.run,
     "large-files": files.scaling,
 }

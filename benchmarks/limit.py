@@ -51,6 +51,7 @@ def run(device, chosen):
 
 def stencils(device, chosen):
     heading("Cage to level-4 stencils")
+    queue = None if device.kind == "cpu" else device.queue
     for name, cage in chosen.items():
         if sl.Refiner(cage, 4, device=device).vertex_count <= STENCIL_ROWS:
             rebuild = cages.rebuilder(cage)
@@ -58,7 +59,7 @@ def stencils(device, chosen):
             row(
                 name,
                 ours,
-                opensubdiv.library() and opensubdiv.time_refine(cage, 4, 1)["stencil_build"],
+                opensubdiv.library() and opensubdiv.time_refine(cage, 4, 1, queue)["stencil_build"],
                 "OpenSubdiv",
                 3,
             )

@@ -53,31 +53,37 @@ INLINE Line beside(Cage cage, Level level, int h) {
     return through(level, face_of(cage, h), x, y, dx, dy, head, tail, far + 1);
 }
 
-INLINE Line row_of_face(Cage cage, Level level, int face, int y) {
-    int n = level.n, h = face * SIDES;
-    if (y <= 0) return along_side(level, side_of(cage, h), corner_of(cage, h), corner_of(cage, h + 1), n);
-    if (y == n) {
-        int left = corner_of(cage, h + SIDES - 1), right = corner_of(cage, h + 2);
-        return along_side(level, side_of(cage, h + 2) ^ 1, left, right, SIDES == 4 ? n : 0);
+// What a patch's rows need from the tables, read once so that no read waits on a branch.
+typedef struct {
+    int patch;
+    int bottom, left, right, top;  // sides that run along x and along y
+    int bottom_left, bottom_right, top_left, top_right;
+    int before, after, beyond;  // of a pinwheel: the patches on either hand, and the left side of the one before
+} Frame;
+
+INLINE Frame frame_of(Cage cage, Level level, int patch) {
+    int h = PINWHEEL ? patch : patch * SIDES, before = PINWHEEL ? previous(cage, h) : h + SIDES - 1;
+    Frame f = {patch, side_of(cage, h), side_of(cage, before) ^ 1};
+    f.bottom_left = corner_of(cage, h), f.top_left = corner_of(cage, before);
+    if (PINWHEEL) {
+        f.bottom_right = along(level, f.bottom, level.cells), f.top_right = level.first_centre + face_of(cage, h);
+        f.before = before, f.after = next(cage, h), f.beyond = side_of(cage, previous(cage, before));
+    } else {
+        f.right = side_of(cage, h + 1), f.top = side_of(cage, h + 2) ^ 1;
+        f.bottom_right = corner_of(cage, h + 1), f.top_right = corner_of(cage, h + 2);
     }
-    int head = along(level, side_of(cage, h + SIDES - 1) ^ 1, y), tail = along(level, side_of(cage, h + 1), y);
-    return through(level, face, 1, y, 1, 0, head, tail, SIDES == 4 ? n : n - y);
+    return f;
 }
 
-// Row m + 1 lies in the patch before, where it is a column.
-INLINE Line row_of_corner(Cage cage, Level level, int h, int y) {
-    int m = level.cells, before = previous(cage, h), side = side_of(cage, h);
-    if (y <= 0) return along_side(level, side, corner_of(cage, h), along(level, side, m), m);
-    int head = y == level.n ? corner_of(cage, before) : along(level, side_of(cage, before) ^ 1, y);
-    if (y > m) {
-        int tail = m == 1 ? along(level, side_of(cage, previous(cage, before)), 1)
-                          : patch_start(level, before) + INSIDE(level, m - 1, m);
-        return through(level, before, m - 1, 1, 0, 1, head, tail, m);
+// A pinwheel's patch has a row m + 1, which is a column of the patch before.
+INLINE Line row_of(Level level, Frame f, int y) {
+    int m = level.cells, last = SIDES == 4 ? m : m - y, head = y == level.n ? f.top_left : along(level, f.left, y);
+    if (y <= 0) return along_side(level, f.bottom, f.bottom_left, f.bottom_right, m);
+    if (!PINWHEEL && y == m) return along_side(level, f.top, head, f.top_right, last);
+    if (PINWHEEL && y > m) {
+        int tail = m == 1 ? along(level, f.beyond, 1) : patch_start(level, f.before) + INSIDE(level, m - 1, m);
+        return through(level, f.before, m - 1, 1, 0, 1, head, tail, m);
     }
-    int tail = y == m ? level.first_centre + face_of(cage, h) : patch_start(level, next(cage, h)) + INSIDE(level, y, m);
-    return through(level, h, 1, y, 1, 0, head, tail, m);
-}
-
-INLINE Line row_of(Cage cage, Level level, int patch, int y) {
-    return PINWHEEL ? row_of_corner(cage, level, patch, y) : row_of_face(cage, level, patch, y);
+    int tail = !PINWHEEL ? along(level, f.right, y) : y == m ? f.top_right : patch_start(level, f.after) + INSIDE(level, y, m);
+    return through(level, f.patch, 1, y, 1, 0, head, tail, last);
 }

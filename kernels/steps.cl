@@ -6,11 +6,12 @@
 // from mesh/creases.py.
 //
 // Constants: those of the files above; GROUP, the work-group's size; RUN, the cells of a run or along a tile; LINES,
-// the rows of a tile; BATCHED, whether a work-item does many tasks, as suits a CPU, or one cell, as suits a GPU.
+// the rows of a tile; BATCHED, whether a work-item does many tasks, as suits a CPU, or one, as suits a GPU; RING, the
+// neighbours of a vertex that are read at once.
 
 // A GPU writes short rows at half speed or less, unless its work-group gathers them and writes them in order.
 #define GATHERED (!BATCHED && SPREAD == 1 && WIDTH > 1)
-#define SLOTS (GATHERED ? GROUP * (4 + 2 * PINWHEEL) : 1)
+#define SLOTS (GATHERED ? 4 * LINES + 2 * PINWHEEL : 1)  // the most points that one work-item makes
 
 typedef struct {
     Sizes size;
@@ -46,15 +47,16 @@ INLINE int log_2(int power) { return 31 - clz(power); }
         ROUND(i, start, 2, count, __VA_ARGS__) ROUND(i, start, 3, count, __VA_ARGS__)    \
     }
 #else
-#define REPEAT(i, start, count, ...) ROUND(i, start, 0, 1, __VA_ARGS__)
+#define REPEAT(i, start, count, ...) ROUND(i, start, 0, count, __VA_ARGS__) ROUND(i, start, 1, count, __VA_ARGS__)
 #endif
 
-// Slots 0 and 1 of a cell are neighbours in the target. So are 2 and 3, and 4 and 5.
+// Slots 0 and 1 are neighbours in the target, and so are 2 and 3, and so on.
+INLINE int place_of(int slot) { return 2 * ((slot >> 1) * GROUP + get_local_id(0)) + (slot & 1); }
+
 INLINE void emit(Job job, int slot, int point, value x) {
     if (GATHERED) {
-        int place = 2 * ((slot >> 1) * GROUP + get_local_id(0)) + (slot & 1);
-        job.destinations[place] = point;
-        WRITE(job.gathered + place * WIDTH, x);
+        job.destinations[place_of(slot)] = point;
+        WRITE(job.gathered + place_of(slot) * WIDTH, x);
     } else {
         store(job.target, point, x);
     }
@@ -63,11 +65,10 @@ INLINE void emit(Job job, int slot, int point, value x) {
 // ---------------------------------------------------------------------------------------------------- Patches
 
 // The new points of cells `start` onward in row y. A pinwheel's top row has none above it.
-INLINE void refine_row(Job job, int patch, int y, int start, bool top) {
-    Line a = row_of(job.cage, job.old, patch, y - 1), b = row_of(job.cage, job.old, patch, y);
-    Line c = row_of(job.cage, job.old, patch, y + 1);
-    int even = patch_start(job.new, patch) + INSIDE(job.new, 0, 2 * y), slot = top ? 4 : 0;
-    int odd = patch_start(job.new, patch) + INSIDE(job.new, 0, 2 * y + 1);
+INLINE void refine_row(Job job, Frame f, int y, int start, int slot, bool top) {
+    Line a = row_of(job.old, f, y - 1), b = row_of(job.old, f, y), c = row_of(job.old, f, y + 1);
+    int even = patch_start(job.new, f.patch) + INSIDE(job.new, 0, 2 * y);
+    int odd = patch_start(job.new, f.patch) + INSIDE(job.new, 0, 2 * y + 1);
     Window w;
     w.a0 = on_line(job, a, start - 1), w.b0 = on_line(job, b, start - 1), w.c0 = on_line(job, c, start - 1);
     w.a1 = on_line(job, a, start), w.b1 = on_line(job, b, start), w.c1 = on_line(job, c, start);
@@ -76,8 +77,8 @@ INLINE void refine_row(Job job, int patch, int y, int start, bool top) {
         w.a2 = on_line(job, a, x + 1), w.b2 = on_line(job, b, x + 1), w.c2 = on_line(job, c, x + 1);
         if (y && x) emit(job, slot, even + 2 * x, on_vertex(w));
         if (y) emit(job, slot + 1, even + 2 * x + 1, on_edge(w));
-        if (!top && x) emit(job, 2, odd + 2 * x, across(w));
-        if (!top && (SIDES == 4 || x + 1 < b.last)) emit(job, 3, odd + 2 * x + 1, in_cell(w));
+        if (!top && x) emit(job, slot + 2, odd + 2 * x, across(w));
+        if (!top && (SIDES == 4 || x + 1 < b.last)) emit(job, slot + 3, odd + 2 * x + 1, in_cell(w));
         SLIDE(w);
     })
 }
@@ -85,15 +86,16 @@ INLINE void refine_row(Job job, int patch, int y, int start, bool top) {
 INLINE void refine_tile(Job job, int task) {
     int m = job.old.cells, runs = max(m / RUN, 1), lines = min(m, LINES);
     bool folded = SIDES == 3 && !BATCHED;  // a triangle's short rows fill out its long ones
-    uint bands = folded ? m / 2 + 1 : m / lines, band = task >> log_2(runs);
+    uint bands = folded ? m / 2 / lines + 1 : m / lines, band = task >> log_2(runs);
     int patch = folded ? band / bands : band >> log_2(bands);
     int x = (task & (runs - 1)) * RUN, y = (band - patch * bands) * lines;
     if (folded && x >= m - y) {
-        if (2 * y == m) return;
+        if (2 * y >= m) return;
         x -= m - y, y = m - y;
     }
-    REPEAT(row, y, lines, { refine_row(job, patch, row, x, false); })
-    if (PINWHEEL && y + lines == m) refine_row(job, patch, m, x, true);
+    Frame f = frame_of(job.cage, job.old, patch);
+    REPEAT(row, y, lines, { refine_row(job, f, row, x, 4 * (row - y), false); })
+    if (PINWHEEL && y + lines == m) refine_row(job, f, m, x, 4 * LINES, true);
 }
 
 // ------------------------------------------------------------------------------------------------------ Edges
@@ -178,22 +180,29 @@ INLINE value smoothed(Job job, value centre, int valence, value spokes, value di
     return centre + job.weights[valence] * (spokes + face_points);
 }
 
+// The point next to a half-edge's origin. In the cage itself, its face has that nearer to hand than its edge.
+INLINE int neighbour(Job job, int h, int side) {
+    return job.old.n == 1 && !PINWHEEL ? corner_of(job.cage, next(job.cage, h)) : spoke(job.cage, job.old, side);
+}
+
 INLINE void refine_vertex(Job job, int vertex) {
     Cage cage = job.cage;
     value centre = old_point(job, vertex), result = centre, spokes = 0, diagonals = 0;
     if (!LINEAR) {
         // Where its ring starts, its row of weights if it is sharp, and where the ring ends.
+        // A ring lists half-edges, each with its side.
         int3 record = vload3(0, cage.tables + cage.size.vertex_records + 2 * vertex);
         real3 rules = record.s1 < 0 ? (real3)(1, 0, 0) : vload3(record.s1, job.weights + job.step.vertex_weights);
         if (rules.s0 != 0) {
-#if !BATCHED
-#pragma unroll 4  // so that a GPU waits for several neighbours at once
-#endif
-            for (int i = record.s0; i < record.s2; ++i) {
-                int2 entry = vload2(i, cage.tables + cage.size.rings);  // a half-edge and its side
-                int h = entry.s0;
-                spokes += old_point(job, job.old.n == 1 && !PINWHEEL ? corner_of(cage, next(cage, h)) : spoke(cage, job.old, entry.s1)) - centre;
-                if (SIDES == 4) diagonals += (job.old.cells ? old_point(job, diagonal(cage, job.old, h)) : face_point(job, h)) - centre;
+            for (int i = record.s0; i < record.s2; i += RING) {
+#pragma unroll
+                for (int k = 0; k < RING; ++k) {
+                    int2 entry = vload2(min(i + k, record.s2 - 1), cage.tables + cage.size.rings);
+                    value near = old_point(job, neighbour(job, entry.s0, entry.s1)), far = centre;
+                    if (SIDES == 4)
+                        far = job.old.cells ? old_point(job, diagonal(cage, job.old, entry.s0)) : face_point(job, entry.s0);
+                    if (i + k < record.s2) spokes += near - centre, diagonals += far - centre;
+                }
             }
             result = smoothed(job, centre, record.s2 - record.s0, spokes, diagonals);
         }
@@ -214,8 +223,9 @@ INLINE value refined_centre(Job job, int face) {
     if (LINEAR) return centre;
     int2 range = corners_of(job.cage, face);
     for (int h = range.s0; h < range.s1; ++h) {
-        spokes += on_line(job, row_of(job.cage, job.old, h, m), m - 1) - centre;
-        diagonals += on_line(job, row_of(job.cage, job.old, h, m - 1), m - 1) - centre;
+        Frame f = frame_of(job.cage, job.old, h);
+        spokes += on_line(job, row_of(job.old, f, m), m - 1) - centre;
+        diagonals += on_line(job, row_of(job.old, f, m - 1), m - 1) - centre;
     }
     return smoothed(job, centre, range.s1 - range.s0, spokes, diagonals);
 }
@@ -236,22 +246,31 @@ INLINE int2 share(Job job, int begin, int end) {
 #define EACH_TASK(task, begin, end)                                                                                  \
     for (int task = share(job, begin, end).s0, last_ = share(job, begin, end).s1; task < last_; task = BATCHED ? task + 1 : last_)
 
+INLINE int first_centre(Job job) { return job.step.size.vertices + job.step.size.edges * max(job.old.n / RUN, 1); }
+
 INLINE void do_tasks(Job job) {
-    Sizes size = job.step.size;
-    int runs = size.vertices, centres = runs + size.edges * max(job.old.n / RUN, 1), tiles = centres + PINWHEEL * size.faces;
+    int runs = job.step.size.vertices, centres = first_centre(job), tiles = centres + PINWHEEL * job.step.size.faces;
     EACH_TASK(vertex, 0, runs) refine_vertex(job, vertex);
     EACH_TASK(run, runs, centres) job.old.cells ? refine_run(job, run) : refine_polygon_edge(job, run);
     if (PINWHEEL) EACH_TASK(face, centres, tiles) emit(job, 0, job.new.first_centre + face, refined_centre(job, face));
     if (job.old.cells) EACH_TASK(tile, tiles, INT_MAX) refine_tile(job, tile);
 }
 
+// Write what the work-group has gathered in some slots.
+INLINE void scatter(Job job, int first_slot, int last_slot) {
+#pragma unroll
+    for (uint round = first_slot * WIDTH; round < last_slot * WIDTH; ++round) {
+        uint i = round * GROUP + get_local_id(0);
+        int point = job.destinations[i / WIDTH];
+        if (point >= 0) job.target[(ptrdiff_t)point * WIDTH + i % WIDTH] = job.gathered[i];
+    }
+}
+
 INLINE void do_step(Job job, int cells) {
     job.old = level_of(job.cage, cells), job.new = level_of(job.cage, max(2 * cells, 1));
     job.source += get_global_id(1) * job.step.source_rows * WIDTH;
     job.target += get_global_id(1) * job.step.target_rows * WIDTH;
-    uint lane = get_local_id(0);
-    if (GATHERED)
-        for (int slot = 0; slot < SLOTS / GROUP; ++slot) job.destinations[2 * ((slot >> 1) * GROUP + lane) + (slot & 1)] = -1;
+    for (int slot = 0; GATHERED && slot < SLOTS; ++slot) job.destinations[place_of(slot)] = -1;
     EACH_COLUMN(column, (uint)get_global_id(0)) {
         Job part = job;
         part.source += column, part.target += column;
@@ -259,12 +278,8 @@ INLINE void do_step(Job job, int cells) {
     }
 #if GATHERED
     barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
-    for (uint round = 0; round < SLOTS / GROUP * WIDTH; ++round) {
-        uint i = round * GROUP + lane;
-        int point = job.destinations[i / WIDTH];
-        if (point >= 0) job.target[(ptrdiff_t)point * WIDTH + i % WIDTH] = job.gathered[i];
-    }
+    scatter(job, 0, 2);
+    if (job.step.first_task + (get_group_id(0) + 1) * GROUP > first_centre(job)) scatter(job, 2, SLOTS);
 #endif
 }
 
@@ -273,8 +288,8 @@ INLINE void do_step(Job job, int cells) {
     KERNEL name(Step step, global const int *restrict tables, global const int *restrict crease_sides,                \
                 global const real *restrict weights, global const real *restrict source, long source_start,           \
                 global real *restrict target, long target_start) {                                                    \
-        local real gathered[SLOTS * LANES];                                                                           \
-        local int destinations[SLOTS];                                                                                \
+        local real gathered[GROUP * SLOTS * LANES];                                                                   \
+        local int destinations[GROUP * SLOTS];                                                                        \
         Job job = {step, {step.size, tables}, {0}, {0}, crease_sides, weights, source + source_start,                 \
                    target + target_start, gathered, destinations};                                                    \
         do_step(job, cells);                                                                                          \

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from subdivlab.limit.tree import child_cells
+from subdivlab.limit.tree import cells
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.numbering import ORIGINS
@@ -40,14 +40,6 @@ class Ptex:
         table = np.vstack([_corner_coordinates(4, level), less_deep])
         uv = table.take(within + np.where(whole, k, 4) * (per_face // 4), axis=0)
         return (self.first[face] + k * ~whole).astype(np.int32), uv
-
-
-def cells(size: int, level: int) -> tuple[Reals, Reals]:
-    """The origin and the signed size of each face that a Ptex face has at `level`."""
-    origin, scale = np.zeros((1, 2)), np.ones(1)
-    for _ in range(level):
-        origin, scale = child_cells(origin, scale, size)
-    return origin, scale
 
 
 def _corner_coordinates(size: int, level: int) -> Reals:

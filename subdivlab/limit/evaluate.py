@@ -12,6 +12,7 @@ import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device
+from subdivlab.compute.program import Constant
 from subdivlab.compute.rows import Rows, c_type, new_rows
 from subdivlab.errors import MeshError
 from subdivlab.limit.coordinates import Ptex
@@ -120,7 +121,7 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
     """Launch the kernel. The rows of each target are its samples."""
     table, count = data.table, face.frames * face.rows * face.width
     batch, group = (64, 16) if table.device.kind == "cpu" else (1, 128)
-    options = {
+    options: dict[str, Constant] = {
         "FACE": c_type(face.dtype),
         "UV": c_type(uv.dtype),
         "WANTED": sum(1 << OUTPUTS.index(name) for name in targets),

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subdivlab.limit.bases import POWERS
-from subdivlab.limit.sectors import CLOSED, DEPTHS, FINE, OUTER, Sector, patch_matrices, step_matrix
+from subdivlab.limit.sectors import CLOSED, DEPTHS, FINE, OUTER, Entries, Sector, joined, patch_matrices, step_matrix
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.creases import SMOOTH
 
@@ -52,7 +52,7 @@ def hubs(sector: Sector, rings: Indices, owners: Indices, positions: Indices, ou
     local = np.hstack([near, own[:, : len(OUTER[size])]])
     steps = np.stack([step_matrix(size, sides, tuple(FINE[size])) for sides in range(4)])
     rows, columns, weights = sector.ring_matrix()
-    entries = [
+    entries: list[Entries] = [
         (base, base, 1.0),
         (base, ring[:, :1], 1.0),
         (ring[:, rows], ring[:, columns], weights),
@@ -62,8 +62,7 @@ def hubs(sector: Sector, rings: Indices, owners: Indices, positions: Indices, ou
         (own[:, :-2], near[:, :1], -1.0),
         (own[:, -2:, None], mode[owners, None], _tangents(sector, spokes, positions)),
     ]
-    parts = [[array.ravel() for array in np.broadcast_arrays(*entry)] for entry in entries]
-    rows, columns, weights = map(np.concatenate, zip(*parts, strict=True))
+    rows, columns, weights = joined(entries)
     count = int(own[-1, -1]) + 1
     step = sparse.csr_array((weights, (rows, columns)), (count, count))
     step.eliminate_zeros()

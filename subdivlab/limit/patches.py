@@ -16,8 +16,9 @@ from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.steps import step_of
 from subdivlab.refine.tables import as_struct
 
-_MOST_STORED = 3  # depths of each leaf. They cover all but 1/64 of it
-_STORED_LEAF_PATCHES = {"cpu": 200_000}  # and elsewhere five times as many
+# How many depths of each leaf are stored, and in how many patches at most. Each depth leaves a quarter of the rest.
+# On a GPU one sample that is not stored holds up its neighbours.
+_STORED_ON_CPU, _STORED_ON_GPU = (3, 200_000), (5, 4_000_000)
 _STORED_SHARE = 1 / 4  # of the device's largest buffer
 
 
@@ -44,13 +45,11 @@ class Polynomials:
             "DEPTHS": DEPTHS,
         }
 
-        room = _STORED_LEAF_PATCHES.get(device.kind, 5 * _STORED_LEAF_PATCHES["cpu"])
-        depths = min(room // max(3 * table.leaf_count, 1), _MOST_STORED)
-        count, patch_bytes = (
-            table.regular_count + 3 * depths * table.leaf_count,
-            16 * pitch * -(-width // 4) * dtype.itemsize,
-        )
-        if count > samples or count * patch_bytes > _STORED_SHARE * device.limits.largest_buffer:
+        patch_bytes, room = 16 * pitch * -(-width // 4) * dtype.itemsize, _STORED_SHARE * device.limits.largest_buffer
+        depths, most = _STORED_ON_CPU if device.kind == "cpu" else _STORED_ON_GPU
+        depths = min(depths, int(min(most, room / 4 / patch_bytes) // max(3 * table.leaf_count, 1)))
+        count = table.regular_count + 3 * depths * table.leaf_count
+        if count > samples or count * patch_bytes > room:
             count, depths = 0, -1
         self.stored = device.memory.buffer(count * patch_bytes)
         header = as_struct([table.regular_count, depths, table.top_depth, table.tree.face_count])
@@ -70,20 +69,15 @@ def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None])
     device, wide, width = table.device, table.wide, data.width
     state = table.hub_steps[0].shape[0] if table.hub_steps else 0
     points = new_rows(device, wide, 1, table.point_count + DEPTHS * state, width)
-    source = data
     for level in table.levels:
-        target = points.section(level.start, level.count)
-        if level.parent is None:
-            move_rows(device, source, target, level.picks)
-        else:
-            if level.picks:
-                source, whole = new_rows(device, wide, 1, level.parent.topology.vertex_count, width), source
-                move_rows(device, whole, source, level.picks)
-            for kernel, items, local, arguments in step_of(device, level.parent, 0, wide, width).launches:
-                ends = source.buffer, np.int64(source.start), target.buffer, np.int64(target.start)
-                kernel.launch((items, 1), local, *arguments, *ends)
+        source = points.section(level.source.start, level.source.rows) if level.source else data
+        target = points.section(level.start, level.rows)
+        if level.picks or not level.tables:
+            whole, source = source, new_rows(device, wide, 1, level.tables.counts[0], width) if level.tables else target
+            move_rows(device, whole, source, level.picks)
+        if level.tables:
+            step_of(level.tables, 0, wide, width).run(source, target)
         _apply_edits(table, level, edits, target)
-        source = target
     source = points.section(0, table.point_count)
     for depth in range(DEPTHS if table.hub_steps else 0):
         target = points.section(table.point_count + depth * state, state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ class Places:
 
     def __init__(self, cage: Structure, hierarchy: Hierarchy, edits: Sequence[Edit]) -> None:
         self._cage, self._hierarchy, self._level = cage, hierarchy, 0
-        self._numbers = np.arange(cage.surface.face_count)  # of the part's faces in the whole level
+        self._numbers: Indices = np.arange(cage.surface.face_count)  # of the part's faces in the whole level
         self._edits = [(edit, cage.numbering(edit.level).corners_at(edit.vertices)) for edit in edits]
         corners = [(edit.level, at[at >= 0]) for edit, at in self._edits]
         corners += [(each.level, np.r_[each.halves, each.corners]) for each in hierarchy.sharpenings]
@@ -56,14 +57,15 @@ class Places:
             ancestors = ancestors >> 2 if self._cage.gridded else self._cage.surface.polygons.face_of[ancestors]
         return part.surface.faces_around(np.searchsorted(self._numbers, ancestors))
 
-    def descend(self, kept: Indices | None) -> None:
-        """Go on to the children of the faces `kept`, or of all."""
-        numbers = self._numbers if kept is None else self._numbers[kept]
+    def below(self, kept: Indices) -> Places:
+        """The same edits among the children of the faces `kept`."""
+        numbers, below = self._numbers[kept], copy.copy(self)
+        below._level += 1
         if self._level or self._cage.gridded:
-            self._numbers = (4 * numbers[:, None] + np.arange(4)).ravel()
+            below._numbers = (4 * numbers[:, None] + np.arange(4)).ravel()
         else:
-            self._numbers = self._cage.surface.polygons.corners_of(numbers)
-        self._level += 1
+            below._numbers = self._cage.surface.polygons.corners_of(numbers)
+        return below
 
     def _local(self, corners: Indices) -> Indices:
         if not self._level:

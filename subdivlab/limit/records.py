@@ -65,12 +65,12 @@ class Records:
         self.leaf_count += len(owners)
         return self._numbers(self.leaf_count, len(owners))
 
-    def finish(self, point_count: int) -> tuple[Indices, Indices, Reals, tuple[Any, Any] | None]:
+    def finish(self, point_count: int) -> tuple[Indices, Indices, Reals, list[Any]]:
         """The records, regular ones first; their indices; their matrices; and the hubs' first and later steps.
 
         The hubs' states, from depth 1 on, follow the `point_count` control points.
         """
-        steps = None
+        steps = []
         if self._hubs:
             from scipy import sparse
 
@@ -79,9 +79,12 @@ class Records:
                 records[:, 3] = self._state_count
                 group.start.resize(group.start.shape[0], point_count)
             step = sparse.block_diag([group.step for group, *_ in self._hubs], "csr")
-            steps = step @ sparse.vstack([group.start for group, *_ in self._hubs]), step
+            steps = [step @ sparse.vstack([group.start for group, *_ in self._hubs]), step]
         records = np.concatenate([np.empty((0, 4), np.int32), *self._regular, *self._leaves])
-        indices = np.concatenate([np.empty(0, np.int32), *(points.ravel() for points in self._indices)])
+        indices, end = np.empty(self._index_count, np.int32), self._index_count
+        while self._indices:  # letting go of each part once it is copied
+            part = self._indices.pop().ravel()
+            indices[end - len(part) : end], end = part, end - len(part)
         return (
             records,
             indices,

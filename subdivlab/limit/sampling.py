@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.limit.coordinates import Ptex, cells
+from subdivlab.limit.coordinates import Ptex
+from subdivlab.limit.tree import cells
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.attributes import PerFace, values_of, with_values
 from subdivlab.mesh.hierarchy import Hierarchy

@@ -14,12 +14,15 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from subdivlab.limit.bases import SLOTS, Field, Point, field_of, spline_matrix, subdivided
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.creases import CORNER, CREASE
 from subdivlab.mesh.numbering import ORIGINS
 from subdivlab.mesh.rules import neighbour_weight
+
+Entries = tuple[ArrayLike, ArrayLike, ArrayLike]
 
 DEPTHS = 48  # a sample within 2**-DEPTHS of a leaf's vertex counts as the vertex
 CLOSED, JOINED, OPEN = range(3)  # a sector ends at no sharp edge, at both sides of one, or at two
@@ -101,7 +104,7 @@ class Sector(NamedTuple):
         weights = masks[self.sharp_sides(positions), :, : len(NEAR[self.size])]
         weights[: k - (self.shape == OPEN), 1] = 0  # that spoke is the next leaf's first
         near = self.near(positions)
-        entries = [(near[:, 1 : 1 + len(made), None], near[:, None], weights)]
+        entries: list[Entries] = [(near[:, 1 : 1 + len(made), None], near[:, None], weights)]
 
         extras = np.arange(self.ring_size - self.extras, self.ring_size)
         entries += [(extras, extras, 1 / 2), (extras, 0, 1 / 2)]
@@ -113,9 +116,14 @@ class Sector(NamedTuple):
             weight = neighbour_weight(k, self.size == 3)
             entries += [(0, 0, 1 - weight * k * (self.size - 2)), (0, 1 + positions, weight)]
             entries += [(0, near, weight * weights[:, 2])] if self.size == 4 else []
-        parts = [[array.ravel() for array in np.broadcast_arrays(*entry)] for entry in entries]
-        rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-        return rows, columns, values
+        return joined(entries)
+
+
+def joined(entries: list[Entries]) -> tuple[Indices, Indices, Reals]:
+    """The rows, columns and weights of a sparse matrix, from parts in which they broadcast against each other."""
+    parts = [[array.ravel() for array in np.broadcast_arrays(*entry)] for entry in entries]
+    rows, columns, weights = map(np.concatenate, zip(*parts, strict=True))
+    return rows, columns, weights
 
 
 def _mirrored(size: int, sharp_sides: int, points: list[Point]) -> Field:

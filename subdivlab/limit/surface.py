@@ -176,8 +176,8 @@ class LimitSurface:
 
     def __repr__(self) -> str:
         table = self.polynomials.table
-        counts = f"{self.face_count:,} Ptex faces, {table.regular_count:,} regular and {table.leaf_count:,} irregular patches"
-        return f"<LimitSurface: {counts}>"
+        patches = f"{table.regular_count:,} regular and {table.leaf_count:,} irregular patches"
+        return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}>"
 
     def _table(self, attribute: str | None) -> PatchTable:
         channel, edits = self._cage.channel(attribute), self._cage.value_edits(attribute)

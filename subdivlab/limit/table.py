@@ -20,16 +20,24 @@ from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.seams import Channel
 from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import Topology
 from subdivlab.refine.stencils import StencilTable
+from subdivlab.refine.tables import Tables, tables_of
+
+_CORNERS_AT_ONCE = 1 << 17
 
 
 class Level(NamedTuple):
-    """One level's control points: the `picks` of the level before, or all of it, after one step on `parent`."""
+    """The control points of one part of a level, which are rows `start` onward of all the control points.
 
-    parent: Structure | None
+    They are the `picks`, or all, of the data or of an earlier level's points, after one step by `tables`, if any.
+    """
+
+    source: Level | None
     picks: cl.Buffer | None
+    tables: Tables | None
     start: int
-    count: int
+    rows: int
     edited: dict[int, Indices]
 
 
@@ -40,7 +48,7 @@ class _Open(NamedTuple):
     slots: Indices
     depths: Indices
 
-    def where(self, chosen: Mask) -> _Open:
+    def where(self, chosen: Mask | Indices) -> _Open:
         return _Open(*(column[chosen] for column in self))
 
 
@@ -52,55 +60,62 @@ class PatchTable:
     ) -> None:
         self.device, self.size = device, channel.structure.rules.face_size
         self.tree, self.levels = Tree(ptex.count, self.size), list[Level]()
-        records = self._build(ptex, channel, Places(channel.structure, hierarchy, edits))
+        self.point_count, self._records = 0, Records(self.size)
+        shown = np.flatnonzero(~channel.structure.holes)
+        waiting = _Open(shown, ptex.first[shown], np.zeros(len(shown), np.int32))
+        self._add_level(
+            channel.structure, waiting, Places(channel.structure, hierarchy, edits), None, channel.picks, None
+        )
+
+        records, self._records = self._records, Records(self.size)
         self.regular_count, self.leaf_count = records.regular_count, records.leaf_count
         self.codes = np.concatenate([np.empty(0, np.int8), *records.codes])
-        self.point_count = self.levels[-1].start + self.levels[-1].count
         self.wide = device.real(np.dtype(np.float64))  # the type of the control points and matrices
         *lists, matrices, steps = records.finish(self.point_count)
-        del records
         self.top_depth, top = self.tree.top()
         arrays = top, self.tree.entries, *lists, matrices.astype(self.wide, copy=False)
         self.top, self.entries, self.records, self.indices, self.matrices = map(device.array, arrays)
-        self.hub_steps = steps and [StencilTable(step, device=device) for step in steps]
+        self.hub_steps = [StencilTable(step, device=device) for step in steps]
 
-    def _build(self, ptex: Ptex, channel: Channel, places: Places) -> Records:
-        part, records, upload = channel.structure, Records(self.size), self.device.memory.upload
-        shown = np.flatnonzero(~part.holes)
-        waiting = _Open(shown, ptex.first[shown], np.zeros(len(shown), int))
-        parent, picks, start = None, channel.picks, 0
-        while True:
-            part = places.sharpened(part)
-            count = part.topology.vertex_count
-            self.levels.append(
-                Level(parent, None if picks is None else upload(picks), start, count, places.edited(part))
+    def _add_level(
+        self,
+        part: Structure,
+        waiting: _Open,
+        places: Places,
+        source: Level | None,
+        picks: Indices | None,
+        tables: Tables | None,
+    ) -> None:
+        """Make patches of the waiting faces of one part of a level, or of their descendants."""
+        part, records = places.sharpened(part), self._records
+        buffer = None if picks is None else self.device.memory.upload(picks.astype(np.int32))
+        level = Level(source, buffer, tables, self.point_count, part.topology.vertex_count, places.edited(part))
+        self.levels.append(level)
+        self.point_count += level.rows
+
+        held = places.held(part)
+        waiting = waiting.where(~places.hidden()[waiting.faces])
+        ready = ~held[waiting.faces] & (part.gridded or part.surface.polygons.sizes[waiting.faces] == self.size)
+        ready[ready] = self._make_patches(records, part, waiting.where(ready), level.start)
+        waiting = waiting.where(~ready)
+        if records.regular_count + records.leaf_count + 4 * len(waiting.faces) > MOST_PATCHES:
+            raise TooLargeError(
+                f"The limit surface needs more than {MOST_PATCHES:,} patches. An edge of finite sharpness s "
+                "takes about 6 * 2**s of them, and one of sharpness 10 takes none."
             )
-            held = places.held(part)
-            waiting = waiting.where(~places.hidden()[waiting.faces])
-            ready = ~held[waiting.faces] & (part.gridded or part.surface.polygons.sizes[waiting.faces] == self.size)
-            ready[ready] = self._make_patches(records, part, waiting.where(ready), start)
-            waiting = waiting.where(~ready)
-            if not len(waiting.faces):
-                return records
-            if records.regular_count + records.leaf_count + 4 * len(waiting.faces) > MOST_PATCHES:
-                raise TooLargeError(
-                    f"The limit surface needs more than {MOST_PATCHES:,} patches. An edge of finite sharpness s "
-                    "takes about 6 * 2**s of them, and one of sharpness 10 takes none."
-                )
-            held[waiting.faces] = True
-            kept: Indices | None = np.flatnonzero(part.surface.faces_around(np.flatnonzero(held)))
+        for group in _groups(part.surface, waiting):
+            kept = np.flatnonzero(part.surface.faces_around(np.r_[group.faces, np.flatnonzero(held)]))
             if len(kept) > 0.8 * len(held):
-                parent, picks, kept = part, None, None
+                parent, picks, kept = part, None, np.arange(len(held))
             else:
-                parent, picks = part.subset(kept)
-                picks, waiting = picks.astype(np.int32), waiting._replace(faces=np.searchsorted(kept, waiting.faces))
-            waiting = self._children(parent, waiting)
-            places.descend(kept)
-            part, start = parent.split(), start + count
+                (parent, picks), group = part.subset(kept), group._replace(faces=np.searchsorted(kept, group.faces))
+            tables = tables_of(self.device, parent)
+            tables.weights(0)
+            self._add_level(parent.split(), self._children(parent, group), places.below(kept), level, picks, tables)
 
     def _make_patches(self, records: Records, part: Structure, ready: _Open, start: int) -> Mask:
         """Make patches of those faces that can be, and say which. The part's points follow `start` others."""
-        faces = part.surface.polygons.starts[ready.faces, None] + np.arange(self.size, dtype=np.int32)
+        faces = np.add.outer(part.surface.polygons.starts[ready.faces], np.arange(self.size, dtype=np.int32))
         if part.linear or not len(faces):
             numbers = records.add_regular(part.topology.corners[faces] + start, np.full(len(faces), LINEAR))
             self.tree.set(ready.slots, entry(numbers, ready.depths, REGULAR))
@@ -126,3 +141,17 @@ class PatchTable:
         slots[nested] = self.tree.divide(slots[nested], waiting.depths[nested])
         first = 4 * waiting.faces if parent.gridded else polygons.starts[waiting.faces]
         return _Open(ranges(first, counts), ranges(slots, counts), (waiting.depths + nested).repeat(counts))
+
+
+def _groups(surface: Topology, waiting: _Open) -> list[_Open]:
+    """The waiting faces in connected bands, each small enough to refine in little memory."""
+    count = -(-int(surface.polygons.sizes[waiting.faces].sum()) // _CORNERS_AT_ONCE)
+    if count <= 1:
+        return [waiting] * count
+    from scipy.sparse import csgraph, csr_array
+
+    ends = surface.origins, surface.edges[:, ::-1].ravel()
+    graph = csr_array((np.ones(len(surface.origins), bool), ends), (surface.vertex_count,) * 2)
+    rank = np.argsort(csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True))
+    order = np.argsort(rank[surface.corners[surface.polygons.starts[waiting.faces]]], kind="stable")
+    return [waiting.where(np.sort(band)) for band in np.array_split(order, min(count, len(order)))]

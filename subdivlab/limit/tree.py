@@ -53,29 +53,34 @@ class Tree:
     def top(self) -> tuple[int, Indices]:
         """A depth, and each face's entries at that depth by (row, column), and for a triangle then by upside down."""
         entries, depth = self.entries[: self.face_count, None], 0
-        origin, sign = np.zeros((1, 2)), np.ones(1)
         while (nodes := entries & 7 == NODE).any() and depth < 3 and 4 * entries.size <= _TOP_ENTRIES:
             below = self.entries.reshape(-1, 4).take((entries >> 8) * nodes, axis=0)
             entries, depth = (
                 np.where(nodes[..., None], below, entries[..., None]).reshape(self.face_count, -1),
                 depth + 1,
             )
-            origin, sign = child_cells(origin, sign, self.size)
+        origin, sign = cells(self.size, depth)
         n, flipped = 1 << depth, sign < 0
         column, row = (origin * n - flipped[:, None]).astype(int).T
-        cells = np.zeros(n * n * (5 - self.size), int)
-        cells[(row * n + column) * (5 - self.size) + flipped] = np.arange(len(sign))
-        return depth, entries.take(cells, axis=1)
+        order = np.zeros(n * n * (5 - self.size), int)
+        order[(row * n + column) * (5 - self.size) + flipped] = np.arange(len(sign))
+        return depth, entries.take(order, axis=1)
 
     def walk(self) -> Iterator[tuple[Indices, Indices, Reals, Reals]]:
         """Depth by depth, the entries that are not nodes, each with its face, its origin and its signed size."""
         entries, face = self.entries[: self.face_count], np.arange(self.face_count, dtype=np.int32)
-        origin, size = np.zeros((self.face_count, 2)), np.ones(self.face_count)
+        origin, size = cells(self.size, 0, self.face_count)
         while len(entries):
             nodes = entries & 7 == NODE
             yield entries[~nodes], face[~nodes], origin[~nodes], size[~nodes]
             entries, face = self.entries.reshape(-1, 4)[entries[nodes] >> 8].ravel(), face[nodes].repeat(4)
             origin, size = child_cells(origin[nodes], size[nodes], self.size)
+
+
+def cells(sides: int, level: int, faces: int = 1) -> tuple[Reals, Reals]:
+    """The origin and the signed size of each part that some Ptex faces have at `level`."""
+    whole = np.zeros((faces, 2)), np.ones(faces)
+    return child_cells(*cells(sides, level - 1, faces), sides) if level else whole
 
 
 def child_cells(origin: Reals, size: Reals, sides: int) -> tuple[Reals, Reals]:

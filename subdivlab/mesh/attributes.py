@@ -141,11 +141,11 @@ def checked_attributes(given: Any, layout: Layout, trusted: Mapping[str, Attribu
     """Attributes that fit `layout`. Bare arrays are copied, unless they are those of `trusted`."""
     if not isinstance(given, Mapping):
         raise MeshError(f"attributes must be a dictionary from names to arrays, not {type(given).__name__}.")
-    checked = {}
+    checked: dict[str, Attribute] = {}
     for name, attribute in given.items():
         if not isinstance(name, str):
             raise MeshError(f"An attribute's name must be a string, not {name!r}.")
-        if not isinstance(attribute, _Values) and attribute is not trusted.get(name, checked):
+        if not isinstance(attribute, _Values) and not (name in trusted and attribute is trusted[name]):
             attribute = _rows(attribute, f"The values of attribute {name!r}")
         if isinstance(attribute, FaceVarying):
             found, needed, what = attribute.seams.corner_count, layout.corner_count, "one index for each corner"

@@ -116,8 +116,7 @@ def sharpened(structure: Structure, edits: Sequence[Sharpening]) -> Structure:
     edited = replace(structure, edge_tags=edge_tags, vertex_tags=vertex_tags)
     if structure.seam_mode is None:
         return edited
-    values = structure.topology
-    return cut_open(edited, values.corners, values.vertex_count, structure.seam_mode).structure
+    return cut_open(edited, structure.topology.corners, structure.topology.vertex_count, structure.seam_mode).structure
 
 
 def _located(edit: SharpnessEdit, cage: Structure) -> Sharpening:

@@ -22,10 +22,9 @@ from subdivlab.mesh.topology import Topology
 ORIGINS = {4: np.array([[0, 0], [1, 0], [1, 1], [0, 1]]), 3: np.array([[0, 0], [1, 0], [0, 1], [1, 1]])}
 
 
-def refined_counts(topology: Topology, triangles: bool, level: int) -> tuple[int, int, int]:
-    """The numbers of vertices, faces and corners after `level` steps."""
-    vertices, edges, faces = topology.vertex_count, topology.edge_count, topology.face_count
-    corners = len(topology.corners)
+def refined_counts(counts: tuple[int, int, int, int], triangles: bool, level: int) -> tuple[int, int, int]:
+    """The numbers of vertices, faces and corners after `level` steps, from a topology's `counts`."""
+    vertices, edges, faces, corners = counts
     for _ in range(level):
         vertices, edges = vertices + edges + (0 if triangles else faces), 2 * edges + corners
         faces, corners = 4 * faces if triangles else corners, 4 * corners
@@ -41,7 +40,7 @@ class Grid:
 
     @property
     def vertex_count(self) -> int:
-        return refined_counts(self.cage, self._size == 3, self.level)[0]
+        return refined_counts(self.cage.counts, self._size == 3, self.level)[0]
 
     def vertices_at(self, corners: Indices) -> Indices:
         """The vertex at each of the given corners of the refined mesh."""
@@ -85,7 +84,7 @@ class Grid:
         return (n - 1) * (n - 2) // 2 if self._size == 3 else (n - 1) ** 2
 
     def _inner(self, x: Indices, y: Indices) -> Indices:
-        return (y - 1) * ((1 << self.level) - 1) + x - 1 - (y * (y - 1) // 2 if self._size == 3 else 0)
+        return (y - 1) * ((1 << self.level) - 1) + x - 1 - (self._size == 3) * (y * (y - 1) // 2)
 
     def _vertex(self, face: Indices, x: Indices, y: Indices) -> Indices:
         cage, n = self.cage, 1 << self.level
@@ -114,7 +113,7 @@ class Pinwheel:
 
     @property
     def vertex_count(self) -> int:
-        return refined_counts(self.cage, False, self.level)[0]
+        return refined_counts(self.cage.counts, False, self.level)[0]
 
     def vertices_at(self, corners: Indices) -> Indices:
         """The vertex at each of the given corners of the refined mesh."""

@@ -14,7 +14,7 @@ from subdivlab.mesh.structure import Structure
 def check_reach(structure: Structure, level: int, most_corners: int = LARGEST_INDEX) -> None:
     """Refuse an edit at a level that is too large to number."""
     deepest = 0
-    while refined_counts(structure.topology, structure.rules.triangles, deepest + 1)[2] <= most_corners:
+    while refined_counts(structure.topology.counts, structure.rules.triangles, deepest + 1)[2] <= most_corners:
         deepest += 1
     if level > deepest:
         raise MeshError(

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.mesh.arrays import (
@@ -70,14 +71,14 @@ class Polygons(Sequence[Any]):
         within = np.arange(len(self.corners), dtype=np.int32) - self.starts[:-1].repeat(self.sizes)
         return within * (self.sizes == 4).repeat(self.sizes)
 
-    def at_next(self, values: Indices) -> Indices:
+    def at_next(self, values: NDArray[Any]) -> NDArray[Any]:
         """For each corner, the entry of `values` at the next corner of its face."""
         shifted = np.empty_like(values)
         shifted[:-1] = values[1:]
         shifted[self._last] = values[self._first]
         return shifted
 
-    def at_previous(self, values: Indices) -> Indices:
+    def at_previous(self, values: NDArray[Any]) -> NDArray[Any]:
         """For each corner, the entry of `values` at the previous corner of its face."""
         shifted = np.empty_like(values)
         shifted[1:] = values[:-1]

@@ -63,7 +63,7 @@ def _one_vertex_each(surface: Topology, indices: Indices, count: int) -> tuple[I
 
 
 def _second_returns(surface: Topology, indices: Indices) -> Indices:
-    """Where the values about a vertex begin A, B, A, B, the corners of that last run. OpenSubdiv takes it as a third value."""
+    """Where the values about a vertex begin A, B, A, B: that last run's corners. To OpenSubdiv it is a third value."""
     changes = (surface.around >= 0) & (indices != indices[surface.around])
     busy = (np.bincount(surface.corners[changes], minlength=surface.vertex_count) >= 3) & ~surface.non_manifold
     corners = np.flatnonzero(busy[surface.corners])
@@ -71,6 +71,7 @@ def _second_returns(surface: Topology, indices: Indices) -> Indices:
     corners = corners[
         np.argsort(~on_rim, kind="stable")
     ]  # a vertex's first corner is that on a boundary, or its lowest
+    corner: Indices
     corner = first = corners[np.unique(surface.corners[corners], return_index=True)[1]]
     value, earlier, run = indices[corner], np.full(len(corner), -1), np.zeros(len(corner), int)
     found = [corner[:0]]

@@ -49,6 +49,11 @@ class Topology:
         return len(self.polygons)
 
     @property
+    def counts(self) -> tuple[int, int, int, int]:
+        """Vertices, edges, faces and corners."""
+        return self.vertex_count, self.edge_count, self.face_count, len(self.corners)
+
+    @property
     def edges(self) -> Indices:
         """The two vertices of each edge."""
         return self.origins.reshape(-1, 2)

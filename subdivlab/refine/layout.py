@@ -33,7 +33,7 @@ class RefinedLayout:
 
     @cached_property
     def vertex_count(self) -> int:
-        return refined_counts(self.cage.topology, self.rules.triangles, self.level)[0]
+        return refined_counts(self.cage.topology.counts, self.rules.triangles, self.level)[0]
 
     @cached_property
     def face_count(self) -> int:

@@ -118,4 +118,5 @@ class Refiner:
         if not frames * width:
             return None, dtype, fine_shape
         edits = self.cage.value_edits(attribute)
-        return Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width), dtype, fine_shape
+        route = Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width, frames)
+        return route, dtype, fine_shape

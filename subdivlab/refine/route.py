@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyopencl as cl
 
 from subdivlab.compute.device import Device
 from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows
+from subdivlab.compute.watch import watchers
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.hierarchy import Hierarchy, Stage
@@ -18,7 +19,9 @@ from subdivlab.mesh.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.faces import list_faces
+from subdivlab.refine.replay import Replay
 from subdivlab.refine.steps import Step, step_of
+from subdivlab.refine.tables import tables_of
 
 
 class Route:
@@ -33,6 +36,7 @@ class Route:
         level: int,
         dtype: np.dtype[Any],
         width: int,
+        frames: int = 1,
     ) -> None:
         cage, stages = channel.structure, hierarchy.stages(channel.structure, level)
         self._device = device
@@ -40,7 +44,6 @@ class Route:
         self._cage_rows = cage.topology.vertex_count
         self._steps: list[Step] = []
         self._edits: dict[int, MergedEdits] = {}
-        self._scratch: dict[int, tuple[int, list[np.int64 | None]]] = {}  # by the number of frames
         stage = stages[0]
         for here in range(level + 1):
             if chosen := [edit for edit in edits if edit.level == here]:
@@ -48,37 +51,40 @@ class Route:
                 self._edits[here] = MergedEdits(device, chosen, vertices, dtype, width)
             if here < level:
                 stage = next((later for later in stages if later.level == here), stage)
-                self._steps.append(step_of(device, stage.structure, here - stage.level, dtype, width))
+                self._steps.append(step_of(tables_of(device, stage.structure), here - stage.level, dtype, width))
         self._order = _final_order(device, cage, stage, level) if stage.level else None
+
+        # One buffer holds all levels that do not go straight to the target.
+        inner = self._steps if self._order else self._steps[:-1]
+        *starts, size = accumulate((step.rows * frames * width for step in inner), initial=0)
+        self._starts, self._scratch_size = list(map(np.int64, starts)), size * dtype.itemsize
+        self._only_steps = level and not (self._picks or self._edits or self._order)
+        self._replay: Replay | None = None
+        self._used = False
 
     def run(self, source: Rows, target: Rows) -> None:
         """Enqueue it all. Both are packed, and `source` is left as it is."""
-        device, (_, dtype, frames, _, width, start, *_) = self._device, source
+        scratch = self._device.memory.buffer(self._scratch_size) if self._scratch_size else None
+        if self._used and self._only_steps and not (source.start or target.start or watchers):
+            self._replay = self._replay or Replay(self._device, self._steps, self._starts, source.frames)
+            self._replay.run(source.buffer, scratch, target.buffer)
+            return
+        self._used = True
         if self._picks or 0 in self._edits or not self._steps:
-            copy = new_rows(device, dtype, frames, self._cage_rows, width) if self._steps else target
-            move_rows(device, source, copy, self._picks)
-            source, start = copy, copy.start
+            shape = source.frames, self._cage_rows, source.width
+            source, given = new_rows(self._device, source.dtype, *shape) if self._steps else target, source
+            move_rows(self._device, given, source, self._picks)
             if 0 in self._edits:
-                self._edits[0].apply(copy)
-        if frames not in self._scratch:
-            self._scratch[frames] = self._scratch_layout(frames * width)
-        size, starts = self._scratch[frames]
-        buffer, start, scratch = source.buffer, np.int64(start), size and device.memory.buffer(size * dtype.itemsize)
-        for level, (step, fine_start) in enumerate(zip(self._steps, starts, strict=True), 1):
-            fine, fine_start = (target.buffer, np.int64(target.start)) if fine_start is None else (scratch, fine_start)
-            for kernel, items, local, arguments in step.launches:
-                kernel.launch((items, frames), local, *arguments, buffer, start, fine, fine_start)
-            buffer, start = fine, fine_start
+                self._edits[0].apply(source)
+        for level, (step, start) in enumerate(zip_longest(self._steps, self._starts), 1):
+            shape = source.frames, step.rows, source.width
+            fine = target if start is None else packed_rows(scratch, source.dtype, *shape, int(start))
+            step.run(source, fine)
             if level in self._edits:
-                self._edits[level].apply(packed_rows(buffer, dtype, frames, step.rows, width, int(start)))
+                self._edits[level].apply(fine)
+            source = fine
         if self._order:
-            move_rows(device, target._replace(buffer=buffer, start=int(start)), target, self._order)
-
-    def _scratch_layout(self, numbers_per_row: int) -> tuple[int, list[np.int64 | None]]:
-        """The size of one buffer for all levels that do not go straight to the target, and where each starts."""
-        inner = self._steps if self._order else self._steps[:-1]
-        *starts, size = accumulate((step.rows * numbers_per_row for step in inner), initial=0)
-        return size, [*map(np.int64, starts), None][: len(self._steps)]
+            move_rows(self._device, source, target, self._order)
 
 
 def _renumbered(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:

@@ -14,16 +14,16 @@ def check_fits(device: Device, structure: Structure, level: int, row_sizes: list
     """Raise TooLargeError unless `level` fits, with its faces and arrays of `row_sizes` bytes for each vertex."""
 
     def needs(level: int) -> tuple[int, int, int, str | None]:
-        vertices, faces, corners = refined_counts(structure.topology, structure.rules.triangles, level)
+        vertices, faces, corners = refined_counts(structure.topology.counts, structure.rules.triangles, level)
         arrays = [4 * corners, *(vertices * size for size in row_sizes)]
         peak = sum(arrays) + max(arrays[1:]) // 3  # the levels before the last are a third as large, in all
+        obstacle = None
         if max(vertices, corners) > LARGEST_INDEX:
             obstacle = "32-bit indices can number"
         elif max(arrays) > device.limits.largest_buffer:
             obstacle = f"{device.label} holds in buffers of {size_in_bytes(device.limits.largest_buffer)}"
-        else:
-            room = device.limits.memory
-            obstacle = f"the {size_in_bytes(room)} of {device.label}" if peak > room else None
+        elif peak > device.limits.memory:
+            obstacle = f"the {size_in_bytes(device.limits.memory)} of {device.label}"
         return vertices, faces, sum(arrays), obstacle
 
     vertices, faces, total, obstacle = needs(min(level, _DEEPEST))

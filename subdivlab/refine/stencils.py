@@ -54,8 +54,8 @@ class Sparse:
         long_rows = device.kind != "cpu" and len(targets) == 1 and entries >= _TEAM * (self.starts.size - 1)
         team = min(_TEAM, device.limits.work_group) if long_rows else 1
         values = value_constants(device, source.dtype, source.width)
-        shape = {"WEIGHT": c_type(self.weights.dtype), "LAYERS": len(targets), "TEAM": team}
-        kernel = device.program("values", "stencils", **values, **shape).apply_stencils
+        values |= {"WEIGHT": c_type(self.weights.dtype), "LAYERS": len(targets), "TEAM": team}
+        kernel = device.program("values", "stencils", **values).apply_stencils
         targets = targets + targets[:1] * (6 - len(targets))
         fields = [self.rows.start, len(self.rows), self.layers.start * entries, entries]
         fields += [number for view in (source, *targets) for number in (view.start, view.frame_step, view.row_step)]
@@ -153,7 +153,7 @@ def row_range(rows: range, chosen: slice) -> range:
 def _uploaded(matrix: Any, device: Device) -> Sparse:
     from scipy import sparse
 
-    given = matrix if sparse.issparse(matrix) else numbers(matrix, "The matrix")
+    given: Any = matrix if sparse.issparse(matrix) else numbers(matrix, "The matrix")
     if given.ndim != 2 or given.dtype.kind not in "biuf":
         raise MeshError(f"A stencil table needs a 2-D matrix of real numbers, not {given.ndim}-D of {given.dtype}.")
     if max(given.size, *given.shape) > LARGEST_INDEX:
@@ -164,9 +164,5 @@ def _uploaded(matrix: Any, device: Device) -> Sparse:
         rows = sparse.csr_array(given.astype(device.real(given.dtype), copy=False))
     except ValueError as error:
         raise MeshError(f"The sparse matrix is not valid: {error}.") from None
-    arrays = (
-        rows.indptr.astype(np.int32),
-        rows.indices.astype(np.int32),
-        rows.data[None],
-    )
-    return Sparse(device, *map(device.array, arrays), rows.shape[1], range(rows.shape[0]), range(1))
+    starts, columns = (device.array(part.astype(np.int32)) for part in (rows.indptr, rows.indices))
+    return Sparse(device, starts, columns, device.array(rows.data[None]), rows.shape[1], range(rows.shape[0]), range(1))

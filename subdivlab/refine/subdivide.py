@@ -49,7 +49,7 @@ def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
         moved = fine.channel(attribute).structure.numbering(depth - level).vertices_at(corners.clip(0))
         return np.where(corners < 0, vertices, moved).astype(int)
 
-    hidings, holes = iter(cage.hierarchy.hidings), []
+    hidings, holes = iter(cage.hierarchy.hidings), list[HoleEdit]()
     for edit in cage.edits:
         hiding = next(hidings) if isinstance(edit, HoleEdit) else None
         if edit.level <= level:

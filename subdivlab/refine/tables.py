@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -33,10 +33,12 @@ class Tables:
 
     def __init__(self, device: Device, structure: Structure) -> None:
         topology, faces = structure.topology, structure.topology.polygons
-        self.counts = topology.vertex_count, topology.edge_count, topology.face_count
+        self.counts, self.rules = topology.counts, structure.rules
+        self.linear, self.pinwheel = structure.linear, not structure.gridded
+        self.steps: dict[Any, Any] = {}  # made from these tables
         self.largest_face = faces.size or int(faces.sizes.max())
-        self._device, self._lock = device, threading.Lock()
-        self._steps: list[Weights] = []
+        self.device, self._lock = device, threading.Lock()
+        self._weights: list[Weights] = []
         self._last: Blend | None = None
         self._blends: Iterator[Blend] | None = None
         corners, smooth = len(faces.corners), not structure.linear
@@ -56,7 +58,7 @@ class Tables:
         if sum(sizes.values()) > LARGEST_INDEX:
             raise TooLargeError(f"A cage of {corners:,} corners is too large for 32-bit indices.")
         ends = np.cumsum(list(sizes.values())).tolist()
-        self.header = as_struct([*self.counts, *ends[:-1]])  # the kernels' Cage
+        self.header = as_struct([*self.counts[:3], *ends[:-1]])  # the kernels' Cage
         packed = device.memory.host_array((ends[-1],), np.dtype(np.int32))
         table = dict(zip(sizes, np.split(packed, ends[:-1]), strict=True))
 
@@ -76,23 +78,23 @@ class Tables:
             self._by_valence = neighbour_weight(np.arange(valence + 1), structure.rules.triangles)
             self._blends = creases.blends()
         self.buffer = device.memory.buffer(packed.nbytes)
-        cl.enqueue_copy(device.queue, self.buffer, packed)
+        device.memory.write(self.buffer, packed)
 
     def weights(self, step: int) -> Weights:
-        """The weights that take level `step` to the next."""
+        """The weights that take level `step` to the next. New ones need the structure to be alive."""
         if self._blends is None:
             return Weights(np.zeros(0), (0, 0), 0, None)
         with self._lock:
-            while len(self._steps) <= step:
+            while len(self._weights) <= step:
                 blend = next(self._blends)
-                self._steps.append(self._steps[-1] if blend is self._last else self._packed(blend))
+                self._weights.append(self._weights[-1] if blend is self._last else self._packed(blend))
                 self._last = blend
-            return self._steps[step]
+            return self._weights[step]
 
     def _packed(self, blend: Blend) -> Weights:
         values = np.concatenate([self._by_valence, blend.edges.ravel(), blend.vertices.ravel()])
         columns = blend.edges.shape[1] if blend.edges.any() else 0
-        sides = self._device.memory.upload(blend.sides) if len(blend.sides) else None
+        sides = self.device.memory.upload(blend.sides) if len(blend.sides) else None
         return Weights(values, (len(self._by_valence), len(values) - blend.vertices.size), columns, sides)
 
 

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from subdivlab.errors import MeshError
+from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.shapes.clay import quads
+
+_MOST = 20_000  # along one direction, so that a grid's corners stay within 32-bit indices
 
 
 def cube(**options: Any) -> Mesh:
@@ -59,21 +61,23 @@ def grid(columns: int = 4, rows: int | None = None, **options: Any) -> Mesh:
 
 def cone(sides: int = 8, **options: Any) -> Mesh:
     """Triangles from a polygon of radius 1 at z = -1 to a tip at z = 1, which is the last vertex."""
-    rim = np.arange(_count(sides, 3, "sides"))
+    rim = np.arange(_count(sides, 3, "sides", 50 * _MOST))
     slopes = np.stack([rim, np.roll(rim, -1), np.full(sides, sides)], axis=1)
     return Mesh([*_circle(sides, -1), [0, 0, 1]], [*slopes.tolist(), rim[::-1].tolist()], **options)
 
 
 def cylinder(sides: int = 8, **options: Any) -> Mesh:
     """Quads between two polygons of radius 1, at z = -1 and z = 1."""
-    rims = np.arange(2 * _count(sides, 3, "sides")).reshape(2, sides)
+    rims = np.arange(2 * _count(sides, 3, "sides", 50 * _MOST)).reshape(2, sides)
     faces = [*quads(np.hstack([rims, rims[:, :1]])).tolist(), rims[0, ::-1].tolist(), rims[1].tolist()]
     return Mesh([*_circle(sides, -1), *_circle(sides, 1)], faces, **options)
 
 
-def _count(count: int, least: int, name: str) -> int:
+def _count(count: int, least: int, name: str, most: int = _MOST) -> int:
     if not isinstance(count, int | np.integer) or count < least:
         raise MeshError(f"{name} must be a whole number from {least} up, not {count!r}.")
+    if count > most:
+        raise TooLargeError(f"{name} is {count:,}, but a ready-made shape has {most:,} at most.")
     return count
 
 

@@ -124,6 +124,18 @@ def test_patches_that_are_not_stored_give_the_same_surface(surface, monkeypatch)
     assert_allclose(sl.LimitSurface(CAGE).evaluate(face, uv).du, surface.evaluate(face, uv).du, atol=1e-14)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_table_built_in_small_groups_gives_the_same_surface(seed, monkeypatch):
+    cage = random_cage(seed)
+    cage = cage.replace(edits=random_edits(cage, seed))
+    whole = sl.LimitSurface(cage)
+    face, uv = random_samples(whole, 500)
+    monkeypatch.setattr(table, "_CORNERS_AT_ONCE", 60)
+    for attribute in (None, "uv"):
+        found, expected = (each.evaluate(face, uv, attribute=attribute).du for each in (sl.LimitSurface(cage), whole))
+        assert_allclose(found, expected, atol=1e-11)
+
+
 def test_a_device_without_float64_computes_in_float32(surface, device):
     from dataclasses import replace
 

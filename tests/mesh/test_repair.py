@@ -6,7 +6,7 @@ import subdivlab as sl
 from tests.cages import corner_values
 
 CUBE = sl.shapes.cube()
-SQUARES = np.concatenate([np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) + [2 * face, 0] for face in range(6)])
+SQUARES = np.concatenate([np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) + np.array([2 * face, 0]) for face in range(6)])
 TEXTURED = CUBE.replace(attributes={"uv": sl.FaceVarying(SQUARES, np.arange(24)), "part": sl.PerFace(np.arange(6))})
 
 

@@ -93,7 +93,7 @@ def test_a_cage_that_is_all_holes_gives_no_faces():
 
 def test_uvs_stay_in_their_islands_while_points_stay_welded():
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-    values = np.concatenate([square + [2 * face, 0] for face in range(6)])
+    values = np.concatenate([square + np.array([2 * face, 0]) for face in range(6)])
     fine = CUBE.replace(attributes={"uv": sl.FaceVarying(values, np.arange(24))}).subdivide(3)
     assert_array_equal(corner_values(fine)[..., 3] // 2, fine.parents[:, None].repeat(4, axis=1))
     assert_array_equal(fine.points, CUBE.subdivide(3).points)

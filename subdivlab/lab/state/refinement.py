@@ -104,7 +104,7 @@ def refine(settings: Settings, previous: Refinement | None = None) -> Refinement
 def deepest_level(cage: Mesh, vertices: int) -> int:
     """The last level with no more than so many vertices, or else 0."""
     structure, level = cage.layout.structure, 0
-    while refined_counts(structure.topology, structure.rules.triangles, level + 1)[0] <= vertices:
+    while refined_counts(structure.topology.counts, structure.rules.triangles, level + 1)[0] <= vertices:
         level += 1
     return level
 

@@ -1,0 +1,37 @@
+"""Steps that run again and again, with their arguments set beforehand. A GPU waits for Python between small ones."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+import pyopencl as cl
+
+from subdivlab.compute.device import Device
+from subdivlab.errors import TooLargeError
+from subdivlab.refine.steps import Step
+
+
+class Replay:
+    """Steps from the start of one buffer to the start of another. Levels in between lie in a third, at `starts`."""
+
+    def __init__(self, device: Device, steps: Sequence[Step], starts: Sequence[np.int64], frames: int) -> None:
+        self._device, self._lock, self._launches = device, threading.Lock(), []
+        places = [(0, np.int64(0)), *((1, start) for start in starts), (2, np.int64(0))]
+        for step, (source, source_start), (target, target_start) in zip(steps, places, places[1:], strict=False):
+            for kernel, items, local, arguments in step.launches:
+                bound = kernel.bound(*arguments, None, source_start, None, target_start)
+                self._launches.append((bound, (items, frames), local, len(arguments), source, target))
+
+    def run(self, source: cl.Buffer, scratch: cl.Buffer | None, target: cl.Buffer) -> None:
+        """Enqueue the steps. Profiles and recordings do not see this."""
+        device, buffers, enqueue = self._device, (source, scratch, target), cl.enqueue_nd_range_kernel
+        with self._lock:
+            try:
+                for kernel, size, local, first, reads, writes in self._launches:
+                    kernel.set_arg(first, buffers[reads])
+                    kernel.set_arg(first + 2, buffers[writes])
+                    device.last_event = enqueue(device.queue, kernel, size, local)
+            except cl.MemoryError as error:
+                raise TooLargeError(f"{device.label} ran out of memory while subdividing.") from error
