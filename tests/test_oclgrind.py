@@ -38,7 +38,7 @@ def simulated(*arguments):
         options = "--data-races", "--max-errors", "5", "--log", log.name, "--build-options", "-Dalways_inline=noinline"
         command = ["oclgrind", *options, sys.executable, __file__, *arguments]
         done = subprocess.run(command, env=environment | {"PYOPENCL_NO_CACHE": "1"}, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr + log.read()
+        assert done.returncode == 0, done.stderr[-3000:] + log.read()
         return done.stdout, log.read()
 
 
@@ -147,6 +147,20 @@ def use_meshes(device):
     cube.subdivide(3, device=device).faces  # noqa: B018
     sl.Refiner(cube, 2, device=device)(device.array(np.ones((2, 8, 14), np.float32))[..., ::2])
     sl.StencilTable(np.ones((2, 300)), device=device) @ np.ones((300, 3))
+
+
+def use_queries(device):
+    rng = np.random.default_rng(0)
+    for cage in sl.shapes.cube(creases={(0, 1): 1.5}), sl.shapes.tetrahedron(scheme="loop"):
+        surface = sl.LimitSurface(cage.replace(points=cage.points.astype(np.float32)), device=device)
+        points = rng.normal(size=(6, 3)).astype(np.float32)
+        surface.closest(points, signed=True)
+        transforms = np.tile(np.eye(4, dtype=np.float32), (3, 1, 1))
+        transforms[:, 0, 3] = [0, 3, 6]
+        huge, indices = device.array(np.int32([2**31 - 1])), device.array(np.int32([2, -1, 0, 99]))
+        scene = sl.Scene.from_arrays(surface, transforms, indices=indices, count=huge)
+        moved = scene.refit(surface.replace(points=2 * surface.cage.points))
+        assert (moved.raycast(5 * points, -points).instance >= 0).all()
 
 
 def main(kind, fault=None):

@@ -114,8 +114,7 @@ class Kernel:
     def bound(self, *arguments: Any) -> cl.Kernel:
         """A PyOpenCL kernel of its own, with these arguments set for good."""
         kernel = cl.Kernel(self._program, self.name)
-        for index, argument in enumerate(arguments):
-            kernel.set_arg(index, argument.tobytes() if isinstance(argument, np.generic) else argument)
+        kernel.set_args(*arguments)
         return kernel
 
     def over(self, count: int, *arguments: Any, frames: int = 1, group: int = 128) -> None:
