@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 
 import numpy as np
@@ -20,6 +21,7 @@ import subdivlab as sl
 from subdivlab.compute import sort
 from subdivlab.lab.timing.chain import Chain
 
+KINDS = ["cpu", "gpu"]
 FAULTY = {
     "data race": "kernel void f(global int *x) { x[0] += get_global_id(0); }",
     "Invalid write": "kernel void f(global int *x) { x[get_global_id(0) + 1] = 0; }",
@@ -44,10 +46,11 @@ def simulated(*arguments):
 
 @pytest.fixture(scope="module")
 def runs():
-    return {kind: simulated(kind) for kind in ("cpu", "gpu")}
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(KINDS, pool.map(simulated, KINDS), strict=True))
 
 
-@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_kernels_have_no_races_and_stay_in_bounds(runs, kind):
     assert not runs[kind][1]
 
