@@ -22,6 +22,8 @@ from subdivlab.compute import sort
 from subdivlab.lab.timing.chain import Chain
 
 KINDS = ["cpu", "gpu"]
+# Oclgrind lacks LLVM's prefetch, and an intrinsic that is left by inlining a function that returns a struct.
+WITHOUT_INTRINSICS = "-D__builtin_prefetch=(void) -Dalways_inline=noinline"
 FAULTY = {
     "data race": "kernel void f(global int *x) { x[0] += get_global_id(0); }",
     "Invalid write": "kernel void f(global int *x) { x[get_global_id(0) + 1] = 0; }",
@@ -36,8 +38,7 @@ def simulated(*arguments):
         missing("oclgrind is not installed")
     environment = {name: value for name, value in os.environ.items() if name != "PYOPENCL_CTX"}
     with tempfile.NamedTemporaryFile("r") as log:
-        # Oclgrind lacks an intrinsic that LLVM leaves behind when it inlines a function that returns a struct.
-        options = "--data-races", "--max-errors", "5", "--log", log.name, "--build-options", "-Dalways_inline=noinline"
+        options = "--data-races", "--max-errors", "5", "--log", log.name, "--build-options", WITHOUT_INTRINSICS
         command = ["oclgrind", *options, sys.executable, __file__, *arguments]
         done = subprocess.run(command, env=environment | {"PYOPENCL_NO_CACHE": "1"}, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-3000:] + log.read()
