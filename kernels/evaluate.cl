@@ -1,5 +1,5 @@
 // The limit surface at (face, u, v) samples. One work-item takes BATCH samples: it finds all their patches, and then
-// evaluates them, so that a CPU's wrong guesses in the search do not hold up its reads of the polynomials.
+// evaluates them, so that a CPU has time to fetch the polynomials.
 //
 // Constants: those of patches.cl and tree.cl; BATCH; WANTED, with a bit for each of the outputs below.
 
@@ -32,7 +32,8 @@ INLINE Curve horner(int degree, real x, real4 c0, real4 c1, real4 c2, real4 c3, 
     Curve f = {c[degree], (real4)0, (real4)0};
     if (degree >= 1) f.first = f.value, f.value = f.value * x + c[degree - 1];
     if (degree >= 2) f.half_second = f.first, f.first = f.first * x + f.value, f.value = f.value * x + c[degree - 2];
-#define ROUND(i) f.half_second = f.half_second * x + f.first, f.first = f.first * x + f.value, f.value = f.value * x + c[i]
+#define ROUND(i) \
+    f.half_second = f.half_second * x + f.first, f.first = f.first * x + f.value, f.value = f.value * x + c[i]
     if (degree >= 3) ROUND(degree - 3);
     if (degree >= 4) ROUND(0);
     return f;
@@ -51,7 +52,8 @@ INLINE Jet jet_of(const Polynomial *p, Place at) {
 #define IN_T(part, lost) horner(SIDES == 4 ? 3 : 4 - lost, at.t, r0.part, r1.part, r2.part, r3.part, r4.part)
     Curve f = IN_T(value, 0), by_s = IN_T(first, 1);
     real4 ss = 2 * IN_T(half_second, 2).value, st = by_s.first, tt = 2 * f.half_second, j = at.jacobian;
-    real4 s_u = j.s0 * ss + j.s1 * st, t_u = j.s0 * st + j.s1 * tt, s_v = j.s2 * ss + j.s3 * st, t_v = j.s2 * st + j.s3 * tt;
+    real4 s_u = j.s0 * ss + j.s1 * st, t_u = j.s0 * st + j.s1 * tt;
+    real4 s_v = j.s2 * ss + j.s3 * st, t_v = j.s2 * st + j.s3 * tt;
     Jet jet = {f.value, j.s0 * by_s.value + j.s1 * f.first, j.s2 * by_s.value + j.s3 * f.first,
                j.s0 * s_u + j.s1 * t_u, j.s2 * s_u + j.s3 * t_u, j.s2 * s_v + j.s3 * t_v};
     return jet;
@@ -63,6 +65,13 @@ static __attribute__((noinline)) void work_out(Jet *jet, Table table, Place at, 
     if (at.record < 0) return;
     Polynomial p = polynomial(table, at.record, at.matrix, chunk);
     *jet = jet_of(&p, at);
+}
+
+// OpenCL's own prefetch does nothing on the CPU drivers.
+INLINE void fetch_ahead(global const Polynomial *p) {
+#if BATCH > 1 && defined(__clang__)
+    for (int line = 0; line < sizeof(Polynomial); line += 64) __builtin_prefetch((const char *)(size_t)p + line);
+#endif
 }
 
 INLINE Jet jet_at(Table table, global const Polynomial *stored, Place at, int chunk) {
@@ -93,7 +102,8 @@ INLINE bool shape_of(Shape *shape, Jet jet) {
     // The second fundamental form in an orthonormal frame whose first axis is du.
     real l = -dot(jet.duu.xyz * scale, shape->normal), m = -dot(jet.duv.xyz * scale, shape->normal);
     real n = -dot(jet.dvv.xyz * scale, shape->normal), lean = f / e;
-    real a = l / e * scale, b = (m - lean * l) / area * scale, c = (n - lean * (2 * m - lean * l)) * e / (area * area) * scale;
+    real a = l / e * scale, b = (m - lean * l) / area * scale;
+    real c = (n - lean * (2 * m - lean * l)) * e / (area * area) * scale;
     shape->mean = (a + c) / 2, shape->gaussian = a * c - b * b, shape->spread = hypot((a - c) / 2, b);
     return area > 16 * (sizeof(real) == 4 ? FLT_EPSILON : FLT_EPSILON * FLT_EPSILON);
 }
@@ -109,26 +119,37 @@ INLINE void put(global real *row, int chunk, real4 x) {
 
 // `kept_faces` and `kept_uvs`, unless null, get a copy of the coordinates.
 KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, global const uint *restrict top,
-                global const uint *restrict entries, Samples samples, global const FACE *faces, global const coordinate *uvs,
-                global int *kept_faces, global coordinate *kept_uvs, global real *point, global real *du, global real *dv,
-                global real *duu, global real *duv, global real *dvv, global real *normal, global real *mean,
-                global real *gaussian, global real *principal, global int *patch) {
+                global const uint *restrict entries, Samples samples, global const FACE *faces,
+                global const coordinate *uvs, global int *kept_faces, global coordinate *kept_uvs, global real *point,
+                global real *du, global real *dv, global real *duu, global real *duv, global real *dvv,
+                global real *normal, global real *mean, global real *gaussian, global real *principal,
+                global int *patch) {
     Table table = {counts, records, indices, matrices, points};
     long first = get_global_id(0) * BATCH;
     int count = clamp(samples.count - first, 0L, (long)BATCH);
     faces += samples.face_start + first, uvs += samples.uv_start + 2 * first;
-    Place places[BATCH];
-    for (int i = 0; i < BATCH && i < count; ++i) {
-        FACE face = faces[i];
-        coordinate2 uv = vload2(i, uvs);
-        places[i] = locate(counts, top, entries, face, uv);
-        if (kept_faces) kept_faces[first + i] = places[i].record < 0 ? -1 : face, vstore2(uv, first + i, kept_uvs);
+    Places places[BATCH / LANES];
+    Coordinates at;
+    for (int start = 0; start < BATCH && start < count; start += LANES) {
+        for (int lane = 0; lane < LANES; ++lane) {
+            int i = min(start + lane, count - 1);
+            at.face[lane] = faces[i], at.u.each[lane] = uvs[2 * i], at.v.each[lane] = uvs[2 * i + 1];
+        }
+        Places *found = places + start / LANES;
+        locate(found, counts, top, entries, &at);
+        for (int lane = 0, i = start; lane < LANES && i < count; ++lane, ++i) {
+            fetch_ahead(stored + (size_t)max(found->stored.each[lane], 0) * CHUNKS);
+            if (!kept_faces) continue;
+            kept_faces[first + i] = found->record.each[lane] < 0 ? -1 : at.face[lane];
+            vstore2(vload2(i, uvs), first + i, kept_uvs);
+        }
     }
 #define ROW(output, array) (array + samples.starts[output] + (first + i) * samples.steps[output])
     for (int i = 0; i < BATCH && i < count; ++i) {
-        if (WANTS(PATCH)) *ROW(PATCH, patch) = places[i].record;
+        Place place = place_of(places + (uint)i / LANES, (uint)i % LANES);
+        if (WANTS(PATCH)) *ROW(PATCH, patch) = place.record;
         for (int chunk = 0; chunk < CHUNKS && WANTED != 1 << PATCH; ++chunk) {
-            Jet jet = jet_at(table, stored, places[i], chunk);
+            Jet jet = jet_at(table, stored, place, chunk);
             if (WANTS(POINTS)) put(ROW(POINTS, point), chunk, jet.point);
             if (WANTS(DU)) put(ROW(DU, du), chunk, jet.du);
             if (WANTS(DV)) put(ROW(DV, dv), chunk, jet.dv);
@@ -139,9 +160,14 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
 
             // Where the cage is collapsed, take the shape from a little way toward the middle of the face.
             Shape shape, flat = {(real3)(0, 0, 1), 0, 0, 0};
-            for (coordinate way = sizeof(real) == 4 ? 0x1p-13f : 0x1p-25f; !shape_of(&shape, jet) && !isnan(jet.point.x); way *= 16) {
-                coordinate2 uv = mix(vload2(i, uvs), (coordinate2)(SIDES == 4 ? 0.5f : 0.3f), min(way, (coordinate)1));
-                work_out(&jet, table, locate(counts, top, entries, faces[i], uv), 0);
+            coordinate way = sizeof(real) == 4 ? 0x1p-13f : 0x1p-25f;
+            for (; !shape_of(&shape, jet) && !isnan(jet.point.x); way *= 16) {
+                Places inner;
+                coordinate middle = SIDES == 4 ? 0.5f : 0.3f, share = min(way, (coordinate)1);
+                at.face[0] = faces[i];
+                at.u.each[0] = mix(uvs[2 * i], middle, share), at.v.each[0] = mix(uvs[2 * i + 1], middle, share);
+                locate(&inner, counts, top, entries, &at);
+                work_out(&jet, table, place_of(&inner, 0), 0);
                 if (way > 1 || isnan(jet.point.x)) {
                     shape = flat;
                     break;
@@ -150,7 +176,8 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
             if (WANTS(NORMALS)) vstore3(shape.normal, 0, ROW(NORMALS, normal));
             if (WANTS(MEAN)) *ROW(MEAN, mean) = shape.mean;
             if (WANTS(GAUSSIAN)) *ROW(GAUSSIAN, gaussian) = shape.gaussian;
-            if (WANTS(PRINCIPAL)) ROW(PRINCIPAL, principal)[0] = shape.mean + shape.spread, ROW(PRINCIPAL, principal)[1] = shape.mean - shape.spread;
+            real4 extremes = shape.mean + (real4)(1, -1, 0, 0) * shape.spread;
+            if (WANTS(PRINCIPAL)) vstore2(extremes.xy, 0, ROW(PRINCIPAL, principal));
         }
     }
 }

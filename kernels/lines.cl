@@ -27,7 +27,9 @@ INLINE Line through(Level level, int patch, int x, int y, int dx, int dy, int he
 }
 
 // The point next to a side's origin.
-INLINE int spoke(Cage cage, Level level, int side) { return level.n == 1 ? origin(cage, side ^ 1) : along(level, side, 1); }
+INLINE int spoke(Cage cage, Level level, int side) {
+    return level.n == 1 ? origin(cage, side ^ 1) : along(level, side, 1);
+}
 
 // The point across a quad's first cell from corner h.
 INLINE int diagonal(Cage cage, Level level, int h) {
@@ -84,6 +86,7 @@ INLINE Line row_of(Level level, Frame f, int y) {
         int tail = m == 1 ? along(level, f.beyond, 1) : patch_start(level, f.before) + INSIDE(level, m - 1, m);
         return through(level, f.before, m - 1, 1, 0, 1, head, tail, m);
     }
-    int tail = !PINWHEEL ? along(level, f.right, y) : y == m ? f.top_right : patch_start(level, f.after) + INSIDE(level, y, m);
+    int tail = along(level, f.right, y);
+    if (PINWHEEL) tail = y == m ? f.top_right : patch_start(level, f.after) + INSIDE(level, y, m);
     return through(level, f.patch, 1, y, 1, 0, head, tail, last);
 }

@@ -5,8 +5,8 @@
 //
 // Constants: those of values.cl, with a WIDTH of 3.
 
-KERNEL face_normals(global const real *points, long start, global const int *starts, global const int *corners, int count,
-                    global real *normals) {
+KERNEL face_normals(global const real *points, long start, global const int *starts, global const int *corners,
+                    int count, global real *normals) {
     int face = get_global_id(0);
     if (face >= count) return;
     points += start;

@@ -58,7 +58,8 @@ INLINE int along(Level level, int side, int t) {
 // The first of a patch's own points. A pinwheel's patch owns its top row too.
 INLINE int patch_start(Level level, int patch) {
     int m = level.cells;
-    return level.first_in_patch + patch * (PINWHEEL ? m * (m - 1) : SIDES == 4 ? (m - 1) * (m - 1) : (m - 1) * (m - 2) / 2);
+    int own = PINWHEEL ? m * (m - 1) : SIDES == 4 ? (m - 1) * (m - 1) : (m - 1) * (m - 2) / 2;
+    return level.first_in_patch + patch * own;
 }
 
 // The place of (x, y) among a patch's own points. It is a macro so that vectors can use it.

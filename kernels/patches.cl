@@ -69,5 +69,6 @@ KERNEL store_patches(TABLE_PARAMETERS, int count, global Polynomial *restrict st
     int patch = get_global_id(0), beyond = patch - counts.regular_count, each = max(3 * counts.stored_depths, 1);
     if (patch >= count) return;
     int record = beyond < 0 ? patch : counts.regular_count + beyond / each, matrix = beyond < 0 ? 0 : beyond % each;
-    for (int chunk = 0; chunk < CHUNKS; ++chunk) stored[(size_t)patch * CHUNKS + chunk] = polynomial(table, record, matrix, chunk);
+    for (int chunk = 0; chunk < CHUNKS; ++chunk)
+        stored[(size_t)patch * CHUNKS + chunk] = polynomial(table, record, matrix, chunk);
 }

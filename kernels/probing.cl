@@ -19,7 +19,8 @@ INLINE uint entries(global const real *results, global const int *vertices, long
     return four.x | four.y | four.z | four.w;
 }
 
-#define PARAMETERS global const real *restrict results, global const int *restrict vertices, global const int *restrict regions, long rows
+#define PARAMETERS \
+    global const real *restrict results, global const int *restrict vertices, global const int *restrict regions, long rows
 
 KERNEL count_entries(PARAMETERS, global int *restrict counts) {
     long row = get_global_id(0);
@@ -27,7 +28,8 @@ KERNEL count_entries(PARAMETERS, global int *restrict counts) {
 }
 
 // `cursors` says where each row's next entry goes. Weights are `total` apart from layer to layer.
-KERNEL write_entries(PARAMETERS, global int *restrict cursors, global int *restrict columns, global real *restrict weights, long total) {
+KERNEL write_entries(PARAMETERS, global int *restrict cursors, global int *restrict columns,
+                     global real *restrict weights, long total) {
     long row = get_global_id(0);
     if (row >= rows) return;
     results += 16 * row, vertices += 16L * regions[row];
@@ -35,7 +37,8 @@ KERNEL write_entries(PARAMETERS, global int *restrict cursors, global int *restr
     for (uint left = entries(results, vertices, rows); left; left &= left - 1, ++cursor) {
         int colour = 31 - clz(left & -left);
         columns[cursor] = vertices[colour];
-        for (int layer = 0; layer < LAYERS; ++layer) weights[layer * total + cursor] = results[16 * layer * rows + colour];
+        for (int layer = 0; layer < LAYERS; ++layer)
+            weights[layer * total + cursor] = results[16 * layer * rows + colour];
     }
     cursors[row] = cursor;
 }

@@ -16,8 +16,9 @@ typedef struct {
 #define EACH_LAYER(f) f(0) f(1) f(2) f(3) f(4) f(5)
 #define TARGET(i) global real *target##i,
 
-KERNEL apply_stencils(global const int *restrict starts, global const int *restrict columns, global const WEIGHT *restrict weights,
-                      global const real *source, EACH_LAYER(TARGET) Views views) {
+KERNEL apply_stencils(global const int *restrict starts, global const int *restrict columns,
+                      global const WEIGHT *restrict weights, global const real *source,
+                      EACH_LAYER(TARGET) Views views) {
     size_t item = get_global_id(0) / TEAM, frame = get_global_id(1), lane = get_local_id(0);
     long row = item / SPREAD;
     int first = 0, last = 0;

@@ -199,8 +199,8 @@ INLINE void refine_vertex(Job job, int vertex) {
                 for (int k = 0; k < RING; ++k) {
                     int2 entry = vload2(min(i + k, record.s2 - 1), cage.tables + cage.size.rings);
                     value near = old_point(job, neighbour(job, entry.s0, entry.s1)), far = centre;
-                    if (SIDES == 4)
-                        far = job.old.cells ? old_point(job, diagonal(cage, job.old, entry.s0)) : face_point(job, entry.s0);
+                    if (SIDES == 4 && job.old.cells) far = old_point(job, diagonal(cage, job.old, entry.s0));
+                    if (!job.old.cells) far = face_point(job, entry.s0);
                     if (i + k < record.s2) spokes += near - centre, diagonals += far - centre;
                 }
             }
@@ -209,7 +209,8 @@ INLINE void refine_vertex(Job job, int vertex) {
         if (rules.s0 != 1) result = rules.s0 * result + rules.s2 * centre;
         if (rules.s1 != 0) {
             int2 sides = vload2(record.s1, job.crease_sides);
-            value left = old_point(job, spoke(cage, job.old, sides.s0)), right = old_point(job, spoke(cage, job.old, sides.s1));
+            value left = old_point(job, spoke(cage, job.old, sides.s0));
+            value right = old_point(job, spoke(cage, job.old, sides.s1));
             result += rules.s1 * spline(left, centre, right);
         }
     }
@@ -244,7 +245,8 @@ INLINE int2 share(Job job, int begin, int end) {
 }
 
 #define EACH_TASK(task, begin, end)                                                                                  \
-    for (int task = share(job, begin, end).s0, last_ = share(job, begin, end).s1; task < last_; task = BATCHED ? task + 1 : last_)
+    for (int task = share(job, begin, end).s0, last_ = share(job, begin, end).s1; task < last_;                    \
+         task = BATCHED ? task + 1 : last_)
 
 INLINE int first_centre(Job job) { return job.step.size.vertices + job.step.size.edges * max(job.old.n / RUN, 1); }
 

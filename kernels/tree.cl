@@ -2,97 +2,120 @@
 //
 // The search uses the sample's coordinates as 30-bit fractions, so that all depths agree on the cell. In a triangle
 // they are barycentric, and add up to all ones: the three cell numbers then fall short of that in upside-down cells.
+// All but the search itself is done for LANES samples at once, and without branches, which a CPU would guess wrong.
 //
-// Constants: those of patches.cl; FACE and UV, the types of the coordinates.
+// Constants: those of patches.cl; FACE and UV, the types of the coordinates; LANES, 1 or 16.
+
+#if LANES == 1
+#define MANY(type) type
+#else
+#define MANY(type) JOINED(type, LANES)
+#endif
+#define TO(type, x) JOINED(convert_, MANY(type))(x)
+#define ONE_IF(comparison) (TO(int, comparison) & 1)
+#define LANES_OF(type) union { MANY(type) all; type each[LANES]; }
 
 typedef UV coordinate;
-typedef JOINED(UV, 2) coordinate2;
+typedef MANY(UV) coordinates;
+typedef MANY(int) ints;
 
 enum { REGULAR, NODE, HOLE, LEAF = 4 };
 #define BITS 30
+#define ALL ((1 << BITS) - 1)
 #define SLACK 1e-6f  // by which rounding may put a sample outside a triangle
 
 typedef struct {
-    int record;  // -1 in a hole or out of range
+    FACE face[LANES];
+    LANES_OF(UV) u, v;
+} Coordinates;
+
+typedef struct {
+    int record;          // -1 in a hole or out of range
     int matrix, stored;  // `stored` is -1 if the polynomial is not
     real s, t;
     real4 jacobian;  // ds/du, dt/du, ds/dv, dt/dv
 } Place;
 
-INLINE uint3 fractions(int u, int v) {
-    int all = (1 << BITS) - 1;
-    u = clamp(u, 0, all), v = clamp(v, 0, SIDES == 3 ? all - u : all);
-    return (uint3)(u, v, all - u - v);
+typedef struct {
+    LANES_OF(int) record, matrix, stored;
+    LANES_OF(REAL) s, t, jacobian[4];
+} Places;
+
+INLINE Place place_of(const Places *p, int i) {
+    real4 jacobian = {p->jacobian[0].each[i], p->jacobian[1].each[i], p->jacobian[2].each[i], p->jacobian[3].each[i]};
+    Place place = {p->record.each[i], p->matrix.each[i], p->stored.each[i], p->s.each[i], p->t.each[i], jacobian};
+    return place;
 }
 
-INLINE uint upside_down(uint3 at, int depth) {
-    return SIDES == 3 && depth ? ~((at.x ^ at.y ^ at.z) >> (BITS - depth)) & 1 : 0;
-}
+// 1 if the cell at some depth that holds (u, v) is upside down. It is a macro so that vectors can use it.
+#define FLIP(u, v, depth) (~(((u) ^ (v) ^ (ALL - (u) - (v))) >> (BITS - (depth))) & min(depth, SIDES == 3 ? 1 : 0))
 
-INLINE uint search(Counts counts, global const uint *top, global const uint *entries, int face, uint3 at) {
+INLINE uint search(Counts counts, global const uint *top, global const uint *entries, int face, int u, int v) {
     int depth = counts.top_depth;
-    size_t cell = (((size_t)face << depth | at.y >> (BITS - depth)) << depth) | at.x >> (BITS - depth);
-    uint entry = top[SIDES == 3 ? 2 * cell + upside_down(at, depth) : cell];
+    size_t cell = (((size_t)face << depth | v >> (BITS - depth)) << depth) | u >> (BITS - depth);
+    uint entry = top[SIDES == 3 ? 2 * cell + FLIP(u, v, depth) : cell];
     while ((entry & 7) == NODE) {
-        uint flip = upside_down(at, depth++);
-        uint3 bit = ((at >> (BITS - depth)) & 1) ^ flip;
-        uint child = SIDES == 4 ? 2 * bit.y + (bit.x ^ bit.y) : bit.x ? 1 : bit.y ? 2 : bit.z ? 0 : 3;
-        entry = entries[4 * (entry >> 8) + child];
+        int flip = FLIP(u, v, depth), shift = BITS - ++depth;
+        int x = (u >> shift & 1) ^ flip, y = (v >> shift & 1) ^ flip, z = ((ALL - u - v) >> shift & 1) ^ flip;
+        entry = entries[4 * (entry >> 8) + (SIDES == 4 ? 2 * y + (x ^ y) : 3 - 2 * x - y - 3 * z)];
     }
     return entry;
 }
 
-// Move on from a leaf's coordinates to those of the regular patch that holds the sample, or to its tangent plane.
-INLINE void enter_leaf(Place *place, coordinate2 st, int corner) {
-    // Coordinates from the irregular corner are a * s + b * t + c.
-    const int is1 = corner == 1, is2 = corner == 2, is3 = corner == 3, is0 = !corner;
-    int4 turn = SIDES == 4 ? (int4)(is0 - is2, is3 - is1, is1 - is3, is0 - is2) : (int4)(is0 - is2, is2 - is1, is1 - is2, is0 - is1);
-    int2 offset = SIDES == 4 ? (int2)(is2 + is3, is1 + is2) : (int2)(is2, is1);
-    coordinate x = max(turn.s0 * st.x + offset.x + turn.s2 * st.y, (coordinate)0);
-    coordinate y = max(turn.s1 * st.x + offset.y + turn.s3 * st.y, (coordinate)0);
+// From coordinates (s, t) in a regular patch or a leaf to those in the polynomial that holds the sample.
+INLINE void enter(Places *places, coordinates s, coordinates t, MANY(REAL) scale, ints leaf, ints corner) {
+    // Turn the coordinates so that they start from the irregular corner.
+    ints is0 = ONE_IF(corner == 0), is1 = ONE_IF(corner == 1), is2 = ONE_IF(corner == 2), is3 = ONE_IF(corner == 3);
+    ints x_s = is0 - is2, y_s = SIDES == 4 ? is3 - is1 : is2 - is1, x_t = -y_s, y_t = SIDES == 4 ? x_s : is0 - is1;
+    coordinates x = TO(UV, x_s) * s + TO(UV, is2 + is3) + TO(UV, x_t) * t;
+    coordinates y = TO(UV, y_s) * s + TO(UV, SIDES == 4 ? is1 + is2 : is1) + TO(UV, y_t) * t;
 
     // The exponent of the distance from the corner is the depth. Rounding it to float may only pick the next ring out.
-    int depth = max(126 - (as_int((float)(SIDES == 4 ? max(x, y) : x + y)) >> 23), 0);
-    real zoom = 1;
-    if (depth >= DEPTHS) {
-        place->matrix = 3 * DEPTHS, x = y = 0;
-    } else {
-        zoom = as_float((128 + depth) << 23), x *= zoom, y *= zoom;
-        int right = x >= 1, up = y >= 1, child = SIDES == 4 ? (up ? 3 - right : 1) : right ? 1 : up ? 2 : 3;
-        place->matrix = 3 * depth + child - 1;
-        x -= SIDES == 4 ? child != 3 : child != 2, y -= child != 1;
-        if (SIDES == 3 && child == 3) x = -x, y = -y, zoom = -zoom;
-    }
-    place->s = x, place->t = y;
-    place->jacobian = place->jacobian.s0 * zoom * JOINED(convert_, JOINED(REAL, 4))(turn);
+    ints distance = JOINED(as_, MANY(int))(TO(float, SIDES == 4 ? max(x, y) : x + y));
+    ints depth = clamp(126 - (max(distance, 0) >> 23), 0, DEPTHS) * leaf;
+    ints in_ring = leaf * ONE_IF(depth < DEPTHS), at_vertex = leaf - in_ring;
+    MANY(float) zoom = JOINED(as_, MANY(float))((127 + in_ring * (1 + depth)) << 23);
+    x *= TO(UV, zoom), y *= TO(UV, zoom);
+
+    ints right = ONE_IF(x >= 1), up = ONE_IF(y >= 1);
+    ints child = in_ring * (SIDES == 4 ? 1 + up * (2 - right) : 3 - max(2 * right, up));
+    ints sign = SIDES == 4 ? (ints)1 : 1 - 2 * ONE_IF(child == 3), keep = sign * (1 - at_vertex);
+    places->matrix.all = 3 * depth + child - in_ring;
+    places->s.all = TO(REAL, (x - TO(UV, (SIDES == 4 ? child ^ (child >> 1) : child) & 1)) * TO(UV, keep));
+    places->t.all = TO(REAL, (y - TO(UV, child >> 1)) * TO(UV, keep));
+    scale *= TO(REAL, zoom * TO(float, sign));
+    places->jacobian[0].all = scale * TO(REAL, x_s), places->jacobian[1].all = scale * TO(REAL, y_s);
+    places->jacobian[2].all = scale * TO(REAL, x_t), places->jacobian[3].all = scale * TO(REAL, y_t);
 }
 
-INLINE Place locate(Counts counts, global const uint *top, global const uint *entries, FACE face, coordinate2 uv) {
-    Place place = {-1, 0, -1, 0, 0, (real4)0};
-    bool inside = uv.x >= 0 && uv.y >= 0 && uv.x <= 1 && uv.y <= 1 && (SIDES == 4 || uv.x + uv.y <= 1 + SLACK);
-    if (!inside || face < 0 || face >= counts.face_count) return place;
-    int u = uv.x * (1 << BITS), v = uv.y * (1 << BITS);
-    uint3 at = fractions(u, v);
-    uint entry = search(counts, top, entries, face, at);
-    for (int nudge = 0; nudge < 9 && (entry & 7) == HOLE; ++nudge) {  // the rim of a hole within a face is surface
-        at = fractions(u + nudge % 3 - 1, v + nudge / 3 - 1);
-        entry = search(counts, top, entries, face, at);
+INLINE void locate(Places *places, Counts counts, global const uint *top, global const uint *entries,
+                   const Coordinates *at) {
+    coordinates u = at->u.all, v = at->v.all;
+    LANES_OF(int) inside, whole_u, whole_v, found;
+    inside.all = ONE_IF((u >= 0) & (v >= 0) & (u <= 1) & (v <= 1) & (u + v <= (coordinate)(SIDES == 4 ? 2 : 1 + SLACK)));
+    whole_u.all = clamp(TO(int, u * (1 << BITS)), 0, ALL);
+    whole_v.all = clamp(TO(int, v * (1 << BITS)), (ints)0, SIDES == 3 ? ALL - whole_u.all : (ints)ALL);
+    for (int i = 0; i < LANES; ++i) {
+        int first_u = whole_u.each[i], first_v = whole_v.each[i];
+        bool valid = inside.each[i] && at->face[i] >= 0 && at->face[i] < counts.face_count;
+        uint entry = valid ? search(counts, top, entries, at->face[i], first_u, first_v) : HOLE;
+        for (int nudge = 0; (entry & 7) == HOLE && valid && nudge < 9; ++nudge) {  // the rim of a hole is surface
+            whole_u.each[i] = clamp(first_u + nudge % 3 - 1, 0, ALL);
+            whole_v.each[i] = clamp(first_v + nudge / 3 - 1, 0, SIDES == 3 ? ALL - whole_u.each[i] : ALL);
+            entry = search(counts, top, entries, at->face[i], whole_u.each[i], whole_v.each[i]);
+        }
+        found.each[i] = entry;
     }
-    int kind = entry & 7, depth = (entry >> 3) & 31, number = entry >> 8, flip = upside_down(at, depth);
-    if (kind == HOLE) return place;
 
-    coordinate scale = 1 << depth, sign = 1 - 2 * flip;
-    int2 cell = as_int2(at.xy >> (BITS - depth)) + flip;
-    coordinate2 st = sign * (scale * uv - (coordinate2)(cell.x, cell.y));
-    place.jacobian = (real4)(1, 0, 0, 1) * (real)(sign * scale);
-    if (kind == REGULAR) {
-        place.record = number, place.stored = counts.stored_depths < 0 ? -1 : number;
-        place.s = st.x, place.t = st.y;
-    } else {
-        enter_leaf(&place, st, kind - LEAF);
-        int each = 3 * counts.stored_depths;
-        place.record = counts.regular_count + number;
-        if (place.matrix < each) place.stored = counts.regular_count + number * each + place.matrix;
-    }
-    return place;
+    ints kind = found.all & 7, depth = (found.all >> 3) & 31, number = (found.all >> 8) & 0xffffff, leaf = kind >> 2;
+    ints flip = FLIP(whole_u.all, whole_v.all, depth), scale = (1 - 2 * flip) * ((ints)1 << depth);
+    coordinates s = TO(UV, scale) * u - TO(UV, (1 - 2 * flip) * ((whole_u.all >> (BITS - depth)) + flip));
+    coordinates t = TO(UV, scale) * v - TO(UV, (1 - 2 * flip) * ((whole_v.all >> (BITS - depth)) + flip));
+    enter(places, s, t, TO(REAL, scale), leaf, kind & 3 & -leaf);
+
+    int each = 3 * counts.stored_depths;
+    ints record = leaf * counts.regular_count + number, lost = -ONE_IF(kind == (ints)HOLE);
+    ints not_stored = -ONE_IF(places->matrix.all >= each + 1 - leaf);
+    places->record.all = record | lost;
+    places->stored.all = (record + leaf * (number * (each - 1) + places->matrix.all)) | lost | not_stored;
 }

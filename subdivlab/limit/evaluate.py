@@ -126,7 +126,9 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
         "UV": c_type(uv.dtype),
         "WANTED": sum(1 << OUTPUTS.index(name) for name in targets),
     }
-    kernel = table.device.program("patches", "tree", "evaluate", **data.constants, **options, BATCH=batch).evaluate
+    kernel = table.device.program(
+        "patches", "tree", "evaluate", **data.constants, **options, BATCH=batch, LANES=min(batch, 16)
+    ).evaluate
     views = [targets.get(name) for name in OUTPUTS]
     fields = [
         count,

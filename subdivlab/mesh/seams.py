@@ -29,18 +29,20 @@ def cut_open(structure: Structure, indices: Indices, value_count: int, linear: s
     surface = structure.surface
     values, picks = _one_vertex_each(surface, indices, value_count)
     seams = _seams(surface, values)
+    topology = cut_along(surface, seams, values, value_count if picks is None else len(picks))
+    cut = replace(structure, topology=topology, linear=structure.linear or linear == "all", seam_mode=linear)
+    topology.pinned[:], followers = _sharp_values(cut, seams, linear)
+    return Channel(replace(cut, followers=followers), value_count, picks)
 
+
+def cut_along(surface: Topology, seams: Mask, corners: Indices, vertex_count: int) -> Topology:
+    """The same faces over other vertices, no longer joined at `seams`."""
     # One half-edge keeps each seam's edge, and every other one there gets an edge of its own.
     edge = surface.sides >> 1
     moved = np.flatnonzero(seams[edge] & (surface.half_at[edge] != np.arange(len(edge))))
     edge[moved] = surface.edge_count + np.arange(len(moved))
     crossed = np.concatenate([surface.non_manifold_edges & ~seams, np.zeros(len(moved), bool)])
-    count = value_count if picks is None else len(picks)
-    topology = linked(surface.polygons.with_corners(values), 2 * edge + (surface.sides & 1), crossed, count)
-
-    cut = replace(structure, topology=topology, linear=structure.linear or linear == "all", seam_mode=linear)
-    topology.pinned[:], followers = _sharp_values(cut, seams, linear)
-    return Channel(replace(cut, followers=followers), value_count, picks)
+    return linked(surface.polygons.with_corners(corners), 2 * edge + (surface.sides & 1), crossed, vertex_count)
 
 
 def _one_vertex_each(surface: Topology, indices: Indices, count: int) -> tuple[Indices, Indices | None]:

@@ -90,7 +90,7 @@ class Topology:
     @cached_property
     def rings(self) -> Indices:
         """All corners, grouped by vertex. Each group is as long as the vertex's `face_valence`."""
-        return _sorted(self.corners.astype(np.int64), self.vertex_count)[1]
+        return grouped(self.corners, self.vertex_count)
 
     @cached_property
     def corner_at(self) -> Indices:
@@ -220,6 +220,11 @@ def _pair_keys(a: Indices, b: Indices, vertex_count: int) -> Indices:
     keys *= vertex_count
     keys += np.maximum(a, b)
     return keys
+
+
+def grouped(labels: Indices, bound: int) -> Indices:
+    """The stable argsort of labels that are below `bound`."""
+    return _sorted(labels.astype(np.int64), bound)[1]
 
 
 def _sorted(keys: Indices, bound: int) -> tuple[Indices, Indices]:

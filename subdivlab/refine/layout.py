@@ -88,6 +88,11 @@ class RefinedLayout:
         sharpest = max(last.edge_tags.max(), last.vertex_tags.max())  # Chaikin's rule makes nothing sharper than that
         return bool(sharpest >= INFINITE or sharpest > self.level - start)
 
+    @property
+    def sharp_along_whole_edges(self) -> bool:
+        """Whether only the cage's edges are sharp, each as much at one end as at the other."""
+        return not self.hierarchy.sharpenings and (self.rules.creasing == "uniform" or not len(self.cage.fading_edges))
+
     @cached_property
     def structure(self) -> Structure:
         return self.hierarchy.structure_at(self.cage, self.level)

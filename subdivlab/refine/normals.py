@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from subdivlab.compute.call import AnyArray, Call
 from subdivlab.compute.device import Device
 from subdivlab.compute.rows import c_type
 from subdivlab.compute.selection import DeviceLike, device as choose_device
-from subdivlab.mesh.arrays import compacted, frozen
+from subdivlab.mesh.arrays import Indices, compacted, frozen, marked
 from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.rules import INFINITE
+from subdivlab.mesh.seams import cut_along
+from subdivlab.mesh.topology import grouped
+from subdivlab.refine.faces import list_faces
+from subdivlab.refine.layout import RefinedLayout
+
+_known: WeakKeyDictionary[Layout, dict[Device, Fans]] = WeakKeyDictionary()
 
 
 class Fans:
@@ -21,21 +32,21 @@ class Fans:
     """
 
     def __init__(self, device: Device, layout: Layout) -> None:
-        structure, surface = layout.structure, layout.structure.surface
-        labels = surface.fans((structure.edge_tags > 0) | (layout.rules.scheme == "bilinear"))
-        shown = labels if layout.listed is None else labels[surface.polygons.corners_of(layout.listed)]
-        leaders, self.indices = compacted(shown, len(labels))
-        self.vertices = surface.corners[leaders]
+        faces, labels, count = _labelled(device, layout)
+        shown = labels if layout.listed is None else labels[faces.corners_of(layout.listed)]
+        used, self.indices = compacted(shown, count)
         self.seams = Seams("all", frozen(self.indices))
 
         # Hidden faces count too: they are part of the same smooth surface.
-        members = np.sort(labels.astype(np.int64) << 32 | surface.polygons.face_of)
+        members = grouped(labels, count)
         if layout.listed is not None:
-            members = members[np.isin(members >> 32, leaders)]
-        starts = np.append(np.flatnonzero(np.diff(members >> 32, prepend=-1)), len(members)).astype(np.int32)
+            members = members[marked(used, count)[labels[members]]]
+        starts = np.zeros(len(used) + 1, np.int32)
+        np.cumsum(np.bincount(labels)[used], out=starts[1:])
+        self.vertices = faces.corners.take(members[starts[:-1]])
         upload = device.memory.upload
-        self._faces = upload(surface.polygons.starts), upload(surface.corners), np.int32(surface.face_count)
-        self._fans = upload(starts), upload(members.astype(np.int32)), np.int32(len(leaders))
+        self._faces = upload(faces.starts), upload(faces.corners), np.int32(len(faces))
+        self._fans = upload(starts), upload(faces.face_of.take(members)), np.int32(len(used))
         self._device = device
 
     def normals(self, points: AnyArray) -> AnyArray:
@@ -52,12 +63,30 @@ class Fans:
             return call.results()[0]
 
 
+def _labelled(device: Device, layout: Layout) -> tuple[Polygons, Indices, int]:
+    """All faces, hidden ones too; a label for each corner's fan; and a bound on the labels."""
+    faceted = layout.rules.scheme == "bilinear"
+    if not isinstance(layout, RefinedLayout) or not layout.level or not layout.sharp_along_whole_edges:
+        surface = layout.structure.surface
+        return surface.polygons, surface.fans((layout.structure.edge_tags > 0) | faceted), len(surface.corners)
+
+    # The fans are the vertices of the cage, cut open along the edges that are still sharp, and then refined.
+    cage, level = layout.cage, layout.level
+    faces = Polygons(list_faces(device, cage, level).ravel(), layout.rules.face_size)
+    if faceted:
+        return faces, np.arange(len(faces.corners)), len(faces.corners)
+    sharp = (cage.edge_tags > level) | (cage.edge_tags >= INFINITE) | cage.surface.non_manifold_edges
+    used, fans = compacted(cage.surface.fans(sharp), len(cage.surface.corners))
+    cut = replace(cage, topology=cut_along(cage.surface, sharp, fans, len(used)), linear=True)
+    return faces, list_faces(device, cut, level).ravel(), cut.numbering(level).vertex_count
+
+
 def fans_of(device: Device, layout: Layout) -> Fans:
     """A layout's fans, found once for each device."""
-    cache = layout.structure.cache
-    if (Fans, device) not in cache:
-        cache[Fans, device] = Fans(device, layout)
-    return cache[Fans, device]
+    known = _known.setdefault(layout, {})
+    if device not in known:
+        known[device] = Fans(device, layout)
+    return known[device]
 
 
 def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
@@ -136,9 +138,17 @@ def test_a_table_built_in_small_groups_gives_the_same_surface(seed, monkeypatch)
         assert_allclose(found, expected, atol=1e-11)
 
 
-def test_a_device_without_float64_computes_in_float32(surface, device):
-    from dataclasses import replace
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_gpu_shape_of_the_kernels_gives_the_same_surface(device, seed):
+    other = sl.device(cl.CommandQueue(device.context))
+    other.kind = "cpu" if device.kind == "gpu" else "gpu"
+    surface = sl.LimitSurface(random_cage(seed))
+    face, uv = random_samples(surface, 999)
+    found = sl.LimitSurface(surface.cage, device=other).evaluate(face, uv**4)
+    assert_allclose(found.du, surface.evaluate(face, uv**4).du, atol=1e-12)
 
+
+def test_a_device_without_float64_computes_in_float32(surface, device):
     single = sl.device(cl.CommandQueue(device.context))
     single.limits = replace(single.limits, float64=False)
     face, uv = random_samples(surface, 200)

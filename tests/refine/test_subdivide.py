@@ -11,7 +11,7 @@ CUBE = sl.shapes.cube()
 
 
 def creased_cube(sharpness):
-    return CUBE.replace(creases=dict.fromkeys(CUBE.edges.tolist(), sharpness))
+    return CUBE.replace(creases=dict.fromkeys(map(tuple, CUBE.edges.tolist()), sharpness))
 
 
 def has_point(mesh, point):
@@ -148,3 +148,11 @@ def test_normals_are_smooth_on_a_smooth_surface_and_finite_at_a_collapsed_pole()
     sheet = sl.shapes.grid(4)
     pinched = sheet.replace(points=np.where(sheet.points[:, 1:2] == 1, [0, 1, 0], sheet.points))
     assert_allclose(np.unique(pinched.subdivide(3).normals().values.round(9), axis=0), [[0, 0, 1]])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_normals_are_the_same_whether_or_not_the_fine_topology_is_spelt_out(seed):
+    fine = random_cage(seed).subdivide(1 + seed % 3)
+    quick, spelt_out = fine.normals(), fine.replace(holes=[]).normals()
+    assert len(quick.values) == len(spelt_out.values)
+    assert_allclose(quick.values[quick.indices], spelt_out.values[spelt_out.indices], atol=1e-12)
