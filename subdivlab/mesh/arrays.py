@@ -26,6 +26,11 @@ def frozen(array: _Array) -> _Array:
     return array
 
 
+def fields_only(self: Any) -> dict[str, Any]:
+    """A dataclass's `__getstate__` that leaves out all that it has derived, since some of that lives on a device."""
+    return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
 def host_array(data: Any, what: str) -> NDArray[Any]:
     """`data` as a NumPy array, which may be the caller's own."""
     if type(data).__module__ == "pyopencl.array":

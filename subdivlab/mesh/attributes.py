@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Indices, checked_indices, frozen, host_array, numbers, one_of
+from subdivlab.mesh.arrays import Indices, checked_indices, fields_only, frozen, host_array, numbers, one_of
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.seams import LINEAR_MODES, Channel, cut_open
 from subdivlab.mesh.structure import Structure
@@ -82,6 +82,8 @@ class Seams:
     linear: str
     given: Indices | None
     layout: Layout | None = None
+
+    __getstate__ = fields_only
 
     @cached_property
     def indices(self) -> Indices:
@@ -177,4 +179,6 @@ def _rows(values: ArrayLike, what: str) -> NDArray[Any]:
     rows = numbers(values, what)
     if not rows.ndim:
         raise MeshError(f"{what} must be an array of rows, not one number.")
+    if 0 in rows.shape[1:]:
+        raise MeshError(f"{what} must have at least one column, but their shape is {rows.shape}.")
     return rows

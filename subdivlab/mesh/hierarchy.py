@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, Reals, checked_indices
-from subdivlab.mesh.edits import AnyEdit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.attributes import Attribute, FaceVarying
+from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.layout import Layout, as_tags
 from subdivlab.mesh.paths import check_reach
 from subdivlab.mesh.rules import INFINITE
@@ -47,9 +48,8 @@ class Stage(NamedTuple):
 class Hierarchy:
     """A layout with its sharpness and hole edits, checked and located."""
 
-    def __init__(self, layout: Layout, edits: Sequence[AnyEdit]) -> None:
-        self.layout = layout
-        self.edits = structural(edits)
+    def __init__(self, layout: Layout, edits: Sequence[SharpnessEdit | HoleEdit]) -> None:
+        self.layout, self.edits = layout, list(edits)
         self.sharpenings: list[Sharpening] = []
         self.hidings: list[Hiding] = []
         self._stages: dict[tuple[Structure, int], Stage] = {}
@@ -99,9 +99,18 @@ class Hierarchy:
         return replace(fine, holes=self.hidden(level))
 
 
-def structural(edits: Sequence[AnyEdit]) -> list[SharpnessEdit | HoleEdit]:
-    """The edits that change no values."""
-    return [edit for edit in edits if isinstance(edit, SharpnessEdit | HoleEdit)]
+def structural(edits: Sequence[AnyEdit], attributes: Mapping[str, Attribute]) -> list[SharpnessEdit | HoleEdit]:
+    """The edits that change how later levels are made.
+
+    Linear face-varying boundaries are refined as creases between pinned ends, which is the same until a value there is
+    edited. So such an edit makes its level a new cage too, on which all values along them are pinned.
+    """
+    found = [edit for edit in edits if isinstance(edit, SharpnessEdit | HoleEdit)]
+    linear = [
+        name for name, each in attributes.items() if isinstance(each, FaceVarying) and each.linear == "boundaries"
+    ]
+    levels = {edit.level for edit in edits if isinstance(edit, Edit) and edit.attribute in linear and edit.level}
+    return found + [SharpnessEdit(level) for level in sorted(levels)]
 
 
 def sharpened(structure: Structure, edits: Sequence[Sharpening]) -> Structure:

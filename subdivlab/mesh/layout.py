@@ -14,6 +14,7 @@ from subdivlab.mesh.arrays import (
     Indices,
     Reals,
     checked_indices,
+    fields_only,
     first_outside,
     integers,
     joined_integers,
@@ -119,6 +120,8 @@ class CageLayout:
     tags: Tags
     holes: Indices
     origin: Connectivity | None = None
+
+    __getstate__ = fields_only
 
     def __post_init__(self) -> None:
         if self.rules.triangles and self.polygons.size != 3:

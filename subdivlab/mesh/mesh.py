@@ -72,7 +72,7 @@ class Mesh:
         layout = _layout(rules, len(self._points), as_polygons(faces, len(self._points)), creases, corners, holes)
         self._attributes = checked_attributes({} if attributes is None else attributes, layout, {})
         self._edits = tuple(_checked_edits(edits, layout, self._attributes))
-        self._hierarchy = Hierarchy(layout, self._edits)
+        self._hierarchy = Hierarchy(layout, structural(self._edits, self._attributes))
 
     @classmethod
     def assembled(
@@ -194,8 +194,9 @@ class Mesh:
         given = changes.get("attributes", self._attributes)
         attributes = checked_attributes({} if given is None else given, layout, self._attributes)
         edits = tuple(_checked_edits(changes.get("edits", self._edits), layout, attributes))
-        same = layout is self.layout and structural(edits) == self._hierarchy.edits
-        return Mesh.assembled(points, self._hierarchy if same else Hierarchy(layout, edits), attributes, edits)
+        deep = structural(edits, attributes)
+        same = layout is self.layout and deep == self._hierarchy.edits
+        return Mesh.assembled(points, self._hierarchy if same else Hierarchy(layout, deep), attributes, edits)
 
     def subdivide(self, level: int = 1, *, device: DeviceLike = None) -> Mesh:
         """The mesh after `level` steps, with its attributes and its edits applied. Vertex i stays vertex i."""
@@ -227,6 +228,12 @@ class Mesh:
     def triangulated(self) -> Mesh:
         """With each polygon, convex or not, cut into triangles."""
         return repair.triangulated(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mesh.assembled, (self._points, self._hierarchy, self._attributes, self._edits)
+
+    def __deepcopy__(self, memo: Any) -> Mesh:
+        return self
 
     def __repr__(self) -> str:
         return summary.line(self)

@@ -11,7 +11,7 @@ from subdivlab.errors import MeshError
 from subdivlab.mesh.arrays import Indices, Reals, marked
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying, values_of, with_values
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.topology import connect
+from subdivlab.mesh.topology import connect, pair_keys
 from subdivlab.mesh.triangles import area_normals, triangle_corners
 
 if TYPE_CHECKING:
@@ -34,14 +34,33 @@ def creased(mesh: Mesh, angle: float, sharpness: float) -> Mesh:
 
 def triangulated(mesh: Mesh) -> Mesh:
     """See `Mesh.triangulated`."""
-    if mesh.polygons.size == 3:
+    faces = mesh.polygons
+    if faces.size == 3 or not len(faces):
         return mesh
-    return _rebuilt(mesh, triangle_corners(mesh.points, mesh.polygons).ravel(), 3, "triangulate")
+    # A cut that is already an edge, or another face's cut, would make the mesh non-manifold. Start those elsewhere.
+    order, edges = np.arange(len(faces.corners)), _pair_keys(mesh, np.arange(len(faces.corners)), faces.next)
+    for _ in range(4):
+        triangles = order[triangle_corners(mesh.points, faces.with_corners(faces.corners[order]))]
+        a, b = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
+        cuts = np.flatnonzero((a < b) & (faces.next[a] != b) & (faces.next[b] != a))
+        keys = _pair_keys(mesh, a[cuts], b[cuts])
+        taken = np.sort(np.r_[keys, edges])
+        clashes = faces.face_of[a[cuts[np.isin(keys, taken[1:][taken[1:] == taken[:-1]])]]]
+        if not len(clashes):
+            break
+        order = np.where(marked(clashes, len(faces))[faces.face_of], faces.next[order], order)
+    return _rebuilt(mesh, triangles.ravel(), 3, "triangulate")
+
+
+def _pair_keys(mesh: Mesh, a: Indices, b: Indices) -> Indices:
+    return pair_keys(mesh.polygons.corners[a], mesh.polygons.corners[b], len(mesh.points))
 
 
 def oriented(mesh: Mesh) -> Mesh:
     """See `Mesh.oriented`."""
     faces, count = mesh.polygons, len(mesh.polygons)
+    if not count:
+        return mesh
     topology = connect(faces, len(mesh.points))
     edge = topology.sides >> 1
     shared = np.bincount(edge)[edge] == 2

@@ -121,7 +121,8 @@ def _sharp_values(cut: Structure, seams: Mask, linear: str) -> tuple[Mask, Indic
     if linear in ("corners-plus1", "corners-plus2"):
         sharpness = np.where(topology.open_edges, 0, cut.edge_sharpness[cut.surface_edges])
         creased = topology.count_at_vertices(sharpness >= INFINITE) > 0
-        pinned |= (siblings > 2) | ((siblings == 2) & (at_vertex(creased | scattered) > 0))
+        along_crossing = (surface.count_at_vertices(surface.non_manifold_edges) > 0)[vertex]  # made by subdivision
+        pinned |= ~along_crossing & ((siblings > 2) | ((siblings == 2) & (at_vertex(creased | scattered) > 0)))
         fading = topology.count_at_vertices((sharpness > 0) & (sharpness < INFINITE)) > 0
         free = (siblings == 2) & ~pinned & (cut.vertex_sharpness[vertex] == 0)
         follows = np.flatnonzero(free & ~fading & (at_vertex(fading) == 1))

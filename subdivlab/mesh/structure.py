@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Mask, Reals
+from subdivlab.mesh.arrays import Indices, Mask, Reals, fields_only
 from subdivlab.mesh.numbering import Grid, Numbering, Pinwheel
 from subdivlab.mesh.rules import INFINITE, Rules
 from subdivlab.mesh.sharpness import child_sharpness, decayed
@@ -32,6 +32,8 @@ class Structure:
     followers: Indices = field(default_factory=lambda: np.empty((0, 2), np.int32))
     # `side_sharpness` of a part of a mesh, which under Chaikin's rule depends on edges outside that part.
     inherited: Reals | None = None
+
+    __getstate__ = fields_only
 
     @cached_property
     def cache(self) -> dict[Any, Any]:

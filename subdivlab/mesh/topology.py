@@ -16,7 +16,7 @@ from functools import cached_property
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Mask, compacted, marked
+from subdivlab.mesh.arrays import Indices, Mask, compacted, fields_only, marked
 from subdivlab.mesh.polygons import Polygons
 
 
@@ -30,6 +30,8 @@ class Topology:
     halves: Indices  # the half-edge on each side: -1 at a boundary, and on both sides of a non-manifold edge
     non_manifold: Mask  # vertices; those that subdivision adds along a non-manifold edge do not count
     pinned: Mask  # vertices that connectivity alone keeps in place
+
+    __getstate__ = fields_only
 
     @property
     def corners(self) -> Indices:
@@ -136,7 +138,7 @@ class Topology:
         near = np.flatnonzero(marked(pairs.ravel(), self.vertex_count)[self.origins[0::2]])
         if not len(near):
             return np.full(len(pairs), -1)
-        keys, wanted = (_pair_keys(p[:, 0], p[:, 1], self.vertex_count) for p in (self.edges[near], pairs))
+        keys, wanted = (pair_keys(p[:, 0], p[:, 1], self.vertex_count) for p in (self.edges[near], pairs))
         order = np.argsort(keys, kind="stable")
         found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(near) - 1)]
         return np.where(keys[found] == wanted, near[found], -1)
@@ -190,7 +192,7 @@ def connect(polygons: Polygons, vertex_count: int) -> Topology:
 def _find_sides(polygons: Polygons, vertex_count: int) -> tuple[Indices, Mask]:
     """Each half-edge's side, and which edges are non-manifold. Edges run from their lower vertex to their higher."""
     starts, ends = polygons.corners, polygons.at_next(polygons.corners)
-    keys, order = _sorted(_pair_keys(starts, ends, vertex_count), vertex_count**2)
+    keys, order = _sorted(pair_keys(starts, ends, vertex_count), vertex_count**2)
     first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
     edge = np.cumsum(first, dtype=np.int32) - 1
@@ -215,7 +217,8 @@ def _find_sides(polygons: Polygons, vertex_count: int) -> tuple[Indices, Mask]:
     return sides, crossed
 
 
-def _pair_keys(a: Indices, b: Indices, vertex_count: int) -> Indices:
+def pair_keys(a: Indices, b: Indices, vertex_count: int) -> Indices:
+    """A number for each pair of vertices, whichever comes first."""
     keys = np.minimum(a, b).astype(np.int64)
     keys *= vertex_count
     keys += np.maximum(a, b)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device
-from subdivlab.mesh.arrays import Indices, Mask
+from subdivlab.compute.selection import device as choose_device
+from subdivlab.mesh.arrays import Indices, Mask, fields_only
 from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.numbering import refined_counts
 from subdivlab.mesh.polygons import Polygons
@@ -22,10 +24,17 @@ from subdivlab.refine.faces import list_faces
 class RefinedLayout:
     """`cage`, which is one of `hierarchy`'s channels, after `level` steps."""
 
-    device: Device
+    chosen_device: Device | None  # None in a copy from a pickle, which uses the default
     hierarchy: Hierarchy
     cage: Structure
     level: int
+
+    def __getstate__(self) -> dict[str, Any]:
+        return fields_only(self) | {"chosen_device": None}
+
+    @property
+    def device(self) -> Device:
+        return choose_device(self.chosen_device)
 
     @property
     def rules(self) -> Rules:

@@ -97,10 +97,8 @@ class StencilTable:
 
     @property
     def constant(self) -> NDArray[Any]:
-        """What the cage's edits add to `table @ data`, row by row. With no edits it is zero."""
-        return (
-            np.broadcast_to(np.zeros((), self.dtype), (self.shape[0], 1)) if self._constant is None else self._constant
-        )
+        """What the cage's edits add to `table @ data`. With no edits it is a single zero, which fits any data."""
+        return np.zeros((), self.dtype) if self._constant is None else self._constant
 
     @cached_property
     def T(self) -> StencilTable:

@@ -45,7 +45,7 @@ def test_polygons_and_every_attribute_come_back(format, text, cage):
         {"color": np.full((10, 3), np.nan)},
         {"color": np.arange(10.0), "uv": sl.FaceVarying([[0, 1], [2, 3]], np.arange(28) % 2)},
         {"displayColor": np.ones((10, 3)), "color": np.zeros((10, 3)), "st": np.ones((10, 2)), "red": np.ones(10)},
-        {"": np.ones((10, 1)), "a": np.ones((10, 2)), "a_0": np.zeros(10), "nothing": np.ones((10, 0))},
+        {"": np.ones((10, 1)), "a": np.ones((10, 2)), "a_0": np.zeros(10)},
     ],
 )
 def test_attributes_with_a_format_s_own_names_keep_their_kind(format, text, attributes):

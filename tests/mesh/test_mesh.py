@@ -1,8 +1,12 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import subdivlab as sl
+from tests.cages import corner_values, random_cage, random_edits
 
 CUBE = sl.shapes.cube()
 POINTS, FACES = CUBE.points, CUBE.faces.tolist()
@@ -68,6 +72,7 @@ def test_replacing_shares_what_does_not_change():
         ({"corners": {2: np.nan}}, "corner 2 must be 0 or more"),
         ({"holes": [6]}, "no face 6"),
         ({"attributes": {"w": np.zeros(7)}}, "'w' needs one row for each vertex: 8, not 7"),
+        ({"attributes": {"w": np.zeros((8, 0))}}, "at least one column"),
         ({"attributes": {"p": sl.PerFace([1])}}, "one row for each face: 6, not 1"),
         ({"attributes": {"uv": sl.FaceVarying([[0, 0]], [0] * 23)}}, "one index for each corner: 24, not 23"),
     ],
@@ -98,3 +103,13 @@ def test_edges_are_found_when_vertex_numbers_are_too_large_to_pack():
 
     keys = np.array([5, 2**61, 5, 1])
     assert [part.tolist() for part in _sorted(keys, 2**62)] == [[1, 5, 5, 2**61], [3, 0, 2, 1]]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_mesh_pickles_after_use_and_refines_as_before(seed):
+    cage = random_cage(seed)
+    cage = cage.replace(edits=random_edits(cage, seed))
+    for mesh in (cage, cage.subdivide(2)):
+        expected = corner_values(mesh.subdivide(2))
+        assert sl.LimitSurface(mesh).cage is copy.deepcopy(mesh)
+        assert_array_equal(corner_values(pickle.loads(pickle.dumps(mesh)).subdivide(2)), expected)

@@ -88,3 +88,14 @@ def test_triangulating_keeps_tags_and_uvs():
 def test_edits_are_never_silently_moved():
     with pytest.raises(sl.MeshError, match="has edits"):
         CUBE.replace(edits=[sl.Edit(1, [9], 1)]).triangulated()
+
+
+def test_triangulating_makes_no_edge_twice():
+    points = [[0, 0, 0.3], [0, -1, 0], [2, 0, 0], [0, 1, 0], [-2, 0, 0]]
+    mesh = sl.Mesh(points, [[1, 2, 3, 0], [3, 4, 1, 0]]).triangulated()
+    assert (len(mesh.faces), len(mesh.edges)) == (4, 8)
+
+
+def test_a_mesh_with_no_visible_face_needs_no_mending():
+    empty = CUBE.replace(holes=range(6)).subdivide(1)
+    assert empty.oriented() is empty.triangulated() is empty.welded() is empty

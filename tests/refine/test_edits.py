@@ -40,7 +40,7 @@ def test_edits_equal_changing_each_level_by_hand(seed):
     assert_array_equal(found.faces, cage.subdivide(5).faces)
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_refined_mesh_carries_on_with_the_deeper_edits(seed):
     cage = random_cage(seed)
     cage = cage.replace(edits=random_edits(cage, seed, [None, "uv"][seed % 2]))
@@ -122,3 +122,12 @@ def test_an_edit_that_names_nothing_is_refused(edit, message):
 def test_edits_are_not_carried_to_another_numbering():
     with pytest.raises(sl.MeshError, match="renumbers"):
         sl.shapes.octahedron(edits=[sl.Edit(2, [20], 1)]).replace(scheme="loop")
+
+
+def test_an_edited_value_on_a_linear_boundary_stays_linear():
+    square = sl.shapes.grid(1)
+    uv = sl.FaceVarying(np.zeros((4, 2)), np.arange(4), "boundaries")
+    cage = square.replace(attributes={"uv": uv}, edits=[sl.Edit.at_paths([(0, 0, 1)], [0, 1], attribute="uv")])
+    assert cage.subdivide(3).values("uv").max() == 1
+    along = sl.LimitSurface(cage).evaluate(0, [[0.125, 0], [0.5, 0], [0.7, 0]], attribute="uv").points
+    assert_allclose(along[:, 1], [0.25, 1, 0.6])

@@ -60,3 +60,8 @@ def test_a_broken_matrix_and_data_of_the_wrong_length_are_refused():
     with pytest.raises(sl.MeshError, match=r"\(\.\.\., 300, width\)"):
         sl.StencilTable(MATRIX) @ np.zeros((299, 3))
     assert_array_equal(sl.StencilTable(np.zeros((2, 3))) @ np.ones(3), [0, 0])
+
+
+def test_without_edits_the_constant_fits_data_of_any_shape():
+    table = sl.Refiner(sl.shapes.cube(), 1).stencils()
+    assert_allclose(table @ np.ones(8) + table.constant, np.ones(26), strict=True)
