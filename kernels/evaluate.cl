@@ -1,7 +1,7 @@
 // The limit surface at (face, u, v) samples. One work-item takes BATCH samples: it finds all their patches, and then
 // evaluates them, so that a CPU has time to fetch the polynomials.
 //
-// Constants: those of patches.cl and tree.cl; BATCH; WANTED, with a bit for each of the outputs below.
+// Constants: those of patches.cl and tree.cl; BATCH; PREFETCH; WANTED, with a bit for each of the outputs below.
 
 enum { POINTS, DU, DV, DUU, DUV, DVV, NORMALS, MEAN, GAUSSIAN, PRINCIPAL, PATCH, OUTPUTS };
 #define WANTS(output) ((WANTED >> (output)) & 1)
@@ -67,10 +67,11 @@ static __attribute__((noinline)) void work_out(Jet *jet, Table table, Place at, 
     *jet = jet_of(&p, at);
 }
 
-// OpenCL's own prefetch does nothing on the CPU drivers.
+// OpenCL's own prefetch does nothing on PoCL and Intel's CPU driver, but they have Clang's.
 INLINE void fetch_ahead(global const Polynomial *p) {
-#if BATCH > 1 && defined(__clang__)
-    for (int line = 0; line < sizeof(Polynomial); line += 64) __builtin_prefetch((const char *)(size_t)p + line);
+#if PREFETCH
+    for (int line = 0; line < sizeof(Polynomial); line += 64)
+        __builtin_prefetch((private const char *)(size_t)p + line);
 #endif
 }
 

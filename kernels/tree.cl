@@ -48,7 +48,7 @@ INLINE Place place_of(const Places *p, int i) {
 }
 
 // 1 if the cell at some depth that holds (u, v) is upside down. It is a macro so that vectors can use it.
-#define FLIP(u, v, depth) (~(((u) ^ (v) ^ (ALL - (u) - (v))) >> (BITS - (depth))) & min(depth, SIDES == 3 ? 1 : 0))
+#define FLIP(u, v, depth) (~(((u) ^ (v) ^ (ALL - (u) - (v))) >> (BITS - (depth))) & (SIDES == 3) & ((depth) + 31) >> 5)
 
 INLINE uint search(Counts counts, global const uint *top, global const uint *entries, int face, int u, int v) {
     int depth = counts.top_depth;
@@ -72,7 +72,7 @@ INLINE void enter(Places *places, coordinates s, coordinates t, MANY(REAL) scale
 
     // The exponent of the distance from the corner is the depth. Rounding it to float may only pick the next ring out.
     ints distance = JOINED(as_, MANY(int))(TO(float, SIDES == 4 ? max(x, y) : x + y));
-    ints depth = clamp(126 - (max(distance, 0) >> 23), 0, DEPTHS) * leaf;
+    ints depth = clamp(126 - (max(distance, (ints)0) >> 23), (ints)0, (ints)DEPTHS) * leaf;
     ints in_ring = leaf * ONE_IF(depth < DEPTHS), at_vertex = leaf - in_ring;
     MANY(float) zoom = JOINED(as_, MANY(float))((127 + in_ring * (1 + depth)) << 23);
     x *= TO(UV, zoom), y *= TO(UV, zoom);
@@ -93,7 +93,7 @@ INLINE void locate(Places *places, Counts counts, global const uint *top, global
     coordinates u = at->u.all, v = at->v.all;
     LANES_OF(int) inside, whole_u, whole_v, found;
     inside.all = ONE_IF((u >= 0) & (v >= 0) & (u <= 1) & (v <= 1) & (u + v <= (coordinate)(SIDES == 4 ? 2 : 1 + SLACK)));
-    whole_u.all = clamp(TO(int, u * (1 << BITS)), 0, ALL);
+    whole_u.all = clamp(TO(int, u * (1 << BITS)), (ints)0, (ints)ALL);
     whole_v.all = clamp(TO(int, v * (1 << BITS)), (ints)0, SIDES == 3 ? ALL - whole_u.all : (ints)ALL);
     for (int i = 0; i < LANES; ++i) {
         int first_u = whole_u.each[i], first_v = whole_v.each[i];

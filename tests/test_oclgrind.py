@@ -22,8 +22,8 @@ from subdivlab.compute import sort
 from subdivlab.lab.timing.chain import Chain
 
 KINDS = ["cpu", "gpu"]
-# Oclgrind lacks LLVM's prefetch, and an intrinsic that is left by inlining a function that returns a struct.
-WITHOUT_INTRINSICS = "-D__builtin_prefetch=(void) -Dalways_inline=noinline"
+# Oclgrind lacks an LLVM intrinsic that is left by inlining a function that returns a struct.
+WITHOUT_INTRINSICS = "-Dalways_inline=noinline"
 FAULTY = {
     "data race": "kernel void f(global int *x) { x[0] += get_global_id(0); }",
     "Invalid write": "kernel void f(global int *x) { x[get_global_id(0) + 1] = 0; }",

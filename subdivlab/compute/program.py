@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Mapping
 from functools import cache, cached_property
 from importlib import resources
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -24,11 +26,13 @@ if TYPE_CHECKING:
 
 Constant: TypeAlias = "bool | int | float | str"
 
+_IN_CHECKOUT = Path(__file__).parents[2] / "kernels"  # where Python started in a clone finds this package first
+
 
 @cache
 def packaged_source(files: tuple[str, ...]) -> str:
     """Packaged files, joined so that the compiler reports their own names and lines."""
-    folder = resources.files("subdivlab.kernels")
+    folder = resources.files("subdivlab.kernels") if find_spec("subdivlab.kernels") else _IN_CHECKOUT
     return "".join(f'#line 1 "{name}.cl"\n{(folder / f"{name}.cl").read_text("utf-8")}\n' for name in files)
 
 

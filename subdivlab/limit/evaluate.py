@@ -122,13 +122,14 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
     table, count = data.table, face.frames * face.rows * face.width
     batch, group = (64, 16) if table.device.kind == "cpu" else (1, 128)
     options: dict[str, Constant] = {
+        "BATCH": batch,
+        "LANES": min(batch, 16),
+        "PREFETCH": batch > 1 and table.device.driver.startswith(("PoCL", "Intel")),
         "FACE": c_type(face.dtype),
         "UV": c_type(uv.dtype),
         "WANTED": sum(1 << OUTPUTS.index(name) for name in targets),
     }
-    kernel = table.device.program(
-        "patches", "tree", "evaluate", **data.constants, **options, BATCH=batch, LANES=min(batch, 16)
-    ).evaluate
+    kernel = table.device.program("patches", "tree", "evaluate", **data.constants, **options).evaluate
     views = [targets.get(name) for name in OUTPUTS]
     fields = [
         count,

@@ -63,10 +63,10 @@ def control_points(data: Polynomials, patch: int) -> Reals:
     table, count = data.table, data.table.regular_count + data.table.leaf_count
     if isinstance(patch, bool) or not isinstance(patch, int | np.integer) or not 0 <= patch < count:
         raise IndexError(f"There is no patch {patch!r}; they run from 0 to {count - 1}.")
-    first, columns, _, state = table.records[int(patch)].get().tolist()
-    indices = table.indices[first : first + columns].get()
+    first, columns, _, state = table.device.read(table.records[int(patch)]).tolist()
+    indices = table.device.read(table.indices[first : first + columns])
     pool = table.device.wrap(data.points.buffer, (data.points.rows, data.width), table.wide)
-    points = pool[int(indices.min()) : int(indices.max()) + 1].get()[indices - indices.min()]
+    points = table.device.read(pool[int(indices.min()) : int(indices.max()) + 1])[indices - indices.min()]
     if state:
         points = points[1:-2] + points[0]
     elif patch < table.regular_count and table.codes[patch] != LINEAR:

@@ -59,12 +59,17 @@ def limit_weights(
     device = table.device
     with Call(device, on_device=True) as call:
         face, uv = brought(call, device, at)
-        faces = np.empty(face.frames * face.rows * face.width, face.dtype)
-        if faces.size:
-            faces = device.wrap(face.buffer, (face.start + faces.size,), face.dtype)[face.start :].get()
+        faces = at.face if isinstance(at.face, np.ndarray) else device.read(at.face)
 
         def run(probes: Rows, results: Rows) -> None:
             layers = {name: results._replace(start=i * results.frame_step) for i, name in enumerate(names)}
             enqueue(Polynomials(table, probes, dtype, edits, faces.size), face, uv, layers, [])
 
-        return probe(device, channel, device.array(ptex.owners().take(faces, mode="clip")), len(names), dtype, run)
+        return probe(
+            device,
+            channel,
+            device.array(ptex.owners().take(faces.ravel().astype(np.intp), mode="clip")),
+            len(names),
+            dtype,
+            run,
+        )

@@ -52,7 +52,7 @@ class LimitSurface:
     def cage(self) -> Mesh:
         """The cage, with the points that `replace` was given."""
         if self._moved is not None:
-            self._cage, self._moved = self._cage.replace(points=self._moved.get()), None
+            self._cage, self._moved = self._cage.replace(points=self.device.read(self._moved)), None
         return self._cage
 
     @property

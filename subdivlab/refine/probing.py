@@ -57,7 +57,7 @@ def probe(
 
     counts = device.array(np.zeros(rows + 1, np.int32))
     each_batch(program.count_entries, counts.base_data)
-    ends = np.cumsum(counts.get(), dtype=np.int64)
+    ends = np.cumsum(device.read(counts), dtype=np.int64)
     if (total := int(ends[-1])) > LARGEST_INDEX:
         raise TooLargeError(f"The stencils have {total:,} weights; the limit is {LARGEST_INDEX:,}.")
     firsts = np.concatenate([[0], ends[:-1]], dtype=np.int32, casting="unsafe")

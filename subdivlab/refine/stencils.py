@@ -113,12 +113,12 @@ class StencilTable:
         """A copy as a `scipy.sparse.csr_array`."""
         from scipy.sparse import csr_array
 
-        sparse = self.sparse
-        starts = sparse.starts[sparse.rows.start : sparse.rows.stop + 1].get()
+        sparse, read = self.sparse, self.device.read
+        starts = read(sparse.starts[sparse.rows.start : sparse.rows.stop + 1])
         first, last = int(starts[0]), int(starts[-1])
         if first == last:
             return csr_array(self.shape, dtype=self.dtype)
-        weights, columns = sparse.weights[sparse.layers.start, first:last].get(), sparse.columns[first:last].get()
+        weights, columns = read(sparse.weights[sparse.layers.start, first:last]), read(sparse.columns[first:last])
         matrix = csr_array((weights, columns, starts - first), self.shape)
         matrix.sort_indices()
         return matrix
