@@ -1,0 +1,126 @@
+// A point as the query of search.cl.
+//
+// Over a cell, the squared distance is a quadratic plus a bounded error that shrinks eightfold with each division.
+// The quadratic's least value, less that error, says whether the cell can hold a nearer point. Newton's method then
+// takes a promising place to the bottom of its valley. Lengths are in units of the surface's size.
+
+typedef struct {
+    real4 point;
+    real scale, tolerance;  // the tolerance is in the surface's own units
+    real distance, score, limit;  // of the best place. `limit` is the squared distance that is worth looking at
+    Place found;
+} Query;
+
+INLINE Query query_at(real4 point, real farthest, Box bounds) {
+    real size = largest(bounds.high - bounds.low), away = largest(fabs(point - bounds.low));
+    real tolerance = tolerance_of(bounds) + 4 * EPSILON * away + (sizeof(real) == 8 ? 0x1p-32f * size : 0);
+    Query query = {point, 1 / (size > 0 ? size : 1), tolerance, ENDLESS, ENDLESS};
+    farthest = (farthest + tolerance) * query.scale;
+    query.limit = LESSER(farthest * farthest, (real)FLT_MAX), query.found.name.record = -1;
+    return query;
+}
+
+INLINE real4 nearness(const Query *query, global const Node *node) {
+    real4 sum = 0;
+#define GAP(k, axis)                                                                                       \
+    {                                                                                                      \
+        real4 below = node->planes[k] - query->point.axis, above = query->point.axis - node->planes[k + 3]; \
+        real4 gap = GREATER(below, above) * query->scale;                                                  \
+        gap = GREATER(gap, (real4)0), sum += gap * gap;                                                    \
+    }
+    GAP(0, x) GAP(1, y) GAP(2, z)
+    return sum;
+}
+
+INLINE Piece seen_by(const Query *query, Piece p) {
+    p.c[0] = (p.c[0] - query->point) * query->scale;
+#define SHRINK(k, degree) p.c[k] *= query->scale;
+    VARYING_TERMS(SHRINK)
+    return p;
+}
+
+// Distances cannot tell a valley's bottom from the places around it. So a place that is not known to be the bottom,
+// as on the border of a piece, is handicapped, and the search goes on next door.
+INLINE void offer(Query *query, real distance, bool settled, Name name, real2 at) {
+    real gap = query->tolerance * query->scale, score = distance + (settled ? 0 : 2 * gap);
+    if (!(score < query->score)) return;
+    query->distance = distance, query->score = score, query->found.name = name, query->found.at = at;
+    query->limit = score > gap ? LESSER((score - gap) * (score - gap), query->limit) : -1;
+}
+
+typedef struct {
+    real2 at;
+    real change;
+    bool inside;
+} Lowest;
+
+// Where the second-order model of the squared distance is least, in a square with a corner at `low`, or in its half.
+INLINE Lowest lowest(Piece p, real2 low, real side, bool halved) {
+    real2 g = (real2)(inner(p.c[0], p.c[S]), inner(p.c[0], p.c[T]));
+    real a = inner(p.c[S], p.c[S]) + 2 * inner(p.c[0], p.c[SS]), c = inner(p.c[T], p.c[T]) + 2 * inner(p.c[0], p.c[TT]);
+    real b = inner(p.c[S], p.c[T]) + inner(p.c[0], p.c[ST]), determinant = a * c - b * b;
+#define DOT(u, v) ((u).x * (v).x + (u).y * (v).y)
+#define BENT(u) ((real2)(a * (u).x + b * (u).y, b * (u).x + c * (u).y))
+    real2 at = (real2)(b * g.y - c * g.x, b * g.x - a * g.y) / determinant;
+    Lowest best = {at, DOT(g, at), true};
+    if (a > 0 && determinant > 0 && is_within((at - low) * (2 / side) - 1, halved)) return best;
+    best.at = low, best.change = ENDLESS, best.inside = false;
+#define TRY_SIDE(k)                                                                                        \
+    if (k < 3 || !halved) {                                                                                \
+        real4 edge = side * side_of(k, halved);                                                            \
+        real2 from = low + edge.xy, step = edge.zw;                                                        \
+        real slope = DOT(g + BENT(from), step), curve = DOT(BENT(step), step);                             \
+        real way = curve > 0 ? clamp(-slope / curve, (real)0, (real)1) : 2 * slope + curve < 0;            \
+        at = from + way * step;                                                                            \
+        real change = DOT(2 * g + BENT(at), at);                                                           \
+        if (change < best.change) best.at = at, best.change = change;                                      \
+    }
+    TRY_SIDE(0) TRY_SIDE(1) TRY_SIDE(2) TRY_SIDE(3)
+    return best;
+}
+
+INLINE void descend(Query *query, Piece piece, Name name, int sides, real2 at) {
+    real gap = query->tolerance * query->scale, distance = ENDLESS;
+    real2 best = at;
+    bool arrived = false, settled = false;
+    for (int round = 0; round < 10; ++round) {
+        Piece here = about(piece, at);
+        real now = sqrt(inner(here.c[0], here.c[0]));
+        if (!(now <= distance + gap / 2)) break;
+        distance = now, best = at;
+        if (arrived) break;
+        Lowest step = lowest(here, -at, 1, QUARTIC && sides == 3);
+        real4 move = step.at.x * here.c[S] + step.at.y * here.c[T];
+        arrived = inner(move, move) <= gap * gap, settled = arrived && step.inside;
+        at = clamp(at + step.at, (real)0, (real)1);
+    }
+    offer(query, distance, settled, name, best);
+}
+
+INLINE bool visit_cell(Query *query, Piece piece, Name name, int sides, Square square, bool first) {
+    Piece p = zoomed(piece, square);
+    // |c0 + linear + curved|^2 is the model, plus 2 c0 . high + 2 linear . curved + |curved|^2.
+    real4 xs = (real4)(p.c[0].x, p.c[S].x, p.c[T].x, 0), ys = (real4)(p.c[0].y, p.c[S].y, p.c[T].y, 0);
+    real4 zs = (real4)(p.c[0].z, p.c[S].z, p.c[T].z, 0), sums = 0, curved = 0;
+#define ADD_PRODUCTS(k, degree) sums += fabs(xs * p.c[k].x + ys * p.c[k].y + zs * p.c[k].z), curved += fabs(p.c[k]);
+    SQUARE_TERMS(ADD_PRODUCTS)
+    sums.x = 0;
+    HIGH_TERMS(ADD_PRODUCTS)
+    real error = 2 * (sums.x + sums.y + sums.z) + 16 * EPSILON * (inner(p.c[S], p.c[S]) + inner(p.c[T], p.c[T]));
+    Lowest model = lowest(p, (real2)-1, 2, square.halved);
+    real least = inner(p.c[0], p.c[0]) + model.change;
+    if (!(GREATER(least - error, 0) < query->limit)) return false;
+
+    real4 there = about(p, model.at).c[0];
+    real gap = query->tolerance * query->scale, distance = sqrt(inner(there, there));
+    if (first || distance < query->distance - gap / 4)
+        descend(query, piece, name, sides, square.middle + square.radius * model.at);
+    return GREATER(least - error, 0) < query->limit && error + inner(curved, curved) > gap * (distance + gap) / 2;
+}
+
+INLINE bool visit_tip(Query *query, Name name, real4 vertex, real reach, bool last) {
+    real4 offset = (vertex - query->point) * query->scale;
+    real distance = sqrt(inner(offset, offset)), least = GREATER(distance - reach * query->scale, 0);
+    offer(query, distance, false, name, (real2)0);
+    return least * least < query->limit;
+}

@@ -1,0 +1,1 @@
+"""Rays, nearest points and fitting, on the limit surface itself."""

@@ -1,0 +1,57 @@
+"""The arrays of a batch of queries, which broadcast against each other."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.limit.evaluate import _spread
+
+INT32 = np.dtype(np.int32)
+GROUP = 64  # queries take very different times, so their work-groups are small
+
+
+def vectors(data: Any, name: str) -> AnyArray:
+    """`data` as an array of shape (..., 3)."""
+    array = as_array(data, name)
+    if array.shape[-1:] != (3,):
+        raise ValueError(f"{name} must have shape (..., 3), not {array.shape}.")
+    return array
+
+
+def bits(data: Any, name: str) -> AnyArray:
+    """Integers of 32 bits, signed or not. Those on the host come back as int32."""
+    array = as_array(data, name)
+    if array.dtype.kind not in "iu" and array.size:
+        raise TypeError(f"{name} must be integers, not {array.dtype}.")
+    if isinstance(array, cla.Array):
+        return array
+    if array.size and not (array.min() >= -(2**31) and array.max() < 2**32):
+        raise ValueError(f"{name} must fit in 32 bits.")
+    return array.astype(np.int32)
+
+
+def brought(call: Call, array: AnyArray, shape: tuple[int, ...], row: tuple[int, ...], dtype: Any) -> tuple[Any, ...]:
+    """The buffer, start and step of an input with a `row` for each query. One row is not copied for all to share."""
+    width = math.prod(row)
+    shared = array.size == width
+    with np.errstate(over="ignore"):
+        rows = call.input(_spread(array, array.shape or (1,)) if shared else _spread(array, (*shape, *row)), dtype)
+    return rows.buffer, rows.start, 0 if shared else width
+
+
+def declare(call: Call, shape: tuple[int, ...], rows: Mapping[str, int | None], dtype: Any) -> list[cl.Buffer]:
+    """Outputs with so many real numbers for each query. A width of 0 is a bare number, and None a bare integer."""
+    shape = shape or (1,)
+    return [call.output((*shape, n) if n else shape, INT32 if n is None else dtype).buffer for n in rows.values()]
+
+
+def collect(call: Call, shape: tuple[int, ...], rows: Mapping[str, int | None]) -> dict[str, AnyArray]:
+    """The outputs that were declared, by name."""
+    return {name: array if shape else array[0] for name, array in zip(rows, call.results(), strict=True)}

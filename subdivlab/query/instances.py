@@ -1,0 +1,128 @@
+"""Instances as arrays, on the host or on the device, and the hierarchy over them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+from numpy.typing import NDArray
+
+from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.counts import count_of
+from subdivlab.compute.rows import c_type
+from subdivlab.mesh.arrays import first_outside
+from subdivlab.query import bvh
+from subdivlab.query.batches import INT32, bits, brought
+from subdivlab.query.forest import Forest
+from subdivlab.refine.tables import as_struct
+
+RECORD = np.dtype([("transform", "f4", (3, 4)), ("id", "i4"), ("mask", "u4"), ("surface", "i4"), ("spare", "i4")])
+_INT64 = np.dtype(np.int64)
+
+
+class Columns(NamedTuple):
+    """Instances that have been checked as far as the host can. All but `transforms` may be None."""
+
+    transforms: AnyArray
+    surface: AnyArray | None
+    ids: AnyArray | None
+    masks: AnyArray | None
+    indices: AnyArray | None
+    count: Any
+
+
+class Placement(NamedTuple):
+    """What rays need of the instances, of which there are `size` at most."""
+
+    nodes: cl.Buffer
+    placed: cl.Buffer
+    size: int
+
+
+def checked_transforms(data: Any) -> AnyArray:
+    """(n, 4, 4) or (n, 3, 4) matrices. On the host they must be affine, finite and invertible."""
+    array = as_array(data, "transforms")
+    if array.ndim != 3 or array.shape[1:] not in ((4, 4), (3, 4)):
+        raise ValueError(f"transforms must have shape (n, 4, 4) or (n, 3, 4), not {array.shape}.")
+    if isinstance(array, np.ndarray):
+        _refuse(~np.isfinite(array).all(axis=(1, 2)), "is not finite")
+        askew = (np.abs(array[:, 3:] - np.array([0, 0, 0, 1])) > 1e-6).any(axis=(1, 2))
+        _refuse(askew, "must end in the row 0, 0, 0, 1. It acts on column vectors, so its last column is the shift")
+        columns = np.ascontiguousarray(array[:, :3, :3].T, np.float64)
+        a, b, c = columns / np.abs(columns).max(axis=1, keepdims=True).clip(1e-300)
+        _refuse(np.abs((a * np.cross(b, c, axis=0)).sum(axis=0)) < 1e-12, "is singular")
+    return array
+
+
+def checked_columns(surface_count: int, given: Columns) -> Columns:
+    """Refuse arrays of the wrong shape or type, and those on the host that point at nothing."""
+    transforms = checked_transforms(given.transforms)
+    columns: list[Any] = []
+    for name, bound in ("surface", surface_count), ("ids", None), ("masks", None), ("indices", len(transforms)):
+        array = getattr(given, name)
+        if array is not None:
+            array = bits(array, name)
+            if array.ndim != 1 if name == "indices" else array.shape not in ((), (len(transforms),)):
+                wanted = "one dimension" if name == "indices" else f"shape ({len(transforms)},), as the transforms do"
+                raise ValueError(f"{name} must have {wanted}, not the shape {array.shape}.")
+            if bound is not None and isinstance(array, np.ndarray) and (at := first_outside(array, bound)) is not None:
+                raise IndexError(f"{name}[{at}] is {array.flat[at]}, but there are {bound} to choose from.")
+        columns.append(array)
+    if given.surface is None and surface_count > 1:
+        raise ValueError(f"There are {surface_count} surfaces, so surface= must say which one each instance shows.")
+    return Columns(transforms, *columns, given.count)  # type: ignore[call-arg]
+
+
+def record_columns(records: Any) -> tuple[AnyArray, ...]:
+    """Views of the transforms, surfaces, ids and masks in an array of records."""
+    if not (isinstance(records, np.ndarray | cla.Array) and records.dtype == RECORD and records.ndim == 1):
+        raise TypeError("records must be a NumPy or device array of one dimension, with the dtype Instance.RECORD.")
+    names = "transform", "surface", "id", "mask"
+    if isinstance(records, np.ndarray):
+        return tuple(records[name] for name in names)
+
+    def view(name: str) -> cla.Array:
+        dtype, offset = RECORD.fields[name][:2]  # type: ignore[index]
+        shape, strides = (len(records), *dtype.shape), (*records.strides, *np.empty((), dtype).strides)
+        known = {"data": records.base_data, "offset": records.offset + offset, "events": records.events}
+        return cla.Array(records.queue or records.context, shape, dtype.base, strides=strides, **known)
+
+    return tuple(map(view, names))
+
+
+def place(forest: Forest, columns: Columns) -> Placement:
+    """Invert the transforms, and build the hierarchy over the instances' boxes."""
+    transforms, *fields, indices, given_count = columns
+    rows, device, dtype = len(transforms), forest.device, forest.dtype
+    most = rows if indices is None else len(indices)
+    size = max(most, 1)
+    boxes, placed = bvh.new_boxes(device, dtype, size), device.memory.buffer(size * 20 * dtype.itemsize)
+    with Call(device, on_device=True) as call:
+        count = count_of(device, call, most if given_count is None else given_count, most, [])
+        views = [brought(call, transforms, (rows,), transforms.shape[1:], dtype)]
+        for array, kind in zip(fields, (_INT64, INT32, INT32), strict=True):
+            views.append((None, 0, 0) if array is None else brought(call, array, (rows,), (), kind))
+        picks = None if indices is None else call.input(indices, _INT64)
+        layout = [size, rows, forest.size, picks.start if picks else 0]
+        layout += [number for view in views for number in view[1:]]
+        types = {"REAL": c_type(dtype), "WIDE": c_type(forest.wide)}
+        device.program("dispatch", "nodes", "placed", "instances", **types).place_instances.over(
+            size,
+            *count,
+            as_struct(layout, np.int64),
+            *(view[0] for view in views),
+            picks and picks.buffer,
+            forest.hierarchy.bounds,
+            placed,
+            boxes,
+        )
+        nodes = bvh.build(device, dtype, boxes, np.array([0, size]), count).nodes
+        call.results()
+    return Placement(nodes, placed, most)
+
+
+def _refuse(faulty: NDArray[np.bool_], fault: str) -> None:
+    if faulty.any():
+        raise ValueError(f"The transform of instance {faulty.argmax()} {fault}.")

@@ -1,0 +1,204 @@
+"""Scenes of instanced limit surfaces, and rays cast at them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.selection import DeviceLike, device as choose_device
+from subdivlab.errors import DeviceError
+from subdivlab.limit.surface import LimitSurface
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.query.batches import GROUP, INT32, bits, brought, collect, declare, vectors
+from subdivlab.query.forest import Forest, forest_of
+from subdivlab.query.instances import RECORD, Columns, checked_columns, place, record_columns
+from subdivlab.refine.tables import as_struct
+from subdivlab.text import counted
+
+_ALL = 0xFFFFFFFF
+_OUTPUTS = {"t": 0, "instance": None, "id": None, "face": None, "uv": 2, "points": 3, "normals": 3}
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """A surface, placed by a 4×4 `transform` that acts on column vectors.
+
+    `id` is any 32-bit number for hits to report, by default the instance's place in the scene. A ray sees the
+    instance if their masks share a bit. `Instance.RECORD` is the 64-byte dtype that `Scene.from_records` takes.
+    """
+
+    surface: LimitSurface
+    transform: Any = None
+    _: KW_ONLY
+    id: int | None = None
+    mask: int = _ALL
+
+    RECORD: ClassVar[np.dtype[Any]] = RECORD
+
+    def __post_init__(self) -> None:
+        _check_surface(self.surface)
+        transform = np.eye(4) if self.transform is None else np.array(self.transform, np.float64)
+        if transform.shape != (4, 4):
+            raise ValueError(f"transform must have shape (4, 4), not {transform.shape}.")
+        transform.flags.writeable = False
+        object.__setattr__(self, "transform", transform)
+
+
+@dataclass(frozen=True, repr=False)
+class Hits:
+    """Each ray's first hit. For a miss, `t` is infinite, `instance`, `id` and `face` are -1, and the rest are NaN.
+
+    `points` and unit `normals` are in the scene's space. A normal points out of its surface, not toward the ray.
+    """
+
+    t: AnyArray
+    instance: AnyArray
+    id: AnyArray
+    face: AnyArray
+    uv: AnyArray
+    points: AnyArray
+    normals: AnyArray
+
+    def __repr__(self) -> str:
+        return f"<Hits: {', '.join(_OUTPUTS)} for {counted(self.t.size, 'ray')}>"
+
+
+class Scene:
+    """Instances of limit surfaces, with hierarchies over both. It lives on its surfaces' device.
+
+    >>> import subdivlab as sl
+    >>> box = sl.LimitSurface(sl.shapes.cube(scheme="bilinear"))
+    >>> hits = sl.Scene([sl.Instance(box)]).raycast([0, 0, 5], [[0, 0, -2], [0, 1, 0]])
+    >>> hits.t.round(9), hits.instance.tolist()
+    (array([ 2., inf]), [0, -1])
+    """
+
+    def __init__(self, instances: Iterable[Instance], *, device: DeviceLike = None) -> None:
+        if not isinstance(instances, Iterable):
+            raise TypeError(f"instances must be a list of Instance, not {type(instances).__name__}.")
+        instances, numbers = list(instances), dict[LimitSurface, int]()
+        for instance in instances:
+            if not isinstance(instance, Instance):
+                raise TypeError(f"instances must all be Instance, not {type(instance).__name__}.")
+        columns = Columns(
+            np.array([instance.transform for instance in instances]).reshape(-1, 4, 4),
+            np.array([numbers.setdefault(instance.surface, len(numbers)) for instance in instances]),
+            np.array([row if instance.id is None else instance.id for row, instance in enumerate(instances)]),
+            np.array([instance.mask for instance in instances]),
+            None,
+            None,
+        )
+        self._build(list(numbers), columns, device)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        surfaces: LimitSurface | Sequence[LimitSurface],
+        transforms: Any,
+        *,
+        surface: Any = None,
+        ids: Any = None,
+        masks: Any = None,
+        indices: Any = None,
+        count: Any = None,
+        device: DeviceLike = None,
+    ) -> Scene:
+        """A scene from NumPy or device arrays with a row for each instance. Nothing is read back from the device.
+
+        Args:
+            transforms: (n, 4, 4) or (n, 3, 4).
+            surface: (n,) numbers in `surfaces`, needed if there are several.
+            ids, masks: (n,), as for `Instance`.
+            indices: use only these rows. Hits still report the row.
+            count: use only the first so many rows, or indices: an int, or a one-element device array.
+
+        A singular transform or a number out of range is an error on the host. On the device its row is left out.
+        """
+        scene = cls.__new__(cls)
+        scene._build(_listed(surfaces), Columns(transforms, surface, ids, masks, indices, count), device)
+        return scene
+
+    @classmethod
+    def from_records(cls, surfaces: LimitSurface | Sequence[LimitSurface], records: Any, **options: Any) -> Scene:
+        """Like `from_arrays`, for a NumPy or device array of `Instance.RECORD`. It takes `indices` and `count` too."""
+        transforms, surface, ids, masks = record_columns(records)
+        return cls.from_arrays(surfaces, transforms, surface=surface, ids=ids, masks=masks, **options)
+
+    def refit(self, surfaces: LimitSurface | Sequence[LimitSurface] | None = None, *, transforms: Any = None) -> Scene:
+        """A new scene with moved `surfaces`, each from `replace(points=...)` on one of `self.surfaces`, or transforms.
+
+        The surfaces' trees keep their shape, which saves sorting but slows rays if the points move very far. Device
+        arrays that the scene was made from are read again.
+        """
+        scene = type(self).__new__(type(self))
+        columns = self._columns if transforms is None else self._columns._replace(transforms=transforms)
+        if surfaces is None:
+            scene._build(list(self.surfaces), columns, self.device, self._forest)
+        elif len(moved := _listed(surfaces)) != len(self.surfaces):
+            raise ValueError(f"The scene has {counted(len(self.surfaces), 'surface')}, not {len(moved)}.")
+        else:
+            scene._build(moved, columns, self.device, Forest(moved, self._forest) if moved else None)
+        return scene
+
+    def raycast(
+        self, origins: Any, directions: Any, *, t_min: Any = 0, t_max: Any = math.inf, mask: Any = _ALL
+    ) -> Hits:
+        """The first hit of each ray `origin + t * direction` with t from `t_min` to `t_max`, on either side of a face.
+
+        `origins` and `directions` are (..., 3) and the rest are (...). All broadcast, and any may be on the device,
+        which keeps the results there. These have the type of the cages' points. A ray that is not finite, or has no
+        direction, misses. One that starts on a surface needs a `t_min` above 0 to leave it.
+        """
+        arrays = [vectors(origins, "origins"), vectors(directions, "directions")]
+        arrays += [as_array(t_min, "t_min"), as_array(t_max, "t_max"), bits(mask, "mask")]
+        rows = (3,), (3,), (), (), ()
+        try:
+            shape = np.broadcast_shapes(*(a.shape[: a.ndim - len(row)] for a, row in zip(arrays, rows, strict=True)))
+        except ValueError:
+            shapes = ", ".join(str(array.shape) for array in arrays)
+            raise ValueError(f"origins, directions, t_min, t_max and mask do not match: they are {shapes}.") from None
+        count, forest = math.prod(shape), self._forest
+        with Call(self.device, *arrays) as call:
+            targets = declare(call, shape, _OUTPUTS, forest.dtype)
+            types = *[forest.dtype] * 4, INT32
+            views = [brought(call, a, shape, row, kind) for a, row, kind in zip(arrays, rows, types, strict=True)]
+            layout = as_struct([count, *(number for view in views for number in view[1:])], np.int64)
+            arguments = *forest.arguments, *self._placement[:2], layout, *(view[0] for view in views), *targets
+            forest.program("rays", "search", "placed", "scene").cast_rays.over(count, *arguments, group=GROUP)
+            return Hits(**collect(call, shape, _OUTPUTS))
+
+    def __repr__(self) -> str:
+        count = self._columns.count
+        most = "" if count is None else "at most "
+        return f"<Scene: {most}{counted(self._placement.size, 'instance')} of {counted(len(self.surfaces), 'surface')}>"
+
+    def _build(
+        self, surfaces: list[LimitSurface], columns: Columns, device: DeviceLike, forest: Forest | None = None
+    ) -> None:
+        columns = checked_columns(len(surfaces), columns)
+        self.surfaces = tuple(surfaces)
+        self.device = surfaces[0].device if surfaces and device is None else choose_device(device)
+        if surfaces and surfaces[0].device is not self.device:
+            raise DeviceError(f"The surfaces are on {surfaces[0].device.label}. Pass the same device= to LimitSurface.")
+        nothing = [] if surfaces else [LimitSurface(Mesh(np.eye(3), [[0, 1, 2]], holes=[0]), device=self.device)]
+        self._forest: Forest = forest or forest_of(surfaces or nothing)
+        self._columns: Columns = Columns(*(a.copy() if isinstance(a, np.ndarray) else a for a in columns))
+        self._placement = place(self._forest, columns)
+
+
+def _check_surface(surface: Any) -> None:
+    if not isinstance(surface, LimitSurface):
+        hint = " Make one with LimitSurface(cage)." * isinstance(surface, Mesh)
+        raise TypeError(f"A surface must be a LimitSurface, not {type(surface).__name__}.{hint}")
+
+
+def _listed(surfaces: Any) -> list[LimitSurface]:
+    listed = list(surfaces) if isinstance(surfaces, Iterable) else [surfaces]
+    for surface in listed:
+        _check_surface(surface)
+    return listed
