@@ -35,7 +35,7 @@ def fit(
     target_points: Any,
     *,
     iterations: int = 30,
-    smoothness: float = 1e-4,
+    smoothness: float = 1e-5,
     fixed: Any = (),
     callback: Callable[[Step], object] | None = None,
     progress: bool = False,

@@ -43,7 +43,7 @@ class Plan:
         self.jobs = device.array(jobs)
 
         lists = [[getattr(table, name) for table in numbers] for name in ("records", "indices", "matrices")]
-        columns = [self.starts[:-1], [table.size for table in self.tables]]
+        columns: list[Any] = [self.starts[:-1], [table.size for table in self.tables]]
         columns += [_starts([len(array) for array in arrays])[which] for arrays in lists]
         columns += [_starts([surface.polynomials.points.rows for surface in surfaces])[:-1]]
         records, indices, matrices = (

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
-from numpy.typing import NDArray
 
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.counts import count_of
@@ -123,6 +122,6 @@ def place(forest: Forest, columns: Columns) -> Placement:
     return Placement(nodes, placed, most)
 
 
-def _refuse(faulty: NDArray[np.bool_], fault: str) -> None:
+def _refuse(faulty: Any, fault: str) -> None:
     if faulty.any():
         raise ValueError(f"The transform of instance {faulty.argmax()} {fault}.")

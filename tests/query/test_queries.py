@@ -32,9 +32,9 @@ def test_no_ray_leaks_even_at_borders_and_vertices(name, dtype):
     hits = sl.Scene([sl.Instance(surface)]).raycast(origin, aims - origin)
     assert (hits.instance == 0).all()
     assert hits.t.dtype == surface.polynomials.dtype
-    assert np.abs(hits.t[:-50_000] - 1).max() < 2e-5
+    assert hits.t[:-50_000].max() < 1 + 2e-5  # it is less where the surface hides the aim
+    assert np.abs(surface.evaluate(hits.face, hits.uv).points - hits.points).max() < 1e-5
     at = surface.evaluate(hits.face[-50_000:], hits.uv[-50_000:])
-    assert np.abs(at.points - hits.points[-50_000:]).max() < 1e-5
     assert np.quantile(np.abs(at.normals - hits.normals[-50_000:]), 0.999) < 1e-3
 
 
