@@ -2,20 +2,22 @@
 
 import argparse
 from pathlib import Path
+from pkgutil import resolve_name
 
 import subdivlab as sl
-from benchmarks import bandwidth, cages, files, lab, limit, refinement, sorting
+from benchmarks import cages
 
 SUITES = {
-    "refinement": refinement.run,
-    "python-peers": refinement.python_peers,
-    "limit": limit.run,
-    "stencils": limit.stencils,
-    "sorting": sorting.run,
-    "bandwidth": bandwidth.run,
-    "lab": lab.run,
-    "files": files.run,
-    "large-files": files.scaling,
+    "refinement": "refinement:run",
+    "python-peers": "refinement:python_peers",
+    "limit": "limit:run",
+    "stencils": "limit:stencils",
+    "sorting": "sorting:run",
+    "bandwidth": "bandwidth:run",
+    "queries": "queries:run",
+    "lab": "lab:run",
+    "files": "files:run",
+    "large-files": "files:scaling",
 }
 
 
@@ -35,7 +37,7 @@ def main():
     chosen = {f"{kind} {count:,}": cages.KINDS[kind](count) for kind in options.kinds for count in options.faces}
     chosen |= {path.stem: cages.loaded(path) for path in options.files}
     for suite in options.suites:
-        SUITES[suite](device, chosen)
+        resolve_name(f"benchmarks.{SUITES[suite]}")(device, chosen)
 
 
 main()
