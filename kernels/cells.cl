@@ -192,7 +192,7 @@ typedef struct {
 // A chart is a record's Ptex face, its origin in units of its size, and depth << 3 | upside down << 2 | corner.
 INLINE real2 ptex_coordinates(int4 chart, int sides, Place place, bool leaf) {
     real2 st = place.at;
-    if (leaf) {  // the reverse of enter_leaf in tree.cl
+    if (leaf) {  // the reverse of what tree.cl does in a leaf
         int matrix = place.name.matrix, child = matrix % 3 + 1, corner = chart.w & 3;
         st = sides == 3 && child == 3 ? 1 - st : st + (real2)(child != sides - 1, child != 1);
         st *= matrix == VERTEX ? 0 : as_float((126 - matrix / 3) << 23);
