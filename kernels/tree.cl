@@ -77,7 +77,9 @@ INLINE void enter(Places *places, coordinates s, coordinates t, MANY(REAL) scale
     MANY(float) zoom = JOINED(as_, MANY(float))((127 + in_ring * (1 + depth)) << 23);
     x *= TO(UV, zoom), y *= TO(UV, zoom);
 
-    ints right = ONE_IF(x >= 1), up = ONE_IF(y >= 1);
+    // In that ring, the sample may fall just short of 1. The larger coordinate then says which child is nearest.
+    coordinates border = SIDES == 4 ? min(max(x, y), (coordinates)1) : (coordinates)1;
+    ints right = ONE_IF(x >= border), up = ONE_IF(y >= border);
     ints child = in_ring * (SIDES == 4 ? 1 + up * (2 - right) : 3 - max(2 * right, up));
     ints sign = SIDES == 4 ? (ints)1 : 1 - 2 * ONE_IF(child == 3), keep = sign * (1 - at_vertex);
     places->matrix.all = 3 * depth + child - in_ring;

@@ -45,9 +45,14 @@ __all__ = [
     "devices",
     "shapes",
 ]
+__all__ += list(_LAZY)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'subdivlab' has no attribute {name!r}")
     return getattr(import_module(f"subdivlab.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

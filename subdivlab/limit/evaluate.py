@@ -67,10 +67,11 @@ def checked_coordinates(ptex: Ptex, face: Any, uv: Any) -> Coordinates:
             rule = "u and v must be from 0 to 1" + ", and on a triangle u + v at most 1" * triangles
             raise MeshError(f"Sample {inside.argmin()} has uv {rows[inside.argmin()].tolist()}, but {rule}.")
     on_device = isinstance(face, cla.Array) or isinstance(uv, cla.Array)
-    return Coordinates(_spread(face, shape or (1,)), _spread(uv, (*(shape or (1,)), 2)), shape, on_device)
+    return Coordinates(spread_to(face, shape or (1,)), spread_to(uv, (*(shape or (1,)), 2)), shape, on_device)
 
 
-def _spread(array: AnyArray, shape: tuple[int, ...]) -> AnyArray:
+def spread_to(array: AnyArray, shape: tuple[int, ...]) -> AnyArray:
+    """A NumPy or device array broadcast to `shape`, with no copy."""
     if array.shape == shape:
         return array
     if isinstance(array, np.ndarray):

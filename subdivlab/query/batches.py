@@ -11,7 +11,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.limit.evaluate import _spread
+from subdivlab.limit.evaluate import spread_to
 
 INT32 = np.dtype(np.int32)
 GROUP = 64  # queries take very different times, so their work-groups are small
@@ -42,7 +42,7 @@ def brought(call: Call, array: AnyArray, shape: tuple[int, ...], row: tuple[int,
     width = math.prod(row)
     shared = array.size == width
     with np.errstate(over="ignore"):
-        rows = call.input(_spread(array, array.shape or (1,)) if shared else _spread(array, (*shape, *row)), dtype)
+        rows = call.input(spread_to(array, array.shape or (1,)) if shared else spread_to(array, (*shape, *row)), dtype)
     return rows.buffer, rows.start, 0 if shared else width
 
 

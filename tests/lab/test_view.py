@@ -133,12 +133,12 @@ def test_turning_the_camera_keeps_the_selection(lab):
     assert lab.selection == (5, 6)
 
 
-def test_a_ray_hits_the_nearer_triangle_at_the_right_weights():
+def test_a_ray_hits_the_nearer_triangle_at_the_right_depth():
     points = np.array([[0, 0, 5], [1, 0, 5], [0, 1, 5], [0, 0, 1], [0, 1, 3], [1, 0, 2]], float)
     origin, triangles, weights = np.array([0.2, 0.2, -1]), np.arange(6).reshape(2, 3), [0.5, 0.3, 0.2]
     hit = first_hit(Ray(origin, unit(weights @ points[3:] - origin)), points, triangles)
     assert hit.triangle == 1
-    np.testing.assert_allclose(hit.weights, weights)
+    np.testing.assert_allclose(hit.depth, np.linalg.norm(weights @ points[3:] - origin))
     assert first_hit(Ray(origin, np.array([0, 0, -1.0])), points, triangles) is None
 
 

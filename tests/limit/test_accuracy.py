@@ -221,3 +221,12 @@ def test_quads_collapsed_to_a_pole_have_the_normal_of_the_surface_beside_them(dt
     assert np.isfinite(at.mean_curvature).all()
     point = sl.LimitSurface(sheet.replace(points=np.ones((25, 3), dtype))).evaluate(0, [0.5, 0.5])
     assert_array_equal(point.normals, [0, 0, 1])
+
+
+@pytest.mark.parametrize("cage", [CUBE, sl.shapes.octahedron(scheme="loop")])
+def test_the_surface_is_continuous_across_the_borders_of_patches(cage):
+    surface, steps = sl.LimitSurface(cage), np.r_[np.arange(1, 16) / 32, 0.1]
+    uv = np.stack(np.meshgrid(steps, steps), axis=-1)
+    for shift in ([-1, 0], [0, -1], [-1, -1], [1, -1]):
+        beside = surface.evaluate(0, uv + 1e-12 * np.array(shift))
+        assert_allclose(beside.points, surface.evaluate(0, uv).points, atol=1e-10)

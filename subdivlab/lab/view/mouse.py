@@ -13,11 +13,11 @@ from subdivlab.lab.picture.cage import CROWDED, marks_of
 from subdivlab.lab.picture.shading import unit
 from subdivlab.lab.picture.surface import triangles_of
 from subdivlab.lab.picture.viewpoint import FIELD_OF_VIEW
-from subdivlab.lab.state.samples import face_samples
 from subdivlab.lab.state.state import State
 from subdivlab.lab.view.canvas import Canvas
 from subdivlab.lab.view.picking import Hit, Ray, edge_near, first_hit, vertex_near
 from subdivlab.mesh.arrays import Reals
+from subdivlab.query.scene import Instance, Scene
 
 _VERTEX_REACH, _EDGE_REACH, _STILL = 9, 5, 3  # pixels
 _JUST_UNDER = 0.06  # of the stage: how far behind the surface an edge can still be picked
@@ -103,18 +103,20 @@ class Mouse:
                 state.selection = tuple(sorted(edges[edge].tolist()))
                 return
         state.selection = ()
-        if not hit:
-            return
-        polygons, corners = state.refined.polygons, triangles_of(state.refinement)[hit.triangle]
-        if state.show_stencil:
+        if state.show_stencil and hit:
+            polygons, corners = state.refined.polygons, triangles_of(state.refinement)[hit.triangle]
             vertices = polygons[int(polygons.face_of[corners[0]])]
             offsets, _ = ray.seen(self._canvas.camera.stage.place(state.refined.points[vertices]))
             state.fine_vertex = int(vertices[np.hypot(*offsets.T).argmin()])
-        elif self.edits or state.show_probe:
-            face, uv = face_samples(state.refinement)
-            state.face = int(face[polygons.face_of[corners[0]]])
-            state.u, state.v = (hit.weights @ uv.reshape(-1, 2)[corners]).clip(0, 1).tolist()
-            state.show_probe = True
+        elif not state.show_stencil and (self.edits or state.show_probe):
+            self._probe(ray)
+
+    def _probe(self, ray: Ray) -> None:
+        state, model = self._state, self._canvas.camera.stage.model
+        origin = model(ray.origin)
+        hit = Scene([Instance(state.surface)]).raycast(origin, model(ray.origin + ray.direction) - origin)
+        if hit.instance >= 0:
+            state.face, (state.u, state.v), state.show_probe = int(hit.face), hit.uv.tolist(), True
 
     def _vertex_at(self, ray: Ray) -> int | None:
         """Hidden vertices show faintly and can be picked, except where there are so many that they are not drawn."""

@@ -28,7 +28,6 @@ class Ray(NamedTuple):
 
 class Hit(NamedTuple):
     triangle: int
-    weights: Reals  # of its corners
     depth: float
 
 
@@ -59,9 +58,8 @@ def first_hit(ray: Ray, points: Reals, triangles: Indices) -> Hit | None:
     if not inside.any():
         return None
     near, areas = near[inside], areas[inside]
-    weights = areas / areas.sum(axis=1, keepdims=True) / depth[triangles[near]]
-    best = weights.sum(axis=1).argmax()
-    return Hit(int(near[best]), weights[best] / weights[best].sum(), float(1 / weights[best].sum()))
+    nearness = (areas / depth[triangles[near]]).sum(axis=1) / areas.sum(axis=1)
+    return Hit(int(near[nearness.argmax()]), float(1 / nearness.max()))
 
 
 def _best(angle: Reals, depth: Reals, reach: float, limit: float) -> int | None:
