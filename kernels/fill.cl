@@ -23,11 +23,10 @@ INLINE void fill_span(global uchar *target, long start, long bytes, global const
         SL_FOR_RANGE(i, span.blocks) blocks[i] = only;
         return;
     }
-    long phase = sl_first(span.blocks) % period, advance = SL_STRIDE % period;
+    long phase = sl_first(span.blocks) % period, advance = SL_STRIDE % period, wrap = period - advance;
     SL_FOR_RANGE(i, span.blocks) {
         blocks[i] = pattern[phase];
-        phase += advance;
-        if (phase >= period) phase -= period;
+        phase = phase >= wrap ? phase - wrap : phase + advance;  // a CPU waits on this chain, so it is short
     }
 }
 

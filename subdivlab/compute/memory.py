@@ -31,6 +31,7 @@ class Memory:
     def __init__(self, device: Device) -> None:
         self.shared = device.kind == "cpu"  # kernels read and write host arrays in place
         self._device, self._largest = device, device.limits.largest_buffer
+        self._alignment = 1 if device.driver == "PoCL" else device.handle.mem_base_addr_align // 8
         self._buffers = MemoryPool(ImmediateAllocator(device.queue))
         self._idle: deque[_Block] = deque()
         self._pinned = 0
@@ -84,6 +85,9 @@ class Memory:
         if not (self.shared and array.nbytes):
             return self.buffer(array.nbytes) if write else self.upload(array)
         self._check(array.nbytes)
+        if not write and array.nbytes >= _SMALL and array.ctypes.data % self._alignment:
+            given, array = array, self.host_array(array.shape, array.dtype)  # the driver would copy it to fresh pages
+            array[...] = given
         flags = _FLAGS.USE_HOST_PTR | (_FLAGS.READ_WRITE if write else _FLAGS.READ_ONLY)
         return cl.Buffer(self._device.context, flags, hostbuf=array)
 
