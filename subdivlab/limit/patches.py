@@ -19,7 +19,8 @@ from subdivlab.refine.tables import as_struct
 # How many depths of each leaf are stored, and in how many patches at most. Each depth leaves a quarter of the rest.
 # On a GPU one sample that is not stored holds up its neighbours.
 _STORED_ON_CPU, _STORED_ON_GPU = (3, 200_000), (5, 4_000_000)
-_STORED_SHARE = 1 / 4  # of the device's largest buffer
+_STORED_SHARE = 1 / 8  # of the device's largest buffer
+_MOST_BYTES_ON_CPU = 200e6  # where they share the host's memory with the table and its building
 
 
 class Polynomials:
@@ -45,12 +46,8 @@ class Polynomials:
             "DEPTHS": DEPTHS,
         }
 
-        patch_bytes, room = 16 * pitch * -(-width // 4) * dtype.itemsize, _STORED_SHARE * device.limits.largest_buffer
-        depths, most = _STORED_ON_CPU if device.kind == "cpu" else _STORED_ON_GPU
-        depths = min(depths, int(min(most, room / 4 / patch_bytes) // max(3 * table.leaf_count, 1)))
-        count = table.regular_count + 3 * depths * table.leaf_count
-        if count > samples or count * patch_bytes > room:
-            count, depths = 0, -1
+        patch_bytes = 16 * pitch * -(-width // 4) * dtype.itemsize
+        count, depths = _stored(table, patch_bytes, samples)
         self.stored = device.memory.buffer(count * patch_bytes)
         header = as_struct([table.regular_count, depths, table.top_depth, table.tree.face_count])
         self.arguments = (
@@ -62,6 +59,16 @@ class Polynomials:
         )
         kernel = device.program("patches", **self.constants).store_patches
         kernel.over(count, *self.arguments, np.int32(count), self.stored, group=64)
+
+
+def _stored(table: PatchTable, patch_bytes: int, samples: float) -> tuple[int, int]:
+    """How many polynomials to store, and how many depths of each leaf that is: -1 if it is none at all."""
+    cpu, room = table.device.kind == "cpu", _STORED_SHARE * table.device.limits.largest_buffer
+    room = int(min(room, _MOST_BYTES_ON_CPU) if cpu else room) // patch_bytes
+    depths, most = _STORED_ON_CPU if cpu else _STORED_ON_GPU
+    depths = min(depths, min(most, room - table.regular_count) // max(3 * table.leaf_count, 1))
+    count = table.regular_count + 3 * depths * table.leaf_count
+    return (count, depths) if depths >= 0 and count <= samples else (0, -1)
 
 
 def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None]) -> Rows:
