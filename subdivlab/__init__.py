@@ -1,12 +1,10 @@
 """A laboratory for subdivision surfaces, computed with OpenCL and explored live in Jupyter."""
 
-from importlib import import_module
-from typing import Any
-
 from subdivlab import shapes
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import device, devices
 from subdivlab.errors import DeviceError, MeshError, TooLargeError
+from subdivlab.lazy import on_first_use
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying
 from subdivlab.mesh.edits import Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.mesh import Mesh
@@ -46,12 +44,7 @@ __all__ = [
     "shapes",
 ]
 __all__ += list(_LAZY)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'subdivlab' has no attribute {name!r}")
-    return getattr(import_module(f"subdivlab.{_LAZY[name]}"), name)
+__getattr__ = on_first_use(__name__, _LAZY)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,6 @@
 """Plots and panels that show where the time goes on a device."""
 
-from importlib import import_module
-from typing import Any
+from subdivlab.lazy import on_first_use
 
 # Imported on first use, so that plotting loads no widgets.
 _LAZY = {
@@ -21,12 +20,7 @@ _LAZY = {
 }
 
 __all__ = list(_LAZY)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+__getattr__ = on_first_use(__name__, _LAZY)
 
 
 def __dir__() -> list[str]:
