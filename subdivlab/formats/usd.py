@@ -13,7 +13,7 @@ import numpy as np
 try:
     from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils
 except ImportError as error:
-    raise ImportError("USD files need the package usd-core: pip install 'subdivlab[usd]'") from error
+    raise ImportError("USD files need the package usd-core: pip install usd-core") from error
 
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats import joining, usd_mesh
