@@ -9,7 +9,7 @@ import numpy as np
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.tree import cells
-from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.mesh.arrays import Indices, Reals, frozen
 from subdivlab.mesh.attributes import PerFace, values_of, with_values
 from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.mesh import Mesh
@@ -40,10 +40,10 @@ def vertex_coordinates(ptex: Ptex, layout: RefinedLayout) -> tuple[Indices, Real
     return face, uv
 
 
-def tessellate(surface: LimitSurface, cage: Mesh, level: int) -> Mesh:
+def tessellate(surface: LimitSurface, level: int) -> Mesh:
     """See `LimitSurface.tessellate`."""
-    refiner = Refiner(cage, level, device=surface.device)
-    fine = cage.subdivide(level, device=surface.device)
+    refiner = Refiner(surface.cage, level, device=surface.device)
+    fine = surface.cage.subdivide(level, device=surface.device)
 
     def on_limit(refined: np.ndarray, attribute: str | None, names: list[str]) -> dict[str, Any]:
         face, uv = (
@@ -65,9 +65,7 @@ def tessellate(surface: LimitSurface, cage: Mesh, level: int) -> Mesh:
         if not isinstance(attribute, PerFace):
             attributes[name] = with_values(attribute, on_limit(values_of(attribute), name, ["points"])["points"])
     at = on_limit(fine.points, None, ["points", "du", "dv", "normals"])
-    attributes |= {
-        name: with_values(at[key], at[key]) for name, key in (("normal", "normals"), ("du", "du"), ("dv", "dv"))
-    }
+    attributes |= {"normal": frozen(at["normals"]), "du": frozen(at["du"]), "dv": frozen(at["dv"])}
     return Mesh.assembled(at["points"], Hierarchy(fine.layout, ()), attributes, ())
 
 

@@ -168,7 +168,7 @@ class LimitSurface:
 
         Those three come from one of the faces at each vertex. Vertices of no visible face stay as subdivided.
         """
-        return sampling.tessellate(self, self.cage, level)
+        return sampling.tessellate(self, level)
 
     def sample(self, count: int, seed: Any = 0) -> tuple[Indices, Reals]:
         """`face` and `uv` of random samples, spread evenly by area."""

@@ -28,7 +28,7 @@ _known: WeakKeyDictionary[Layout, dict[Device, Fans]] = WeakKeyDictionary()
 class Fans:
     """A mesh's corners, grouped into fans that share a normal. A bilinear mesh is faceted, so each is alone.
 
-    `indices` gives the fan of each corner of the listed faces, and `vertices` the vertex of each fan.
+    `indices` gives the fan of each corner of the listed faces.
     """
 
     def __init__(self, device: Device, layout: Layout) -> None:
@@ -43,7 +43,6 @@ class Fans:
             members = members[marked(used, count)[labels[members]]]
         starts = np.zeros(len(used) + 1, np.int32)
         np.cumsum(np.bincount(labels)[used], out=starts[1:])
-        self.vertices = faces.corners.take(members[starts[:-1]])
         upload = device.memory.upload
         self._faces = upload(faces.starts), upload(faces.corners), np.int32(len(faces))
         self._fans = upload(starts), upload(faces.face_of.take(members)), np.int32(len(used))

@@ -15,6 +15,7 @@ from subdivlab.compute.watch import watchers
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.hierarchy import Hierarchy, Stage
+from subdivlab.mesh.numbering import translated
 from subdivlab.mesh.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
@@ -88,11 +89,10 @@ class Route:
 
 
 def _renumbered(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:
-    """Vertices of `cage.numbering(level)` as a stage numbers them. Corners are the same in both."""
+    """Vertices of `cage.numbering(level)` as a stage numbers them."""
     if not stage.level:
         return vertices
-    corners = cage.numbering(level).corners_at(vertices)
-    return np.where(corners < 0, vertices, stage.structure.numbering(level - stage.level).vertices_at(corners.clip(0)))
+    return translated(vertices, cage.numbering(level), stage.structure.numbering(level - stage.level))
 
 
 def _final_order(device: Device, cage: Structure, stage: Stage, level: int) -> cl.Buffer:

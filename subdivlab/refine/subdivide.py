@@ -12,6 +12,7 @@ from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, fa
 from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.numbering import translated
 from subdivlab.refine.refiner import Refiner
 from subdivlab.refine.sizes import check_fits
 
@@ -45,9 +46,8 @@ def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
     """The cage's edits below `level`, in the numbers of `fine`. Corners and faces are numbered alike in both."""
 
     def renumbered(vertices: list[int] | np.ndarray, depth: int, attribute: str | None = None) -> np.ndarray:
-        corners = cage.channel(attribute).structure.numbering(depth).corners_at(np.asarray(vertices, int))
-        moved = fine.channel(attribute).structure.numbering(depth - level).vertices_at(corners.clip(0))
-        return np.where(corners < 0, vertices, moved).astype(int)
+        old, new = cage.channel(attribute).structure, fine.channel(attribute).structure
+        return translated(np.asarray(vertices, int), old.numbering(depth), new.numbering(depth - level))
 
     hidings, holes = iter(cage.hierarchy.hidings), list[HoleEdit]()
     for edit in cage.edits:
