@@ -12,7 +12,7 @@ class Cursor:
     """A place in a run of blocks."""
 
     def __init__(self, blocks: Iterator[Lines], line: int = 1) -> None:
-        self._blocks, self._block, self._at, self._line = blocks, Lines(b"", np.empty(0, int)), 0, line
+        self._blocks, self._block, self._at, self._line = blocks, Lines.of(), 0, line
 
     def take(self, count: int, what: str) -> Iterator[Lines]:
         """The next `count` lines, in one piece at least."""
@@ -24,7 +24,7 @@ class Cursor:
         if left:
             raise MeshError(f"line {self._line}: The file ends here, with {count - left:,} of its {count:,} {what}.")
         if not count:
-            yield Lines(b"", np.empty(0, int))
+            yield Lines.of()
 
     def finish(self) -> None:
         """Refuse faces that the header did not count. Anything else may trail."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import os
 import re
-import warnings
 from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path, PurePath
@@ -16,7 +15,6 @@ from tqdm import tqdm
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats import stl
 from subdivlab.formats.atomic import replacing
-from subdivlab.formats.contents import sharp_edges
 from subdivlab.formats.source import MOST_BYTES, Source, located
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.text import size_in_bytes
@@ -65,10 +63,12 @@ def load(file: File, *, format: str | None = None, **options: Any) -> Mesh:
 def save(file: File, mesh: Mesh, *, format: str | None = None, text: bool = False) -> None:
     """Write a mesh. If that fails, a file already at the path stays as it was.
 
-    OBJ and USD hold all of a mesh. PLY, OFF and STL refuse a cage with creases, corners, holes or edits.
+    OBJ, PLY, OFF and USD open again whole. STL has only the triangles of a shape, so it refuses a mesh whose
+    shape is still to come from creases, corners, holes or edits.
 
     Args:
         file: a path, or an open file.
+        mesh: a cage, or a refined mesh, of which the visible faces are written.
         format: such as "ply". By default the name's suffix tells. An open file with no suffix gets OBJ.
         text: write PLY, STL or .usd as text, not binary. A file that is open for text always gets text.
     """
@@ -78,8 +78,6 @@ def save(file: File, mesh: Mesh, *, format: str | None = None, text: bool = Fals
     wants_str = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
     with located(name):
         format = _format(format, name, path) or "obj"
-        if format in ("ply", "off", "stl"):
-            _check_nothing_is_lost(mesh, format.upper())
         if wants_str and format in ("usdc", "usdz"):
             raise MeshError(f"The format {format} is binary, so the file must be opened with 'wb'.")
         arguments = [format] if format.startswith("usd") else []
@@ -149,16 +147,3 @@ def _recognised(data: bytes) -> str:
 
 def _progress(title: str, total: int | None = None) -> Any:
     return tqdm(desc=title, total=total, unit="B", unit_scale=True, delay=PATIENCE, mininterval=0.5, leave=False)
-
-
-def _check_nothing_is_lost(mesh: Mesh, format: str) -> None:
-    """Refuse to save a cage without its tags. A refined mesh has its sharpness in its shape, so that is only told."""
-    parts = {"creases": len(sharp_edges(mesh)[0]), "corners": mesh.corners, "holes": mesh.holes, "edits": mesh.edits}
-    if not (lost := [name for name, part in parts.items() if part]):
-        return
-    fault = f"{format} cannot hold this mesh's {' and '.join(lost)}; OBJ and USD can."
-    if getattr(mesh.layout, "level", 0) and not mesh.edits:
-        warnings.warn(f"{fault} Its shape is saved whole, but refining the file would round it off.", stacklevel=3)
-    else:
-        without = ", ".join(f"{name}=None" for name in lost)
-        raise MeshError(f"{fault} Use one of those, or save a subdivided mesh, or mesh.replace({without}).")

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError, TooLargeError
+from subdivlab.formats import numbers
 from subdivlab.formats.source import LONGEST_LINE, Source
 from subdivlab.mesh.arrays import Indices, Mask, Reals
 
@@ -23,7 +24,6 @@ _ENDS_OPEN = re.compile(r"[^#]*\\[ \t]*\n")
 _DECIMAL_COMMA = re.compile(rb",(?!\d{3}\s)|(?<![\d])0?,|\d{4},")  # one that cannot separate thousands
 _TYPESET = {"\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-", "\N{BYTE ORDER MARK}": ""}  # as pasted from a page
 _JOINT = b"\v"  # white space that marks where a line was continued
-_WORD = 8  # bytes that `Lines.words` compares
 
 
 def blocks(source: Source, start: int = 0, line: int = 1) -> Iterator[Lines]:
@@ -48,52 +48,53 @@ def blocks(source: Source, start: int = 0, line: int = 1) -> Iterator[Lines]:
             number = line + data.count(b"\n", 0, data.index(b"\0"))
             raise MeshError(f"line {number}: This is binary data or UTF-16, not UTF-8 text. Save the file as UTF-8.")
         source.advance(len(data))
-        lines = _split(data if data.endswith(b"\n") else data + b"\n", line)
-        line += data.count(b"\n")
+        lines, line = _split(data if data.endswith(b"\n") else data + b"\n", line)
         yield lines.where(lines.counts > 0)
 
 
-def _split(data: bytes, line: int) -> Lines:
+def _split(data: bytes, line: int) -> tuple[Lines, int]:
+    """The lines of a block that starts with number `line`, and the number of the line after them."""
     if b"#" in data:
         data = _COMMENT.sub(b"", data)
-    if b"\\" in data:
-        data = _CONTINUED.sub(_JOINT, data.replace(_JOINT, b" ")) + b"\n"
-        codes = np.frombuffer(data, np.uint8)
-        breaks = codes[(codes == ord("\n")) | (codes == ord(_JOINT))]
-        return Lines(data, line + np.r_[0, np.flatnonzero(breaks == ord("\n"))[:-1] + 1])
-    return Lines(data, line + np.arange(data.count(b"\n")))
+    if b"\\" not in data:
+        lines = Lines.of(data, line)
+        return lines, line + len(lines)
+    data = _CONTINUED.sub(_JOINT, data.replace(_JOINT, b" ")) + b"\n"
+    codes = np.frombuffer(data, np.uint8)
+    breaks = codes[(codes == ord("\n")) | (codes == ord(_JOINT))]
+    return Lines.of(data, line + np.r_[0, np.flatnonzero(breaks == ord("\n"))[:-1] + 1]), line + len(breaks) - 1
 
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Whole lines, and the number that each has in its file."""
+    """Whole lines of text, and where their words are."""
 
     data: bytes
-    numbers: Indices
+    numbers: Indices  # of each line in its file
+    bounds: Indices  # where each line starts, and then the end
+    starts: Indices  # where each word starts
+    firsts: Indices  # each line's first word, and then the number of words
+
+    @classmethod
+    def of(cls, data: bytes = b"", numbers: Indices | int = 1) -> Lines:
+        """The lines of a text, given the number of each or of the first."""
+        codes = np.frombuffer(data, np.uint8)
+        solid, breaks = codes > ord(" "), codes == ord("\n")
+        breaks[:1] |= solid[:1]
+        breaks[1:] |= solid[1:] > solid[:-1]
+        places = np.flatnonzero(breaks)  # of words and line ends alike, so that the text is searched once
+        is_end = codes[places] == ord("\n")
+        ends = np.flatnonzero(is_end)
+        order = np.arange(len(ends))
+        numbers = numbers + order if isinstance(numbers, int) else numbers
+        return cls(data, numbers, np.r_[0, places[ends] + 1], places[~is_end], np.r_[0, ends - order])
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    @cached_property
+    @property
     def codes(self) -> NDArray[np.uint8]:
         return np.frombuffer(self.data, np.uint8)
-
-    @cached_property
-    def bounds(self) -> Indices:
-        """Where each line starts, and then the end."""
-        return np.r_[0, np.flatnonzero(self.codes == ord("\n")) + 1]
-
-    @cached_property
-    def starts(self) -> Indices:
-        """Where each word starts."""
-        solid = self.codes > ord(" ")
-        solid[1:] &= ~solid[:-1]
-        return np.flatnonzero(solid)
-
-    @cached_property
-    def firsts(self) -> Indices:
-        """Each line's first word, and then the number of words."""
-        return np.searchsorted(self.starts, self.bounds)
 
     @cached_property
     def counts(self) -> Indices:
@@ -102,37 +103,38 @@ class Lines:
 
     def words(self, place: int = 0) -> NDArray[np.bytes_]:
         """The first 8 bytes of each line's word number `place`, in lower case. Empty where there is none."""
-        present = self.counts > place
-        at = np.full(len(self), len(self.data))
-        at[present] = self.starts[self.firsts[:-1][present] + place]
-        window = np.ndarray(len(self.data) + 1, "<u8", self.data + bytes(_WORD), strides=(1,))[at]
+        at = self.starts.take(self.firsts[:-1] + place, mode="clip") if len(self.starts) else 0
+        window = numbers.windows(self.data, np.where(self.counts > place, at, len(self.data)))
         letters = window.view(np.uint8)
         blank = (letters <= ord(" ")).view("<u8")
-        letters[(letters >= ord("A")) & (letters <= ord("Z"))] += ord("a") - ord("A")
+        letters += (letters - ord("A") < 26) * np.uint8(ord("a") - ord("A"))
         window &= (blank & -blank) - np.uint64(1)  # the bytes before the first blank
-        return window.view(f"S{_WORD}")
+        return window.view(f"S{numbers.WINDOW}")
 
     def where(self, chosen: Mask, skip: int = 0) -> Lines:
         """Some of the lines, without their first `skip` words, which each must have."""
         if not chosen.any():
-            return Lines(b"", self.numbers[:0])
+            return _NONE
         if not skip and chosen.all():
             return self
-        codes = self.codes.copy()
+        codes, kept = self.codes.copy(), np.ones(len(self.starts), bool)
         for place in range(skip):
-            at = self.starts[self.firsts[:-1][chosen] + place]
+            skipped = self.firsts[:-1][chosen] + place
+            at, kept[skipped] = self.starts[skipped], False
             while len(at):
                 codes[at] = ord(" ")
                 at = at[codes[at + 1] > ord(" ")] + 1
-        kept = codes if chosen.all() else codes[chosen.repeat(np.diff(self.bounds))]
-        return Lines(kept.tobytes(), self.numbers[chosen])
+        if not chosen.all():
+            return Lines.of(codes[chosen.repeat(np.diff(self.bounds))].tobytes(), self.numbers[chosen])
+        firsts = self.firsts - skip * np.arange(len(self) + 1)
+        return Lines(codes.tobytes(), self.numbers, self.bounds, self.starts[kept], firsts)
 
     def between(self, start: int, stop: int) -> Lines:
         """A run of the lines."""
         start, stop = min(start, len(self)), min(stop, len(self))
         if stop - start == len(self):
             return self
-        return Lines(self.data[self.bounds[start] : self.bounds[stop]], self.numbers[start:stop])
+        return Lines.of(self.data[self.bounds[start] : self.bounds[stop]], self.numbers[start:stop])
 
     def text(self, line: int) -> str:
         """One line, for a loop over a few or for a message."""
@@ -140,7 +142,8 @@ class Lines:
 
     def integers(self) -> Indices:
         """Every word as an integer."""
-        return self._parsed(self.data, np.int64, "a whole number")
+        values = numbers.plain_integers(self.data, self.starts)
+        return self._parsed(self.data, np.int64, "a whole number") if values is None else values
 
     def reals(self) -> Reals:
         """Every word as a float64. Commas may stand for decimal points."""
@@ -150,7 +153,8 @@ class Lines:
                 word = int(np.searchsorted(self.starts, data.index(b","), "right")) - 1
                 self._refuse_word(word, "is ambiguous: its comma may mark decimals or thousands. Write a point")
             data = data.replace(b",", b".")
-        return self._parsed(data, np.float64, "a number")
+        values = numbers.plain_reals(data, self.starts)
+        return self._parsed(data, np.float64, "a number") if values is None else values
 
     def table(self, values: NDArray[Any], width: int, fill: float = 0, first: int = 0) -> NDArray[Any]:
         """From one value for each word, `width` of each line's, from number `first` on. `fill` pads short lines."""
@@ -168,12 +172,12 @@ class Lines:
 
     def _parsed(self, data: bytes, dtype: Any, what: str) -> NDArray[Any]:
         count = len(self.starts)
-        if (values := _numbers(data, dtype, count)) is not None:
+        if (values := numbers.any_form(data, dtype, count)) is not None:
             return values
         edges, low, high = np.r_[0, self.starts[1:], len(data)], 0, count
         while high - low > 1:
             middle = (low + high) // 2
-            fine = _numbers(data[edges[low] : edges[middle]], dtype, middle - low) is not None
+            fine = numbers.any_form(data[edges[low] : edges[middle]], dtype, middle - low) is not None
             low, high = (middle, high) if fine else (low, middle)
         self._refuse_word(low, f"is not {what}")
 
@@ -184,10 +188,4 @@ class Lines:
         raise MeshError(f"line {line}: {text[0].decode(errors='replace')!r} {fault}.")
 
 
-def _numbers(data: bytes, dtype: Any, count: int) -> NDArray[Any] | None:
-    """The `count` numbers of a text, or None if it is anything else."""
-    try:
-        values = np.fromstring(data + b" 0", dtype, sep=" ")  # the last shows that all before it was read
-    except (ValueError, DeprecationWarning):
-        return None
-    return values[:-1] if len(values) == count + 1 else None
+_NONE = Lines.of()

@@ -21,6 +21,7 @@ from subdivlab.mesh.attributes import FaceVarying, PerFace, values_of
 from subdivlab.mesh.mesh import Mesh
 
 _NO_UV = np.iinfo(np.int64).min
+_KEYS = np.array([b"v", b"vt", b"f", b"t", b"o", b"g"], "S8").view("<u8")  # compared faster as numbers
 _STATEMENT = re.compile(rb"(?![vft][^a-z]|vt[^a-z])[a-z][a-z0-9_]*|\x1a")
 
 
@@ -30,11 +31,11 @@ def read(source: Source) -> Contents:
     vertex_count = uv_count = 0
     for lines in blocks(source):
         keys = lines.words()
-        v, vt, f, t = (keys == key for key in (b"v", b"vt", b"f", b"t"))
+        v, vt, f, t, o, g = keys.view("<u8") == _KEYS[:, None]
         _check_others(lines, keys, ~(v | vt | f | t))
         found = _vertices(lines.where(v, skip=1)) | _texture_vertices(lines.where(vt, skip=1))
         found |= _faces(lines.where(f, skip=1), vertex_count + np.cumsum(v)[f], uv_count + np.cumsum(vt)[f])
-        found |= {"t": lines.where(t, skip=1), "o": lines.where(keys == b"o"), "g": lines.where(keys == b"g")}
+        found |= {"t": lines.where(t, skip=1), "o": lines.where(o), "g": lines.where(g)}
         for name, part in found.items():
             parts[name].append(part)
         vertex_count, uv_count = vertex_count + int(v.sum()), uv_count + int(vt.sum())
@@ -43,7 +44,8 @@ def read(source: Source) -> Contents:
         return np.concatenate(parts.pop(name) if name in parts else [np.empty(0, int)])
 
     def statements(key: str) -> Lines:
-        return Lines(b"".join(each.data for each in parts[key]), np.concatenate([each.numbers for each in parts[key]]))
+        numbers = np.concatenate([each.numbers for each in parts[key]])
+        return Lines.of(b"".join(each.data for each in parts[key]), numbers)
 
     face_lines, sizes = whole("face lines"), whole("sizes")
     contents = checked(whole("points"), whole("corners"), sizes, on_lines(whole("lines")), on_lines(face_lines), 1)
@@ -110,7 +112,8 @@ def _check_others(lines: Lines, keys: NDArray[np.bytes_], others: Mask) -> None:
 
 def _vertices(lines: Lines) -> dict[str, Any]:
     values, counts = lines.reals(), lines.counts
-    lines.require(np.isin(counts, (3, 4, 6, 7)), "A vertex needs x, y and z, and then a weight, a colour or nothing")
+    known = (counts >= 3) & (counts <= 7) & (counts != 5)
+    lines.require(known, "A vertex needs x, y and z, and then a weight, a colour or nothing")
     colors = lines.table(values, max(counts.max(initial=0) - 3, 0), np.nan, first=3)
     if (counts == 4).any():
         colors = np.where(counts[:, None] == 4, np.nan, colors)
@@ -134,9 +137,10 @@ def _faces(lines: Lines, vertices_before: Indices, uvs_before: Indices) -> dict[
     sizes = lines.counts
     uv = np.broadcast_to(_NO_UV, len(lines.starts))
     if b"/" in lines.data:
-        filled = Lines(lines.data.replace(b"//", b"/0/"), lines.numbers)
-        fields = Lines(filled.data.replace(b"/", b" "), lines.numbers)
-        numbers, follows = fields.integers(), np.r_[filled.codes[fields.starts - 1] == ord("/"), False]
+        filled = lines.data.replace(b"//", b"/0/")
+        fields = Lines.of(filled.replace(b"/", b" "), lines.numbers)
+        numbers = fields.integers()
+        follows = np.r_[np.frombuffer(filled, np.uint8)[fields.starts - 1] == ord("/"), False]
         firsts = np.flatnonzero(~follows[:-1])
         lines.require(np.diff(np.searchsorted(firsts, fields.firsts)) == sizes, "Each corner needs a vertex")
         corners, given = numbers[firsts], numbers.take(firsts + 1, mode="clip") * follows[firsts + 1]

@@ -44,7 +44,7 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     """The pieces of an OFF file. The record comes last, where readers that know no comments have stopped."""
     colors = colors_of(mesh.attributes.get("color"))
     held = colors is not None and colors is values_of(mesh.attributes["color"])
-    ours = record.describe(mesh, {"color": {}} if held else {})
+    ours = record.describe_with_tags(mesh, {"color": {}} if held else {})
     yield b"%sOFF\n%d %d 0\n" % (b"" if colors is None else b"C", len(mesh.points), len(mesh.polygons))
     yield from printing.table(b"", mesh.points, *([] if colors is None else [colors]))
     for _, corners, sizes in printing.face_pieces(mesh.polygons):

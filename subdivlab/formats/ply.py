@@ -13,7 +13,7 @@ from subdivlab.formats import ply_elements, record
 from subdivlab.formats.contents import Contents, at_corners, checked, colors_of, unit_colors, uv_of, whole_numbers
 from subdivlab.formats.ply_elements import Column, Element
 from subdivlab.formats.source import Source
-from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.arrays import Reals, marked
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, values_of
 from subdivlab.mesh.mesh import Mesh
 
@@ -73,9 +73,8 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
             if colors is values_of(color) and (in_bytes / 255 == colors).all():
                 held["color"] = {}
     if (uv := uv_of(mesh)) and len(uv[0]) == len(mesh.points) and np.array_equal(uv[1], mesh.polygons.corners):
-        vertex.update(
-            zip(_UVS[0], map(Column, uv[0].T), strict=True)
-        )  # with no seams, the form that more programs read
+        # With no seams, this is the form that more programs read.
+        vertex.update(zip(_UVS[0], map(Column, uv[0].T), strict=True))
         if isinstance(given := mesh.attributes["uv"], FaceVarying) and given.values.dtype.kind == "f":
             held["uv"] = {}
 
@@ -93,9 +92,11 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
             names = [stem] if rows.shape[1] == 1 else [f"{stem}_{column}" for column in range(rows.shape[1])]
             columns.update(zip(names, map(Column, rows.T), strict=True))
         held[name] = {"properties": names, **record.form_of(values_of(attribute))}
+        if isinstance(attribute, FaceVarying) and not marked(attribute.indices, len(rows)).all():
+            held[name] |= record.arrays_of(attribute)  # the lists have only the values that some corner uses
 
     elements = {"vertex": (len(mesh.points), vertex), "face": (len(sizes), face)}
-    yield ply_elements.header(elements, text, record.comments(record.describe(mesh, held), b"comment"))
+    yield ply_elements.header(elements, text, record.comments(record.describe_with_tags(mesh, held), b"comment"))
     for count, columns in elements.values():
         yield from ply_elements.write(count, columns, text)
 

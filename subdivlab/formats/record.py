@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.formats.contents import Contents
-from subdivlab.formats.edits import StoredEdit
+from subdivlab.formats.contents import Contents, sharp_edges
+from subdivlab.formats.edits import StoredEdit, stored
 from subdivlab.formats.source import located
 from subdivlab.mesh.arrays import one_of
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
@@ -46,6 +46,16 @@ def describe(
         for index, edit in (edits or {}).items()
     ]
     return record
+
+
+def describe_with_tags(mesh: Mesh, held: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """The record for a format that has no place for creases, corners, holes or edits."""
+    record, corners = describe(mesh, held, dict(enumerate(stored(mesh)))), mesh.corners
+    sharp = {"creases": sharp_edges(mesh), "corners": (np.array(list(corners)), np.array(list(corners.values())))}
+    for name, (vertices, sharpness) in sharp.items():
+        if len(vertices):
+            record[name] = {"vertices": _packed(vertices.astype(np.int32)), "sharpness": _packed(sharpness)}
+    return record | ({"holes": _packed(np.array(mesh.holes, np.int32))} if mesh.holes else {})
 
 
 def text(record: dict[str, Any]) -> str:
@@ -82,7 +92,7 @@ def restore(contents: Contents, record: dict[str, Any], place: str) -> None:
         return
     with reading(place):
         rules = Rules(**{field.name: record[field.name] for field in fields(Rules)})
-        contents.options = asdict(rules) | contents.options
+        contents.options = asdict(rules) | _tags(record) | contents.options
         found = {}
         for name, entry in record["attributes"].items():
             if "values" in entry:
@@ -146,12 +156,25 @@ def plain_name(name: str, taken: Collection[str]) -> str:
     return plain
 
 
+def arrays_of(each: Attribute) -> dict[str, Any]:
+    """The part of an attribute's entry that holds all of it."""
+    indices = {"indices": _packed(each.indices)} if isinstance(each, FaceVarying) else {}
+    return indices | {"values": _packed(values_of(each))}
+
+
 def _entry(name: str, each: Attribute, held: dict[str, Any] | None) -> dict[str, Any]:
-    entry: dict[str, Any] = {"kind": kind_of(each)}
-    if isinstance(each, FaceVarying):
-        entry |= {"linear": each.linear} | ({"indices": _packed(each.indices)} if held is None else {})
+    entry = {"kind": kind_of(each)} | ({"linear": each.linear} if isinstance(each, FaceVarying) else {})
     with located(f"Attribute {name!r}"):
-        return entry | ({"values": _packed(values_of(each))} if held is None else held)
+        return entry | (arrays_of(each) if held is None else held)
+
+
+def _tags(record: dict[str, Any]) -> dict[str, Any]:
+    """`Mesh`'s keywords for the creases, corners and holes that a record has."""
+    tags: dict[str, Any] = {"holes": _unpacked(record["holes"])} if "holes" in record else {}
+    for name in record.keys() & {"creases", "corners"}:
+        vertices, sharpness = (_unpacked(record[name][key]).tolist() for key in ("vertices", "sharpness"))
+        tags[name] = dict(zip(map(tuple, vertices) if name == "creases" else vertices, sharpness, strict=True))
+    return tags
 
 
 def _from_held(held: Attribute, entry: dict[str, Any]) -> Attribute:

@@ -20,15 +20,15 @@ _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "
 _FACET_TEXT = b"facet normal %s\nouter loop\nvertex %s\nvertex %s\nvertex %s\nendloop\nendfacet\n"
 _KEYWORDS = [b"solid", b"facet", b"outer", b"vertex", b"endloop", b"endfacet", b"endsolid", b"end", b"color"]
 _OPTIONS = re.compile(rb"subdivlab-1\s+([a-z-]+)\s+([a-z-]+)\s+([a-z]+)\s+([01])\b")
+_EDGES_MEASURED = 10_000
 _WELD = 1e-7  # of a typical edge: enough for the rounding in sin(pi), and unmoved by a stray vertex
 
 
 def read(source: Source) -> Contents:
     """What an STL file holds, welded."""
     soup = _binary(source.data) if is_binary(source.data) else _text(source)
-    edge = float(
-        np.median(np.abs(soup.points[soup.faces.starts[:-1]] - soup.points[soup.faces.starts[:-1] + 1]).max(1))
-    )
+    firsts = soup.faces.starts[: -1 : 1 + len(soup.faces) // _EDGES_MEASURED]
+    edge = float(np.median(np.abs(soup.points[firsts] - soup.points[firsts + 1]).max(axis=1)))
     mesh = soup.mesh({}).welded(_WELD * edge)
     contents = Contents(mesh.points, mesh.polygons, attributes=dict(mesh.attributes))
     if stated := _OPTIONS.search(source.data, 0, _HEADER):
@@ -40,6 +40,7 @@ def read(source: Source) -> Contents:
 
 def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     """The pieces of an STL file. Its title states the mesh's options."""
+    _check_shape_is_final(mesh)
     title = f"subdivlab-1 {mesh.scheme} {mesh.boundary} {mesh.creasing} {mesh.smooth_triangles:d}".encode()
     points, polygons = mesh.points, mesh.polygons
     if not text:
@@ -70,6 +71,17 @@ def is_binary(data: bytes) -> bool:
 def has_binary_size(data: bytes) -> bool:
     """Whether the data is exactly as long as a binary STL's header says."""
     return len(data) == _HEADER + 4 + _FACET.itemsize * int.from_bytes(data[_HEADER : _HEADER + 4], "little")
+
+
+def _check_shape_is_final(mesh: Mesh) -> None:
+    """A refined mesh has its sharpness and holes in its faces already. A cage has not, and no mesh its own edits."""
+    pending = ("edits",) if getattr(mesh.layout, "level", 0) else ("creases", "corners", "holes", "edits")
+    if lost := [name for name in pending if getattr(mesh, name)]:
+        without = ", ".join(f"{name}=None" for name in lost)
+        raise MeshError(
+            f"STL cannot hold this mesh's {' and '.join(lost)}; OBJ, PLY, OFF and USD can. "
+            f"Use one of those, or save a subdivided mesh, or mesh.replace({without})."
+        )
 
 
 def _binary(data: bytes) -> Contents:

@@ -103,7 +103,7 @@ def _parsed(line: Lines) -> _Tag:
     line.require(np.array([len(counts) == 3 and min(counts) >= 0]), "A tag's counts must be like 2/1/0")
     line.require(np.array([sum(counts) == len(rest)]), f"The tag's counts call for {sum(counts)} arguments")
     i, f = counts[0], counts[0] + counts[1]
-    integers, reals = (Lines(b" ".join(part) + b"\n", line.numbers) for part in (rest[:i], rest[i:f]))
+    integers, reals = (Lines.of(b" ".join(part) + b"\n", line.numbers) for part in (rest[:i], rest[i:f]))
     title, *words = (word.decode(errors="replace") for word in [name.lower(), *rest[f:]])
     return _Tag(title, integers.integers(), reals.reals(), words)
 

@@ -179,6 +179,13 @@ def test_files_of_record_version_1_still_open_whole(format):
         assert (len(fine.faces), fine.points[fine.faces[0, 2]].tolist()) == (3, [0.5, 7, 1.025])
 
 
+@pytest.mark.parametrize("format", ["ply", "off"])
+def test_tags_in_a_record_of_version_1_still_open(format):
+    mesh = sl.load(Path(__file__).with_name("version1") / f"tagged.{format}")
+    assert (mesh.creases, mesh.corners, mesh.holes) == ({(0, 1): 0.1}, {2: 10}, [1])
+    assert [(edit.level, edit.values.tolist()) for edit in mesh.edits] == [(1, [[0, 0, 7]])]
+
+
 def test_a_record_from_a_later_version_is_refused():
     with pytest.raises(sl.MeshError, match=r"line 1: .*version 2.*Upgrade"):
         loaded(saved(house(), "obj").replace(b'"version":1', b'"version":2'))
@@ -215,7 +222,7 @@ def test_a_damaged_file_gives_a_mesh_or_our_own_error(format, text):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("format", ["obj", "ply"])
 def test_a_record_with_a_wrong_part_gives_a_mesh_or_our_own_error(format):
-    data = saved((tagged if format == "obj" else decorated)(house()), format, text=True)
+    data = saved(tagged(house()), format, text=True)
     first, rest = re.sub(rb".*subdivlab-record.*\n", b"", data).split(b"\n", 1)
     original, random, refused = record.text(record.in_comments(data)[0]), np.random.default_rng(0), 0
     wrong = [None, -1, 10**30, 0.5, "", "hole", "per-face", "face-varying", "<f8", "<i4", "<U1", [], [-1], [3, -1], {}]

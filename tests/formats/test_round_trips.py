@@ -10,7 +10,7 @@ import subdivlab as sl
 from subdivlab.formats import lines, ply_elements, printing
 from tests.formats.samples import HOUSE_FACES, assert_same, decorated, house, loaded, saved, tagged
 
-WHOLE = ["obj", "usda", "usdc", "usdz"]
+WHOLE = ["obj", "ply", "off", "usda", "usdc", "usdz"]
 POLYGONAL = [("obj", True), ("ply", True), ("ply", False), ("off", True), ("usd", True), ("usd", False)]
 OPTIONS = {"scheme": "loop", "boundary": "none", "creasing": "chaikin", "smooth_triangles": True}
 
@@ -61,7 +61,7 @@ def test_every_format_states_the_scheme_and_options(format, text):
 
 @pytest.mark.parametrize(("format", "text"), [*POLYGONAL[:4], ("stl", True)])
 def test_the_size_of_the_pieces_does_not_matter(monkeypatch, format, text):
-    mesh = (tagged if format == "obj" else decorated)(house())
+    mesh = (decorated if format == "stl" else tagged)(house())
     data = saved(mesh, format, text=text)
     expected = loaded(data)
     monkeypatch.setattr(printing, "ROWS", 3)
@@ -100,27 +100,25 @@ def test_stl_comes_back_as_welded_triangles(text):
     np.testing.assert_array_equal(again.points[again.faces], expected[triangles.faces])
 
 
-@pytest.mark.parametrize("format", ["ply", "off", "stl"])
 @pytest.mark.parametrize(
     "tags", [{"creases": {(0, 1): 2}}, {"corners": {0: 1}}, {"holes": [1]}, {"edits": [sl.Edit(1, [0], [1, 0, 0])]}]
 )
-def test_a_format_without_tags_refuses_a_tagged_cage(tmp_path, format, tags):
-    with pytest.raises(sl.MeshError, match=f"cannot hold this mesh's {next(iter(tags))}; OBJ and USD can"):
-        sl.save(tmp_path / f"cage.{format}", house(**tags))
+def test_stl_refuses_a_tagged_cage(tmp_path, tags):
+    with pytest.raises(sl.MeshError, match=f"cannot hold this mesh's {next(iter(tags))}; OBJ, PLY, OFF and USD can"):
+        sl.save(tmp_path / "cage.stl", house(**tags))
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_refined_surface_is_exported_and_says_if_it_is_still_sharp():
-    spent = house(creases={(0, 1): 2}, holes=[3]).subdivide(3)
-    assert_same(loaded(saved(spent, "ply")), spent)
-    sharp = house(creases={(0, 1): 10}).subdivide(3)
-    with pytest.warns(UserWarning, match="creases; OBJ and USD can"):
-        data = saved(sharp, "ply")
-    assert_same(loaded(data), sharp.replace(creases=None))
+def test_stl_takes_the_shape_of_a_refined_mesh_unless_edits_are_still_to_come():
+    sharp = decorated(house(creases={(0, 1): 10}, holes=[3])).subdivide(2)
+    again = loaded(saved(sharp, "stl", text=True))
+    np.testing.assert_array_equal(again.points[again.faces], sharp.points[sharp.triangulated().faces])
+    with pytest.raises(sl.MeshError, match="edits"):
+        saved(house(edits=[sl.Edit(3, [0], [1, 0, 0])]).subdivide(2), "stl")
 
 
-@pytest.mark.parametrize("format", ["obj", "usdc"])
+@pytest.mark.parametrize("format", ["obj", "ply", "off", "usdc"])
 def test_a_refined_mesh_saves_its_visible_surface_and_the_creases_on_it(format):
     fine = decorated(house(holes=[0, 1], creases={(0, 1): 10, (1, 2): 5})).subdivide(2)
     again = loaded(saved(fine, format))
@@ -129,7 +127,7 @@ def test_a_refined_mesh_saves_its_visible_surface_and_the_creases_on_it(format):
     np.testing.assert_array_equal(again.attributes["uv"].indices, fine.attributes["uv"].indices)
 
 
-@pytest.mark.parametrize("format", ["obj", "usdc"])
+@pytest.mark.parametrize("format", ["obj", "ply", "off", "usdc"])
 @pytest.mark.parametrize("holes", [[], [0, 4]])
 def test_a_refined_mesh_keeps_its_deeper_edits(format, holes):
     cage = house(scheme="bilinear", holes=holes)  # whose surface does not depend on hidden faces
