@@ -97,6 +97,12 @@ def mentioned(module: str, annotation: ast.expr | None) -> list[Entry]:
     return [entry for name in names if (entry := find(module, name))]
 
 
+def bases(entry: Entry) -> list[Entry]:
+    """The package's classes that a class derives from. `Sequence[Mesh]` is not a `Mesh`."""
+    nodes = [node.value if isinstance(node, ast.Subscript) else node for node in getattr(entry.node, "bases", [])]
+    return [base for node in nodes for base in mentioned(entry.module, node)]
+
+
 class Member(NamedTuple):
     """A method or a property, which has a `node`, or else a field or a trait."""
 
@@ -145,8 +151,8 @@ def members(entry: Entry, listed: set[Entry]) -> list[Member]:
     """
     if not isinstance(entry.node, ast.ClassDef) or entry.node.name.endswith("Panel"):
         return []
-    bases = [base for node in entry.node.bases for base in mentioned(entry.module, node) if base not in listed]
-    found = [*(member for base in bases for member in members(base, listed)), *declared(entry.module, entry.node.body)]
+    found = [member for base in bases(entry) if base not in listed for member in members(base, listed)]
+    found += declared(entry.module, entry.node.body)
     found = sorted(found, key=lambda member: bool(member.doc))  # an override with no docstring leaves its base's
     return [
         member
@@ -169,8 +175,7 @@ def constructor(entry: Entry) -> Entry | None:
         source = ", ".join("*" if text == "_" else text for text in texts)
         source = source.replace("field(default_factory=dict)", "{}")
         return Entry(entry.module, ast.parse(f"def __init__({source}): ...").body[0])
-    bases = [base for node in entry.node.bases for base in mentioned(entry.module, node)]
-    return next(filter(None, map(constructor, bases)), None)
+    return next(filter(None, map(constructor, bases(entry))), None)
 
 
 def parameters(module: str, function: ast.FunctionDef) -> str:
@@ -216,7 +221,7 @@ def collect() -> dict[Entry, tuple[str, str]]:
             if entry := find(module, name):
                 top = module == "subdivlab"
                 title = TITLES.get(entry.module.split(".")[1], "Other") if top else module
-                names.setdefault(entry, (title, f"{'sl' if top else module.rpartition('.')[2]}.{name}"))
+                names.setdefault(entry, (title, f"{'sl' if top else module}.{name}"))
     public = set(names)
     queue = [*names, *(find(*name.rsplit(".", 1)) for name in UNANNOTATED)]
     for entry in queue:
@@ -274,9 +279,8 @@ def page() -> str:
         elif "." in name and (init := constructor(entry)):
             yield f"`{name}{parameters(*init)}`"
         yield markdown(ast.get_docstring(node) or "")
-        bases = getattr(node, "bases", [])
-        parents = [link(base) for expression in bases for base in mentioned(module, expression) if base in names]
-        parents += [f"`{base}`" for base in map(ast.unparse, bases) if base.endswith("Error")]
+        parents = [link(base) for base in bases(entry) if base in names]
+        parents += [f"`{base}`" for base in map(ast.unparse, getattr(node, "bases", [])) if base.endswith("Error")]
         yield f"It is a {' and a '.join(parents)}." if parents else ""
         found = members(entry, set(names))
         bare = [member for member in found if not member.doc and not member.called]
