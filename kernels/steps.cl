@@ -13,25 +13,6 @@
 #define GATHERED (!BATCHED && SPREAD == 1 && WIDTH > 1)
 #define SLOTS (GATHERED ? 4 * LINES + 2 * PINWHEEL : 1)  // the most points that one work-item makes
 
-typedef struct {
-    Sizes size;
-    int cells, first_task, last_task;
-    int centres_done;  // by a launch of their own, in a pinwheel's first step
-    int smooth_triangles, source_rows, target_rows;
-    int fading_columns, fading_weights, vertex_weights;  // the last two are offsets into `weights`
-} Step;
-
-typedef struct {
-    Step step;
-    Cage cage;
-    Level old, new;
-    global const int *crease_sides;
-    global const real *weights, *source;
-    global real *target;
-    local real *gathered;
-    local int *destinations;
-} Job;
-
 INLINE value old_point(Job job, int point) { return load(job.source, point); }
 INLINE value on_line(Job job, Line line, int t) { return old_point(job, point_of(line, t)); }
 INLINE int log_2(int power) { return 31 - clz(power); }
@@ -100,12 +81,6 @@ INLINE void refine_tile(Job job, int task) {
 
 // ------------------------------------------------------------------------------------------------------ Edges
 
-// The crease rule's weights along an edge, or null if it has no finite sharpness.
-INLINE global const real *fading_weights(Job job, int edge) {
-    int row = job.step.fading_columns ? job.cage.tables[job.cage.size.fading_rows + edge] : -1;
-    return row < 0 ? 0 : job.weights + job.step.fading_weights + (size_t)row * job.step.fading_columns;
-}
-
 // The kind of an edge is a constant here, so that each kind gets its own loop.
 enum { SHARP, SMOOTH, FADING };
 
@@ -153,18 +128,11 @@ INLINE value face_point(Job job, int h) {
     return BATCHED || job.step.centres_done ? load(job.target, job.new.first_centre + face) : centroid(job, face);
 }
 
-// OpenSubdiv's weight for a face point, under the smooth-triangle rule.
-INLINE real face_weight(Job job, int h) {
-    int2 range = corners_of(job.cage, face_of(job.cage, h));
-    return range.s1 - range.s0 == 3 ? (real)47 / 100 : (real)0.25f;
-}
-
 INLINE void refine_polygon_edge(Job job, int edge) {
     int4 record = edge_record(job.cage, edge);
     value crease = midpoint(old_point(job, record.s0), old_point(job, record.s1)), middle = crease;
     if (!LINEAR && record.s2 >= 0) {
-        real pull = job.step.smooth_triangles ? face_weight(job, record.s2) + face_weight(job, record.s3) : (real)0.5f;
-        middle = blend(crease, midpoint(face_point(job, record.s2), face_point(job, record.s3)), pull);
+        middle = blend(crease, midpoint(face_point(job, record.s2), face_point(job, record.s3)), pull(job, record));
         global const real *fading = fading_weights(job, edge);
         if (fading) middle = blend(middle, crease, *fading);
     }
@@ -189,10 +157,8 @@ INLINE void refine_vertex(Job job, int vertex) {
     Cage cage = job.cage;
     value centre = old_point(job, vertex), result = centre, spokes = 0, diagonals = 0;
     if (!LINEAR) {
-        // Where its ring starts, its row of weights if it is sharp, and where the ring ends.
-        // A ring lists half-edges, each with its side.
-        int3 record = vload3(0, cage.tables + cage.size.vertex_records + 2 * vertex);
-        real3 rules = record.s1 < 0 ? (real3)(1, 0, 0) : vload3(record.s1, job.weights + job.step.vertex_weights);
+        int3 record = vertex_record(job, vertex);  // a ring lists half-edges, each with its side
+        real3 rules = vertex_rules(job, record);
         if (rules.s0 != 0) {
             for (int i = record.s0; i < record.s2; i += RING) {
 #pragma unroll

@@ -133,6 +133,8 @@ def use_meshes(device):
         fine = cage.subdivide(level, device=device)
         assert np.isfinite(fine.points[fine.faces]).all()
         cage.normals(device=device)
+        refiner = sl.Refiner(cage, 3, device=device)
+        refiner.transposed(refiner(cage.points))
         table = sl.Refiner(cage, 1, device=device).stencils()
         table.T @ (table @ cage.points)
 

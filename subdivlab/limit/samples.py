@@ -45,6 +45,11 @@ class Samples:
             self._derived |= self._later(CURVATURES if name in CURVATURES else [name])
         return self.arrays.get(name, self._derived.get(name))
 
+    def __getstate__(self) -> dict[str, Any]:
+        for name in "normals", CURVATURES[0]:  # since the surface does not go along
+            self._get(name)
+        return vars(self) | {"_later": None}
+
     def __repr__(self) -> str:
         return f"<Samples: {', '.join(f'{name} {array.shape}' for name, array in self.arrays.items())}>"
 

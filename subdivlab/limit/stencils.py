@@ -20,30 +20,34 @@ from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.seams import Channel
 from subdivlab.refine.probing import probe
 from subdivlab.refine.stencils import Sparse, StencilTable, row_range
+from subdivlab.tensors import is_tensor
 
 
 class LimitStencils(StencilTable):
     """The table for the samples' points. `points`, `du`, `dv`, `duu`, `duv` and `dvv` are tables too, or None."""
 
     def __init__(self, sparse: Sparse, constants: Mapping[str, NDArray[Any]]) -> None:
-        super().__init__(replace(sparse, layers=range(1)))
+        super().__init__(sparse.layer(0))
         self._all, self._constants, self._constant = sparse, constants, constants.get("points")
         self.points, self.du, self.dv, self.duu, self.duv, self.dvv = (
-            StencilTable(replace(sparse, layers=range(layer, layer + 1))).with_constant(constants.get(name))
-            if layer in sparse.layers
-            else None
+            StencilTable(sparse.layer(layer)).with_constant(constants.get(name)) if layer in sparse.layers else None
             for layer, name in enumerate(DERIVATIVES)
         )
 
     def evaluate(self, data: Any, out: Any = None, *, rows: slice | None = None) -> Samples:
         """Apply every table to `data` in one pass. `out` is as for `LimitSurface.evaluate`. Constants are not added."""
         names = DERIVATIVES[: len(self._all.layers)]
+        if is_tensor(data):
+            return Samples({name: getattr(self, name).apply(data, out, rows=rows) for name in names})
         outs = list(wanted_outputs(names, out, names).values())
         return Samples(dict(zip(names, (self if rows is None else self[rows])._all.apply(data, outs), strict=True)))
 
     def __getitem__(self, rows: slice) -> LimitStencils:
         sparse = replace(self._all, rows=row_range(self._all.rows, rows))
         return LimitStencils(sparse, {name: constant[rows] for name, constant in self._constants.items()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LimitStencils, (self._all, self._constants)
 
 
 def limit_weights(

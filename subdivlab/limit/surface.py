@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterable
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.device import Device
 from subdivlab.compute.rows import move_rows
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
 from subdivlab.limit import inspection, sampling
 from subdivlab.limit.coordinates import Ptex
+from subdivlab.limit.differentiable import DifferentiableSurface
 from subdivlab.limit.evaluate import DERIVATIVES, OUTPUTS, checked_coordinates, evaluate
 from subdivlab.limit.inspection import Patches
 from subdivlab.limit.patches import Polynomials
@@ -26,6 +28,7 @@ from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.probing import linear_edits
 from subdivlab.refine.refiner import Refiner
+from subdivlab.tensors import is_tensor
 
 
 class LimitSurface:
@@ -42,11 +45,28 @@ class LimitSurface:
     def __init__(self, cage: Mesh, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
-        self._cage, self.device, self.ptex = cage, choose_device(device), Ptex(cage.layout)
+        self.__setstate__(cage)
+        self.device = choose_device(device)
+        self.polynomials = self._polynomials(cage.points, None)
+
+    def __getstate__(self) -> Mesh:
+        return self.cage
+
+    def __setstate__(self, cage: Mesh) -> None:
+        self._cage, self.ptex = cage, Ptex(cage.layout)
         self.shared: dict[Any, Any] = {}  # all that does not depend on the points
         self.cache: dict[Any, Any] = {}  # what later layers derive from the points
-        self.polynomials = self._polynomials(cage.points, None)
         self._moved: cla.Array | None = None  # the cage's points, while they are only on the device
+
+    @cached_property
+    def device(self) -> Device:
+        """Where it computes. A surface that came out of a pickle takes that process's default."""
+        return choose_device()
+
+    @cached_property
+    def polynomials(self) -> Polynomials:
+        """The points as patches. For subdivlab's own use."""
+        return self._polynomials(self._cage.points, None)
 
     @property
     def cage(self) -> Mesh:
@@ -68,12 +88,17 @@ class LimitSurface:
         return self.shared[Patches]
 
     def replace(self, *, points: Any) -> LimitSurface:
-        """The surface of the same cage with other points, from a NumPy or a device array. The table is shared."""
+        """The surface of the same cage with other (vertices, 3) points. The table is shared.
+
+        They are a NumPy or a device array, or a PyTorch tensor, to which `evaluate` then passes gradients.
+        """
+        if is_tensor(points):
+            return cast(LimitSurface, DifferentiableSurface(self, points))
         points = as_array(points, "points")
         if points.shape != self._cage.points.shape:
             raise MeshError(f"points must have shape {self._cage.points.shape}, not {points.shape}.")
-        surface = copy.copy(self)
-        surface.cache = {}
+        surface = object.__new__(LimitSurface)
+        vars(surface).update(vars(self), device=self.device, cache={})
         if isinstance(points, np.ndarray):
             surface._cage, surface._moved = self._cage.replace(points=points), None
         else:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
+from subdivlab.tensors import is_tensor
 
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -35,6 +36,13 @@ def host_array(data: Any, what: str) -> NDArray[Any]:
     """`data` as a NumPy array, which may be the caller's own."""
     if type(data).__module__ == "pyopencl.array":
         raise MeshError(f"{what} must be in host memory: call .get() on the device array first.")
+    if is_tensor(data):
+        if data.requires_grad:
+            raise MeshError(
+                f"{what} would lose their gradients here. Pass the tensor to a Refiner or to LimitSurface.replace, "
+                "or call .detach() on it."
+            )
+        return data.numpy(force=True)
     try:
         return np.asarray(data)
     except ValueError:

@@ -24,6 +24,7 @@ from subdivlab.mesh.seams import Channel
 
 if TYPE_CHECKING:
     from subdivlab.compute.selection import DeviceLike
+    from subdivlab.refine.tiles import Tiles
 
 _RULES = {field.name for field in fields(Rules)}
 _TAGS = {"creases", "corners", "holes"}
@@ -203,6 +204,16 @@ class Mesh:
         from subdivlab.refine.subdivide import subdivide
 
         return subdivide(self, level, device)
+
+    def tiles(self, level: int, max_faces: int = 10**7, *, device: DeviceLike = None) -> Tiles:
+        """The faces of `subdivide(level)`, in order, as a sequence of meshes with `max_faces` faces at most.
+
+        Each is computed when it is asked for, so the whole may be larger than memory. The sequence has a length,
+        can be indexed, and pickles. Tiles from one device agree bit for bit on the vertices that they share.
+        """
+        from subdivlab.refine.tiles import Tiles
+
+        return Tiles(self, level, max_faces, device)
 
     def normals(self, *, device: DeviceLike = None) -> FaceVarying:
         """Unit normals, split at sharp edges: corner h of the faces has `values[indices[h]]`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pyopencl as cl
 
 from subdivlab.compute.device import Device
 from subdivlab.compute.rows import Rows, c_type
@@ -31,11 +32,20 @@ class MergedEdits:
         totals = np.bincount(target, np.concatenate(amounts) * (order >= last_set[target]))
 
         entries = np.column_stack([*np.divmod(place, width), last_set < 0]).astype(np.int32)
-        self._count = len(place)
-        self._tables = device.memory.upload(entries), device.memory.upload(totals.astype(dtype)), np.int32(len(place))
+        self.sets, self._count = bool((last_set >= 0).any()), len(place)
+        self._entries, self._totals, self._zeros = (
+            device.memory.upload(table) for table in (entries, totals.astype(dtype), np.zeros(len(place), dtype))
+        )
         self._kernel = device.program("edits", REAL=c_type(dtype)).apply_edits
 
     def apply(self, data: Rows) -> None:
         """Enqueue the change, in place, in every frame."""
-        view = np.int64(data.start), np.int64(data.frame_step), np.int64(data.row_step)
-        self._kernel.over(self._count, *self._tables, data.buffer, *view, frames=data.frames)
+        self._change(data, self._totals)
+
+    def clear(self, data: Rows) -> None:
+        """Enqueue the change's linear part, which is its own transpose: numbers that are set become zero."""
+        self._change(data, self._zeros)
+
+    def _change(self, data: Rows, amounts: cl.Buffer) -> None:
+        view = data.buffer, np.int64(data.start), np.int64(data.frame_step), np.int64(data.row_step)
+        self._kernel.over(self._count, self._entries, amounts, np.int32(self._count), *view, frames=data.frames)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.device import Device
 from subdivlab.compute.rows import stack_shape
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
@@ -19,6 +20,10 @@ from subdivlab.refine.probing import COLOURS, linear_edits, probe, refined_regio
 from subdivlab.refine.route import Route
 from subdivlab.refine.sizes import check_fits
 from subdivlab.refine.stencils import StencilTable
+from subdivlab.refine.transposed import run_back
+from subdivlab.tensors import is_tensor, through
+
+_Plan: TypeAlias = tuple[Route | None, np.dtype[Any], tuple[int, ...]]  # with the result's type and shape
 
 
 class Refiner:
@@ -36,8 +41,11 @@ class Refiner:
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
         self.cage, self.level, self.device = cage, checked_level(level), choose_device(device)
         check_fits(self.device, cage.layout.structure, self.level, [3 * self.device.real(cage.points.dtype).itemsize])
-        self._layouts: dict[str | None, RefinedLayout] = {}
-        self._routes: dict[Any, tuple[Route | None, np.dtype[Any], tuple[int, ...]]] = {}
+
+    @cached_property
+    def device(self) -> Device:
+        """Where it computes. A refiner that came out of a pickle takes that process's default."""
+        return choose_device()
 
     @property
     def vertex_count(self) -> int:
@@ -69,18 +77,35 @@ class Refiner:
         """Subdivide (..., cage vertices, width) to (..., refined vertices, width). A 1-D array is one column.
 
         NumPy arrays give NumPy arrays. Device arrays give device arrays, without waiting for them.
+        PyTorch tensors give tensors, with gradients.
         float32 stays float32, and all else is computed in float64 if the device can.
         With `attribute`, the data follows that attribute's rule and edits instead of the points'.
         """
+        if is_tensor(points):
+            return self._differentiable(points, out, attribute)
         data = as_array(points, "points")
-        key = data.shape, data.dtype, attribute
-        if key not in self._routes:
-            self._routes[key] = self._plan(*key)
-        route, dtype, shape = self._routes[key]
+        route, dtype, shape = self._plan(data.shape, data.dtype, attribute)
         with Call(self.device, data) as call:
             target = call.output(shape, dtype, out)
             if route:
                 route.run(call.input(data, dtype), target)
+            return call.results()[0]
+
+    def transposed(self, fine: Any, out: AnyArray | None = None, *, attribute: str | None = None) -> AnyArray:
+        """Take (..., refined vertices, width) back to (..., cage vertices, width), as gradients go.
+
+        It is `stencils().T @ fine` with no table. Arrays and types are as for a call.
+        """
+        data, rows = as_array(fine, "fine"), self.cage.channel(attribute).rows
+        shape = (*data.shape[:-2], rows, data.shape[-1]) if data.ndim > 1 else (rows,)
+        route, dtype, fine_shape = self._plan(shape, data.dtype, attribute)
+        if data.shape != fine_shape:
+            count = self.layout(attribute).vertex_count
+            raise MeshError(f"The data must have shape (..., {count}, width), like a result, not {data.shape}.")
+        with Call(self.device, data) as call:
+            target = call.output(shape, dtype, out)
+            if route:
+                run_back(route, call.input(data, dtype), target)
             return call.results()[0]
 
     def stencils(self, attribute: str | None = None) -> StencilTable:
@@ -102,9 +127,37 @@ class Refiner:
     def __repr__(self) -> str:
         return f"<Refiner: {len(self.cage.points):,} to {self.vertex_count:,} vertices on {self.device.label}>"
 
-    def _plan(
-        self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None
-    ) -> tuple[Route | None, np.dtype[Any], tuple[int, ...]]:
+    def __getstate__(self) -> dict[str, Any]:
+        return {"cage": self.cage, "level": self.level}
+
+    @cached_property
+    def _layouts(self) -> dict[str | None, RefinedLayout]:
+        return {}
+
+    @cached_property
+    def _plans(self) -> dict[Any, _Plan]:
+        return {}
+
+    def _differentiable(self, tensor: Any, out: AnyArray | None, attribute: str | None) -> Any:
+        if out is not None:
+            raise TypeError("out cannot be used with a tensor.")
+
+        def refined(data: AnyArray) -> AnyArray:
+            return self(data, attribute=attribute)
+
+        return through(
+            tensor,
+            lambda data: [refined(data)],
+            lambda data: [refined(data) - refined(np.zeros_like(data))],
+            lambda fine: [self.transposed(fine, attribute=attribute)],
+        )[0]
+
+    def _plan(self, *key: Any) -> _Plan:
+        if key not in self._plans:
+            self._plans[key] = self._new_plan(*key)
+        return self._plans[key]
+
+    def _new_plan(self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None) -> _Plan:
         channel, dtype = self.cage.channel(attribute), self.device.real(given)
         frames, rows, width = stack_shape(shape or (-1,))
         if rows != channel.rows:

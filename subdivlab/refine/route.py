@@ -40,52 +40,54 @@ class Route:
         frames: int = 1,
     ) -> None:
         cage, stages = channel.structure, hierarchy.stages(channel.structure, level)
-        self._device = device
+        self.device, self.channel = device, channel
         self._picks = None if channel.picks is None else device.memory.upload(channel.picks)
         self._cage_rows = cage.topology.vertex_count
         self._steps: list[Step] = []
-        self._edits: dict[int, MergedEdits] = {}
+        self.stages: list[Stage] = []  # of each step
+        self.edits: dict[int, MergedEdits] = {}
         stage = stages[0]
         for here in range(level + 1):
             if chosen := [edit for edit in edits if edit.level == here]:
                 vertices = [_renumbered(edit.vertices, cage, stage, here) for edit in chosen]
-                self._edits[here] = MergedEdits(device, chosen, vertices, dtype, width)
+                self.edits[here] = MergedEdits(device, chosen, vertices, dtype, width)
             if here < level:
                 stage = next((later for later in stages if later.level == here), stage)
+                self.stages.append(stage)
                 self._steps.append(step_of(tables_of(device, stage.structure), here - stage.level, dtype, width))
-        self._order = _final_order(device, cage, stage, level) if stage.level else None
+        self.order = _final_order(device, cage, stage, level) if stage.level else None
 
         # One buffer holds all levels that do not go straight to the target.
-        inner = self._steps if self._order else self._steps[:-1]
+        inner = self._steps if self.order else self._steps[:-1]
         *starts, size = accumulate((step.rows * frames * width for step in inner), initial=0)
         self._starts, self._scratch_size = list(map(np.int64, starts)), size * dtype.itemsize
-        self._only_steps = level and not (self._picks or self._edits or self._order)
+        self._only_steps = level and not (self._picks or self.edits or self.order)
         self._replay: Replay | None = None
         self._used = False
 
     def run(self, source: Rows, target: Rows) -> None:
         """Enqueue it all. Both are packed, and `source` is left as it is."""
-        scratch = self._device.memory.buffer(self._scratch_size) if self._scratch_size else None
+        scratch = self.device.memory.buffer(self._scratch_size) if self._scratch_size else None
         if self._used and self._only_steps and not (source.start or target.start or watchers):
-            self._replay = self._replay or Replay(self._device, self._steps, self._starts, source.frames)
+            self._replay = self._replay or Replay(self.device, self._steps, self._starts, source.frames)
             self._replay.run(source.buffer, scratch, target.buffer)
             return
         self._used = True
-        if self._picks or 0 in self._edits or not self._steps:
+        if self._picks or 0 in self.edits or not self._steps:
             shape = source.frames, self._cage_rows, source.width
-            source, given = new_rows(self._device, source.dtype, *shape) if self._steps else target, source
-            move_rows(self._device, given, source, self._picks)
-            if 0 in self._edits:
-                self._edits[0].apply(source)
+            source, given = new_rows(self.device, source.dtype, *shape) if self._steps else target, source
+            move_rows(self.device, given, source, self._picks)
+            if 0 in self.edits:
+                self.edits[0].apply(source)
         for level, (step, start) in enumerate(zip_longest(self._steps, self._starts), 1):
             shape = source.frames, step.rows, source.width
             fine = target if start is None else packed_rows(scratch, source.dtype, *shape, int(start))
             step.run(source, fine)
-            if level in self._edits:
-                self._edits[level].apply(fine)
+            if level in self.edits:
+                self.edits[level].apply(fine)
             source = fine
-        if self._order:
-            move_rows(self._device, source, target, self._order)
+        if self.order:
+            move_rows(self.device, source, target, self.order)
 
 
 def _renumbered(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:

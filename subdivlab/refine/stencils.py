@@ -19,6 +19,7 @@ from subdivlab.compute.values import value_constants
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, numbers
 from subdivlab.refine.tables import as_struct
+from subdivlab.tensors import is_tensor, through
 
 _TEAM = 64  # work-items that share a long row on a GPU
 
@@ -34,6 +35,10 @@ class Sparse:
     column_count: int
     rows: range
     layers: range
+
+    def layer(self, number: int) -> Sparse:
+        """One layer alone."""
+        return replace(self, layers=range(number, number + 1))
 
     def apply(self, data: Any, outs: Sequence[AnyArray | None]) -> list[AnyArray]:
         """Each layer times `data`, in one pass."""
@@ -64,9 +69,15 @@ class Sparse:
         items = len(self.rows) * int(values["SPREAD"]) * team
         kernel.over(items, *arguments, frames=source.frames, group=team if long_rows else 128)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        arrays = list(map(self.device.read, (self.starts, self.columns, self.weights)))
+        return _unpickled, (arrays, self.column_count, self.rows, self.layers)
+
 
 class StencilTable:
     """A sparse matrix on a device. `table @ data` takes (..., columns, width) to (..., rows, width).
+
+    `data` is a NumPy or device array, or a PyTorch tensor, whose gradients pass through.
 
     Get one from `Refiner.stencils` or `LimitSurface.stencils`, or make one from a SciPy or NumPy matrix.
     `table[a:b]` is a range of rows, and shares the weights.
@@ -102,12 +113,20 @@ class StencilTable:
 
     @cached_property
     def T(self) -> StencilTable:
-        """The transpose, which takes gradients back to the cage."""
-        return StencilTable(self.to_scipy().T, device=self.device)
+        """The transpose, which takes gradients back to the cage. Samples in holes have no part in it."""
+        matrix = self.to_scipy()
+        matrix.data[np.isnan(matrix.data)] = 0
+        matrix.eliminate_zeros()
+        return StencilTable(matrix.T, device=self.device)
 
     def apply(self, data: Any, out: AnyArray | None = None, *, rows: slice | None = None) -> AnyArray:
         """`table[rows] @ data`. `data` and `out` may be slices of interleaved buffers, such as `buffer[:, 3:6]`."""
-        return (self if rows is None else self[rows]).sparse.apply(data, [out])[0]
+        table = self if rows is None else self[rows]
+        if not is_tensor(data):
+            return table.sparse.apply(data, [out])[0]
+        if out is not None:
+            raise TypeError("out cannot be used with a tensor.")
+        return through(data, lambda x: [table @ x], lambda x: [table @ x], lambda y: [table.T @ y])[0]
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_array`."""
@@ -146,6 +165,14 @@ def row_range(rows: range, chosen: slice) -> range:
         raise TypeError(f"Rows are chosen by a slice with no step, such as 10:20, not by {chosen!r}.")
     start, stop, _ = chosen.indices(len(rows))
     return rows[start : max(start, stop)]
+
+
+def _unpickled(arrays: list[NDArray[Any]], column_count: int, rows: range, layers: range) -> Sparse:
+    device, (starts, columns, weights) = choose_device(), arrays
+    weights = weights.astype(device.real(weights.dtype), copy=False)
+    return Sparse(
+        device, device.array(starts), device.array(columns), device.array(weights), column_count, rows, layers
+    )
 
 
 def _uploaded(matrix: Any, device: Device) -> Sparse:

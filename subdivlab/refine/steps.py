@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,8 +57,9 @@ def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     room = min(device.limits.work_group, device.limits.local_memory // (_GATHERED_NUMBERS * dtype.itemsize), 128)
     shape = _CPU if device.kind == "cpu" else _GPU | {"GROUP": 1 << (room.bit_length() - 1)}
     group = shape["GROUP"]
-    scheme = {"SIDES": tables.rules.face_size, "PINWHEEL": pinwheel, "LINEAR": tables.linear}
-    program = device.program("values", "numbering", "masks", "lines", "steps", **values, **shape, **scheme)
+    program = device.program(
+        "values", "numbering", "masks", "lines", "job", "steps", **values, **shape, **tables.scheme
+    )
 
     n = 1 << level
     cells = n >> pinwheel  # along the side of a patch: a face, or a pinwheel's corner
@@ -75,12 +77,21 @@ def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     centres_first = not cells and not tables.linear and (shape["BATCHED"] or tables.largest_face > _SMALL_FACE)
 
     kernel = program.kernels[f"step_{cells if cells <= 4 else 'n'}"]
-    weights = tables.weights(level)
-    buffers = tables.buffer, weights.crease_sides, device.memory.upload(weights.values.astype(dtype))
     launches = []
-    for first, last in [(centres_start, end), (0, centres_start)] if centres_first else [(0, end)]:
-        fields = [cells, first, last, centres_first, tables.rules.smooth_triangles, *rows]
-        header = as_struct([*tables.header["fields"], *fields, weights.fading_columns, *weights.starts])
-        items = 1 + rows[1] // _POINTS_IN_A_BATCH if shape["BATCHED"] else (last - first) * int(values["SPREAD"])
-        launches.append(Launch(kernel, -(-items // group) * group, (group, 1), (header, *buffers)))
+    for tasks in [range(centres_start, end), range(centres_start)] if centres_first else [range(end)]:
+        items = 1 + rows[1] // _POINTS_IN_A_BATCH if shape["BATCHED"] else len(tasks) * int(values["SPREAD"])
+        arguments = step_arguments(tables, level, dtype, tasks, rows, bool(centres_first))
+        launches.append(Launch(kernel, -(-items // group) * group, (group, 1), arguments))
     return Step(launches, rows[1])
+
+
+def step_arguments(
+    tables: Tables, level: int, dtype: np.dtype[Any], tasks: range, rows: Sequence[int], centres_done: bool = False
+) -> tuple[Any, ...]:
+    """The Step of kernels/job.cl, and the tables and weights. `rows` are those of the source and of the target."""
+    weights, cells = tables.weights(level), 1 << level >> tables.pinwheel
+    fields = [cells, tasks.start, tasks.stop, centres_done, tables.rules.smooth_triangles, *rows]
+    header = as_struct([*tables.header["fields"], *fields, weights.fading_columns, *weights.starts])
+    if (level, dtype) not in tables.steps:
+        tables.steps[level, dtype] = tables.device.memory.upload(weights.values.astype(dtype))
+    return header, tables.buffer, weights.crease_sides, tables.steps[level, dtype]

@@ -35,6 +35,7 @@ class Tables:
         topology, faces = structure.topology, structure.topology.polygons
         self.counts, self.rules = topology.counts, structure.rules
         self.linear, self.pinwheel = structure.linear, not structure.gridded
+        self.scheme = {"SIDES": self.rules.face_size, "PINWHEEL": self.pinwheel, "LINEAR": self.linear}
         self.steps: dict[Any, Any] = {}  # made from these tables
         self.largest_face = faces.size or int(faces.sizes.max())
         self.device, self._lock = device, threading.Lock()
@@ -92,8 +93,9 @@ class Tables:
             return self._weights[step]
 
     def _packed(self, blend: Blend) -> Weights:
-        values = np.concatenate([self._by_valence, blend.edges.ravel(), blend.vertices.ravel()])
-        columns = blend.edges.shape[1] if blend.edges.any() else 0
+        sharp = blend.edges.any(axis=1, keepdims=True)  # kernels take the others, marked by -1, as smooth
+        values = np.concatenate([self._by_valence, np.where(sharp, blend.edges, -1).ravel(), blend.vertices.ravel()])
+        columns = blend.edges.shape[1] if sharp.any() else 0
         sides = self.device.memory.upload(blend.sides) if len(blend.sides) else None
         return Weights(values, (len(self._by_valence), len(values) - blend.vertices.size), columns, sides)
 

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -202,3 +203,16 @@ def test_stencils_reach_a_vertex_of_high_valence(device):
     stencils = surface.stencils(device.array(face), device.array(uv))
     assert_allclose(stencils.dv @ cone.points, surface.evaluate(face, uv).dv, atol=1e-11)
     assert stencils.duu is None
+
+
+def test_a_surface_its_samples_and_its_stencils_pickle(device):
+    cage = sl.shapes.cube(creases={(0, 1): 1.5})
+    surface = sl.LimitSurface(cage).replace(points=device.array(2 * cage.points))
+    face, uv = random_samples(surface, 9)
+    at = surface.evaluate(face, uv, derivatives=2)
+    copy, samples, stencils = pickle.loads(pickle.dumps((surface, at, surface.stencils(face, uv))))
+    assert "device" not in vars(copy)
+    assert_array_equal(copy.replace(points=2 * cage.points).evaluate(face, uv, derivatives=2).duv, at.duv)
+    assert_array_equal(copy.evaluate(face, uv, derivatives=2).du, at.du)
+    assert_array_equal(samples.mean_curvature, at.mean_curvature)
+    assert_allclose(stencils.dv @ copy.cage.points, at.dv, atol=1e-13)

@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -118,3 +119,13 @@ def test_data_that_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="out must have shape"):
         refiner(CAGE.points, out=np.zeros((3, 3)))
     assert refiner(np.zeros((0, 20, 3))).shape == (0, 80, 3)
+
+
+def test_a_refiner_and_its_stencils_pickle_without_their_device():
+    refiner = sl.Refiner(random_cage(0), 2)
+    fine, table = refiner(refiner.cage.points), refiner.stencils()[3:]
+    copy, copied_table = pickle.loads(pickle.dumps((refiner, table)))
+    assert "device" not in vars(copy)
+    assert_array_equal(copy(refiner.cage.points), fine)
+    assert_array_equal(copy.faces, refiner.faces)
+    assert_array_equal(copied_table @ refiner.cage.points, table @ refiner.cage.points)

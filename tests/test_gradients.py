@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import subdivlab as sl
+from tests.cages import random_cage, random_edits, random_samples
+from tests.conftest import missing
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def torch():
+    try:
+        import torch
+    except ImportError:
+        missing("PyTorch is not installed (the torch extra)")
+    return torch
+
+
+def edited_cage(seed, attribute=None):
+    cage = random_cage(seed)
+    return cage.replace(edits=random_edits(cage, seed, attribute) * (seed % 2))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_going_back_is_the_transpose_of_refining(seed):
+    attribute = [None, "uv"][seed % 4 >= 2]
+    cage = edited_cage(seed, attribute)
+    refiner = sl.Refiner(cage, seed // 4 % 5)
+    fine = RANDOM.normal(size=(refiner.layout(attribute).vertex_count, cage.values(attribute).shape[1]))
+    kept = fine.copy()
+    assert_allclose(refiner.transposed(fine, attribute=attribute), refiner.stencils(attribute).T @ fine, atol=1e-12)
+    assert_array_equal(fine, kept)
+
+
+@pytest.mark.parametrize(("shape", "level"), [((), 3), ((7,), 2), ((2, 3, 40), 2), ((3,), 10)])
+def test_frames_and_columns_of_any_width_go_back_on_a_device(device, shape, level):
+    refiner = sl.Refiner(sl.Mesh(RANDOM.random((5, 3)), [[0, 1, 2, 3], [1, 0, 4]]), level)
+    data = RANDOM.random((*shape[:-1], 5, *shape[-1:]), np.float32)
+    fine = RANDOM.random(refiner(data).shape, np.float32)
+    back = refiner.transposed(device.array(fine)).get()
+    assert back.dtype == np.float32
+    rows = -2 if shape else -1
+    assert_allclose((back * data).sum(rows), (fine * refiner(data)).sum(rows, float), rtol=1e-5)
+
+
+def test_data_of_another_level_does_not_go_back():
+    with pytest.raises(sl.MeshError, match=r"\(\.\.\., 98, width\)"):
+        sl.Refiner(sl.shapes.cube(), 2).transposed(np.ones((26, 3)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_refinement_passes_gradcheck_with_no_stencil_table(torch, seed, monkeypatch):
+    cage = edited_cage(seed)
+    refiner = sl.Refiner(cage.replace(edits=[*cage.edits, sl.Edit(1, [2], [0.5], "set", 1)]), 3)
+    monkeypatch.setattr(sl.StencilTable, "__init__", None)
+    points = torch.tensor(cage.points, requires_grad=True)
+    assert_array_equal(refiner(points).detach(), refiner(cage.points))
+    assert torch.autograd.gradcheck(refiner, points, fast_mode=True, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(lambda x: refiner(x) ** 2, points, fast_mode=True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_limit_evaluation_passes_gradcheck_beside_samples_in_holes(torch, seed):
+    cage = edited_cage(seed)
+    partial = [sl.Edit(1, [2], [0.5], "set", 1)] * (seed == 3)
+    surface = sl.LimitSurface(cage.replace(edits=[*cage.edits, *partial], holes=[0]))
+    face, uv = random_samples(surface, 40, seed)
+    shown = surface.find(face, uv) >= 0
+
+    def jet(points):
+        return [each[shown] for each in surface.replace(points=points).evaluate(face, uv, 2).arrays.values()]
+
+    points = torch.tensor(cage.points, requires_grad=True)
+    assert torch.autograd.gradcheck(jet, points, fast_mode=True, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(lambda x: jet(x)[1] ** 2, points, fast_mode=True)
+
+
+@pytest.mark.parametrize("name", ["normals", "mean_curvature", "gaussian_curvature", "principal_curvatures"])
+def test_normals_and_curvatures_are_the_same_as_tensors_and_have_gradients(torch, name):
+    surface = sl.LimitSurface(sl.shapes.cube(creases={(0, 1): 1.5}))
+    face, uv = random_samples(surface, 6, margin=0.1)
+
+    def result(points):
+        return getattr(surface.replace(points=points).evaluate(torch.tensor(face), torch.tensor(uv), 2), name)
+
+    points = torch.tensor(surface.cage.points, requires_grad=True)
+    assert_allclose(result(points).detach(), getattr(surface.evaluate(face, uv, 2), name), atol=1e-11)
+    assert torch.autograd.gradcheck(result, points)
+
+
+def test_stencils_pass_gradients(torch):
+    stencils = sl.LimitSurface(sl.shapes.cube()).stencils([0, 3], [[0.2, 0.3], [0, 0]])
+    points = torch.rand(8, 3, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda x: stencils.du @ x + stencils.evaluate(x).dv, points)
+
+
+def test_an_optimiser_finds_the_cage_behind_a_surface(torch):
+    cage = sl.shapes.torus(4, 3)
+    surface, truth = sl.LimitSurface(cage), cage.points + RANDOM.normal(size=(12, 3)) / 5
+    face, uv = random_samples(surface, 200)
+    target = torch.tensor(surface.replace(points=truth).evaluate(face, uv).points, dtype=torch.float32)
+    points = torch.nn.Parameter(torch.tensor(cage.points, dtype=torch.float32))
+    optimiser = torch.optim.LBFGS([points], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss():
+        optimiser.zero_grad()
+        error = (surface.replace(points=points).evaluate(face, uv, 0).points - target).square().sum()
+        error.backward()
+        return error
+
+    optimiser.step(loss)
+    assert_allclose(points.detach(), truth, atol=1e-3)
+
+
+def test_gradients_are_never_dropped_in_silence(torch):
+    cage = sl.shapes.cube()
+    points = torch.tensor(cage.points, requires_grad=True)
+    with pytest.raises(sl.MeshError, match="would lose their gradients"):
+        cage.replace(points=points)
+    with pytest.raises(sl.MeshError, match="not to uv"):
+        sl.LimitSurface(cage).replace(points=points).evaluate(0, torch.rand(2, requires_grad=True))
