@@ -3,7 +3,24 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from ipywidgets import Widget
+from ipywidgets import Box, Widget
+
+from subdivlab.lab.state.watched import LOCK
+
+
+class Group(Box):  # type: ignore[misc]
+    """A box that closes its children with itself."""
+
+    def close(self) -> None:
+        """Free all of its widgets, in Python and in the browser."""
+        with LOCK:
+            if getattr(self, "comm", None) is not None:
+                super().close()
+                self._release()
+                close_tree([self.layout, *self.children])
+
+    def _release(self) -> None:
+        """Let go of whatever else it holds."""
 
 
 def tree(root: Any, skip: Collection[Widget] = (), enter: Callable[[Widget], bool] = lambda _: True) -> list[Widget]:

@@ -9,7 +9,7 @@ import numpy as np
 from ipywidgets import Box, Tab, VBox, Widget
 from traitlets import dlink
 
-from subdivlab.lab.closing import close_tree
+from subdivlab.lab.closing import Group
 from subdivlab.lab.panels.display import DisplayPanel
 from subdivlab.lab.panels.edit import EditPanel
 from subdivlab.lab.panels.files import FilePanel
@@ -25,15 +25,6 @@ from subdivlab.mesh.mesh import Mesh
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-class Group(Box):  # type: ignore[misc]
-    """A box that closes its children with itself."""
-
-    def close(self) -> None:
-        if getattr(self, "comm", None) is not None:
-            super().close()
-            close_tree([self.layout, *self.children])
 
 
 class Comparison(Group):

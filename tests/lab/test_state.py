@@ -216,6 +216,23 @@ def test_a_saved_cage_comes_back_with_its_edits_and_overwrites_nothing(state, tm
     assert len(other.cage.faces) == 32
 
 
+def test_a_cage_is_not_saved_as_an_stl_that_would_open_as_another(state, tmp_path):
+    with pytest.raises(sl.MeshError, match="only bare triangles"):
+        state.save(tmp_path / "cube.STL")
+    state.cage = sl.shapes.octahedron()
+    state.save(tmp_path / "octahedron.stl")
+    assert [path.name for path in tmp_path.iterdir()] == ["octahedron.stl"]
+
+
+def test_the_oldest_steps_are_forgotten_when_history_takes_too_much_memory(state, monkeypatch):
+    monkeypatch.setattr("subdivlab.lab.state.history._MOST_BYTES", 3 * state.cage.points.nbytes)
+    for x in range(10):
+        state.move_vertex(0, (x, 0, 0))
+    while state.can_undo:
+        state.undo()
+    assert state.cage.points[0, 0] == 6
+
+
 def test_a_larger_cage_opens_at_a_level_that_can_be_drawn(state, tmp_path, monkeypatch):
     monkeypatch.setattr(refinement, "MOST_VERTICES", 500)
     monkeypatch.setattr("subdivlab.lab.state.editing.MOST_VERTICES", 500)
@@ -252,6 +269,12 @@ def test_timing_tells_kernels_from_the_rest(state):
     assert state.timing.kernels > 0
     state.move_vertex(0, (0, 0, 0))
     assert state.timing.compile == 0
+
+
+def test_the_first_picture_imports_no_plots_files_or_limit_surface():
+    slow = {"matplotlib", "scipy", "subdivlab.formats", "subdivlab.limit.surface", "subdivlab.query"}
+    code = f"import sys, subdivlab as sl; sl.explore(sl.shapes.cube()); print(*{slow} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 
 def test_importing_the_package_loads_no_widgets():

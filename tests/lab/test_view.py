@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ipywidgets.widgets.widget import _instances
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 import subdivlab as sl
 from subdivlab.lab import State, View, compare, pacing
@@ -161,6 +162,46 @@ def test_the_camera_stays_for_an_edit_and_moves_for_another_cage(lab):
     assert np.abs(lab.camera.stage.place(lab.cage.points)).max() < 1.5
     lab.cage = sl.shapes.mug()
     assert 0.5 < np.abs(lab.camera.stage.place(lab.cage.points)).max() < 1.5
+
+
+def test_a_large_cage_is_drawn_in_pieces_that_stay_right_and_are_sent_only_if_they_moved(sent):
+    lab = sl.explore(sl.shapes.torus(200, 200), level=0)
+    for vertex in 100, 30_000, 100:
+        sent.clear()
+        lab.move_vertex(vertex, lab.cage.points[vertex] * 1.01)
+    drawn = {name: each.part.arrays["position"] for name, each in lab.view.canvas.drawn.items()}
+    assert 0 < sum(size for *_, size in sent) < 0.4 * sum(4 * array.size for array in drawn.values())
+    fresh = View(State(lab.cage, 0)).canvas.drawn
+    for name, array in drawn.items():
+        np.testing.assert_array_equal(array, fresh[name].part.arrays["position"])
+    edges = np.concatenate([array for name, array in drawn.items() if name.startswith("cage")])
+    np.testing.assert_array_equal(edges, lab.cage.points[lab.cage.edges])
+
+
+def test_showing_a_refined_mesh_does_not_build_its_topology():
+    fine = sl.shapes.mug().subdivide(3)
+    sl.show(fine)
+    assert "structure" not in vars(fine.layout)
+
+
+def test_a_dense_cage_opens_as_a_smooth_surface_with_its_edges_hidden(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr("subdivlab.lab.state.refinement.DENSE", 50)
+    dense = sl.shapes.torus(10, 10)
+    viewer = sl.show(dense, 0)
+    assert list(viewer.view.canvas.drawn) == ["surface 0"]
+    assert_draws(viewer.view, dense)
+    for mesh, shown in (dense, False), (sl.shapes.cube(), True):
+        sl.save(tmp_path / "cage.obj", mesh)
+        lab.load(tmp_path / "cage.obj")
+        assert lab.show_cage == shown
+
+
+@pytest.mark.parametrize(("azimuth", "elevation"), [(32, 22), (-150, -70), (180, 0), (40, 90), (10, 120)])
+def test_the_browsers_camera_looks_where_python_thinks(lab, azimuth, elevation):
+    lab.view.fit(azimuth, elevation)
+    np.testing.assert_allclose(
+        Rotation.from_quat(lab.camera.lens.quaternion).as_matrix().T, lab.camera.eye.axes, atol=1e-9
+    )
 
 
 def test_an_export_keeps_users_text_as_text_and_overwrites_nothing(tmp_path):

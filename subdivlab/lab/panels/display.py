@@ -14,21 +14,23 @@ class DisplayPanel(Panel):
         self._view = view
         super().__init__(state)
 
-    def build(self) -> list[Widget]:
+    def _build(self) -> list[Widget]:
         scale = FloatLogSlider(description="Scale", min=-1, max=1, step=0.02, readout_format=".2f")
         return [
             heading("Show"),
-            row(self.checkbox("show_cage", "Cage"), self.checkbox("show_wireframe", "Wireframe")),
-            row(self.checkbox("show_creases", "Creases"), self.checkbox("show_irregular", "Irregular vertices")),
-            self.tie("coloring", Dropdown(description="Colour")),
+            row(self._checkbox("show_cage", "Cage"), self._checkbox("show_wireframe", "Wireframe")),
+            row(self._checkbox("show_creases", "Creases"), self._checkbox("show_irregular", "Irregular vertices")),
+            self._tie("coloring", Dropdown(description="Colour")),
             heading("Fields"),
             row(
-                self.checkbox("show_du", "du"), self.checkbox("show_dv", "dv"), self.checkbox("show_normals", "Normals")
+                self._checkbox("show_du", "du"),
+                self._checkbox("show_dv", "dv"),
+                self._checkbox("show_normals", "Normals"),
             ),
-            self.tie("density", IntSlider(description="Density", min=1, max=16)),
-            self.tie("arrow_scale", scale),
-            *([self.button("Fit the camera", self._view.fit, icon="expand")] if self._view else []),
+            self._tie("density", IntSlider(description="Density", min=1, max=16)),
+            self._tie("arrow_scale", scale),
+            *([self._button("Fit the camera", self._view.fit, icon="expand")] if self._view else []),
         ]
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         self.controls["coloring"].options = self.state.colorings

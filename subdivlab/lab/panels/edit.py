@@ -13,7 +13,7 @@ from subdivlab.text import counted
 class EditPanel(Panel):
     """The selection's position and sharpness, the level to edit at, and undo."""
 
-    def build(self) -> list[Widget]:
+    def _build(self) -> list[Widget]:
         state, self._selected, self._edits = self.state, HTML(), HTML()
         boxes = [FloatText(description=axis, style={"description_width": "12px"}) for axis in "xyz"]
         sharpness = FloatSlider(
@@ -22,21 +22,21 @@ class EditPanel(Panel):
         return [
             heading("Selection"),
             self._selected,
-            row(*(self.on_value(box.description, box, partial(self._type, axis)) for axis, box in enumerate(boxes))),
-            self.tie("sharpness", sharpness),
+            row(*(self._on_value(box.description, box, partial(self._type, axis)) for axis, box in enumerate(boxes))),
+            self._tie("sharpness", sharpness),
             heading("Hierarchical edits"),
-            self.tie("edit_level", IntSlider(description="Edit level")),
+            self._tie("edit_level", IntSlider(description="Edit level")),
             self._edits,
             heading("History"),
             row(
-                self.button("Undo", state.undo, icon="undo"),
-                self.button("Redo", state.redo, icon="repeat"),
-                self.button("Reset", state.reset, tooltip="Back to the cage as it was opened. This can be undone."),
+                self._button("Undo", state.undo, icon="undo"),
+                self._button("Redo", state.redo, icon="repeat"),
+                self._button("Reset", state.reset, tooltip="Back to the cage as it was opened. This can be undone."),
             ),
-            self.button("Triangulate", self._triangulate, tooltip="Cut all faces into triangles, as Loop needs"),
+            self._button("Triangulate", self._triangulate, tooltip="Cut all faces into triangles, as Loop needs"),
         ]
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         state, controls = self.state, self.controls
         self._selected.value = note(self._describe())
         order = math.floor(math.log10(state.size))  # positions show to a ten-thousandth of that

@@ -18,17 +18,17 @@ class FilePanel(Panel):
         self._view = view
         super().__init__(state)
 
-    def build(self) -> list[Widget]:
+    def _build(self) -> list[Widget]:
         self.controls["path"] = Text("cage.obj", description="File")
         self.controls["overwrite"] = Checkbox(description="Overwrite the file if it exists", indent=False)
         self._outcome = HTML(note("The name's ending chooses the format."))
         buttons = [
-            self.button("Open", partial(self._use, "Opened", self.state.load), icon="folder-open"),
-            self.button("Save", partial(self._use, "Saved", partial(self._write, self.state.save)), icon="save"),
+            self._button("Open", partial(self._use, "Opened", self.state.load), icon="folder-open"),
+            self._button("Save", partial(self._use, "Saved", partial(self._write, self.state.save)), icon="save"),
         ]
         if self._view:
             export = partial(self._use, "Exported", partial(self._write, self._view.export_html), ".html")
-            buttons.append(self.button("HTML", export, icon="share", tooltip="Export the view as one web page"))
+            buttons.append(self._button("HTML", export, icon="share", tooltip="Export the view as one web page"))
         return [heading("Cage"), self.controls["path"], self.controls["overwrite"], row(*buttons), self._outcome]
 
     def _use(self, done: str, action: Callable[[Path], None], suffix: str | None = None) -> None:

@@ -9,69 +9,47 @@ from typing import Any
 from ipywidgets import HTML, Button, Checkbox, HBox, VBox, Widget
 from traitlets import TraitError
 
-from subdivlab.lab.closing import close_tree
-from subdivlab.lab.pacing import Pacer
+from subdivlab.lab.following import Follower
 from subdivlab.lab.state.state import State
 from subdivlab.lab.state.watched import LOCK
-from subdivlab.lab.style import style_sheet
 
 _SECONDS_PER_REFRESH = 0.1
 
 
-class Panel(VBox):  # type: ignore[misc]
-    """A subclass makes its widgets in `build`, and keeps them up to date in `refresh`.
+class Panel(Follower, VBox):  # type: ignore[misc]
+    """A subclass makes its widgets in `_build`, and keeps them up to date in `_refresh`.
 
     `controls` has each widget by the name of its trait, and each button by its label.
     """
 
     def __init__(self, state: State) -> None:
-        self.state = state
         self.controls: dict[str, Widget] = {}
         self._tied: list[str] = []
         self._refreshing = False
-        super().__init__([*self.build(), style_sheet()])
+        super().__init__(state)
         self.add_class("sl-panel")
-        self._pacer = Pacer(self._follow)
-        self._pacer.send()
-        state.watchers.append(self._pacer.request)
 
-    def build(self) -> list[Widget]:
-        raise NotImplementedError
+    def _refresh(self) -> None:
+        """Set whatever `_tie` does not: ranges, options and text."""
 
-    def refresh(self) -> None:
-        """Set whatever `tie` does not: ranges, options and text."""
-
-    def tie(self, trait: str, control: Widget) -> Widget:
+    def _tie(self, trait: str, control: Widget) -> Widget:
         """Keep a control's value and a trait in step. If the state refuses a value, the control goes back."""
         self._tied.append(trait)
-        return self.on_value(trait, control, lambda value: setattr(self.state, trait, value))
+        return self._on_value(trait, control, lambda value: setattr(self.state, trait, value))
 
-    def on_value(self, name: str, control: Widget, action: Callable[[Any], None]) -> Widget:
+    def _on_value(self, name: str, control: Widget, action: Callable[[Any], None]) -> Widget:
         """Act when the user changes a control."""
         control.observe(lambda change: self._act(lambda: action(change.new)), "value")
         self.controls[name] = control
         return control
 
-    def checkbox(self, trait: str, label: str) -> Widget:
-        return self.tie(trait, Checkbox(description=label, indent=False))
+    def _checkbox(self, trait: str, label: str) -> Widget:
+        return self._tie(trait, Checkbox(description=label, indent=False))
 
-    def button(self, label: str, action: Callable[[], None], **options: Any) -> Widget:
+    def _button(self, label: str, action: Callable[[], None], **options: Any) -> Widget:
         self.controls[label] = Button(description=label, **options)
         self.controls[label].on_click(lambda _: self._act(action))
         return self.controls[label]
-
-    def close(self) -> None:
-        """Close all of the panel's widgets."""
-        if getattr(self, "comm", None) is None:
-            return
-        with LOCK:
-            self._pacer.cancel()
-            self.state.watchers.remove(self._pacer.request)
-            super().close()
-            close_tree([self.layout, *self.children])
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {self.state!r}>"
 
     def _act(self, action: Callable[[], None]) -> None:
         with LOCK:
@@ -80,11 +58,11 @@ class Panel(VBox):  # type: ignore[misc]
                     action()
                 self._pacer.send()
 
-    def _follow(self) -> float:
+    def _update(self) -> float:
         if not self._refreshing:
             self._refreshing = True
             try:
-                self.refresh()
+                self._refresh()
                 for trait in self._tied:
                     self.controls[trait].value = getattr(self.state, trait)
             finally:

@@ -16,27 +16,27 @@ _MOST_WEIGHTS = 18
 class ProbePanel(Panel):
     """A place on the limit surface, with its derivatives, curvatures and patch."""
 
-    def build(self) -> list[Widget]:
+    def _build(self) -> list[Widget]:
         self.readout = HTML()
         return [
-            row(self.checkbox("show_probe", "Probe the limit"), self.checkbox("show_patch", "Control points")),
-            self.tie("face", IntSlider(description="Face")),
-            *(self.tie(name, FloatSlider(description=name, max=1, step=0.01)) for name in "uv"),
+            row(self._checkbox("show_probe", "Probe the limit"), self._checkbox("show_patch", "Control points")),
+            self._tie("face", IntSlider(description="Face")),
+            *(self._tie(name, FloatSlider(description=name, max=1, step=0.01)) for name in "uv"),
             self.readout,
         ]
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         self.controls["face"].max = self.state.face_count - 1
         try:
             self.readout.value = self._numbers() if self.state.show_probe else note("Click the surface to probe it.")
         except FAILURES as error:
             self.readout.value = note(str(error))
 
-    def tie(self, trait: str, control: Widget) -> Widget:
+    def _tie(self, trait: str, control: Widget) -> Widget:
         """Moving a slider switches the probe on."""
         if trait in ("face", "u", "v"):
-            self.on_value(trait, control, lambda _: setattr(self.state, "show_probe", True))
-        return super().tie(trait, control)
+            self._on_value(trait, control, lambda _: setattr(self.state, "show_probe", True))
+        return super()._tie(trait, control)
 
     def _numbers(self) -> str:
         at, patch = probe(self.state)
@@ -56,16 +56,16 @@ class ProbePanel(Panel):
 class StencilPanel(Panel):
     """A refined vertex, and the weight that each cage vertex has in it."""
 
-    def build(self) -> list[Widget]:
+    def _build(self) -> list[Widget]:
         self.readout = HTML()
         vertex = BoundedIntText(description="Vertex")
         return [
             heading("Stencil"),
-            row(self.checkbox("show_stencil", "Show weights"), self.tie("fine_vertex", vertex)),
+            row(self._checkbox("show_stencil", "Show weights"), self._tie("fine_vertex", vertex)),
             self.readout,
         ]
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         self.controls["fine_vertex"].max = len(self.state.refined.points) - 1
         try:
             self.readout.value = self._weights() if self.state.show_stencil else ""

@@ -5,7 +5,7 @@ from html import escape
 from ipywidgets import HTML, Widget
 
 from subdivlab.lab.panels.panel import Panel, note
-from subdivlab.lab.picture.cage import marks_of
+from subdivlab.lab.picture.cage import non_manifold
 from subdivlab.lab.state.state import State
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.text import counted
@@ -18,18 +18,18 @@ class StatusPanel(Panel):
         self._brief = brief
         super().__init__(state)
 
-    def build(self) -> list[Widget]:
+    def _build(self) -> list[Widget]:
         self.readout = HTML()
         return [self.readout]
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         state = self.state
         total, compiling, kernels, transfer = (f"{seconds * 1e3:,.1f}" for seconds in state.timing)
         refined = f"Level {state.level}: {_counts(state.refined)}."
         lines = [f"Cage: {_counts(state.cage)}. {refined}" if state.level else f"{_counts(state.refined)}."]
         if not self._brief:
             lines.append(f"Last update {total} ms: compile {compiling}, kernels {kernels}, transfer {transfer}.")
-        if faulty := len(marks_of(state.cage)["faulty edges"]):
+        if faulty := state.refinement.keep(non_manifold, lambda: len(non_manifold(state.cage)[0])):
             lines.append(f"{counted(faulty, 'non-manifold edge')}, marked in red. They are always sharp.")
         message = f'<div class="sl-message" role="alert">{escape(state.message)}</div>' if state.message else ""
         self.readout.value = message + "".join(map(note, lines))

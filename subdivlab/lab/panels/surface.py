@@ -13,27 +13,27 @@ from subdivlab.mesh.rules import BOUNDARIES, SCHEMES
 class LevelPanel(Panel):
     """A slider that reaches the last level that can be drawn."""
 
-    def build(self) -> list[Widget]:
-        return [self.tie("level", IntSlider(description="Level"))]
+    def _build(self) -> list[Widget]:
+        return [self._tie("level", IntSlider(description="Level"))]
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         self.controls["level"].max = deepest_level(self.state.cage, MOST_VERTICES)
 
 
 class SurfacePanel(LevelPanel):
     """Level, scheme, boundary rule, device and precision."""
 
-    def build(self) -> list[Widget]:
+    def _build(self) -> list[Widget]:
         return [
-            *super().build(),
-            self.tie("scheme", Dropdown(description="Scheme", options=SCHEMES)),
-            self.tie("boundary", Dropdown(description="Boundary", options=BOUNDARIES)),
-            self.tie("device", Dropdown(description="Device")),
-            self.tie("precision", Dropdown(description="Precision", options=PRECISIONS)),
+            *super()._build(),
+            self._tie("scheme", Dropdown(description="Scheme", options=SCHEMES)),
+            self._tie("boundary", Dropdown(description="Boundary", options=BOUNDARIES)),
+            self._tie("device", Dropdown(description="Device")),
+            self._tie("precision", Dropdown(description="Precision", options=PRECISIONS)),
         ]
 
-    def refresh(self) -> None:
-        super().refresh()
+    def _refresh(self) -> None:
+        super()._refresh()
         if all(device is not self.state.device for _, device in self.controls["device"].options):
             options: dict[str, Device] = {}
             for number, device in enumerate(dict.fromkeys([*devices(), self.state.device]), 1):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.lab.picture.parts import DEPTH_COLORMAP, Scale, Skin
+from subdivlab.lab.state.bounds import longest_side
 from subdivlab.lab.state.refinement import Refinement
 from subdivlab.lab.state.samples import corner_samples, face_samples
 from subdivlab.lab.state.state import COLORINGS, QUANTITIES
@@ -35,17 +36,9 @@ def paint(refinement: Refinement, coloring: str) -> Paint:
     if coloring not in COLORINGS:
         return refinement.keep((paint, coloring), lambda: _attribute(refinement, coloring))
     if coloring == "patch depth":
-        return _patch_depth(refinement)
-
-    face, uv, rows = corner_samples(refinement)
-    curved = coloring.endswith("curvature")
-    # Curvature has no value at an irregular vertex, so it is taken a little way into each face.
-    inward = 0.1 / 2**refinement.settings.level * (1 / 3 - uv) if curved else 0
-    at = refinement.limit.evaluate(face, uv + inward, derivatives=2 if curved else 1)
-    values = quantity_of(at, coloring)
-    return _mapped(
-        values, rows, refinement.keep((Scale, coloring), lambda: scale_of(coloring, values, refinement.mesh))
-    )
+        edits = refinement.settings.cage.edits
+        return refinement.keep((paint, coloring), lambda: _patch_depth(refinement), edits)
+    return refinement.keep(_quantity, lambda: _quantity(refinement, coloring), refinement.mesh, coloring)
 
 
 def quantity_of(at: Any, name: str) -> Reals:
@@ -63,12 +56,21 @@ def scale_of(name: str, values: Reals, mesh: Mesh, centred: bool = True) -> Scal
     scale = _scale(name, values, 2)
     if not name.endswith("curvature"):
         return scale
-    flat = 1e-3 / (float(np.ptp(mesh.points, axis=0).max()) or 1) ** (1 if name.startswith("mean") else 2)
+    flat = 1e-3 / (longest_side(mesh.points) or 1) ** (1 if name.startswith("mean") else 2)
     sizes = np.abs(values[np.abs(values) > flat])
     if not centred and (scale.low > flat or scale.high < -flat):
         return scale
     reach = float(min(1.6 * np.percentile(sizes, 95), 3 * np.median(sizes))) if len(sizes) else 1.0
     return Scale(name, "coolwarm", -reach, reach)
+
+
+def _quantity(refinement: Refinement, name: str) -> Paint:
+    face, uv, rows = corner_samples(refinement)
+    curved = name.endswith("curvature")
+    if curved:  # curvature has no value at an irregular vertex, so it is taken a little way into each face
+        uv = uv + 0.1 / 2**refinement.settings.level * (1 / 3 - uv)
+    values = quantity_of(refinement.limit.evaluate(face, uv, derivatives=2 if curved else 1), name)
+    return _mapped(values, rows, refinement.keep((Scale, name), lambda: scale_of(name, values, refinement.mesh)))
 
 
 def _checker(refinement: Refinement) -> Paint:
@@ -94,13 +96,12 @@ def _attribute(refinement: Refinement, name: str) -> Paint:
     values, rows = _rows_of(refinement, name)
     if values.dtype.kind not in "biuf":
         values = np.unique(values, axis=0, return_inverse=True)[1].reshape(-1, 1)
-    values, given = values.astype(float), values_of(refinement.settings.cage.attributes[name])
+    values, given = values.astype(float, copy=False), values_of(refinement.settings.cage.attributes[name])
     if values.shape[1] in (3, 4):
         colors = values[:, :3] / (255 if given.dtype == np.uint8 else 1)
         if name == "color" or (colors.min(initial=0) >= -1e-6 and colors.max(initial=0) <= 1 + 1e-6):
-            return Paint(
-                Skin("white"), "color", (np.nan_to_num(colors).clip(0, 1) * 255).round().astype(np.uint8), rows
-            )
+            in_bytes = (np.nan_to_num(colors).clip(0, 1) * 255).round().astype(np.uint8)
+            return Paint(Skin("white"), "color", in_bytes, rows)
     numbers, title = (values[:, 0], name) if values.shape[1] == 1 else (np.linalg.norm(values, axis=1), f"|{name}|")
     return _mapped(numbers, rows, _scale(title, numbers, 0))
 

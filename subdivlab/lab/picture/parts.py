@@ -66,4 +66,4 @@ class Picture:
         """Add lines or dots, less any that are not finite, as in a hole."""
         finite = np.isfinite(position).all(axis=tuple(range(1, position.ndim)))
         if finite.any():
-            self.parts[name] = Part(style, {"position": position if finite.all() else position[finite]})
+            self.parts[name] = Part(style, {"position": position[finite]})

@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from numpy.typing import NDArray
 
 from subdivlab.mesh.arrays import Reals
@@ -45,6 +44,8 @@ def texture(name: str) -> NDArray[np.uint8]:
         image = _image(np.interp(radius, [0.62, 0.8], [1, 0.55])[..., None].repeat(3, axis=-1))
         image[..., 3] = np.interp(radius, [0.88, 1], [255, 0])
         return image
+    from matplotlib import colormaps  # slow to import, and a first picture seldom needs it
+
     return _image(colormaps[name](steps)[None, :, :3].repeat(2, axis=0))
 
 

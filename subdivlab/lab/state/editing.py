@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from traitlets import Any as AnyTrait, Bool, Float, Int, observe, validate
 
-from subdivlab import formats
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.errors import MeshError
 from subdivlab.lab.state import changes
@@ -29,8 +28,8 @@ class Editing(Refining):
     selection = AnyTrait((), help="(), (vertex,) or (vertex, vertex), in the numbers of `handles`.")
     position = AnyTrait(None, help="Of the selected vertex, as (x, y, z), or None.")
     sharpness = Float(min=0, help="Of the selected vertex or edge.")
-    can_undo = Bool(read_only=True)
-    can_redo = Bool(read_only=True)
+    can_undo = Bool(read_only=True, help="Whether there is a step to take back.")
+    can_redo = Bool(read_only=True, help="Whether there is an undone step to make again.")
     frames = AnyTrait(None, help="(frames, cage vertices, 3) points to play, or None.")
     frame = Int(min=0, help="Setting it gives the cage that frame's points.")
 
@@ -41,8 +40,9 @@ class Editing(Refining):
         super().__init__(cage, level, device, precision)
 
     def move_vertex(self, index: int, position: ArrayLike, *, gesture: object = None) -> None:
-        """Put a vertex of `handles` at `position`. At an `edit_level` past 0, this makes a hierarchical edit.
+        """Put a vertex of `handles` at `position`, (x, y, z).
 
+        At an `edit_level` past 0, this makes a hierarchical edit.
         Moves in a row with an equal `gesture` are undone as one.
         """
         with self.changing():
@@ -82,15 +82,24 @@ class Editing(Refining):
 
     def load(self, path: str | PathLike[str]) -> None:
         """Study the cage in a file, at a lower level if need be. `undo` brings the present one back."""
-        cage = formats.load(path)
+        from subdivlab.formats import load
+
+        cage = load(path)
         with self.changing():
             if self._prepare(cage):
                 self._original = cage
                 self._publish()
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the cage with its creases and edits."""
-        formats.save(vacant(path, overwrite), self.cage)
+        """Write the cage so that `load` brings it back, with its creases and edits."""
+        from subdivlab.formats import save
+
+        if Path(path).suffix.lower() == ".stl" and (self.cage.polygons.size != 3 or self.cage.attributes):
+            raise MeshError(
+                "STL has only bare triangles, so this cage would not open again as it is. Use OBJ, PLY, OFF or USD. "
+                "To export the surface, call sl.save(path, lab.refined)."
+            )
+        save(vacant(path, overwrite), self.cage)
 
     def _prepare(self, cage: Mesh) -> bool:
         """Refine another cage, at the present levels or the nearest that can be drawn."""

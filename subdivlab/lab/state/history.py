@@ -4,7 +4,7 @@ from collections import deque
 
 from subdivlab.mesh.mesh import Mesh
 
-_MOST_STEPS = 500
+_MOST_STEPS, _MOST_BYTES = 500, 2**30
 
 
 class History:
@@ -20,6 +20,8 @@ class History:
         """Make `cage` the present. Changes in a row with an equal `gesture`, as in one drag, are one step."""
         if gesture is None or gesture != self._gesture:
             self.past.append(self.present)
+            while len(self.past) > 1 and sum(each.points.nbytes for each in self.past) > _MOST_BYTES:
+                self.past.popleft()
         self.present, self._gesture = cage, gesture
         self.future.clear()
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from subdivlab.compute.device import Device
 from subdivlab.errors import DeviceError, TooLargeError
-from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.layout import CageLayout
@@ -20,7 +20,11 @@ from subdivlab.mesh.numbering import refined_counts
 from subdivlab.refine.normals import Fans, fans_of
 from subdivlab.refine.refiner import Refiner
 
+if TYPE_CHECKING:
+    from subdivlab.limit.surface import LimitSurface
+
 MOST_VERTICES = 1_000_000  # that subdivision may hand to a browser
+DENSE = 100_000  # vertices, past which a cage's faces are about as small as pixels
 
 T = TypeVar("T")
 
@@ -39,24 +43,33 @@ class Refinement:
     """`mesh` is the cage of `settings` at its level. Refinements that differ only in their points share `kept`."""
 
     settings: Settings
-    refiner: Refiner
     mesh: Mesh
-    kept: dict[Hashable, Any]
+    kept: dict[Hashable, tuple[Any, tuple[object, ...]]]
 
-    def keep(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Something that is made once, and lasts while vertices move."""
-        if key not in self.kept:
-            self.kept[key] = make()
-        return self.kept[key]
+    def keep(self, key: Hashable, make: Callable[[], T], *given: object) -> T:
+        """Something that is made once, and lasts while vertices move and the objects `given` are the same ones."""
+        if key not in self.kept or not all(map(operator.is_, given, self.kept[key][1])):
+            self.kept[key] = make(), given
+        return self.kept[key][0]
+
+    @property
+    def refiner(self) -> Refiner:
+        """Of the cage's edits as they are now."""
+        cage, level, device, _ = self.settings
+        return self.keep(Refiner, lambda: Refiner(cage, level, device=device), cage.edits)
+
+    @property
+    def faceted(self) -> bool:
+        """Whether this is a cage at level 0, with faces large enough to see."""
+        cage = self.settings.cage
+        return not self.settings.level and is_cage(cage) and not is_dense(cage)
 
     @property
     def fans(self) -> Fans:
-        """The corners that share a normal. A cage at level 0 is faceted."""
+        """The corners that share a normal."""
 
         def find() -> Fans:
-            cage = self.settings.cage
-            faceted = not self.settings.level and is_cage(cage)
-            mesh = self.mesh.replace(scheme="bilinear", attributes={}, edits=()) if faceted else self.mesh
+            mesh = self.mesh.replace(scheme="bilinear", attributes={}, edits=()) if self.faceted else self.mesh
             return fans_of(self.settings.device, mesh.layout)
 
         return self.keep(Fans, find)
@@ -69,13 +82,11 @@ class Refinement:
     @cached_property
     def limit(self) -> LimitSurface:
         """The limit surface."""
+        from subdivlab.limit.surface import LimitSurface  # which a first picture does not need
+
         cage, _, device, precision = self.settings
         points = cage.points.astype(precision)
-        edits, surface = self.kept.get("limit", (None, None))
-        if edits != cage.edits:
-            surface = LimitSurface(cage.replace(points=points), device=device)
-            self.kept["limit"] = cage.edits, surface
-            return surface
+        surface = self.keep(LimitSurface, lambda: LimitSurface(cage.replace(points=points), device=device), cage.edits)
         return surface.replace(points=points)
 
 
@@ -85,20 +96,20 @@ def refine(settings: Settings, previous: Refinement | None = None) -> Refinement
         return previous
     cage, level, device, precision = settings
     points = cage.points.astype(precision, copy=False)
+    as_it_is = not (level or is_cage(cage) or cage.edits)  # which spares a refined mesh the building of its topology
     if previous and previous.settings[1:] == settings[1:] and _only_moved(previous.settings.cage, cage, level):
-        same_edits = previous.settings.cage.edits == cage.edits
-        refiner = previous.refiner if same_edits else Refiner(cage, level, device=device)
-        return Refinement(settings, refiner, previous.mesh.replace(points=refiner(points)), previous.kept)
+        unmoved = replace(previous, settings=settings)
+        return replace(unmoved, mesh=previous.mesh.replace(points=points if as_it_is else unmoved.refiner(points)))
 
     if device.real(points.dtype) != points.dtype:
         raise DeviceError(f"{device.label} cannot compute in {precision}. Choose float32 first.")
-    if level > (deepest := deepest_level(cage, MOST_VERTICES)):
+    if level and level > (deepest := deepest_level(cage, MOST_VERTICES)):
         raise TooLargeError(
             f"Level {level} has over {MOST_VERTICES:,} vertices, too many to draw. "
             f"The largest level that can be drawn is {deepest}."
         )
-    mesh = cage.replace(points=points).subdivide(level, device=device)
-    return Refinement(settings, Refiner(cage, level, device=device), mesh, {})
+    mesh = cage.replace(points=points)
+    return Refinement(settings, mesh if as_it_is else mesh.subdivide(level, device=device), {})
 
 
 def deepest_level(cage: Mesh, vertices: int) -> int:
@@ -112,6 +123,11 @@ def deepest_level(cage: Mesh, vertices: int) -> int:
 def is_cage(mesh: Mesh) -> bool:
     """Whether a mesh was given face by face, and did not come from subdivision."""
     return isinstance(mesh.layout, CageLayout)
+
+
+def is_dense(mesh: Mesh) -> bool:
+    """Whether drawing a mesh's edges would only hide its surface."""
+    return len(mesh.points) > DENSE
 
 
 def _only_moved(old: Mesh, new: Mesh, level: int) -> bool:

@@ -20,13 +20,13 @@ _INPUTS = (*Settings._fields, "edit_level")
 class Refining(Watched):
     """A new value is tried as it is validated. If it fails, the trait keeps its old one and `message` says why."""
 
-    cage = Instance(Mesh)
-    level = Int(min=0)
+    cage = Instance(Mesh, help="With all changes so far.")
+    level = Int(min=0, help="How often the cage is subdivided.")
     edit_level = Int(min=0, help="The level whose vertices and edges can be picked. It is never past `level`.")
     device = AnyTrait(help="A Device. It can be set to anything that `subdivlab.device` takes.")
     precision = Enum(PRECISIONS, help="Of the computation. The cage keeps its own.")
-    scheme = Enum(SCHEMES)
-    boundary = Enum(BOUNDARIES)
+    scheme = Enum(SCHEMES, help="The cage's.")
+    boundary = Enum(BOUNDARIES, help="The cage's.")
     refined = Instance(Mesh, read_only=True, help="The cage at `level`.")
     handles = Instance(Mesh, read_only=True, help="The cage at `edit_level`.")
     timing = Instance(Timing, read_only=True, help="Of the last refinement.")
@@ -89,7 +89,7 @@ class Refining(Watched):
         return getattr(self.cage, name)
 
     def notify_change(self, change: Any) -> None:
-        # Before any observer hears of a new input, all that follows from it is in place.
+        """Before any observer hears of a new input, all that follows from it is in place."""
         if change["name"] in _INPUTS:
             with self.changing():
                 self._publish()

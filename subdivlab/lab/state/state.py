@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from traitlets import Any as AnyTrait, Bool, Float, Int, TraitError, Unicode, validate
 
 from subdivlab.compute.selection import DeviceLike
+from subdivlab.lab.state.bounds import bounds, longest_side
 from subdivlab.lab.state.editing import Editing
-from subdivlab.lab.state.refinement import deepest_level, is_cage
+from subdivlab.lab.state.refinement import deepest_level, is_cage, is_dense
 from subdivlab.limit.coordinates import Ptex
-from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.attributes import values_of
 from subdivlab.mesh.mesh import Mesh
+
+if TYPE_CHECKING:
+    from subdivlab.limit.surface import LimitSurface
 
 QUANTITIES = ("|du|", "|dv|", "mean curvature", "gaussian curvature")
 COLORINGS = ("plain", *QUANTITIES, "patch depth", "checker", "zebra")
@@ -33,21 +36,21 @@ class State(Editing):
     [1.0, 1.0, 1.0]
     """
 
-    show_cage = Bool(True)
-    show_wireframe = Bool(False)
-    show_creases = Bool(True)
-    show_irregular = Bool(False)
+    show_cage = Bool(True, help="Whether the edges and vertices of `handles` are drawn, and can be picked.")
+    show_wireframe = Bool(False, help="Whether the edges of `refined` are drawn.")
+    show_creases = Bool(True, help="Whether creases and corners are marked.")
+    show_irregular = Bool(False, help="Whether irregular vertices are marked.")
     coloring = Unicode("plain", help="One of `colorings`.")
-    show_du = Bool(False)
-    show_dv = Bool(False)
-    show_normals = Bool(False)
+    show_du = Bool(False, help="Whether arrows show the limit surface's derivative along u.")
+    show_dv = Bool(False, help="Whether arrows show its derivative along v.")
+    show_normals = Bool(False, help="Whether arrows show its normals.")
     density = Int(2, min=1, max=16, help="Arrows along each side of a face.")
-    arrow_scale = Float(1, min=0)
+    arrow_scale = Float(1, min=0, help="Multiplies the length of all arrows.")
     show_probe = Bool(False, help="Whether the limit surface is evaluated at (`face`, `u`, `v`).")
     show_patch = Bool(False, help="Whether the control points of the probed patch are drawn.")
     face = Int(min=0, help="A Ptex face.")
-    u = Float(0.5, min=0, max=1)
-    v = Float(0.5, min=0, max=1)
+    u = Float(0.5, min=0, max=1, help="The first coordinate in `face`.")
+    v = Float(0.5, min=0, max=1, help="The second.")
     show_stencil = Bool(False, help="Whether the weights of `fine_vertex` are drawn on the cage.")
     fine_vertex = Int(min=0, help="A vertex of `refined`.")
     subject = AnyTrait(read_only=True, help="The cage that the camera is fitted to: the one given or last loaded.")
@@ -70,7 +73,7 @@ class State(Editing):
         self._framed = cage
         super().__init__(cage, level, device, precision)
         defaults: dict[str, Any] = {"coloring": "color"} if "color" in self.colorings else {}
-        if not is_cage(cage):
+        if not is_cage(cage) or is_dense(cage):
             defaults |= {"show_cage": False, "show_creases": False}
         for name, value in (defaults | traits).items():
             setattr(self, name, value)
@@ -86,7 +89,10 @@ class State(Editing):
     @property
     def face_count(self) -> int:
         """The number of Ptex faces."""
-        return self.refinement.keep(Ptex, lambda: Ptex(self.refinement.settings.cage.layout).count)
+        layout = self.refinement.settings.cage.layout
+        if layout.polygons.size == layout.rules.face_size:
+            return layout.face_count
+        return self.refinement.keep(Ptex, lambda: Ptex(layout).count)
 
     @property
     def surface(self) -> LimitSurface:
@@ -96,12 +102,15 @@ class State(Editing):
     @property
     def size(self) -> float:
         """The longest side of the box round `subject`, or 1 if that is a point."""
-        subject = self.subject
-        return self.refinement.keep(("size", id(subject)), lambda: float(np.ptp(subject.points, axis=0).max()) or 1.0)
+        return self.refinement.keep(longest_side, lambda: longest_side(self.subject.points) or 1.0, self.subject)
 
     def load(self, path: str | PathLike[str]) -> None:
+        """Study the cage in a file, at a lower level if need be. `undo` brings the present one back."""
         with self.changing():
+            was_dense = is_dense(self.cage)
             super().load(path)
+            if is_dense(self.cage) != was_dense:
+                self.show_cage = self.show_creases = was_dense
             if self.coloring == "plain" and "color" in self.colorings:
                 self.coloring = "color"
 
@@ -121,8 +130,8 @@ class State(Editing):
             return cage
         if self._gesture is not None or cage is previous:
             return old
-        sizes = sorted(np.ptp(mesh.points, axis=0).max() for mesh in (cage, old))
-        shift = np.abs(cage.points.mean(axis=0) - old.points.mean(axis=0)).max()
+        boxes = bounds(cage.points), bounds(old.points)
+        sizes, shift = sorted((high - low).max() for low, high in boxes), np.abs(np.subtract(*boxes).mean(axis=0)).max()
         return cage if max(sizes[1], 2 * shift) > 4 * sizes[0] else old
 
     @validate("coloring")

@@ -30,6 +30,7 @@ class Watched(HasTraits):
 
     @cached_property
     def watchers(self) -> list[Callable[[], None]]:
+        """Functions with no arguments, to call after each whole change."""
         return []
 
     @contextmanager

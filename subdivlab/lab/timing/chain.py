@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from subdivlab.compute.device import Device
@@ -20,21 +23,19 @@ class Chain:
 
     def direct(self) -> None:
         """The host knows each count beforehand, as it seldom can."""
-        count = limit = len(self.values)
-        for next_count in self._counts:
-            self._link(count, self.values, next_count, limit=limit)
-            count -= count // 16
+        self._run(lambda count, _: count - count // 16)
 
     def indirect(self) -> None:
         """Each count stays on the device."""
-        count = limit = len(self.values)
-        for next_count in self._counts:
-            self._link(count, self.values, next_count, limit=limit)
-            count = next_count
+        self._run(lambda _, written: written)
 
     def read_back(self) -> None:
         """The host waits for each count."""
+        self._run(lambda _, written: self._device.read(written).item())
+
+    def _run(self, following: Callable[[Any, Any], Any]) -> None:
+        """`following` gives the next launch's count, from this one's and the array that it wrote."""
         count = limit = len(self.values)
-        for next_count in self._counts:
-            self._link(count, self.values, next_count, limit=limit)
-            count = self._device.read(next_count).item()
+        for written in self._counts:
+            self._link(count, self.values, written, limit=limit)
+            count = following(count, written)

@@ -19,22 +19,22 @@ class DispatchPanel(TimingPanel):
         super().__init__(device)
         self.sweep: Sweep | None = None
         self.plot, self.timeline = Picture(), Picture()
-        self.arrange(
+        self._arrange(
             [
-                self.add("links", IntSlider(20, min=1, max=100, description="Launches")),
-                self.add("powers", IntRangeSlider(value=(2, 6), min=0, max=7, description="log₁₀ count")),
+                self._add("links", IntSlider(20, min=1, max=100, description="Launches")),
+                self._add("powers", IntRangeSlider(value=(2, 6), min=0, max=7, description="log₁₀ count")),
             ],
-            [self.button("run", "Time the chain", self.run), self.progress],
+            [self._button("run", "Time the chain", self.run), self.progress],
             self.message,
             self.plot,
             self.timeline,
         )
 
     def run(self) -> None:
-        """What the button does."""
+        """Time the chain and plot that, as the button does."""
         (low, high), links = self.controls["powers"].value, self.controls["links"].value
         counts = [10**power for power in range(low, high + 1)]
-        self.sweep = sweep_dispatch(counts, links=links, device=self.device, progress=self.show_progress)
+        self.sweep = sweep_dispatch(counts, links=links, device=self.device, progress=self._show_progress)
         self.plot.draw(self.sweep.plot)
         chain = Chain(self.device, counts[-1], links)
         with profile() as timings:

@@ -45,12 +45,12 @@ class KernelPanel(TimingPanel):
         counts = [(f"{4**power:,}", 4**power) for power in range(5, 13)]
         groups = [("automatic", 0), *((str(2**bits), 2**bits) for bits in range(11))]
         narrow = {"width": "210px"}
-        self.arrange(
-            self.add("source", editor),
+        self._arrange(
+            self._add("source", editor),
             [
-                self.add("count", Dropdown(options=counts, value=4**9, description="Count", layout=narrow)),
-                self.add("local", Dropdown(options=groups, description="Work-group", layout=narrow)),
-                self.button("run", "Compile and run", self.run),
+                self._add("count", Dropdown(options=counts, value=4**9, description="Count", layout=narrow)),
+                self._add("local", Dropdown(options=groups, description="Work-group", layout=narrow)),
+                self._button("run", "Compile and run", self.run),
                 HTML(_STYLE),
             ],
             self.message,
@@ -59,7 +59,7 @@ class KernelPanel(TimingPanel):
         )
 
     def run(self) -> None:
-        """What the button does."""
+        """Compile the source and time each of its kernels, as the button does."""
         self.results, self.build_log.value, self.report.value = {}, "", ""
         began = time.perf_counter()
         program = self.device.compile(self.controls["source"].value)

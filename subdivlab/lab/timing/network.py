@@ -27,7 +27,8 @@ def keys_after(keys: Any, steps: int) -> NDArray[Any]:
 def plot_network(length: int = 16, ax: Axes | None = None, *, keys: Any = None, step: int | None = None) -> Axes:
     """The comparators that sort `length` elements, or as many as there are `keys`. Each sends the smaller one up.
 
-    With `keys`, each wire has the colour of the key that it carries. `step` stops after so many steps.
+    With `keys`, of shape (length,), each wire has the colour of the key that it carries.
+    `step` stops after so many steps.
     """
     if keys is not None and (np.ndim(keys) != 1 or np.asarray(keys).dtype.kind not in "iuf"):
         raise ValueError("keys must be one row of numbers.")

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device, devices
 from subdivlab.errors import DeviceError
-from subdivlab.lab.closing import close_tree
+from subdivlab.lab.closing import Group, close_tree
 from subdivlab.lab.style import style_sheet
 
 
@@ -47,7 +47,7 @@ class Picture(Image):  # type: ignore[misc]
         self.value, self.layout.display = png.getvalue(), None
 
 
-class TimingPanel(VBox):  # type: ignore[misc]
+class TimingPanel(Group, VBox):  # type: ignore[misc]
     """A device picker over a subclass's widgets. `controls` has those by name."""
 
     def __init__(self, device: DeviceLike) -> None:
@@ -61,16 +61,16 @@ class TimingPanel(VBox):  # type: ignore[misc]
         """The device that is picked."""
         return self.controls["device"].value
 
-    def arrange(self, *rows: Widget | list[Widget]) -> None:
+    def _arrange(self, *rows: Widget | list[Widget]) -> None:
         """Put the rows below the device picker."""
         boxes = [HBox(row, layout={"flex_flow": "row wrap"}) if isinstance(row, list) else row for row in rows]
         self.children = [self.controls["device"], *boxes, style_sheet()]
 
-    def add(self, name: str, control: Widget) -> Widget:
+    def _add(self, name: str, control: Widget) -> Widget:
         self.controls[name] = control
         return control
 
-    def button(self, name: str, label: str, action: Callable[[], Any]) -> Widget:
+    def _button(self, name: str, label: str, action: Callable[[], Any]) -> Widget:
         """A button that shows what went wrong in the panel, where a notebook's user can see it."""
 
         def clicked(button: Button) -> None:
@@ -83,17 +83,14 @@ class TimingPanel(VBox):  # type: ignore[misc]
             finally:
                 button.disabled, self.progress.layout.visibility = False, "hidden"
 
-        self.add(name, Button(description=label, button_style="primary")).on_click(clicked)
+        self._add(name, Button(description=label, button_style="primary")).on_click(clicked)
         return self.controls[name]
 
-    def show_progress(self, done: float) -> None:
+    def _show_progress(self, done: float) -> None:
         self.progress.value = done
 
-    def close(self) -> None:
-        """Close all of the panel's widgets."""
-        if getattr(self, "comm", None) is not None:
-            super().close()
-            close_tree([self.layout, self.progress, *self.children])
+    def _release(self) -> None:
+        close_tree(self.progress)  # which need not be among the children
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

@@ -23,25 +23,27 @@ class SortPanel(TimingPanel):
         self.network, self.plot = Picture(), Picture()
         self._random = np.random.default_rng(0)
         size = {"width": "280px"}
-        length = self.add(
+        length = self._add(
             "length", IntSlider(16, min=2, max=32, description="Keys", continuous_update=False, layout=size)
         )
-        step = self.add("step", IntSlider(description="Step", continuous_update=False, layout=size))
-        shuffle = self.add("shuffle", Button(description="Shuffle"))
+        step = self._add("step", IntSlider(description="Step", continuous_update=False, layout=size))
+        shuffle = self._add("shuffle", Button(description="Shuffle"))
         groups = [("default", None), *((str(4**power), 4**power) for power in range(5))]
         menu = {"rows": len(groups), "layout": {"width": "210px"}}
-        self.arrange(
+        self._arrange(
             [length, step, shuffle],
             self.network,
             [
-                self.add("bits", IntRangeSlider(value=(10, 18), min=4, max=24, description="log₂ length")),
-                self.add("work_groups", SelectMultiple(options=groups, value=[None], description="Work-group", **menu)),
-                self.add(
+                self._add("bits", IntRangeSlider(value=(10, 18), min=4, max=24, description="log₂ length")),
+                self._add(
+                    "work_groups", SelectMultiple(options=groups, value=[None], description="Work-group", **menu)
+                ),
+                self._add(
                     "peers",
                     SelectMultiple(options=["NumPy", "PyOpenCL"], value=["NumPy"], description="Beside", **menu),
                 ),
             ],
-            [self.button("run", "Time the sort", self.run), self.progress],
+            [self._button("run", "Time the sort", self.run), self.progress],
             self.message,
             self.plot,
         )
@@ -52,15 +54,15 @@ class SortPanel(TimingPanel):
 
     @property
     def keys_shown(self) -> NDArray[np.int64]:
-        """The keys on the wires after the step shown."""
+        """(keys,): those on the wires after the step shown."""
         return keys_after(self._unsorted, self.controls["step"].value)
 
     def run(self) -> None:
-        """What the button does."""
+        """Time the sort and plot that, as the button does."""
         (low, high), groups, peers = (self.controls[name].value for name in ("bits", "work_groups", "peers"))
         lengths = [2**bits for bits in range(low, high + 1)]
         self.sweep = sweep_sort(
-            lengths, work_groups=groups or [None], peers=peers, device=self.device, progress=self.show_progress
+            lengths, work_groups=groups or [None], peers=peers, device=self.device, progress=self._show_progress
         )
         self.plot.draw(self.sweep.plot)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 import pythreejs as three
-from scipy.spatial.transform import Rotation
 from traitlets import Any as AnyTrait, HasTraits
 
 from subdivlab.lab.closing import close_tree
@@ -40,18 +39,19 @@ class Camera(HasTraits):
 
     @property
     def eye(self) -> Eye:
+        """Its position and its target on the stage, each of shape (3,)."""
         return Eye(np.array(self.lens.position), np.array(self.target))
 
     def fit(self, points: Reals, azimuth: float = 32, elevation: float = 22) -> None:
-        """Show all of some points, from a direction in degrees."""
+        """Show all of some (n, 3) points, from a direction in degrees."""
         stage, eye = framed(points, self.up, self.width / self.height, azimuth, elevation)
         with self.lens.hold_sync():
             self.lens.position = eye.position.tolist()
-            self.lens.quaternion = Rotation.from_matrix(eye.axes.T).as_quat().tolist()
+            self.lens.quaternion = eye.quaternion.tolist()
         self.target, self.stage = tuple(eye.target.tolist()), stage
 
     def pixels(self, points: Reals) -> Reals:
-        """Where some of the model's points are in a view: (..., 2), from its top left corner."""
+        """Where some (..., 3) points of the model are in a view: (..., 2), from its top left corner."""
         seen = self.eye.project(self.stage.place(np.asarray(points, float)))
         return np.array([self.width, self.height]) / 2 + seen[..., :2] * [1, -1] * self.height / 2
 

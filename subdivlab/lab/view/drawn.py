@@ -49,12 +49,8 @@ class Drawn:
         if "color" in buffers:
             add(three.Mesh, geometry, "color", 1)
         if wire:
-            add(
-                three.LineSegments,
-                three.BufferGeometry(attributes={"position": buffers["position"]}, index=wire),
-                "wire",
-                2,
-            )
+            edges = three.BufferGeometry(attributes={"position": buffers["position"]}, index=wire)
+            add(three.LineSegments, edges, "wire", 2)
 
     def fits(self, part: Part, stage: Stage) -> bool:
         """Whether `update` can show that part."""
@@ -81,8 +77,8 @@ class Drawn:
 
     def _staged(self, key: str, array: NDArray[Any]) -> NDArray[Any]:
         if key == "position":
-            return self._stage.place(array).astype(np.float32)
-        return (array @ self._stage.turn).astype(np.float32) if key == "normal" else array
+            return self._stage.place(array, np.float32)
+        return self._stage.turned(array, np.float32) if key == "normal" else array
 
 
 def _same(a: NDArray[Any], b: NDArray[Any]) -> bool:

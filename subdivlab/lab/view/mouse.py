@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pythreejs as three
 
-from subdivlab.lab.picture.cage import CROWDED, marks_of
+from subdivlab.lab.picture.cage import CROWDED
 from subdivlab.lab.picture.shading import unit
 from subdivlab.lab.picture.surface import triangles_of
 from subdivlab.lab.picture.viewpoint import FIELD_OF_VIEW
@@ -17,7 +17,7 @@ from subdivlab.lab.state.state import State
 from subdivlab.lab.view.canvas import Canvas
 from subdivlab.lab.view.picking import Hit, Ray, edge_near, first_hit, vertex_near
 from subdivlab.mesh.arrays import Reals
-from subdivlab.query.scene import Instance, Scene
+from subdivlab.mesh.mesh import Mesh
 
 _VERTEX_REACH, _EDGE_REACH, _STILL = 9, 5, 3  # pixels
 _JUST_UNDER = 0.06  # of the stage: how far behind the surface an edge can still be picked
@@ -97,7 +97,7 @@ class Mouse:
     def _click(self, ray: Ray) -> None:
         state, hit = self._state, self._hit(ray)
         if self.edits and state.show_cage and not state.show_stencil:
-            edges, limit = marks_of(state.handles)["edges"], hit.depth + _JUST_UNDER if hit else np.inf
+            edges, limit = state.handles.edges, hit.depth + _JUST_UNDER if hit else np.inf
             edge = edge_near(ray, self._handles(), edges, _EDGE_REACH * self._pixel, limit)
             if edge is not None:
                 state.selection = tuple(sorted(edges[edge].tolist()))
@@ -112,6 +112,8 @@ class Mouse:
             self._probe(ray)
 
     def _probe(self, ray: Ray) -> None:
+        from subdivlab.query.scene import Instance, Scene  # which a first picture does not need
+
         state, model = self._state, self._canvas.camera.stage.model
         origin = model(ray.origin)
         hit = Scene([Instance(state.surface)]).raycast(origin, model(ray.origin + ray.direction) - origin)
@@ -129,11 +131,15 @@ class Mouse:
         return vertex
 
     def _handles(self) -> Reals:
-        return self._canvas.camera.stage.place(self._state.handles.points)
+        return self._staged("handles", self._state.handles)
+
+    def _staged(self, name: str, mesh: Mesh) -> Reals:
+        stage = self._canvas.camera.stage
+        return self._state.refinement.keep((Mouse, name), lambda: stage.place(mesh.points), mesh, stage)
 
     def _hit(self, ray: Ray) -> Hit | None:
         mesh, refinement = self._state.refined, self._state.refinement
         if not mesh.layout.face_count:
             return None
-        triangles = refinement.keep(first_hit, lambda: mesh.polygons.corners[triangles_of(refinement)])
-        return first_hit(ray, self._canvas.camera.stage.place(mesh.points), triangles)
+        triangles = refinement.keep(first_hit, lambda: mesh.polygons.corners[triangles_of(refinement)].astype(np.intp))
+        return first_hit(ray, self._staged("refined", mesh), triangles)

@@ -17,9 +17,12 @@ class Ray(NamedTuple):
         """Each point's offset from the ray, as an angle in two directions, and its distance along it."""
         side = np.cross(self.direction, np.eye(3)[np.abs(self.direction).argmin()])
         side /= np.linalg.norm(side)
-        local = (points - self.origin) @ np.stack([side, np.cross(self.direction, side), self.direction], axis=1)
-        depth = np.where(local[:, 2] > 0, local[:, 2], np.nan)
-        return local[:, :2] / depth[:, None], depth
+        axes = np.stack([side, np.cross(self.direction, side), self.direction])
+        local = np.einsum("ij,kj->ik", axes, points)  # in rows, and without waking BLAS's threads
+        local -= axes @ self.origin[:, None]
+        local[2, local[2] <= 0] = np.nan
+        local[:2] /= local[2]
+        return local[:2].T, local[2]
 
     def on_plane(self, point: Reals, normal: Reals) -> Reals:
         """Where the ray meets a plane."""
@@ -34,7 +37,7 @@ class Hit(NamedTuple):
 def vertex_near(ray: Ray, points: Reals, reach: float, limit: float = np.inf) -> int | None:
     """The point within an angle of `reach`, and nearer than `limit`. Of several, one in front is preferred."""
     offsets, depth = ray.seen(points)
-    return _best(np.hypot(*offsets.T), depth, reach, limit)
+    return _best(offsets, depth, reach, limit)
 
 
 def edge_near(ray: Ray, points: Reals, edges: Indices, reach: float, limit: float = np.inf) -> int | None:
@@ -43,13 +46,14 @@ def edge_near(ray: Ray, points: Reals, edges: Indices, reach: float, limit: floa
     start, along = offsets[edges[:, 0]], offsets[edges[:, 1]] - offsets[edges[:, 0]]
     t = (-(start * along).sum(axis=1) / np.maximum((along * along).sum(axis=1), 1e-30)).clip(0, 1)
     depth = 1 / ((1 - t) / depth[edges[:, 0]] + t / depth[edges[:, 1]])
-    return _best(np.hypot(*(start + t[:, None] * along).T), depth, reach, limit)
+    return _best(start + t[:, None] * along, depth, reach, limit)
 
 
 def first_hit(ray: Ray, points: Reals, triangles: Indices) -> Hit | None:
     """The nearest triangle that the ray goes through, from either side."""
     offsets, depth = ray.seen(points)
-    sides = ((offsets > 0) @ [1, 2] + (offsets < 0) @ [4, 8]).astype(np.uint8)[triangles]
+    x, y = offsets.T
+    sides = ((x > 0) * np.uint8(1) | (y > 0) * np.uint8(2) | (x < 0) * np.uint8(4) | (y < 0) * np.uint8(8))[triangles]
     near = np.flatnonzero(sides[:, 0] & sides[:, 1] & sides[:, 2] == 0)
     corners = offsets[triangles[near]]
     a, b = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
@@ -62,6 +66,7 @@ def first_hit(ray: Ray, points: Reals, triangles: Indices) -> Hit | None:
     return Hit(int(near[nearness.argmax()]), float(1 / nearness.max()))
 
 
-def _best(angle: Reals, depth: Reals, reach: float, limit: float) -> int | None:
+def _best(offsets: Reals, depth: Reals, reach: float, limit: float) -> int | None:
+    angle = np.sqrt(offsets[:, 0] ** 2 + offsets[:, 1] ** 2)
     near = np.flatnonzero((angle < reach) & (depth < limit))
     return int(near[(angle[near] / reach + depth[near]).argmin()]) if len(near) else None

@@ -6,19 +6,16 @@ from html import escape
 from os import PathLike
 from typing import Any
 
-from ipywidgets import HTML, Box
+from ipywidgets import HTML, Widget
 
-from subdivlab.lab.closing import close_tree
-from subdivlab.lab.pacing import Pacer
+from subdivlab.lab.following import Follower
 from subdivlab.lab.picture import parts
 from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.state.editing import vacant
 from subdivlab.lab.state.state import State
 from subdivlab.lab.state.watched import LOCK
-from subdivlab.lab.style import style_sheet
 from subdivlab.lab.view.camera import Camera
 from subdivlab.lab.view.canvas import Canvas
-from subdivlab.lab.view.export import page
 from subdivlab.lab.view.legend import color_bar
 from subdivlab.lab.view.mouse import Mouse
 
@@ -26,23 +23,14 @@ from subdivlab.lab.view.mouse import Mouse
 _SECONDS_PER_FRAME, _BYTES_PER_SECOND = 0.06, 10e6
 
 
-class View(Box):  # type: ignore[misc]
+class View(Follower):
     """A live picture of a state. With `edits`, the mouse can drag vertices and select edges."""
 
     def __init__(self, state: State, camera: Camera | None = None, *, edits: bool = True, title: str = "") -> None:
-        self.state, self.camera = state, camera or Camera()
+        self.camera, self._edits, self._title = camera or Camera(), edits, title
         self._subject, self._failure = state.subject, ""
-        if self.camera.stage is None:
-            self.fit()
-        self._pacer = Pacer(self._draw)
-        self.canvas = Canvas(self.camera, self._pacer.ready)
-        self.mouse = Mouse(state, self.canvas, edits, self._pacer.request)
-        self._legend = HTML().add_class("sl-legend")
-        heading = HTML(escape(title)).add_class("sl-title")
-        super().__init__([self.canvas.renderer, heading, self._legend, style_sheet()])
+        super().__init__(state)
         self.add_class("sl-view")
-        self._pacer.send()
-        state.watchers.append(self._pacer.request)
         self.camera.observe(self._restage, "stage")
 
     def fit(self, azimuth: float = 32, elevation: float = 22) -> None:
@@ -54,33 +42,33 @@ class View(Box):  # type: ignore[misc]
     ) -> None:
         """Write one HTML file that shows this picture and turns with the mouse, with no Python behind it.
 
-        The page fetches ipywidgets' loader from a CDN, unless `scripts` is a folder with a copy to include:
-        `require.js` and `embed-amd.js`.
+        To turn, the page fetches ipywidgets' loader from a CDN, unless `scripts` is a folder with a copy to
+        include: `require.js` and `embed-amd.js`. With no network or no scripts, it shows a still picture.
         """
-        with LOCK:
+        from subdivlab.formats.atomic import replacing
+        from subdivlab.lab.view.export import page
+
+        with LOCK, replacing(vacant(path, overwrite)) as file:
             self._pacer.send()
-            text = page(self, scripts)
-        vacant(path, overwrite).write_text(text, encoding="utf-8")
+            file.write(page(self, scripts).encode())
 
-    def close(self) -> None:
-        """Close all of the view's widgets."""
-        if getattr(self, "comm", None) is None:
-            return
-        with LOCK:
-            self._pacer.cancel()
-            self.state.watchers.remove(self._pacer.request)
-            self.camera.unobserve(self._restage, "stage")
-            super().close()
-            self.canvas.close()
-            close_tree([self.layout, *self.children])
+    def _build(self) -> list[Widget]:
+        if self.camera.stage is None:
+            self.fit()
+        self.canvas = Canvas(self.camera, self._pacer.ready)
+        self.mouse = Mouse(self.state, self.canvas, self._edits, self._pacer.request)
+        self._legend = HTML().add_class("sl-legend")
+        return [self.canvas.renderer, HTML(escape(self._title)).add_class("sl-title"), self._legend]
 
-    def __repr__(self) -> str:
-        return f"<View of {self.state!r}>"
+    def _release(self) -> None:
+        super()._release()
+        self.camera.unobserve(self._restage, "stage")
+        self.canvas.close()
 
     def _restage(self, change: Any) -> None:
         self._pacer.request()
 
-    def _draw(self) -> float:
+    def _update(self) -> float:
         state = self.state
         if state.subject is not self._subject:
             self._subject = state.subject

@@ -1,5 +1,6 @@
 """The lab as a user meets it. Each test checks Python's state and the canvas's pixels."""
 
+import io
 import shutil
 import subprocess
 import tarfile
@@ -7,6 +8,7 @@ import tarfile
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
+from PIL import Image
 
 import subdivlab as sl
 from subdivlab.lab.picture import parts
@@ -201,3 +203,15 @@ def test_an_exported_page_draws_and_turns_with_no_network(browser, loaders):
         screen.drag(screen.at((10, 250)), screen.at((150, 250)))
         screen.see(lambda pixels: (pixels != before).mean() > 0.05, "it to turn")
         assert not screen.errors
+        assert screen.page.get_by_alt_text("A subdivision surface").is_hidden()
+
+
+def test_an_exported_page_that_cannot_fetch_its_loaders_shows_a_still_picture(browser, tmp_path):
+    sl.explore(sl.shapes.whale()).view.export_html(tmp_path / "whale.html")
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto((tmp_path / "whale.html").as_uri())
+        still = page.get_by_alt_text("A subdivision surface").screenshot(omit_background=True)
+    pixels = np.asarray(Image.open(io.BytesIO(still)).convert("RGBA")).astype(int)
+    assert 20_000 < covered(pixels) < pixels[..., 0].size / 2
+    assert colored(pixels, parts.HANDLE).sum() > 100
