@@ -1,4 +1,4 @@
-"""Reading and writing a million quads: OBJ beside libigl, and binary PLY beside meshio."""
+"""Reading and writing a million quads: OBJ, binary PLY and STL, beside VTK (through PyVista), libigl and meshio."""
 
 import importlib
 import importlib.util
@@ -20,24 +20,31 @@ def run(device, chosen):
     """Files need no device and have a mesh of their own. Each pair of readers gets the same file."""
     mesh = torus(QUADS)
     points, faces = mesh.points.copy(), mesh.faces.astype(np.int64)
-    igl, meshio = (importlib.util.find_spec(name) and importlib.import_module(name) for name in ("igl", "meshio"))
+    names = "igl", "meshio", "pyvista"
+    igl, meshio, pyvista = (importlib.util.find_spec(name) and importlib.import_module(name) for name in names)
+    poly = pyvista and pyvista.PolyData.from_regular_faces(points, faces)
     heading(f"Files of {len(faces):,} quads, in float64")
     with TemporaryDirectory() as folder:
-        obj, ply, other = (str(Path(folder, name)) for name in ("ours.obj", "ours.ply", "theirs"))
-        cells = [("quad", mesh.faces)]
-        cases = [
-            ("Write OBJ", partial(sl.save, obj, mesh), igl and partial(igl.writeOBJ, other, points, faces), "libigl"),
-            ("Read OBJ", partial(sl.load, obj), igl and partial(igl.readOBJ, obj), "libigl"),
-            (
-                "Write binary PLY",
-                partial(sl.save, ply, mesh),
-                meshio and partial(meshio.write, other, meshio.Mesh(points, cells), "ply"),
-                "meshio",
-            ),
-            ("Read binary PLY", partial(sl.load, ply), meshio and partial(meshio.read, ply), "meshio"),
-        ]
-        for case, ours, peer, name in cases:
-            row(case, best(ours, least=2), peer and best(peer, least=2), name, must=1)
+        for suffix in "obj", "ply", "stl":
+            ours, theirs = (str(Path(folder, f"{name}.{suffix}")) for name in ("ours", "theirs"))
+            written = poly.triangulate() if poly and suffix == "stl" else poly  # which VTK's writer is slow to do
+            writers = {"VTK": poly and partial(written.save, theirs, recompute_normals=False)}
+            readers = {"VTK": pyvista and partial(pyvista.read, ours)}
+            if suffix == "obj":
+                writers["libigl"] = igl and partial(igl.writeOBJ, theirs, points, faces)
+                readers["libigl"] = igl and partial(igl.readOBJ, ours)
+            if suffix == "ply":
+                writers["meshio"] = meshio and partial(
+                    meshio.write, theirs, meshio.Mesh(points, [("quad", mesh.faces)])
+                )
+                readers["meshio"] = meshio and partial(meshio.read, ours)
+            for verb, call, peers in (
+                ("Write", partial(sl.save, ours, mesh), writers),
+                ("Read", partial(sl.load, ours), readers),
+            ):
+                seconds = best(call, least=2)
+                for name, peer in peers.items():
+                    row(f"{verb} {suffix.upper()}", seconds, peer and best(peer, least=2), name, must=1)
 
 
 def scaling(device, chosen):
