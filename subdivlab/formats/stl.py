@@ -11,9 +11,10 @@ from subdivlab.formats import printing
 from subdivlab.formats.contents import Contents, checked, in_float32, on_lines
 from subdivlab.formats.lines import blocks
 from subdivlab.formats.source import Source, claimed
+from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.triangles import area_normals, triangle_corners
+from subdivlab.mesh.triangles import triangle_corners
 
 _HEADER = 80
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
@@ -48,17 +49,7 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     count = len(polygons.corners) - 2 * len(polygons)
     yield b"solid %s\n" % title if text else title.ljust(_HEADER) + count.to_bytes(4, "little")
     for _, corners, sizes in printing.face_pieces(polygons):
-        faces = Polygons(polygons.corners[corners], sizes)
-        triangles = faces.corners[triangle_corners(points, faces)]
-        normals = area_normals(points, Polygons(triangles.ravel(), 3))
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-300)
-        if text:
-            rows = np.concatenate([normals[:, None], points[triangles]], axis=1).reshape(-1, 3)
-            yield _FACET_TEXT * len(triangles) % tuple(b"".join(printing.table(b"", rows)).splitlines())
-        else:
-            facets = np.zeros(len(triangles), _FACET)
-            facets["normal"], facets["corners"] = normals, points[triangles]
-            yield facets.tobytes()
+        yield _facets(points, Polygons(polygons.corners[corners], sizes), text)
     if text:
         yield b"endsolid %s\n" % title
 
@@ -82,6 +73,19 @@ def _check_shape_is_final(mesh: Mesh) -> None:
             f"STL cannot hold this mesh's {' and '.join(lost)}; OBJ, PLY, OFF and USD can. "
             f"Use one of those, or save a subdivided mesh, or mesh.replace({without})."
         )
+
+
+def _facets(points: Reals, faces: Polygons, text: bool) -> bytes:
+    corners = points.take(faces.corners.take(triangle_corners(points, faces)), axis=0)
+    a, b, c = np.ascontiguousarray(corners.transpose(1, 2, 0), np.float64)  # in rows, which is faster to compute on
+    normals = np.cross(b - a, c - a, axis=0).T
+    normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-300)[:, None]
+    if text:
+        rows = np.concatenate([normals[:, None], corners], axis=1).reshape(-1, 3)
+        return _FACET_TEXT * len(corners) % tuple(b"".join(printing.table(b"", rows)).splitlines())
+    facets = np.zeros(len(corners), _FACET)
+    facets["normal"], facets["corners"] = normals, corners
+    return facets.tobytes()
 
 
 def _binary(data: bytes) -> Contents:

@@ -15,12 +15,11 @@ from subdivlab.formats.contents import Contents, sharp_edges
 from subdivlab.formats.edits import NO_FACE, StoredEdit
 from subdivlab.formats.lines import Lines
 from subdivlab.formats.source import located
-from subdivlab.mesh.arrays import Indices, Reals, checked_indices, one_of
+from subdivlab.mesh.arrays import Indices, Mask, Reals, checked_indices, marked, one_of
 from subdivlab.mesh.attributes import FaceVarying
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.rules import Rules
 from subdivlab.mesh.seams import LINEAR_MODES
-from subdivlab.mesh.topology import connect
 
 _BOUNDARIES = ("none", "edge-and-corner", "edge-only")
 _CREASINGS = {"normal": "uniform", "chaikin": "chaikin"}
@@ -136,9 +135,18 @@ def _sharp(tables: list[Any], contents: Contents) -> dict[Any, float]:
     vertices = np.sort(ends.astype(np.int64))
     if vertices.shape[1] == 1 or not len(rows):
         return dict(zip(vertices[:, 0].tolist(), sharpness.tolist(), strict=True))
-    joined = connect(contents.faces, count).find_edges(vertices) >= 0
-    require(joined, "No edge joins the vertices {vertices}. Tags count vertices from 0.")
+    require(_are_edges(vertices, contents), "No edge joins the vertices {vertices}. Tags count vertices from 0.")
     return dict(zip(map(tuple, vertices.tolist()), sharpness.tolist(), strict=True))
+
+
+def _are_edges(pairs: Indices, contents: Contents) -> Mask:
+    """Which sorted pairs of vertices are a side of some face. This is far less work than the topology."""
+    faces, count = contents.faces, len(contents.points)
+    named, tails, heads = marked(pairs, count), faces.corners, faces.at_next(faces.corners)
+    near = named[tails] & named[heads]
+    sides = np.minimum(tails[near], heads[near]).astype(np.int64) * count + np.maximum(tails[near], heads[near])
+    sides, wanted = np.r_[np.sort(sides), -1], pairs[:, 0] * count + pairs[:, 1]
+    return sides[np.searchsorted(sides[:-1], wanted)] == wanted
 
 
 def _apply(tag: _Tag, contents: Contents, place: str) -> None:

@@ -148,6 +148,12 @@ def test_a_header_that_claims_a_billion_rows_allocates_nothing(format, data):
         tracemalloc.stop()
 
 
+def test_stl_has_each_triangles_unit_normal_and_zero_for_one_with_no_area():
+    mesh = sl.Mesh([[0, 0, 0], [3, 0, 0], [0, 3, 4], [6, 0, 0]], [[0, 1, 2], [0, 1, 3]])
+    normals = [struct.unpack_from("<3f", saved(mesh, "stl"), 84 + 50 * facet) for facet in range(2)]
+    np.testing.assert_allclose(normals, [[0, -0.8, 0.6], [0, 0, 0]], atol=1e-7)
+
+
 def test_binary_stl_refuses_points_beyond_float32():
     with pytest.raises(sl.MeshError, match="float32"):
         saved(house().replace(points=house().points * 1e40), "stl")
