@@ -30,4 +30,5 @@ class Follower(Group):
 
     def _release(self) -> None:
         self._pacer.cancel()
-        self.state.watchers.remove(self._pacer.request)
+        if self._pacer.request in self.state.watchers:  # unless the first update failed
+            self.state.watchers.remove(self._pacer.request)

@@ -88,6 +88,12 @@ def test_the_player_shows_only_with_frames_and_moves_the_cage(lab):
     np.testing.assert_array_equal(lab.cage.points, frames[3])
 
 
+def test_a_mesh_with_no_visible_face_opens():
+    lab = sl.explore(sl.shapes.grid(1, boundary="none").subdivide(1), show_cage=True)
+    assert (lab.face, lab.face_count, lab.message) == (0, 0, "")
+    assert list(lab.view.canvas.drawn) == ["handles"]
+
+
 def test_one_slider_moves_all_compared_meshes():
     comparison = compare({"cube": sl.shapes.cube(), "mug": sl.shapes.mug()})
     comparison.children[1].controls["level"].value = 1

@@ -111,6 +111,11 @@ def test_the_rasterizer_keeps_the_nearest_triangle_at_each_pixel():
     np.testing.assert_allclose(image, np.select([steps <= 4, steps <= 8], [1, 2]))
 
 
+def test_a_figure_needs_a_column():
+    with pytest.raises(ValueError, match="columns"):
+        plot(sl.shapes.cube(), columns=0)
+
+
 def test_a_figure_hides_the_back_of_the_cage():
     def length_of_cage(cage):
         (line,) = plot(cage, 2, show_creases=False).axes[0].lines

@@ -26,7 +26,7 @@ class ProbePanel(Panel):
         ]
 
     def _refresh(self) -> None:
-        self.controls["face"].max = self.state.face_count - 1
+        self.controls["face"].max = max(self.state.face_count - 1, 0)
         try:
             self.readout.value = self._numbers() if self.state.show_probe else note("Click the surface to probe it.")
         except FAILURES as error:

@@ -12,6 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from subdivlab.compute.counts import whole_number
 from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.picture.viewpoint import Eye, Stage, framed, up_of
 from subdivlab.lab.plots.painter import Painter
@@ -42,6 +43,7 @@ def plot(
     titled = meshes if isinstance(meshes, Mapping) else {"": meshes}
     if not titled:
         raise ValueError("There is no mesh to plot.")
+    columns = whole_number(columns, "columns", least=1)
     states = [each if isinstance(each, State) else State(each, level, **traits) for each in titled.values()]
     pictures = []
     for state in states:

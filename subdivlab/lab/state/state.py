@@ -119,7 +119,7 @@ class State(Editing):
         return values | {
             "subject": self._subject_for(values["cage"]),
             "coloring": self.coloring if self.coloring in self.colorings else "plain",
-            "face": min(self.face, self.face_count - 1),
+            "face": min(self.face, max(self.face_count - 1, 0)),
             "fine_vertex": min(self.fine_vertex, len(values["refined"].points) - 1),
         }
 
@@ -144,7 +144,7 @@ class State(Editing):
     def _check_index(self, proposal: Any) -> int:
         name = proposal.trait.name
         count = self.face_count if name == "face" else len(self.refined.points)
-        if proposal.value >= count:
+        if proposal.value >= max(count, 1):
             raise TraitError(f"{name} must be from 0 to {count - 1}, not {proposal.value}.")
         return proposal.value
 

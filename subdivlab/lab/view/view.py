@@ -31,7 +31,6 @@ class View(Follower):
         self._subject, self._failure = state.subject, ""
         super().__init__(state)
         self.add_class("sl-view")
-        self.camera.observe(self._restage, "stage")
 
     def fit(self, azimuth: float = 32, elevation: float = 22) -> None:
         """Bring the whole cage into view, from a direction in degrees."""
@@ -57,6 +56,7 @@ class View(Follower):
             self.fit()
         self.canvas = Canvas(self.camera, self._pacer.ready)
         self.mouse = Mouse(self.state, self.canvas, self._edits, self._pacer.request)
+        self.camera.observe(self._restage, "stage")
         self._legend = HTML().add_class("sl-legend")
         return [self.canvas.renderer, HTML(escape(self._title)).add_class("sl-title"), self._legend]
 
