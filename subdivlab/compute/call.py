@@ -57,7 +57,7 @@ class Call:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if error is not None:
+        if error is not None and self._device.usable:
             self._device.synchronize()  # kernels must not outlive the host memory that they use
 
     def output(self, shape: tuple[int, ...], dtype: np.dtype[Any], out: Any = None, *, strided: bool = False) -> Rows:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from subdivlab.compute.program import Kernel
 
 _TYPES = {np.dtype(name): np.int32(code) for code, name in enumerate(["i4", "u4", "i8", "u8"])}
-_NO_COUNTER = None, np.int64(0), np.int32(0)
+_NO_OFFSET, _NO_TYPE = np.int64(0), np.int32(0)
 _GROUP = 256
 # Work-groups for each compute unit, at most. A GPU likes many, but those beyond a device's count are a waste.
 _CPU_GROUPS, _DIRECT_GROUPS, _INDIRECT_GROUPS = 4, 512, 32
@@ -31,6 +31,11 @@ class Count(NamedTuple):
     offset: np.int64
     type: np.int32
     limit: np.int64
+
+
+def direct(count: int) -> Count:
+    """A count that the host knows."""
+    return Count(None, _NO_OFFSET, _NO_TYPE, np.int64(count))
 
 
 def whole_number(value: Any, name: str, least: int = 0) -> int:
@@ -50,7 +55,7 @@ def count_of(device: Device, call: Call, count: Any, limit: int, written: Sequen
         number = whole_number(count, "count")
         if number > limit:
             raise ValueError(f"count is {number:,}, but the arrays allow {limit:,} rows at most.")
-        return Count(*_NO_COUNTER, np.int64(number))
+        return direct(number)
     if count.dtype not in _TYPES:
         raise TypeError(f"A count on the device must be a 32- or 64-bit integer, not {count.dtype}.")
     if count.size != 1 or count.offset % count.dtype.itemsize:

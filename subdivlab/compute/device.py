@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from subdivlab.compute import forks
 from subdivlab.compute.call import Call
 from subdivlab.compute.copy import copy
-from subdivlab.compute.drivers import kind_of
+from subdivlab.compute.drivers import kind_of, selector_of
 from subdivlab.compute.fill import fill, fill_many
 from subdivlab.compute.memory import Memory
 from subdivlab.compute.program import Constant, Program
@@ -26,6 +29,7 @@ from subdivlab.text import html_table, size_in_bytes
 
 _T = TypeVar("_T")
 _REMEMBERED = 512
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,19 @@ class Limits:
 
 
 class Device:
-    """An OpenCL device. Get one from `subdivlab.device()`. Several threads may use it at once."""
+    """An OpenCL device. Get one from `subdivlab.device()`. Several threads may use it at once.
+
+    It has a `name`, a `driver`, a `kind` ("gpu", "cpu" or "accelerator") and `limits`. Its `selector` is the value
+    of PYOPENCL_CTX that picks it on this machine.
+
+    From a pickle it becomes that process's device of the same name and driver, with the same selector if there are
+    several. If there is none, it can still be passed on, and using it raises `DeviceError`.
+    """
+
+    usable = True
 
     def __init__(self, handle: cl.Device | cl.CommandQueue) -> None:
+        forks.starting_drivers()
         self._queue = handle if isinstance(handle, cl.CommandQueue) else None
         if self._queue and self._queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
             raise DeviceError("The queue runs commands out of order. Pass an in-order queue, PyOpenCL's default.")
@@ -52,7 +66,7 @@ class Device:
         self.handle: cl.Device = self._queue.device if self._queue else handle
         self.name: str = self.handle.name.strip()
         self.driver: str = self.handle.platform.name.replace("Portable Computing Language", "PoCL")
-        self.kind = kind_of(self.handle)
+        self.kind, self.selector = kind_of(self.handle), selector_of(self.handle)
         self.limits = Limits(
             memory=self.handle.global_mem_size,
             largest_buffer=self.handle.max_mem_alloc_size,
@@ -65,6 +79,7 @@ class Device:
         self._programs: dict[Any, Program] = {}
         self._remembered: dict[Hashable, Any] = {}
         self._compiling, self._opening = threading.Lock(), threading.Lock()
+        _everyone.add(self)
 
     @property
     def label(self) -> str:
@@ -82,7 +97,10 @@ class Device:
 
     @cached_property
     def timed_queue(self) -> cl.CommandQueue:
-        """Where commands run under a profile: `queue` if it has timestamps, or else a second one."""
+        """Where commands run under a profile: `queue` if it has timestamps, or else a second one.
+
+        For subdivlab's own use.
+        """
         timestamps = cl.command_queue_properties.PROFILING_ENABLE
         return (
             self.queue if self.queue.properties & timestamps else cl.CommandQueue(self.context, self.handle, timestamps)
@@ -95,11 +113,11 @@ class Device:
 
     @cached_property
     def memory(self) -> Memory:
-        """The pools that temporary buffers and results come from."""
+        """The pools that temporary buffers and results come from. For subdivlab's own use."""
         return Memory(self)
 
     def owns(self, queue: cl.CommandQueue) -> bool:
-        """Whether `queue` is this device's."""
+        """Whether `queue` is this device's. For subdivlab's own use."""
         return self._queue is not None and self._queue == queue
 
     def real(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -108,7 +126,7 @@ class Device:
         return _FLOAT32 if single else _FLOAT64
 
     def array(self, host_array: ArrayLike) -> cla.Array:
-        """A copy of a NumPy array on this device."""
+        """A copy of a NumPy array of any shape and type on this device, in C order."""
         host = np.asarray(host_array, order="C")
         if host.dtype.hasobject:
             raise TypeError("An array of Python objects cannot go to a device.")
@@ -134,6 +152,7 @@ class Device:
     def fill(self, array: cla.Array, value: Any, count: int | cla.Array | None = None) -> None:
         """Set the first `count` rows of a device array, or of a slice of one, to a number, a record or a row.
 
+        `array` is (rows, ...), and `value` broadcasts to (...).
         `count` is an int, or a one-element device array that is read and clamped on the device. This does not wait.
         """
         fill(self, array, value, count)
@@ -145,6 +164,7 @@ class Device:
     def copy(self, target: cla.Array, source: Any, count: int | cla.Array | None = None, indices: Any = None) -> None:
         """Set `target[:count]` to `source[:count]`, or to `source[indices[:count]]`. The two may overlap.
 
+        `target` is (m, ...), `source` is (n, ...) of the same type, and `indices` is (k,).
         `count` is as for `fill`, and by default all of `source` or of `indices`. This does not wait.
         An index out of range is an error on the host. On the device, it leaves its row of `target` as it was.
         """
@@ -155,7 +175,7 @@ class Device:
         return Recording(self)
 
     def wrap(self, buffer: cl.Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> cla.Array:
-        """A C-ordered array over `buffer`, made without PyOpenCL's checks, which take longer than a launch."""
+        """A C-ordered array over `buffer`, made without PyOpenCL's slow checks. For subdivlab's own use."""
         strides = [dtype.itemsize] * len(shape)
         for axis in range(len(shape) - 1, 0, -1):
             strides[axis - 1] = strides[axis] * max(shape[axis], 1)
@@ -172,7 +192,7 @@ class Device:
         return self._build(("dispatch",), source, constants)
 
     def program(self, *files: str, **constants: Constant) -> Program:
-        """Like `compile`, for the named files of `subdivlab.kernels`, joined in order."""
+        """Like `compile`, for the named files of `subdivlab.kernels`, joined in order. For subdivlab's own use."""
         return self._build(("common", *files), None, constants)
 
     def remember(self, key: Hashable, make: Callable[[], _T]) -> _T:
@@ -203,6 +223,17 @@ class Device:
                 self._programs[key] = Program(self, files, source, constants)
             return self._programs[key]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from subdivlab.compute.selection import arrived
+
+        return arrived, ({name: getattr(self, name) for name in ("name", "driver", "kind", "selector", "limits")},)
+
+    def __copy__(self) -> Device:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Device:
+        return self
+
     def __repr__(self) -> str:
         return f"<Device {self.label} ({self.kind})>"
 
@@ -220,4 +251,32 @@ class Device:
         return html_table(self.name, rows)
 
 
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+class Unreachable(Device):
+    """A device that this process cannot use. Every way to its driver, and to its locks, raises an error."""
+
+    usable = False
+
+    def __init__(self, description: dict[str, Any], reason: str) -> None:
+        vars(self).update(description, reason=reason)
+
+    def _refuse(self, *arguments: Any) -> NoReturn:
+        raise DeviceError(vars(self)["reason"])
+
+    handle = queue = timed_queue = context = memory = property(_refuse)
+    owns = remember = _build = _refuse  # type: ignore[assignment]
+
+
+def _disown_after_fork() -> None:
+    """Changing the devices' class reaches all that hold one, and costs other processes' calls nothing."""
+    inherited = [device for device in _everyone if device.usable]
+    if queues := {device._queue for device in inherited if device._queue is not None}:
+        forks.guard_arrays(queues)
+        forks.skip_drivers_at_exit()
+    for device in inherited:
+        forks.keep_for_good(device)
+        device.__class__, vars(device)["reason"] = Unreachable, forks.ADVICE
+
+
+_everyone: weakref.WeakSet[Device] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_after_fork)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from subdivlab.compute import forks
 from subdivlab.errors import DeviceError
 
 _EXTRA = 'run `pip install ".[cpu]"` in the subdivlab checkout'
@@ -33,6 +34,7 @@ def announce_cpu_extra() -> None:
 
 def installed_devices() -> list[cl.Device]:
     """Every usable device of every driver: GPUs first, and of those the ones with their own memory."""
+    forks.starting_drivers()
     found = [
         device
         for platform in _or_nothing(cl.get_platforms)
@@ -52,6 +54,12 @@ def kind_of(device: cl.Device) -> str:
     if device.type & cl.device_type.GPU:
         return "gpu"
     return "cpu" if device.type & cl.device_type.CPU else "accelerator"
+
+
+def selector_of(device: cl.Device) -> str:
+    """The value of PYOPENCL_CTX that picks a device: its platform's number and its own. A sub-device has none."""
+    platforms, siblings = cl.get_platforms(), device.platform.get_devices()
+    return f"{platforms.index(device.platform)}:{siblings.index(device)}" if device in siblings else ""
 
 
 def _rank(device: cl.Device) -> tuple[int, bool, int]:

@@ -12,7 +12,7 @@ import pyopencl.array as cla
 
 from subdivlab.compute.call import Call
 from subdivlab.compute.copy import copy_rows
-from subdivlab.compute.counts import Count, count_of, launch_shared
+from subdivlab.compute.counts import Count, count_of, direct, launch_shared
 from subdivlab.compute.program import Program
 from subdivlab.compute.spans import BLOCK, LINE, RUN, ByteRows, byte_rows
 
@@ -29,9 +29,8 @@ def fill(device: Device, array: cla.Array, value: Any, count: Any) -> None:
     rows, pattern = byte_rows(array, "array"), _pattern(array, value)
     with Call(device, on_device=True) as call:
         call.use(array)
-        _fill_rows(
-            device, count_of(device, call, rows.rows if count is None else count, rows.rows, [array]), rows, pattern
-        )
+        amount = count_of(device, call, rows.rows if count is None else count, rows.rows, [array])
+        _fill_rows(device, amount, rows, pattern)
         call.finish(array)
 
 
@@ -57,7 +56,7 @@ def fill_many(device: Device, pairs: Iterable[tuple[cla.Array, Any]]) -> None:
                 batch.append((rows, _as_blocks(pattern, rows.start)))
                 by_buffer.setdefault(rows.buffer.int_ptr, []).append(rows)
             else:
-                _fill_rows(device, count_of(device, call, rows.rows, rows.rows, []), rows, pattern)
+                _fill_rows(device, direct(rows.rows), rows, pattern)
         if batch:
             _fill_batch(device, batch)
         call.finish(*(array for array, _, _ in jobs))

@@ -1,10 +1,8 @@
-"""Device buffers and host arrays, pooled because fresh pages cost more than the kernels that fill them."""
+"""A device's buffers, and moving arrays between them and the host."""
 
 from __future__ import annotations
 
 import math
-import threading
-from collections import deque
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +10,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
+from subdivlab.compute.blocks import KEPT, HostPool
 from subdivlab.compute.watch import Enqueue, profiles, recordings, submit, watchers
 from subdivlab.errors import DeviceError, TooLargeError
 from subdivlab.text import size_in_bytes
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from subdivlab.compute.device import Device
 
 _SMALL = 1 << 17  # host arrays under this many bytes are not worth pooling
-_KEPT = 1 << 29  # bytes that each pool may keep idle, besides its latest block
-_PINNED = 1 << 30  # bytes of host memory that may be locked for fast transfers
 _FLAGS = cl.mem_flags
 
 
@@ -33,9 +30,7 @@ class Memory:
         self._device, self._largest = device, device.limits.largest_buffer
         self._alignment = 1 if device.driver == "PoCL" else device.handle.mem_base_addr_align // 8
         self._buffers = MemoryPool(ImmediateAllocator(device.queue))
-        self._idle: deque[_Block] = deque()
-        self._pinned = 0
-        self._lock = threading.Lock()
+        self._host = HostPool()
 
     def buffer(self, nbytes: int) -> cl.Buffer:
         """A device buffer of at least `nbytes`."""
@@ -47,7 +42,7 @@ class Memory:
             buffer = pool.allocate(nbytes or 1)
         except cl.Error as error:
             raise TooLargeError(f"{self._device.label} has no room for {size_in_bytes(nbytes)} more.") from error
-        if pool.managed_bytes - pool.active_bytes > _KEPT + 2 * nbytes:
+        if pool.managed_bytes - pool.active_bytes > KEPT + 2 * nbytes:
             pool.free_held()
         return buffer
 
@@ -107,21 +102,12 @@ class Memory:
         if nbytes < _SMALL:
             return np.empty(shape, dtype)
         self._check(nbytes)
-        with self._lock:
-            block = next((b for b in reversed(self._idle.copy()) if nbytes <= b.bytes.size <= 1.1 * nbytes), None)
-            if block:
-                self._idle.remove(block)
-            else:
-                self._trim(_KEPT)
-                block = self._new_block(nbytes)
-        array = np.asarray(_Lease(block, self._idle, shape, dtype))
-        return array.view(dtype) if dtype.names else array
+        return self._host.array(shape, dtype, nbytes, None if self.shared else self._device.queue)
 
     def release(self) -> None:
         """Free every block that is not in use."""
         self._buffers.free_held()
-        with self._lock:
-            self._trim(0)
+        self._host.release()
 
     def _transfer(self, name: str, array: NDArray[Any], enqueue: Enqueue) -> None:
         if not watchers:
@@ -144,35 +130,3 @@ class Memory:
                 f"An array of {size_in_bytes(nbytes)} is too large for {self._device.label}, "
                 f"whose buffers hold {size_in_bytes(self._largest)} at most."
             )
-
-    def _new_block(self, nbytes: int) -> _Block:
-        if self.shared or self._pinned + nbytes > _PINNED:
-            raw = np.empty(nbytes + 4096, np.uint8)
-            start = -raw.ctypes.data % 4096
-            return _Block(raw[start : start + nbytes], pinned=False)
-        buffer = cl.Buffer(self._device.context, _FLAGS.READ_WRITE | _FLAGS.ALLOC_HOST_PTR, nbytes)
-        flags = cl.map_flags.WRITE_INVALIDATE_REGION
-        mapped, _ = cl.enqueue_map_buffer(self._device.queue, buffer, flags, 0, (nbytes,), np.uint8)
-        self._pinned += nbytes
-        return _Block(mapped, pinned=True)
-
-    def _trim(self, kept: int) -> None:
-        while sum(block.bytes.size for block in self._idle.copy()) > kept:
-            block = self._idle.popleft()
-            self._pinned -= block.bytes.size * block.pinned
-
-
-class _Block:
-    def __init__(self, memory: NDArray[np.uint8], pinned: bool) -> None:
-        self.bytes, self.pinned, self.address = memory, pinned, memory.ctypes.data
-
-
-class _Lease:
-    """The base of a pooled NumPy array, and so of all its views."""
-
-    def __init__(self, block: _Block, idle: deque[_Block], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self._block, self._idle = block, idle
-        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": dtype.str, "data": (block.address, False)}
-
-    def __del__(self) -> None:
-        self._idle.append(self._block)  # no lock: the collector may call this while the pool holds it

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from subdivlab.compute import forks
 from subdivlab.compute.device import Device
 from subdivlab.compute.watch import Command, Watcher, watchers
+from subdivlab.errors import DeviceError
 from subdivlab.text import counted, html_table
 
 if TYPE_CHECKING:
@@ -81,6 +83,8 @@ class Profile:
     def _settle(self) -> None:
         """Turn commands into events, which lets go of OpenCL's."""
         commands = self._commands[:]
+        if commands and forks.inherited():
+            raise DeviceError(forks.ADVICE)
         del self._commands[: len(commands)]
         origins: dict[Device, list[int]] = {}
         for device, _, _, _, clock, timing in commands:

@@ -106,30 +106,37 @@ class Kernel:
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        """The parameters of a user's kernel."""
+        """The parameters of a user's kernel. For subdivlab's own use."""
         return parameters_of(self._kernel)
 
     @cached_property
     def required_group(self) -> tuple[int, ...] | None:
-        """The work-group that the source asks for with reqd_work_group_size, if any."""
+        """The work-group that the source asks for with reqd_work_group_size, if any. For subdivlab's own use."""
         sides = self._kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, self.device.handle)
         return tuple(sides) if any(sides) else None
 
     def bound(self, *arguments: Any) -> cl.Kernel:
-        """A PyOpenCL kernel of its own, with these arguments set for good."""
+        """A PyOpenCL kernel of its own, with these arguments set for good. For subdivlab's own use."""
         kernel = cl.Kernel(self._program, self.name)
         kernel.set_args(*arguments)
         return kernel
 
     def over(self, count: int, *arguments: Any, frames: int = 1, group: int = 128) -> None:
-        """Like `launch`, for at least `count` work-items in each of `frames`. The kernel must skip the extra ones."""
+        """Like `launch`, for at least `count` work-items in each of `frames`. The kernel must skip the extra ones.
+
+        For subdivlab's own use.
+        """
         if count and frames:
             group = min(group, self.work_group)
             self.launch((-(-count // group) * group, frames), (group, 1), *arguments)
 
     def launch(self, size: tuple[int, ...], local: tuple[int, ...] | None, *arguments: Any) -> None:
-        """Enqueue `size` work-items, a multiple of `local`, unchecked. Arguments are buffers and NumPy scalars."""
+        """Enqueue `size` work-items, a multiple of `local`, unchecked. Arguments are buffers and NumPy scalars.
+
+        For subdivlab's own use.
+        """
         device = self.device
+        queue = device.queue  # before the lock, which a forked process may have inherited shut
         with self._lock:
             if not self._typed:
                 self._kernel.set_scalar_arg_dtypes([a.dtype if isinstance(a, np.generic) else None for a in arguments])
@@ -138,7 +145,7 @@ class Kernel:
                 if watchers:
                     self._launch_watched(size, local, arguments)
                 else:
-                    device.last_event = self._kernel(device.queue, size, local, *arguments)
+                    device.last_event = self._kernel(queue, size, local, *arguments)
             except cl.MemoryError as error:  # most drivers allocate a buffer when it is first used
                 raise TooLargeError(f"{device.label} ran out of memory in the kernel {self.name}.") from error
 

@@ -2,12 +2,12 @@
 
 import os
 import threading
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pyopencl as cl
 
-from subdivlab.compute import drivers
-from subdivlab.compute.device import Device
+from subdivlab.compute import drivers, forks
+from subdivlab.compute.device import Device, Unreachable
 from subdivlab.errors import DeviceError
 
 DeviceLike: TypeAlias = "Device | str | cl.CommandQueue | cl.Device | None"
@@ -21,6 +21,7 @@ _defaults: dict[str | None, Device] = {}  # by the value of PYOPENCL_CTX
 
 def devices() -> list[Device]:
     """Every OpenCL device of this machine, best first. The list is empty if there is no driver."""
+    forks.starting_drivers()
     with _lock:
         return [_open(found) for found in drivers.installed_devices()]
 
@@ -28,11 +29,12 @@ def devices() -> list[Device]:
 def device(choice: DeviceLike = None) -> Device:
     """Choose a device. The same choice gives the same object, which keeps its compiled programs.
 
-    `choice` is "gpu", "cpu", part of a device's or a driver's name, or a PyOpenCL queue or device.
+    `choice` is "gpu", "cpu", part of a device's or a driver's name, a `selector`, or a PyOpenCL queue or device.
     The default is the one that PYOPENCL_CTX names, else the best GPU, else a CPU.
     """
     if isinstance(choice, Device):
         return choice
+    forks.starting_drivers()
     with _lock:
         if choice is None:
             return _default(os.environ.get("PYOPENCL_CTX"))
@@ -41,6 +43,17 @@ def device(choice: DeviceLike = None) -> Device:
         if isinstance(choice, str):
             return _named(choice)
     raise TypeError(f'device must be "gpu", "cpu", a name or a PyOpenCL queue, not {type(choice).__name__}')
+
+
+def arrived(description: dict[str, Any]) -> Device:
+    """The device that a pickle describes. This never raises, as a pool of workers would lose the task and wait."""
+    if forks.inherited():
+        return Unreachable(description, forks.ADVICE)
+    found, label = devices(), Unreachable(description, "").label
+    if alike := [each for each in found if each.label == label]:
+        return next((each for each in alike if each.selector == description["selector"]), alike[0])
+    advice = 'Send a choice such as "gpu" in its place, or none.'
+    return Unreachable(description, f"{label} came from another process, and is not here. {_listing(found)} {advice}")
 
 
 def _open(handle: cl.Device | cl.CommandQueue) -> Device:
@@ -69,10 +82,12 @@ def _default(wanted: str | None) -> Device:
 def _named(name: str) -> Device:
     found, wanted = _available(), name.lower()
     for candidate in found:
-        if wanted == candidate.kind or (wanted not in ("cpu", "gpu") and wanted in candidate.label.lower()):
+        by_name = wanted not in ("cpu", "gpu") and wanted in candidate.label.lower()
+        if by_name or wanted in (candidate.kind, candidate.selector):
             return candidate
     raise DeviceError(f"No OpenCL device matches {name!r}. {_listing(found)}")
 
 
 def _listing(found: list[Device]) -> str:
-    return "This machine has: " + "; ".join(f"{each.label} ({each.kind})" for each in found) + "."
+    listed = "; ".join(f"{each.label} ({each.kind}, {each.selector})" for each in found)
+    return f"This machine has: {listed or 'no device'}."

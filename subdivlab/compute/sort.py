@@ -67,8 +67,8 @@ def bitonic_sort(
 ) -> Any:
     """Sort along the last axis. Returns new arrays: the keys, or (keys, values).
 
-    Keys are 32- or 64-bit integers or floats, and NaN sorts last. Values have any type and the keys' shape, to which
-    they may add axes. Equal keys keep their values' order, and `descending` gives the exact reverse.
+    Keys are (..., n) 32- or 64-bit integers or floats, and NaN sorts last. Values are (..., n) or (..., n, ...), of
+    any type. Equal keys keep their values' order, and `descending` gives the exact reverse.
     Device arrays give device arrays, without waiting. `work_group` overrides the size chosen for the device.
 
     >>> keys, names = bitonic_sort([2.5, np.nan, -1.0], np.array(["b", "c", "a"]))
