@@ -29,6 +29,8 @@ enum { S = 1, T = 4, SS = 2, ST = 5, TT = 8, S4 = TERMS - 2, T4 = TERMS - 1 };
     if (QUARTIC) { DO(S4, 4) DO(T4, 4) }
 #define CURVED_TERMS(DO) SQUARE_TERMS(DO) HIGH_TERMS(DO)
 #define VARYING_TERMS(DO) DO(1, 1) DO(4, 1) CURVED_TERMS(DO)
+#define S_POWER(k) (k < 16 ? k % 4 : k == S4 ? 4 : 0)
+#define T_POWER(k) (k < 16 ? k / 4 : k == T4 ? 4 : 0)
 
 // Where a surface's part of each list starts.
 typedef struct {
@@ -189,7 +191,7 @@ typedef struct {
     real4 point, normal;
 } Sample;
 
-// A chart is a record's Ptex face, its origin in units of its size, and depth << 3 | upside down << 2 | corner.
+// charts.cl says what a chart holds.
 INLINE real2 ptex_coordinates(int4 chart, int sides, Place place, bool leaf) {
     real2 st = place.at;
     if (leaf) {  // the reverse of what tree.cl does in a leaf

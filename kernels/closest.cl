@@ -2,11 +2,12 @@
 //
 // Constants: those of cells.cl.
 
-KERNEL find_closest(FOREST_PARAMETERS, long count, global const real *queries, long start, real farthest,
-                    global int *faces, global real *uvs, global real *nearest, global real *normals,
+KERNEL find_closest(FOREST_PARAMETERS, long count, global const int *order, global const real *queries, long start,
+                    real farthest, global int *faces, global real *uvs, global real *nearest, global real *normals,
                     global real *distances) {
     long i = get_global_id(0);
     if (i >= count) return;
+    if (order) i = order[i];
     Forest forest = FOREST;
     real4 point = load_point(queries + start + 3 * i);
     Query query = query_at(point, farthest, bounds[0]);

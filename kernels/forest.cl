@@ -4,40 +4,57 @@
 
 #define BOXED_RINGS 3  // of a tip. The rest of it is inside a ball
 
+// A record's pieces are one regular patch, or a leaf's rings and then its tip. A last job marks where they end.
 typedef struct {
-    int surface, record, matrix, level, first_cell;  // `record` is -1 for the one cell of a surface with no faces
+    int surface, record;  // `record` is -1 for the one cell of a surface with no faces
+    int level;  // of a regular patch's cells. Those of each ring are one level coarser than the one before
+    int first_piece, first_cell;
 } Job;
 
-KERNEL box_cells(SOURCE_PARAMETERS, global const Job *jobs, int count, global Piece *pieces, global Cell *cells,
+INLINE int ring_level(Job job, int matrix) { return max(job.level - matrix / 3 - 1, 0); }
+
+KERNEL box_cells(SOURCE_PARAMETERS, global const Job *jobs, int job_count, global Piece *pieces, global Cell *cells,
                  global Box *boxes) {
-    int number = get_global_id(0);
-    if (number >= count) return;
+    int number = get_global_id(0), found = 0;
+    if (number >= jobs[job_count].first_piece) return;
+    for (int end = job_count; end - found > 1;) {
+        int middle = found + (end - found) / 2;
+        if (jobs[middle].first_piece <= number) found = middle;
+        else end = middle;
+    }
     Forest forest = {SOURCES};
-    Job job = jobs[number];
-    Cell cell = {{number, job.record, job.matrix}, TIP};
-    int sides = surfaces[job.surface].sides, next = job.first_cell;
+    Job job = jobs[found];
+    int sides = surfaces[job.surface].sides, matrix = number - job.first_piece, next = job.first_cell;
+    for (int earlier = 0; earlier < matrix; ++earlier) {
+        int side = 1 << ring_level(job, earlier);
+        next += sides == 4 ? side * side : side * (side + 1) / 2;
+    }
+    Cell cell = {{number, job.record, matrix}, TIP};
     if (job.record < 0) {
         cells[next] = cell, boxes[next] = no_box();
         return;
     }
+    bool leaf = charts[surfaces[job.surface].records + job.record].x < 0;
+    bool tip = leaf && number + 1 == jobs[found + 1].first_piece;
+    int level = leaf ? ring_level(job, matrix) : job.level;
     Piece piece;
-    work_out(&piece, &forest, job.surface, job.record, job.level == TIP ? VERTEX : job.matrix);
+    work_out(&piece, &forest, job.surface, job.record, tip ? VERTEX : matrix);
     pieces[number] = piece;
-    if (job.level == TIP) {
+    if (tip) {
         real4 vertex = piece.c[0];
         Box box = no_box();
         real reach = 0;
         for (int k = 0; k < 3 * BOXED_RINGS; ++k) {
-            work_out(&piece, &forest, job.surface, job.record, job.matrix + k);
+            work_out(&piece, &forest, job.surface, job.record, matrix + k);
             box = joined(box, box_of_cell(piece, square_at(sides, 0, 0, 0)));
             if (k / 3 == BOXED_RINGS - 1) reach = fmax(reach, reach_of(piece, vertex, sides));
         }
         cells[next] = cell, boxes[next] = joined(box, box_around(vertex, (real4)reach));
         return;
     }
-    for (int row = 0; row < 1 << job.level; ++row)
-        for (int column = 0; column < 1 << job.level && !is_outside(sides, job.level, column, row); ++column) {
-            cell.code = job.level << 24 | row << 12 | column;
-            cells[next] = cell, boxes[next++] = box_of_cell(piece, square_at(sides, job.level, column, row));
+    for (int row = 0; row < 1 << level; ++row)
+        for (int column = 0; column < 1 << level && !is_outside(sides, level, column, row); ++column) {
+            cell.code = level << 24 | row << 12 | column;
+            cells[next] = cell, boxes[next++] = box_of_cell(piece, square_at(sides, level, column, row));
         }
 }

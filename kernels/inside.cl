@@ -7,9 +7,11 @@
 
 #define MOST_CROSSINGS 4096
 
-KERNEL sign_distances(FOREST_PARAMETERS, long count, global const real *queries, long start, global real *distances) {
+KERNEL sign_distances(FOREST_PARAMETERS, long count, global const int *order, global const real *queries, long start,
+                      global real *distances) {
     long i = get_global_id(0);
     if (i >= count) return;
+    if (order) i = order[i];
     Forest forest = FOREST;
     real4 origin = load_point(queries + start + 3 * i);
     if (!is_finite(origin) || !(distances[i] > 0)) return;

@@ -2,7 +2,8 @@
 //
 // Over a cell, the squared distance is a quadratic plus a bounded error that shrinks eightfold with each division.
 // The quadratic's least value, less that error, says whether the cell can hold a nearer point. Newton's method then
-// takes a promising place to the bottom of its valley. Lengths are in units of the surface's size.
+// takes a promising place to the bottom of its valley, and a bound on the second derivatives shows that the cell has
+// no other. Lengths are in units of the surface's size.
 
 typedef struct {
     real4 point;
@@ -48,17 +49,31 @@ INLINE void offer(Query *query, real distance, bool settled, Name name, real2 at
     query->limit = score > gap ? LESSER((score - gap) * (score - gap), query->limit) : -1;
 }
 
+// 2 gradient . x + x . [[a, b], [b, c]] x
+typedef struct {
+    real2 gradient;
+    real a, b, c;
+} Quadratic;
+
+// The second-order model of the change in the squared distance.
+INLINE Quadratic model_of(Piece p) {
+    Quadratic model = {(real2)(inner(p.c[0], p.c[S]), inner(p.c[0], p.c[T])),
+                       inner(p.c[S], p.c[S]) + 2 * inner(p.c[0], p.c[SS]),
+                       inner(p.c[S], p.c[T]) + inner(p.c[0], p.c[ST]),
+                       inner(p.c[T], p.c[T]) + 2 * inner(p.c[0], p.c[TT])};
+    return model;
+}
+
 typedef struct {
     real2 at;
     real change;
     bool inside;
 } Lowest;
 
-// Where the second-order model of the squared distance is least, in a square with a corner at `low`, or in its half.
-INLINE Lowest lowest(Piece p, real2 low, real side, bool halved) {
-    real2 g = (real2)(inner(p.c[0], p.c[S]), inner(p.c[0], p.c[T]));
-    real a = inner(p.c[S], p.c[S]) + 2 * inner(p.c[0], p.c[SS]), c = inner(p.c[T], p.c[T]) + 2 * inner(p.c[0], p.c[TT]);
-    real b = inner(p.c[S], p.c[T]) + inner(p.c[0], p.c[ST]), determinant = a * c - b * b;
+// Where a quadratic is least, in a square with a corner at `low`, or in its half.
+INLINE Lowest lowest(Quadratic model, real2 low, real side, bool halved) {
+    real2 g = model.gradient;
+    real a = model.a, b = model.b, c = model.c, determinant = a * c - b * b;
 #define DOT(u, v) ((u).x * (v).x + (u).y * (v).y)
 #define BENT(u) ((real2)(a * (u).x + b * (u).y, b * (u).x + c * (u).y))
     real2 at = (real2)(b * g.y - c * g.x, b * g.x - a * g.y) / determinant;
@@ -89,7 +104,7 @@ INLINE void descend(Query *query, Piece piece, Name name, int sides, real2 at) {
         if (!(now <= distance + gap / 2)) break;
         distance = now, best = at;
         if (arrived) break;
-        Lowest step = lowest(here, -at, 1, QUARTIC && sides == 3);
+        Lowest step = lowest(model_of(here), -at, 1, QUARTIC && sides == 3);
         real4 move = step.at.x * here.c[S] + step.at.y * here.c[T];
         arrived = inner(move, move) <= gap * gap, settled = arrived && step.inside;
         at = clamp(at + step.at, (real)0, (real)1);
@@ -97,17 +112,43 @@ INLINE void descend(Query *query, Piece piece, Name name, int sides, real2 at) {
     offer(query, distance, settled, name, best);
 }
 
+// The inner products of term k with the constant and the two linear terms.
+#define PRODUCT(p, k, axis) (real4)(p.c[0].axis, p.c[S].axis, p.c[T].axis, 0) * p.c[k].axis
+#define PRODUCTS(p, k) (PRODUCT(p, k, x) + PRODUCT(p, k, y) + PRODUCT(p, k, z))
+#define SUM(a) (a.x + a.y + a.z + a.w)
+
+// A lower bound on the squared distance over a cell: its value and slope at one place, with less than its least
+// second derivatives. Taken at the bottom of a convex cell, this is exact.
+INLINE real least_from(Piece p, real2 at, real4 curved, bool halved) {
+    real4 ss = 0, st = 0, tt = 0;  // bounds on how the second derivatives vary. The lanes are the error's terms
+#define ADD_VARIATION(k, degree)                                                                        \
+    {                                                                                                   \
+        real4 i = S_POWER(k) + (real4)(0, 1, 0, 0), j = T_POWER(k) + (real4)(0, 0, 1, 0);               \
+        real4 size = fabs(PRODUCTS(p, k));                                                              \
+        size.x = degree > 2 ? size.x : 0, size.w = inner(curved, fabs(p.c[k]));                         \
+        ss += size * (i * (i - 1)), st += size * (i * j), tt += size * (j * (j - 1));                   \
+    }
+    CURVED_TERMS(ADD_VARIATION)
+    real along_s = inner(p.c[S], p.c[S]), along_t = inner(p.c[T], p.c[T]), aspect = sqrt(along_s / along_t);
+    Piece there = about(p, at);
+    Quadratic below = model_of(p);
+    below.gradient = model_of(there).gradient;
+    below.a -= SUM(ss) + SUM(st) * aspect + 16 * EPSILON * along_s;
+    below.c -= SUM(tt) + SUM(st) / aspect + 16 * EPSILON * along_t;
+    real change = lowest(below, -1 - at, 2, halved).change;
+    return change < ENDLESS ? inner(there.c[0], there.c[0]) + change : 0;  // a collapsed cell has no aspect
+}
+
 INLINE bool visit_cell(Query *query, Piece piece, Name name, int sides, Square square, bool first) {
     Piece p = zoomed(piece, square);
     // |c0 + linear + curved|^2 is the model, plus 2 c0 . high + 2 linear . curved + |curved|^2.
-    real4 xs = (real4)(p.c[0].x, p.c[S].x, p.c[T].x, 0), ys = (real4)(p.c[0].y, p.c[S].y, p.c[T].y, 0);
-    real4 zs = (real4)(p.c[0].z, p.c[S].z, p.c[T].z, 0), sums = 0, curved = 0;
-#define ADD_PRODUCTS(k, degree) sums += fabs(xs * p.c[k].x + ys * p.c[k].y + zs * p.c[k].z), curved += fabs(p.c[k]);
+    real4 sums = 0, curved = 0;
+#define ADD_PRODUCTS(k, degree) sums += fabs(PRODUCTS(p, k)), curved += fabs(p.c[k]);
     SQUARE_TERMS(ADD_PRODUCTS)
     sums.x = 0;
     HIGH_TERMS(ADD_PRODUCTS)
     real error = 2 * (sums.x + sums.y + sums.z) + 16 * EPSILON * (inner(p.c[S], p.c[S]) + inner(p.c[T], p.c[T]));
-    Lowest model = lowest(p, (real2)-1, 2, square.halved);
+    Lowest model = lowest(model_of(p), (real2)-1, 2, square.halved);
     real least = inner(p.c[0], p.c[0]) + model.change;
     if (!(GREATER(least - error, 0) < query->limit)) return false;
 
@@ -115,7 +156,15 @@ INLINE bool visit_cell(Query *query, Piece piece, Name name, int sides, Square s
     real gap = query->tolerance * query->scale, distance = sqrt(inner(there, there));
     if (first || distance < query->distance - gap / 4)
         descend(query, piece, name, sides, square.middle + square.radius * model.at);
-    return GREATER(least - error, 0) < query->limit && error + inner(curved, curved) > gap * (distance + gap) / 2;
+
+    // The parts of the cell matter only if they may be nearer by more than the tolerance.
+    real nearer = GREATER(query->distance - gap, 0), worth = LESSER(nearer * nearer, query->limit);
+    bool vague = error + inner(curved, curved) > gap * (distance + gap) / 2;
+    if (!(vague && GREATER(least - error, 0) < worth)) return false;
+    Place best = query->found;
+    real2 at = (best.at - square.middle) / square.radius;
+    bool here = best.name.record == name.record && best.name.matrix == name.matrix && is_within(at, square.halved);
+    return !(least_from(p, here ? at : model.at, curved, square.halved) >= worth);
 }
 
 INLINE bool visit_tip(Query *query, Name name, real4 vertex, real reach, bool last) {

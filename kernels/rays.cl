@@ -5,6 +5,8 @@
 // Krawczyk's test (Toth 1985). Any other cell is divided until it is flat, and is then hit if it comes within the
 // tolerance of the ray. That is wider than any crack between pieces, so no ray slips through.
 
+#define CONTRACTION 0.9f
+
 typedef struct {
     real4 origin, inverse;  // `inverse` is 1 / direction
     int4 entry;  // for each axis, the plane of a node by which the ray comes in
@@ -94,12 +96,17 @@ INLINE void hit_flat_cell(Query *ray, Piece p, Name name, Square square, real ga
 INLINE bool visit_cell(Query *ray, Piece piece, Name name, int sides, Square square, bool first) {
     Piece p = zoomed(piece, square);
     real gap = ray->tolerance * ray->scale, area = wedge(p.c[S], p.c[T]);
-    // `sheared` takes the cell's tangents to the axes, times `area`. `slope` bounds the derivatives of the rest.
-    real2 by_x = (real2)(p.c[T].y, -p.c[S].y), by_y = (real2)(-p.c[T].x, p.c[S].x), bend = 0, slope = 0;
-    real4 curved = 0;
+    // SHEARED takes the cell's tangents to the axes, times `area`. `slope` bounds the derivatives of the rest:
+    // x and y by s, and then by t.
+    real2 by_x = (real2)(p.c[T].y, -p.c[S].y), by_y = (real2)(-p.c[T].x, p.c[S].x), bend = 0;
+    real4 curved = 0, slope = 0;
 #define SHEARED(a) (by_x * (a).x + by_y * (a).y)
-#define BOUND(k, degree) \
-    { real2 size = fabs(SHEARED(p.c[k])); curved += fabs(p.c[k]), bend += size, slope += degree * size; }
+#define BOUND(k, degree)                                                                  \
+    {                                                                                     \
+        real2 size = fabs(SHEARED(p.c[k]));                                               \
+        curved += fabs(p.c[k]), bend += size;                                             \
+        slope += size.xyxy * (real4)(S_POWER(k), S_POWER(k), T_POWER(k), T_POWER(k));     \
+    }
     CURVED_TERMS(BOUND)
     real4 radius = fabs(p.c[S]) + fabs(p.c[T]) + curved;
     real2 margin = gap * (fabs(by_x) + fabs(by_y)), centre = SHEARED(p.c[0]), room = fabs(area) + bend + margin;
@@ -108,11 +115,15 @@ INLINE bool visit_cell(Query *ray, Piece piece, Name name, int sides, Square squ
                    p.c[0].z - radius.z <= ray->limit && p.c[0].z + radius.z >= ray->start;
     if (!reached) return false;
 
-    real steepest = GREATER(slope.x, slope.y);
-    if (steepest < 0.45f * fabs(area)) {
-        real inverse = 1 / area, doubt = steepest / (fabs(area) - steepest);
+    // There is one root at most if the matrix `slope` has a spectral radius below 1. Unlike a norm, that does not
+    // count the curve of a long, thin cell against its width.
+    real inverse = 1 / area;
+    slope *= fabs(inverse);
+    real2 spare = CONTRACTION - slope.xw, rest = 1 - slope.xw;
+    if (spare.x > 0 && spare.x * spare.y > slope.y * slope.z) {
+        real4 growth = (real4)(rest.y, slope.yz, rest.x) / (rest.x * rest.y - slope.y * slope.z);  // (1 - slope)^-1
         real2 at = -centre * inverse;
-        margin *= 2 * fabs(inverse);
+        margin *= fabs(inverse);
         for (int round = 0; round < 6; ++round) {
             at = clamp(at, (real)-1, (real)1);
             Piece here = about(p, at);
@@ -128,7 +139,7 @@ INLINE bool visit_cell(Query *ray, Piece piece, Name name, int sides, Square squ
             }
             // A root in the cell would be within `error` of `guess`.
             real2 chord = SHEARED(here.c[0]) * inverse, guess = at - chord;
-            real2 error = doubt * GREATER(fabs(chord.x), fabs(chord.y)) + margin;
+            real2 off = fabs(chord) + margin, error = growth.xy * off.x + growth.zw * off.y - fabs(chord);
             if (fabs(guess.x) > 1 + error.x || fabs(guess.y) > 1 + error.y) return false;
             if (square.halved && guess.x + guess.y > error.x + error.y) return false;
             at += step;

@@ -10,11 +10,13 @@ typedef struct {
 #define OWN(array, view) (array + rays.view[0] + i * rays.view[1])
 
 KERNEL cast_rays(FOREST_PARAMETERS, global const Node *restrict top, global const Placed *restrict placed, Rays rays,
-                 global const real *origins, global const real *directions, global const real *starts,
-                 global const real *ends, global const int *masks, global real *ts, global int *rows, global int *ids,
-                 global int *faces, global real *uvs, global real *hits, global real *normals) {
+                 global const int *order, global const real *origins, global const real *directions,
+                 global const real *starts, global const real *ends, global const int *masks, global real *ts,
+                 global int *rows, global int *ids, global int *faces, global real *uvs, global real *hits,
+                 global real *normals) {
     long i = get_global_id(0);
     if (i >= rays.count) return;
+    if (order) i = order[i];
     Forest forest = FOREST;
     real4 origin = load_point(OWN(origins, origin)), direction = load_point(OWN(directions, direction));
     real start = *OWN(starts, start), end = *OWN(ends, end);

@@ -20,6 +20,7 @@ import pytest
 import subdivlab as sl
 from subdivlab.compute import sort
 from subdivlab.lab.timing.chain import Chain
+from subdivlab.query import order
 
 KINDS = ["cpu", "gpu"]
 # Oclgrind lacks an LLVM intrinsic that is left by inlining a function that returns a struct.
@@ -76,9 +77,9 @@ def use_sort(device):
     sort._FEW = 1200
     for shape, dtype in ((1,), "f4"), ((9, 5), "f4"), ((1100,), "f4"), ((2, 700), "f4"), ((300,), "f8"):
         keys = rng.integers(-9, 9, shape).astype(dtype)
-        order = np.argsort(keys, kind="stable")[..., ::-1]
+        expected = np.argsort(keys, kind="stable")[..., ::-1]
         values = np.broadcast_to(np.arange(shape[-1])[:, None], (*shape, 2))
-        assert (sl.bitonic_sort(keys, values, True, device=device)[1][..., 1] == order).all()
+        assert (sl.bitonic_sort(keys, values, True, device=device)[1][..., 1] == expected).all()
     keys = rng.integers(-999, 999, 1100, np.int32)
     assert (sl.bitonic_sort(keys, device=device) == np.sort(keys)).all()
 
@@ -156,7 +157,7 @@ def use_meshes(device):
 
 
 def use_queries(device):
-    rng = np.random.default_rng(0)
+    rng, order.SORTED = np.random.default_rng(0), range(2, 99)
     for cage in sl.shapes.cube(creases={(0, 1): 1.5}), sl.shapes.tetrahedron(scheme="loop"):
         surface = sl.LimitSurface(cage.replace(points=cage.points.astype(np.float32)), device=device)
         points = rng.normal(size=(6, 3)).astype(np.float32)

@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.selection import device as choose_device
 from subdivlab.limit.evaluate import spread_to
 
 INT32 = np.dtype(np.int32)
 GROUP = 64  # queries take very different times, so their work-groups are small
+
+
+class Input(NamedTuple):
+    """Query i reads `buffer` from element `start + i * step`."""
+
+    buffer: cl.Buffer | None
+    start: int
+    step: int
+
+
+ABSENT = Input(None, 0, 0)
 
 
 def vectors(data: Any, name: str) -> AnyArray:
@@ -37,13 +49,23 @@ def bits(data: Any, name: str) -> AnyArray:
     return array.astype(np.int32)
 
 
-def brought(call: Call, array: AnyArray, shape: tuple[int, ...], row: tuple[int, ...], dtype: Any) -> tuple[Any, ...]:
-    """The buffer, start and step of an input with a `row` for each query. One row is not copied for all to share."""
+def brought(call: Call, array: AnyArray, shape: tuple[int, ...], row: tuple[int, ...], dtype: Any) -> Input:
+    """An input with a `row` for each query. One row is not copied for all to share."""
     width = math.prod(row)
     shared = array.size == width
     with np.errstate(over="ignore"):
         rows = call.input(spread_to(array, array.shape or (1,)) if shared else spread_to(array, (*shape, *row)), dtype)
-    return rows.buffer, rows.start, 0 if shared else width
+    return Input(rows.buffer, rows.start, 0 if shared else width)
+
+
+def on_host(value: Any) -> Any:
+    """A NumPy copy of a device array, which does not pickle. Anything else stays as it is."""
+    return choose_device(value.queue).read(value) if isinstance(value, cla.Array) else value
+
+
+def fields_on_host(result: Any) -> dict[str, Any]:
+    """The `__getstate__` of a query's result."""
+    return {name: on_host(array) for name, array in vars(result).items()}
 
 
 def declare(call: Call, shape: tuple[int, ...], rows: Mapping[str, int | None], dtype: Any) -> list[cl.Buffer]:

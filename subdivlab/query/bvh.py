@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.counts import Count, launch_shared
+from subdivlab.compute.counts import Count, direct, launch_shared
 from subdivlab.compute.device import Device
 from subdivlab.compute.program import Program
 from subdivlab.compute.rows import c_type
@@ -58,7 +58,7 @@ def build(
     if segments > _MOST_SEGMENTS:
         raise TooLargeError(f"One batch holds {_MOST_SEGMENTS:,} surfaces at most, not {segments:,}.")
     program = device.program("dispatch", "nodes", "bvh", REAL=c_type(dtype), FAN=_FAN)
-    count = count or Count(None, np.int64(0), np.int32(0), np.int64(size))
+    count = count or direct(size)
     on_device, bounds = device.memory.upload(starts.astype(np.int32)), buffer(segments * _BOX * dtype.itemsize)
     layout = np.int32(size), on_device, np.int32(segments), bounds
     _raise_pyramid(program, boxes, size)

@@ -5,50 +5,58 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
 from subdivlab.limit.table import PatchTable
-from subdivlab.limit.tree import HOLE, LEAF
-from subdivlab.mesh.arrays import Indices, ranges
+from subdivlab.limit.tree import LEAF, REGULAR
+from subdivlab.mesh.arrays import Indices
 
-TIP = -1  # in place of a level
 _FINEST = 5  # a Ptex face is cut into 4**_FINEST cells at most
 _RINGS = {3: 12_000, 2: 200_000, 1: 1_000_000}  # rings to store beyond the cells' size, up to so many leaves
 
 
 class Cut(NamedTuple):
-    """A surface's pieces: each one's record, its matrix, the level of its cells, and their number."""
+    """For each of a surface's records: its number, the level of its cells, and how many pieces and cells it makes."""
 
     record: Indices
-    matrix: Indices
     level: Indices
+    pieces: Indices
     cells: Indices
 
 
-def charts_of(table: PatchTable) -> Indices:
-    """(records, 4): where each patch lies in its Ptex face, as `ptex_coordinates` in the kernel reads it."""
-    charts = np.zeros((table.regular_count + table.leaf_count, 4), np.int32)
-    for depth, (entries, face, origin, size) in enumerate(table.tree.walk()):
-        kind = (entries & 7).astype(np.int32)
-        leaf, shown = kind >= LEAF, kind != HOLE
-        code = depth << 3 | (size < 0) << 2 | (kind - LEAF) * leaf
-        rows = np.column_stack([np.where(leaf, ~face, face), (origin * 2**depth).astype(np.int32), code])
-        charts[((entries >> 8) + table.regular_count * leaf)[shown]] = rows[shown]
-    return charts
+def chart_patches(table: PatchTable, charts: cl.Buffer, start: int) -> None:
+    """Write where each patch lies in its Ptex face, from row `start` of `charts` on (kernels/charts.cl)."""
+    program, slots = table.device.program("charts"), table.entries.size
+    tree = table.entries.base_data, np.int32(slots), table.device.memory.buffer(slots)  # an int for each four slots
+    program.find_parents.over(slots, *tree)
+    counts = table.tree.face_count, table.size, table.regular_count, start
+    program.chart_patches.over(slots, *tree, *map(np.int32, counts), charts)
 
 
-def cut(table: PatchTable, charts: Indices, budget: int) -> Cut:
+def cut(table: PatchTable, budget: int) -> Cut:
     """Cells of one size in (u, v), or smaller where patches are: the smallest size that gives about `budget`."""
-    if not len(charts):
-        return Cut(*np.array([[-1], [0], [0], [1]], np.int32))
-    depth, regular = charts[:, 3] >> 3, table.regular_count
+    depth = _depths(table)
+    if not len(depth):
+        return Cut(*np.array([[-1], [0], [1], [1]], np.int32))
     at_depth = np.bincount(depth)
     totals = [at_depth @ 4 ** (level - np.arange(len(at_depth))).clip(0) for level in range(1, _FINEST + 1)]
-    levels = (int(np.searchsorted(totals, budget, "right")) - depth).clip(0).astype(np.int32)
+    level = (int(np.searchsorted(totals, budget, "right")) - depth).clip(0)
     extra = max((rings for rings, most in _RINGS.items() if table.leaf_count <= most), default=0)
-    pieces = np.r_[np.ones(regular, np.int32), 3 * (levels[regular:] + extra) + 1]
-    record, matrix = np.arange(len(charts), dtype=np.int32).repeat(pieces), ranges(np.zeros_like(pieces), pieces)
-    level = levels.repeat(pieces)
-    level[regular:] = (level[regular:] - matrix[regular:] // 3 - 1).clip(0)
-    side = 1 << level
-    level[np.cumsum(pieces)[regular:] - 1] = TIP
-    return Cut(record, matrix, level, side * side if table.size == 4 else side * (side + 1) // 2)
+
+    # The counts for a regular patch at each level, and then for a leaf.
+    levels = np.arange(_FINEST + 1)
+    cells = 4**levels if table.size == 4 else (4**levels + 2**levels) // 2
+    cells = np.r_[cells, 3 * (np.cumsum(cells) - cells + extra) + 1]
+    pieces = np.r_[np.ones_like(levels), 3 * (levels + extra) + 1]
+    kind = level.copy()
+    kind[table.regular_count :] += len(levels)
+    return Cut(np.arange(len(depth), dtype=np.int32), level, pieces.take(kind), cells.take(kind))
+
+
+def _depths(table: PatchTable) -> Indices:
+    """Each record's depth in its Ptex face."""
+    depths, entries = np.empty(table.regular_count + table.leaf_count, np.int32), table.tree.entries
+    for start, chosen in (0, entries & 7 == REGULAR), (table.regular_count, entries & 7 >= LEAF):
+        patches = entries.compress(chosen)
+        depths[start:][patches >> 8] = patches >> 3 & 31
+    return depths

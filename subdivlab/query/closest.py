@@ -12,15 +12,21 @@ import numpy as np
 from subdivlab.compute.call import AnyArray, Call
 from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
-from subdivlab.query.batches import GROUP, brought, collect, declare, vectors
+from subdivlab.query.batches import GROUP, brought, collect, declare, fields_on_host, vectors
 from subdivlab.query.forest import forest_of
+from subdivlab.query.order import coherent_order
+from subdivlab.text import counted
 
 _OUTPUTS = {"face": None, "uv": 2, "points": 3, "normals": 3, "distance": 0}
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Closest:
-    """The nearest place to each point. Where there is none, `face` is -1, `distance` is infinite and the rest NaN."""
+    """The nearest place to each point. Where there is none, `face` is -1, `distance` is infinite and the rest NaN.
+
+    For points of shape (..., 3), `face` and `distance` are (...), `uv` is (..., 2), and `points` and unit `normals`
+    are (..., 3). From a pickle, all are NumPy arrays.
+    """
 
     face: AnyArray
     uv: AnyArray
@@ -28,8 +34,10 @@ class Closest:
     normals: AnyArray
     distance: AnyArray
 
+    __getstate__ = fields_on_host
+
     def __repr__(self) -> str:
-        return f"<Closest: face, uv, points, normals and distance for {self.face.size:,} points>"
+        return f"<Closest: face, uv, points, normals and distance for {counted(self.face.size, 'point')}>"
 
 
 def closest(surface: LimitSurface, points: Any, *, signed: bool = False, max_distance: float = math.inf) -> Closest:
@@ -55,8 +63,9 @@ def closest(surface: LimitSurface, points: Any, *, signed: bool = False, max_dis
     count, dtype = math.prod(shape), forest.dtype
     with Call(forest.device, points) as call, np.errstate(over="ignore"):
         targets = declare(call, shape, _OUTPUTS, dtype)
-        source, start, _ = brought(call, points, shape, (3,), dtype)
-        arguments = *forest.arguments, np.int64(count), source, np.int64(start)
+        source = brought(call, points, shape, (3,), dtype)
+        order = coherent_order(forest, forest.hierarchy.bounds, count, source)
+        arguments = *forest.arguments, np.int64(count), order, source.buffer, np.int64(source.start)
         kernel = forest.program("nearest", "search", "closest").find_closest
         kernel.over(count, *arguments, dtype.type(max_distance), *targets, group=GROUP)
         if signed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,21 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from tqdm.auto import tqdm
 
+from subdivlab.compute.call import as_array
 from subdivlab.compute.counts import whole_number
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Indices, Reals, first_outside, integers
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.query.batches import on_host
 from subdivlab.query.closest import Closest, closest
+from subdivlab.query.newton import step_solver
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
-    """A fit after so many iterations. `distance` is each target point's, and `error` their root mean square."""
+    """A fit after so many iterations. `distance` is (n,), one for each target point, and `error` their RMS."""
 
     iteration: int
     cage: Mesh
@@ -49,13 +53,13 @@ def fit(
         iterations: at most. The fit stops once it no longer improves.
         smoothness: the weight of the mean squared difference between neighbours' movements, beside the mean squared
             distance. Raise it for noisy or sparse points.
-        fixed: vertices that stay where they are.
+        fixed: (k,) vertices that stay where they are.
         callback: gets a `Step` at the start and after each iteration.
         progress: show a progress bar with the error.
     """
     surface, target = LimitSurface(cage, device=device), _checked_points(target_points, "target_points")
     iterations, free, start = whole_number(iterations, "iterations"), _free(cage, fixed), cage.points.astype(float)
-    if not 0 <= smoothness < np.inf:
+    if not (isinstance(smoothness, Real) and 0 <= float(smoothness) < np.inf):
         raise ValueError(f"smoothness must be a finite number from 0 up, not {smoothness!r}.")
     ends = cage.edges
     signs = np.tile([1.0, -1.0], len(ends)), (np.arange(len(ends)).repeat(2), ends.ravel())
@@ -81,7 +85,7 @@ def fit(
         for iteration in range(1, iterations + 1 if len(free) else 0):
             weight = smoothness + 0.25**iteration * (iteration < 10)  # stiff at first, so that large moves do not fold
             before, points = energy(surface, near, weight), surface.cage.points
-            solve = _step_solver(surface, near, target, free, weight * stiffness, points - start)
+            solve = step_solver(surface, near, target, free, weight * stiffness, points - start)
             for _ in range(6):
                 moved = points.copy()
                 moved[free] += solve(damping)
@@ -97,7 +101,7 @@ def fit(
 
 
 def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) -> Mesh:
-    """The cage whose limit surface passes through `points`, one at each vertex: by default the cage's own.
+    """The cage whose limit surface passes through (vertices, 3) `points`: by default the cage's own.
 
     Where several cages do, it is the nearest to the one given. Vertices of no visible face stay where they are.
 
@@ -116,13 +120,18 @@ def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) ->
     if not len(used := np.flatnonzero(face >= 0)):
         return cage
     weights = surface.stencils(face[used], uv[used], 0).to_scipy().astype(float)[:, used]
+    weights.data[np.abs(weights.data) < 1e-14] = 0  # rounding's, which would fill the factors in
+    weights.eliminate_zeros()
     left = target[used] - surface.evaluate(face[used], uv[used], 0).points
     # The matrix may be singular, as a cube's is, so take damped least-squares steps.
-    factors = splu(sparse.csc_array(weights.T @ weights + 1e-10 * sparse.eye_array(len(used))))
+    normal = sparse.csc_array(weights.T @ weights + 1e-10 * sparse.eye_array(len(used)))
+    factors = splu(normal, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
     for _ in range(8):
         step = factors.solve(weights.T @ left)
         result[used] += step
         left -= weights @ step
+        if np.abs(left).max() <= 1e-15 * np.abs(target).max():
+            break
     if (miss := np.abs(left).max(axis=1)).max() > 1e-5 * np.abs(target).max():
         raise MeshError(
             f"No cage with these faces passes through all the points: vertex {used[miss.argmax()]} stays "
@@ -131,30 +140,8 @@ def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) ->
     return cage.replace(points=result.astype(cage.points.dtype))
 
 
-def _step_solver(
-    surface: LimitSurface, near: Closest, target: Reals, free: Indices, stiffness: Any, moved: Reals
-) -> Callable[[float], Reals]:
-    """A Gauss-Newton step on the distances, as a function of how much sliding along the surface costs."""
-    weights = surface.stencils(near.face, near.uv, 0).to_scipy().astype(float)[:, free]
-    offset, count = target - near.points, len(target)
-    length = np.linalg.norm(offset, axis=1, keepdims=True)
-    noise = 1e3 * np.finfo(near.points.dtype).eps * np.abs(target).max()
-    normals = np.where(length > noise, offset / length.clip(1e-300), near.normals)  # they differ at creases and rims
-    across = sparse.hstack([weights.multiply(normals[:, [axis]]) for axis in range(3)], "csr")
-    pull = across.T @ (normals * offset).sum(axis=1) / count - (stiffness @ moved)[free].T.ravel()
-    base = across.T @ across / count + sparse.block_diag([stiffness[free][:, free]] * 3)
-    sliding = sparse.block_diag([weights.T @ weights / count + 1e-3 / len(free) * sparse.eye_array(len(free))] * 3)
-
-    def solve(damping: float) -> Reals:
-        matrix = sparse.csc_array(base + damping * sliding)
-        return splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(pull).reshape(3, -1).T
-
-    return solve
-
-
 def _checked_points(points: Any, name: str) -> Reals:
-    points = points.points if isinstance(points, Mesh) else points.get() if hasattr(points, "queue") else points
-    array = np.asarray(points, float)
+    array = as_array(points.points if isinstance(points, Mesh) else on_host(points), name).astype(float)
     if array.ndim != 2 or array.shape[1] != 3 or not len(array):
         raise MeshError(f"{name} must have shape (n, 3), with at least one point, not {array.shape}.")
     if not (finite := np.isfinite(array).all(axis=1)).all():

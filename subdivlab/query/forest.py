@@ -17,7 +17,7 @@ from subdivlab.limit.surface import LimitSurface
 from subdivlab.limit.table import PatchTable
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
 from subdivlab.query import bvh
-from subdivlab.query.cells import charts_of, cut
+from subdivlab.query.cells import chart_patches, cut
 
 _CELLS, _LEAST_CELLS = 60_000, 1_000  # to aim for in a batch, and in each surface of it
 
@@ -29,18 +29,16 @@ class Plan:
         self.tables = [surface.polynomials.table for surface in surfaces]
         numbers: dict[PatchTable, int] = {}
         which = [numbers.setdefault(table, len(numbers)) for table in self.tables]
-        charts = [charts_of(table) for table in numbers]
-        budget = max(_CELLS // len(surfaces), _LEAST_CELLS)
-        cuts = [cut(table, chart, budget) for table, chart in zip(numbers, charts, strict=True)]
-        record, matrix, level, cells = (np.concatenate([cuts[k][column] for k in which]) for column in range(4))
-        pieces = [len(cuts[k].record) for k in which]
-        first_cells = _starts(cells)
-        self.starts = first_cells[_starts(pieces)]
-        jobs = np.empty((len(record), 5), np.int32)
-        for column, values in enumerate([np.arange(len(pieces)).repeat(pieces), record, matrix, level]):
-            jobs[:, column] = values
-        jobs[:, 4] = first_cells[:-1]
-        self.jobs = device.array(jobs)
+        cuts = [cut(table, max(_CELLS // len(surfaces), _LEAST_CELLS)) for table in numbers]
+        record, level, pieces, cells = (
+            np.concatenate(column) for column in zip(*(cuts[k] for k in which), strict=True)
+        )
+        job_counts = [len(cuts[k].record) for k in which]
+        jobs = np.zeros((len(record) + 1, 5), np.int32)  # as kernels/forest.cl reads them
+        jobs[:-1, 0], jobs[:-1, 1], jobs[:-1, 2] = np.arange(len(which)).repeat(job_counts), record, level
+        jobs[:, 3], jobs[:, 4] = _starts(pieces), _starts(cells)
+        self.jobs, self.piece_count = (device.memory.upload(jobs), np.int32(len(record))), int(jobs[-1, 3])
+        self.starts = jobs[_starts(job_counts), 4]
 
         lists = [[getattr(table, name) for table in numbers] for name in ("records", "indices", "matrices")]
         columns: list[Any] = [self.starts[:-1], [table.size for table in self.tables]]
@@ -49,8 +47,12 @@ class Plan:
         records, indices, matrices = (
             _joined(device, [(array.base_data, array.size) for array in arrays], arrays[0].dtype) for arrays in lists
         )
-        headers, chart = map(device.memory.upload, (np.column_stack(columns).astype(np.int32), np.concatenate(charts)))
-        self.arguments = headers, records, chart, indices, matrices
+        first_records = _starts([len(table.records) for table in numbers])
+        charts = device.memory.buffer(int(first_records[-1]) * 16)
+        for table, start in zip(numbers, first_records, strict=False):
+            chart_patches(table, charts, start)
+        headers = device.memory.upload(np.column_stack(columns).astype(np.int32))
+        self.arguments = headers, records, charts, indices, matrices
 
 
 class Forest:
@@ -73,12 +75,12 @@ class Forest:
         self.plan: Plan = like.plan if like else _plan_for(device, surfaces)
 
         points = _joined(device, [(each.points.buffer, 3 * each.points.rows) for each in data], self.wide)
-        jobs, size = self.plan.jobs, int(self.plan.starts[-1])
-        pieces = device.memory.buffer(len(jobs) * (18 if quartic else 16) * 4 * dtype.itemsize)
+        count, size = self.plan.piece_count, int(self.plan.starts[-1])
+        pieces = device.memory.buffer(count * (18 if quartic else 16) * 4 * dtype.itemsize)
         cells, boxes = device.memory.buffer(size * 16), bvh.new_boxes(device, dtype, size)
         sources = *self.plan.arguments, points
         kernel = self.program("forest").box_cells
-        kernel.over(len(jobs), *sources, jobs.base_data, np.int32(len(jobs)), pieces, cells, boxes, group=64)
+        kernel.over(count, *sources, *self.plan.jobs, pieces, cells, boxes, group=64)
         self.hierarchy: bvh.Hierarchy = bvh.build(
             device, dtype, boxes, self.plan.starts, links=like.hierarchy.links if like else None
         )
@@ -108,7 +110,8 @@ def _plan_for(device: Device, surfaces: Sequence[LimitSurface]) -> Plan:
 
 
 def _starts(sizes: Any) -> Indices:
-    starts = np.r_[0, np.cumsum(sizes, dtype=np.int64)]
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
     if starts[-1] > LARGEST_INDEX:
         raise TooLargeError("The surfaces together are too large for 32-bit indices.")
     return starts

@@ -13,7 +13,7 @@ from subdivlab.compute.counts import count_of
 from subdivlab.compute.rows import c_type
 from subdivlab.mesh.arrays import first_outside
 from subdivlab.query import bvh
-from subdivlab.query.batches import INT32, bits, brought
+from subdivlab.query.batches import ABSENT, INT32, bits, brought
 from subdivlab.query.forest import Forest
 from subdivlab.refine.tables import as_struct
 
@@ -31,13 +31,18 @@ class Columns(NamedTuple):
     indices: AnyArray | None
     count: Any
 
+    @property
+    def most(self) -> int:
+        """The number of instances, unless `count` is less."""
+        return len(self.transforms if self.indices is None else self.indices)
+
 
 class Placement(NamedTuple):
-    """What rays need of the instances, of which there are `size` at most."""
+    """What rays need of the instances."""
 
     nodes: cl.Buffer
     placed: cl.Buffer
-    size: int
+    bounds: cl.Buffer
 
 
 def checked_transforms(data: Any) -> AnyArray:
@@ -95,14 +100,13 @@ def place(forest: Forest, columns: Columns) -> Placement:
     """Invert the transforms, and build the hierarchy over the instances' boxes."""
     transforms, *fields, indices, given_count = columns
     rows, device, dtype = len(transforms), forest.device, forest.dtype
-    most = rows if indices is None else len(indices)
-    size = max(most, 1)
+    most, size = columns.most, max(columns.most, 1)
     boxes, placed = bvh.new_boxes(device, dtype, size), device.memory.buffer(size * 20 * dtype.itemsize)
     with Call(device, on_device=True) as call:
         count = count_of(device, call, most if given_count is None else given_count, most, [])
         views = [brought(call, transforms, (rows,), transforms.shape[1:], dtype)]
         for array, kind in zip(fields, (_INT64, INT32, INT32), strict=True):
-            views.append((None, 0, 0) if array is None else brought(call, array, (rows,), (), kind))
+            views.append(ABSENT if array is None else brought(call, array, (rows,), (), kind))
         picks = None if indices is None else call.input(indices, _INT64)
         layout = [size, rows, forest.size, picks.start if picks else 0]
         layout += [number for view in views for number in view[1:]]
@@ -111,15 +115,15 @@ def place(forest: Forest, columns: Columns) -> Placement:
             size,
             *count,
             as_struct(layout, np.int64),
-            *(view[0] for view in views),
+            *(view.buffer for view in views),
             picks and picks.buffer,
             forest.hierarchy.bounds,
             placed,
             boxes,
         )
-        nodes = bvh.build(device, dtype, boxes, np.array([0, size]), count).nodes
+        hierarchy = bvh.build(device, dtype, boxes, np.array([0, size]), count)
         call.results()
-    return Placement(nodes, placed, most)
+    return Placement(hierarchy.nodes, placed, hierarchy.bounds)
 
 
 def _refuse(faulty: Any, fault: str) -> None:

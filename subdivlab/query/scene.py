@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import DeviceError
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.query.batches import GROUP, INT32, bits, brought, collect, declare, vectors
+from subdivlab.query.batches import GROUP, INT32, bits, brought, collect, declare, fields_on_host, on_host, vectors
 from subdivlab.query.forest import Forest, forest_of
-from subdivlab.query.instances import RECORD, Columns, checked_columns, place, record_columns
+from subdivlab.query.instances import RECORD, Columns, Placement, checked_columns, place, record_columns
+from subdivlab.query.order import coherent_order
 from subdivlab.refine.tables import as_struct
 from subdivlab.text import counted
 
@@ -49,11 +52,13 @@ class Instance:
         object.__setattr__(self, "transform", transform)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Hits:
     """Each ray's first hit. For a miss, `t` is infinite, `instance`, `id` and `face` are -1, and the rest are NaN.
 
-    `points` and unit `normals` are in the scene's space. A normal points out of its surface, not toward the ray.
+    For rays of shape (..., 3), `t` and the int32 `instance`, `id` and `face` are (...), and `uv` is (..., 2).
+    `points` and unit `normals` are (..., 3), in the scene's space. A normal points out of its surface, not toward the
+    ray. From a pickle, all are NumPy arrays.
     """
 
     t: AnyArray
@@ -64,12 +69,17 @@ class Hits:
     points: AnyArray
     normals: AnyArray
 
+    __getstate__ = fields_on_host
+
     def __repr__(self) -> str:
         return f"<Hits: {', '.join(_OUTPUTS)} for {counted(self.t.size, 'ray')}>"
 
 
 class Scene:
     """Instances of limit surfaces, with hierarchies over both. It lives on its surfaces' device.
+
+    A pickle holds its `surfaces` and instances, with what their device arrays hold by then. The hierarchies are built
+    again for the first rays.
 
     >>> import subdivlab as sl
     >>> box = sl.LimitSurface(sl.shapes.cube(scheme="bilinear"))
@@ -114,7 +124,7 @@ class Scene:
             transforms: (n, 4, 4) or (n, 3, 4).
             surface: (n,) numbers in `surfaces`, needed if there are several.
             ids, masks: (n,), as for `Instance`.
-            indices: use only these rows. Hits still report the row.
+            indices: (k,) rows to use. Hits still report the row.
             count: use only the first so many rows, or indices: an int, or a one-element device array.
 
         A singular transform or a number out of range is an error on the host. On the device its row is left out.
@@ -125,15 +135,16 @@ class Scene:
 
     @classmethod
     def from_records(cls, surfaces: LimitSurface | Sequence[LimitSurface], records: Any, **options: Any) -> Scene:
-        """Like `from_arrays`, for a NumPy or device array of `Instance.RECORD`. It takes `indices` and `count` too."""
+        """Like `from_arrays`, for (n,) `Instance.RECORD` on the host or the device. It takes `indices` and `count`."""
         transforms, surface, ids, masks = record_columns(records)
         return cls.from_arrays(surfaces, transforms, surface=surface, ids=ids, masks=masks, **options)
 
     def refit(self, surfaces: LimitSurface | Sequence[LimitSurface] | None = None, *, transforms: Any = None) -> Scene:
         """A new scene with moved `surfaces`, each from `replace(points=...)` on one of `self.surfaces`, or transforms.
 
-        The surfaces' trees keep their shape, which saves sorting but slows rays if the points move very far. Device
-        arrays that the scene was made from are read again.
+        `transforms` is (n, 4, 4) or (n, 3, 4), with a row for each of the scene's. The surfaces' trees keep their
+        shape, which saves sorting but slows rays if the points move very far. Device arrays that the scene was made
+        from are read again.
         """
         scene = type(self).__new__(type(self))
         columns = self._columns if transforms is None else self._columns._replace(transforms=transforms)
@@ -162,33 +173,53 @@ class Scene:
         except ValueError:
             shapes = ", ".join(str(array.shape) for array in arrays)
             raise ValueError(f"origins, directions, t_min, t_max and mask do not match: they are {shapes}.") from None
-        count, forest = math.prod(shape), self._forest
+        count, forest, (nodes, placed, bounds) = math.prod(shape), self._forest, self._placement
         with Call(self.device, *arrays) as call:
             targets = declare(call, shape, _OUTPUTS, forest.dtype)
             types = *[forest.dtype] * 4, INT32
             views = [brought(call, a, shape, row, kind) for a, row, kind in zip(arrays, rows, types, strict=True)]
             layout = as_struct([count, *(number for view in views for number in view[1:])], np.int64)
-            arguments = *forest.arguments, *self._placement[:2], layout, *(view[0] for view in views), *targets
+            order = coherent_order(forest, bounds, count, *views[:2])
+            arguments = *forest.arguments, nodes, placed, layout, order, *(view.buffer for view in views), *targets
             forest.program("rays", "search", "placed", "scene").cast_rays.over(count, *arguments, group=GROUP)
             return Hits(**collect(call, shape, _OUTPUTS))
 
+    @cached_property
+    def device(self) -> Device:
+        """The device of its surfaces."""
+        return self.surfaces[0].device if self.surfaces else choose_device()
+
     def __repr__(self) -> str:
-        count = self._columns.count
-        most = "" if count is None else "at most "
-        return f"<Scene: {most}{counted(self._placement.size, 'instance')} of {counted(len(self.surfaces), 'surface')}>"
+        most = "" if self._columns.count is None else "at most "
+        return f"<Scene: {most}{counted(self._columns.most, 'instance')} of {counted(len(self.surfaces), 'surface')}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        columns = Columns(*map(on_host, self._columns))
+        if isinstance(columns.count, np.ndarray):
+            columns = columns._replace(count=min(max(columns.count.item(), 0), columns.most))
+        return {"surfaces": self.surfaces, "_columns": columns}
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return forest_of(self.surfaces or [LimitSurface(Mesh(np.eye(3), [[0, 1, 2]], holes=[0]), device=self.device)])
+
+    @cached_property
+    def _placement(self) -> Placement:
+        return place(self._forest, self._columns)
 
     def _build(
         self, surfaces: list[LimitSurface], columns: Columns, device: DeviceLike, forest: Forest | None = None
     ) -> None:
         columns = checked_columns(len(surfaces), columns)
         self.surfaces = tuple(surfaces)
-        self.device = surfaces[0].device if surfaces and device is None else choose_device(device)
+        if device is not None:
+            self.device = choose_device(device)
         if surfaces and surfaces[0].device is not self.device:
             raise DeviceError(f"The surfaces are on {surfaces[0].device.label}. Pass the same device= to LimitSurface.")
-        nothing = [] if surfaces else [LimitSurface(Mesh(np.eye(3), [[0, 1, 2]], holes=[0]), device=self.device)]
-        self._forest: Forest = forest or forest_of(surfaces or nothing)
+        if forest:
+            self._forest = forest
         self._columns: Columns = Columns(*(a.copy() if isinstance(a, np.ndarray) else a for a in columns))
-        self._placement = place(self._forest, columns)
+        self._placement = place(self._forest, self._columns)
 
 
 def _check_surface(surface: Any) -> None:

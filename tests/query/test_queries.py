@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial import KDTree
 
 import subdivlab as sl
+from subdivlab.query import order
 from tests.cages import random_cage, random_samples
 
 CLOSED = {
@@ -129,3 +130,43 @@ def test_a_fit_converges_around_fixed_vertices():
 def test_an_interpolating_cage_passes_through_its_points():
     cage = sl.shapes.torus()
     assert np.allclose(sl.LimitSurface(sl.interpolate(cage)).tessellate(0).points, cage.points, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["creased", "loop"])
+def test_sorting_a_large_batch_changes_no_result(name):
+    surface, count = surface_of(CLOSED[name]()), order.SORTED.start
+    scene, random = sl.Scene([sl.Instance(surface)]), np.random.default_rng(0)
+    points, limits = random.normal(size=(count, 3)), random.uniform(0.5, 1, count)
+    points[:3] = [np.nan, 0, 0], [np.inf, 0, 0], [0, 0, 0]
+
+    def answers(rows):
+        found = (
+            scene.raycast(points[rows], -points[rows], t_max=limits[rows]),
+            surface.closest(points[rows], signed=True),
+        )
+        return [array for result in found for array in vars(result).values()]
+
+    for whole, first, rest in zip(*map(answers, np.s_[:, :100, 100:]), strict=True):
+        np.testing.assert_array_equal(whole, np.concatenate([first, rest]))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("cage", [sl.shapes.cube, CLOSED["loop"]])
+def test_a_point_along_the_normal_of_a_long_thin_convex_surface_finds_its_foot(cage, dtype):
+    surface = surface_of(cage().replace(points=cage().points * [10, 1, 0.2]), dtype)
+    at, tolerance = surface.evaluate(*surface.sample(5000)), 1e-4 if dtype == "f4" else 1e-8
+    heights = np.geomspace(1e-3, 5, 5000)
+    points = at.points + heights[:, None] * at.normals
+    assert np.abs(surface.closest(points).distance - heights).max() < tolerance
+    assert np.abs(sl.Scene([sl.Instance(surface)]).raycast(points, -at.normals).t - heights).max() < tolerance
+
+
+@pytest.mark.parametrize("options", [{"smoothness": "1"}, {"smoothness": -1}, {"fixed": [8]}, {"iterations": -1}])
+def test_a_fit_names_the_option_at_fault(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        sl.fit(sl.shapes.cube(), np.eye(3), **options)
+
+
+def test_a_fit_refuses_complex_points():
+    with pytest.raises(TypeError, match="target_points must hold real numbers"):
+        sl.fit(sl.shapes.cube(), np.eye(3) * 1j)
