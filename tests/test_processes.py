@@ -194,6 +194,7 @@ def test_all_that_a_child_inherits_is_refused_and_can_be_collected(run):
         timings = (profile := sl.profile()).__enter__()
         device.fill(points, 2)
         locks = [sl.compute.selection._lock, device._compiling, device.memory._host._lock, program.idle._lock]
+        locks += [member.lock for member in vars(type(fine.layout)).values() if hasattr(member, "lock")]
         (thread := threading.Thread(target=lambda: [lock.acquire() for lock in locks])).start()
         thread.join()
         try:

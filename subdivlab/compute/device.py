@@ -263,7 +263,7 @@ class Unreachable(Device):
         raise DeviceError(vars(self)["reason"])
 
     handle = queue = timed_queue = context = memory = property(_refuse)
-    owns = remember = _build = _refuse  # type: ignore[assignment]
+    owns = real = remember = _build = _refuse  # type: ignore[assignment]
 
 
 def _disown_after_fork() -> None:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import ctypes
 import os
 import re
+import sys
+import threading
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +75,20 @@ def _driver_is_loaded() -> bool:
         return False
 
 
+def _open_property_locks() -> None:
+    """In Python 3.11 each cached property has one lock for all objects, which another thread may have held."""
+    modules = [module for name, module in sys.modules.copy().items() if name.startswith("subdivlab.")]
+    classes = {kind for module in modules for kind in vars(module).values() if isinstance(kind, type)}
+    for member in (member for kind in classes for member in vars(kind).values()):
+        if isinstance(member, cached_property):
+            vars(member)["lock"] = threading.RLock()
+
+
 def _in_child() -> None:
     global _inherited
     _inherited = _started or _driver_is_loaded()
+    if sys.version_info < (3, 12):
+        _open_property_locks()
 
 
 if hasattr(os, "register_at_fork"):
