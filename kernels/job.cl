@@ -27,6 +27,18 @@ INLINE global const real *fading_weights(Job job, int edge) {
     return *weights < 0 ? 0 : weights;
 }
 
+// The crease rule's weight at the new point t steps along a side.
+INLINE real crease_share(Job job, int side, int t) {
+    if (LINEAR || edge_record(job.cage, side >> 1).s2 < 0) return 1;
+    global const real *fading = fading_weights(job, side >> 1);
+    return fading ? fading[min(side & 1 ? job.new.n - t : t, job.step.fading_columns) - 1] : 0;
+}
+
+// Beside a sharp edge there may be no points to make `smooth` from, so it may be anything.
+INLINE value creased(value smooth, value crease, real share) {
+    return share == 1 ? crease : blend(smooth, crease, share);
+}
+
 // Where a vertex's ring starts, its row of weights if it is sharp, and where the ring ends.
 INLINE int3 vertex_record(Job job, int vertex) {
     return vload3(0, job.cage.tables + job.cage.size.vertex_records + 2 * vertex);
@@ -35,6 +47,18 @@ INLINE int3 vertex_record(Job job, int vertex) {
 // The weights of the smooth, crease and corner rules.
 INLINE real3 vertex_rules(Job job, int3 record) {
     return record.s1 < 0 ? (real3)(1, 0, 0) : vload3(record.s1, job.weights + job.step.vertex_weights);
+}
+
+// The smooth rule, from sums over a vertex's edge neighbours and over the far corners of its quads. They are sums of
+// differences from the vertex, which keeps float32 accurate at any valence.
+INLINE value smoothed(Job job, value centre, int valence, value spokes, value diagonals) {
+    value face_points = SIDES == 3 ? 0 : job.old.cells ? (real)0.25f * diagonals + (real)0.5f * spokes : diagonals;
+    return centre + job.weights[valence] * (spokes + face_points);
+}
+
+INLINE value by_rules(real3 rules, value smooth, value crease, value corner) {
+    if (rules.s0 == 1) return smooth;
+    return (rules.s0 != 0 ? rules.s0 * smooth : 0) + rules.s2 * corner + (rules.s1 != 0 ? rules.s1 * crease : 0);
 }
 
 // OpenSubdiv's weight for a face point, under the smooth-triangle rule.

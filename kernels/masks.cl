@@ -43,3 +43,18 @@ INLINE value in_cell(Window w) {
     if (SIDES == 4) return midpoint(midpoint(w.b1, w.c1), midpoint(w.b2, w.c2));
     return LINEAR ? midpoint(w.b2, w.c1) : loop_edge(w.b2, w.c1, w.b1, w.c2);
 }
+
+// The same masks, seen from the old points.
+
+// An old point's weight in the new one that is i half steps along a crease.
+INLINE real curve_weight(int i) {
+    return LINEAR ? (i == 0) + 0.5f * (abs(i) == 1) : i == 0 ? 0.75f : abs(i) == 1 ? 0.5f : 0.125f;
+}
+
+// An old point's weight in the new one that is (i, j) half steps away, in a regular grid.
+INLINE real grid_weight(int i, int j) {
+    if (SIDES == 4) return curve_weight(i) * curve_weight(j);
+    int squared = i * i + i * j + j * j;
+    if (LINEAR) return (squared == 0) + 0.5f * (squared == 1);
+    return 0.625f * (squared == 0) + 0.375f * (squared == 1) + 0.125f * (squared == 3) + 0.0625f * (squared == 4);
+}

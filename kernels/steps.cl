@@ -141,13 +141,6 @@ INLINE void refine_polygon_edge(Job job, int edge) {
 
 // --------------------------------------------------------------------------------------------------- Vertices
 
-// The smooth rule, from sums over a vertex's edge neighbours and over the far corners of its quads. They are sums of
-// differences from the vertex, which keeps float32 accurate at any valence.
-INLINE value smoothed(Job job, value centre, int valence, value spokes, value diagonals) {
-    value face_points = SIDES == 3 ? 0 : job.old.cells ? (real)0.25f * diagonals + (real)0.5f * spokes : diagonals;
-    return centre + job.weights[valence] * (spokes + face_points);
-}
-
 // The point next to a half-edge's origin. In the cage itself, its face has that nearer to hand than its edge.
 INLINE int neighbour(Job job, int h, int side) {
     return job.old.n == 1 && !PINWHEEL ? corner_of(job.cage, next(job.cage, h)) : spoke(job.cage, job.old, side);
@@ -172,13 +165,13 @@ INLINE void refine_vertex(Job job, int vertex) {
             }
             result = smoothed(job, centre, record.s2 - record.s0, spokes, diagonals);
         }
-        if (rules.s0 != 1) result = rules.s0 * result + rules.s2 * centre;
+        value crease = centre;
         if (rules.s1 != 0) {
             int2 sides = vload2(record.s1, job.crease_sides);
             value left = old_point(job, spoke(cage, job.old, sides.s0));
-            value right = old_point(job, spoke(cage, job.old, sides.s1));
-            result += rules.s1 * spline(left, centre, right);
+            crease = spline(left, centre, old_point(job, spoke(cage, job.old, sides.s1)));
         }
+        result = by_rules(rules, result, crease, centre);
     }
     emit(job, 0, vertex, result);
 }

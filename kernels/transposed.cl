@@ -18,19 +18,6 @@ typedef struct {
 INLINE value given(Job job, int point) { return load(job.source, point); }
 INLINE value scaled(Back b, int point) { return load(point < b.job.new.first_in_patch ? b.rim : b.job.source, point); }
 
-// An old point's weight in the new one that is i half steps along a crease.
-INLINE real curve_weight(int i) {
-    return LINEAR ? (i == 0) + 0.5f * (abs(i) == 1) : i == 0 ? 0.75f : abs(i) == 1 ? 0.5f : 0.125f;
-}
-
-// An old point's weight in the new one that is (i, j) half steps away, in a regular grid.
-INLINE real grid_weight(int i, int j) {
-    if (SIDES == 4) return curve_weight(i) * curve_weight(j);
-    int squared = i * i + i * j + j * j;
-    if (LINEAR) return (squared == 0) + 0.5f * (squared == 1);
-    return 0.625f * (squared == 0) + 0.375f * (squared == 1) + 0.125f * (squared == 3) + 0.0625f * (squared == 4);
-}
-
 // ---------------------------------------------------------------------------------------------------- The rim
 
 INLINE real3 rules_at(Job job, int vertex) {
@@ -46,16 +33,14 @@ INLINE value scaled_vertex(Job job, int vertex) {
     return vertex_rules(job, record).s0 * for_valence(job, record.s2 - record.s0) * given(job, vertex);
 }
 
-// The share of the new point t along an edge that does not come from the edge alone.
-INLINE real smooth_share(Job job, int edge, int t) {
-    int4 record = edge_record(job.cage, edge);
-    if (LINEAR || record.s2 < 0) return 0;
-    global const real *fading = fading_weights(job, edge);
-    return (job.old.cells ? 1 : pull(job, record)) * (fading ? 1 - fading[min(t, job.step.fading_columns) - 1] : 1);
+// The share of the new point t along a side that does not come from the edge alone.
+INLINE real smooth_share(Job job, int side, int t) {
+    real share = 1 - crease_share(job, side, t);
+    return job.old.cells || share == 0 ? share : share * pull(job, edge_record(job.cage, side >> 1));
 }
 
 INLINE value scaled_on_edge(Job job, int edge, int t) {
-    return smooth_share(job, edge, t) * given(job, along(job.new, 2 * edge, t));
+    return smooth_share(job, 2 * edge, t) * given(job, along(job.new, 2 * edge, t));
 }
 
 // In a pinwheel's first step, this is what the face's point passes on to each of its corners.
@@ -120,7 +105,7 @@ static value from_crease(Job job, int side, int t) {
     value sum = 0;
     if (job.old.cells && !LINEAR && edge_record(job.cage, edge).s2 >= 0 && !fading_weights(job, edge)) return sum;
     for (int new = max(2 * t - 2, 1); new <= min(2 * t + 2, 2 * n - 1); ++new) {
-        real share = 1 - smooth_share(job, edge, side & 1 ? 2 * n - new : new);
+        real share = 1 - smooth_share(job, side, new);
         sum += share * curve_weight(new - 2 * t) * given(job, along(job.new, side, new));
     }
     for (int end = 0; end < 2 && !LINEAR; ++end) {
@@ -180,7 +165,8 @@ INLINE void back_to_run(Back b, int patch, int start, int y) {
     if (PINWHEEL && y == m) {
         for (int x = start; x < stop; ++x) {
             value own = grid_weight(0, 0) * given(job, patch_start(job.new, patch) + INSIDE(job.new, 2 * x, 2 * m));
-            store(job.target, first + x, own + from_patch(b, patch, x, m) + from_patch(b, previous(job.cage, patch), m, x));
+            value both = from_patch(b, patch, x, m) + from_patch(b, previous(job.cage, patch), m, x);
+            store(job.target, first + x, own + both);
         }
         return;
     }

@@ -131,6 +131,8 @@ def cages():
 def use_meshes(device):
     for cage in cages():
         level = 4 if len(cage.polygons.corners) < 50 else 2
+        if level > 2 and device.kind == "gpu":  # deep enough to leap
+            sl.Refiner(cage.replace(edits=[]), 5 + (not cage.layout.structure.gridded), device=device)(cage.points)
         fine = cage.subdivide(level, device=device)
         assert np.isfinite(fine.points[fine.faces]).all()
         cage.normals(device=device)

@@ -15,6 +15,7 @@ from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.subdivide import refined_mesh
 
 if TYPE_CHECKING:
     from subdivlab.limit.surface import LimitSurface
@@ -43,7 +44,7 @@ def vertex_coordinates(ptex: Ptex, layout: RefinedLayout) -> tuple[Indices, Real
 def tessellate(surface: LimitSurface, level: int) -> Mesh:
     """See `LimitSurface.tessellate`."""
     refiner = Refiner(surface.cage, level, device=surface.device)
-    fine = surface.cage.subdivide(level, device=surface.device)
+    fine = refined_mesh(refiner)
 
     def on_limit(refined: np.ndarray, attribute: str | None, names: list[str]) -> dict[str, Any]:
         face, uv = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -105,13 +106,19 @@ def _clusters(points: Reals, tolerance: float) -> Indices:
     first, same = _distinct(points)
     if not tolerance:
         return same
+    scale = max(float(np.abs(points).max()), tolerance)  # so that no square overflows
+    scaled, reach = points.take(first, axis=0) / np.float64(scale), tolerance / scale
+    # Only points that are near another along some slanted line can be near one in space.
+    along = np.einsum("ij,j->i", scaled, [0.4813, 0.5519, 0.6809])
+    order = along.argsort()
+    close = np.diff(along.take(order)) <= reach + 1e-15
+    crowded = order[np.r_[close, False] | np.r_[False, close]]
+    if not len(crowded):
+        return same
     from scipy.spatial import KDTree
 
-    scale = max(float(np.abs(points).max()), tolerance)  # so that no square overflows
-    near = KDTree(points[first] / np.float64(scale), balanced_tree=False).query_pairs(
-        tolerance / scale, output_type="ndarray"
-    )
-    return _components(near[:, 0], near[:, 1], len(first))[same]
+    near = crowded[KDTree(scaled[crowded], balanced_tree=False).query_pairs(reach, output_type="ndarray")]
+    return _components(near[:, 0], near[:, 1], len(first))[same] if len(near) else same
 
 
 def _components(a: Indices, b: Indices, count: int) -> Indices:
@@ -122,13 +129,25 @@ def _components(a: Indices, b: Indices, count: int) -> Indices:
 
 def _distinct(rows: NDArray[Any]) -> tuple[Indices, Indices]:
     """Where each distinct row first appears, in order, and each row's place among those."""
-    rows = rows.reshape(len(rows), -1)
-    order = np.lexsort(rows.T)
-    starts = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)]
-    leader = np.empty(len(rows), np.intp)
-    leader[order] = order[starts][np.cumsum(starts) - 1]
-    is_first = leader == np.arange(len(rows))
-    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leader]
+    rows, places = rows.reshape(len(rows), -1), np.arange(len(rows))
+    leader, unsure = places.copy(), places
+    if rows.dtype.kind in "iuf" and rows.size:  # a hash table settles most rows, and only the rest are sorted
+        slots, bits = np.zeros(len(rows), np.uint64), len(rows).bit_length()
+        for column in rows.T:
+            slots ^= slots >> 32
+            slots += np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # which makes -0.0 into 0.0
+            slots ^= slots >> 32
+            slots *= 0x9E3779B97F4A7C15
+        slots, table = (slots >> 64 - bits).view(np.int64), np.empty(1 << bits, np.intp)
+        table[slots[::-1]] = places[::-1]
+        leader = table.take(slots)
+        unsure = np.flatnonzero(reduce(np.logical_or, (rows.take(leader, axis=0) != rows).T))
+    if len(unsure):
+        order = unsure[np.lexsort(rows[unsure].T)]
+        starts = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)]
+        leader[order] = order[starts][np.cumsum(starts) - 1]
+    is_first = leader == places
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1).take(leader)
 
 
 def _rebuilt(

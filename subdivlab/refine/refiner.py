@@ -39,13 +39,22 @@ class Refiner:
     def __init__(self, cage: Mesh, level: int, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
-        self.cage, self.level, self.device = cage, checked_level(level), choose_device(device)
+        self.cage = cage
+        """The mesh that it subdivides."""
+        self.level = checked_level(level)
+        """The number of steps."""
+        self.device = choose_device(device)
         check_fits(self.device, cage.layout.structure, self.level, [3 * self.device.real(cage.points.dtype).itemsize])
 
     @cached_property
     def device(self) -> Device:
         """Where it computes. A refiner that came out of a pickle takes that process's default."""
         return choose_device()
+
+    @cached_property
+    def leaps(self) -> bool:
+        """Whether to do many levels in one launch, which pays on a GPU. For subdivlab's own use."""
+        return self.device.kind != "cpu"
 
     @property
     def vertex_count(self) -> int:
@@ -171,5 +180,5 @@ class Refiner:
         if not frames * width:
             return None, dtype, fine_shape
         edits = self.cage.value_edits(attribute)
-        route = Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width, frames)
+        route = Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width, frames, self.leaps)
         return route, dtype, fine_shape

@@ -18,20 +18,24 @@ class Replay:
 
     def __init__(self, device: Device, steps: Sequence[Step], starts: Sequence[np.int64], frames: int) -> None:
         self._device, self._lock, self._launches = device, threading.Lock(), []
+        self._spare = frames * max(step.spare for step in steps)
         places = [(0, np.int64(0)), *((1, start) for start in starts), (2, np.int64(0))]
         for step, (source, source_start), (target, target_start) in zip(steps, places, places[1:], strict=False):
             for kernel, items, local, arguments in step.launches:
-                bound = kernel.bound(*arguments, None, source_start, None, target_start)
-                self._launches.append((bound, (items, frames), local, len(arguments), source, target))
+                bound = kernel.bound(*arguments, None, source_start, None, target_start, *[None] * bool(step.spare))
+                first = len(arguments)
+                uses = [(first, source), (first + 2, target), (first + 4, 3)][: 2 + bool(step.spare)]
+                self._launches.append((bound, (items, frames), local, uses))
 
     def run(self, source: cl.Buffer, scratch: cl.Buffer | None, target: cl.Buffer) -> None:
         """Enqueue the steps. Profiles and recordings do not see this."""
-        device, buffers, enqueue = self._device, (source, scratch, target), cl.enqueue_nd_range_kernel
+        device, queue, enqueue = self._device, self._device.queue, cl.enqueue_nd_range_kernel
+        buffers = source, scratch, target, self._spare and device.memory.buffer(self._spare)
         with self._lock:
             try:
-                for kernel, size, local, first, reads, writes in self._launches:
-                    kernel.set_arg(first, buffers[reads])
-                    kernel.set_arg(first + 2, buffers[writes])
-                    device.last_event = enqueue(device.queue, kernel, size, local)
+                for kernel, size, local, uses in self._launches:
+                    for position, buffer in uses:
+                        kernel.set_arg(position, buffers[buffer])
+                    device.last_event = enqueue(queue, kernel, size, local)
             except cl.MemoryError as error:
                 raise TooLargeError(f"{device.label} ran out of memory while subdividing.") from error

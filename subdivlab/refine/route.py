@@ -20,13 +20,17 @@ from subdivlab.mesh.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.faces import list_faces
+from subdivlab.refine.leap import leap_of
 from subdivlab.refine.replay import Replay
 from subdivlab.refine.steps import Step, step_of
 from subdivlab.refine.tables import tables_of
 
 
 class Route:
-    """Steps, with edits between them. After a sharpness edit they number vertices in their own way until the end."""
+    """Steps, with edits between them. After a sharpness edit they number vertices in their own way until the end.
+
+    With `leaps`, a run of steps that has no edits between them becomes one where it can.
+    """
 
     def __init__(
         self,
@@ -38,23 +42,29 @@ class Route:
         dtype: np.dtype[Any],
         width: int,
         frames: int = 1,
+        leaps: bool = False,
     ) -> None:
         cage, stages = channel.structure, hierarchy.stages(channel.structure, level)
         self.device, self.channel = device, channel
         self._picks = None if channel.picks is None else device.memory.upload(channel.picks)
         self._cage_rows = cage.topology.vertex_count
-        self._steps: list[Step] = []
-        self.stages: list[Stage] = []  # of each step
+        self.stages = [[stage for stage in stages if stage.level <= here][-1] for here in range(level)]  # of each step
         self.edits: dict[int, MergedEdits] = {}
-        stage = stages[0]
-        for here in range(level + 1):
-            if chosen := [edit for edit in edits if edit.level == here]:
-                vertices = [_renumbered(edit.vertices, cage, stage, here) for edit in chosen]
-                self.edits[here] = MergedEdits(device, chosen, vertices, dtype, width)
-            if here < level:
-                stage = next((later for later in stages if later.level == here), stage)
-                self.stages.append(stage)
-                self._steps.append(step_of(tables_of(device, stage.structure), here - stage.level, dtype, width))
+        for here in {edit.level for edit in edits if edit.level <= level}:
+            chosen, stage = [edit for edit in edits if edit.level == here], [stages[0], *self.stages][here]
+            vertices = [_renumbered(edit.vertices, cage, stage, here) for edit in chosen]
+            self.edits[here] = MergedEdits(device, chosen, vertices, dtype, width)
+
+        self._steps: list[Step] = []
+        self._levels, stage = [0], stages[0]  # that the steps reach
+        stops = {level, *self.edits, *(each.level for each in stages)}
+        while (here := self._levels[-1]) < level:
+            stage, stop = self.stages[here], min(each for each in stops if each > here)
+            tables = tables_of(device, stage.structure)
+            first = leaps and here - stage.level == tables.pinwheel
+            leap = leap_of(tables, stop - stage.level, dtype, width) if first else None
+            self._steps.append(leap or step_of(tables, here - stage.level, dtype, width))
+            self._levels.append(stop if leap else here + 1)
         self.order = _final_order(device, cage, stage, level) if stage.level else None
 
         # One buffer holds all levels that do not go straight to the target.
@@ -79,7 +89,7 @@ class Route:
             move_rows(self.device, given, source, self._picks)
             if 0 in self.edits:
                 self.edits[0].apply(source)
-        for level, (step, start) in enumerate(zip_longest(self._steps, self._starts), 1):
+        for level, step, start in zip_longest(self._levels[1:], self._steps, self._starts):
             shape = source.frames, step.rows, source.width
             fine = target if start is None else packed_rows(scratch, source.dtype, *shape, int(start))
             step.run(source, fine)

@@ -23,7 +23,8 @@ _SMALL_FACE = 12  # a GPU would rather work out the centres of such faces again 
 
 
 class Launch(NamedTuple):
-    """A kernel with all but its last arguments: the source and the target, each a buffer and a start in elements."""
+    """A kernel with all but its last arguments: the source and the target, each a buffer and a start in elements,
+    and then the step's spare buffer if it has one."""
 
     kernel: Kernel
     size: int
@@ -32,16 +33,18 @@ class Launch(NamedTuple):
 
 
 class Step(NamedTuple):
-    """The launches that take data from one level to the next, which has `rows` rows."""
+    """The launches that take data from one level to a later one, which has `rows` rows."""
 
     launches: list[Launch]
     rows: int
+    spare: int = 0  # the bytes that they need between them, for each frame
 
     def run(self, source: Rows, target: Rows) -> None:
         """Enqueue the step between packed rows."""
         ends = source.buffer, np.int64(source.start), target.buffer, np.int64(target.start)
+        spare = [self.launches[0].kernel.device.memory.buffer(self.spare * source.frames)] if self.spare else []
         for kernel, items, local, arguments in self.launches:
-            kernel.launch((items, source.frames), local, *arguments, *ends)
+            kernel.launch((items, source.frames), local, *arguments, *ends, *spare)
 
 
 def step_of(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
@@ -93,5 +96,6 @@ def step_arguments(
     fields = [cells, tasks.start, tasks.stop, centres_done, tables.rules.smooth_triangles, *rows]
     header = as_struct([*tables.header["fields"], *fields, weights.fading_columns, *weights.starts])
     if (level, dtype) not in tables.steps:
-        tables.steps[level, dtype] = tables.device.memory.upload(weights.values.astype(dtype))
-    return header, tables.buffer, weights.crease_sides, tables.steps[level, dtype]
+        arrays = weights.crease_sides, weights.values.astype(dtype)
+        tables.steps[level, dtype] = [tables.device.memory.upload(each) if each.size else None for each in arrays]
+    return header, tables.buffer, *tables.steps[level, dtype]

@@ -19,7 +19,12 @@ from subdivlab.refine.sizes import check_fits
 
 def subdivide(cage: Mesh, level: int, device: DeviceLike) -> Mesh:
     """See `Mesh.subdivide`."""
-    refiner = Refiner(cage, level, device=device)
+    return refined_mesh(Refiner(cage, level, device=device))
+
+
+def refined_mesh(refiner: Refiner) -> Mesh:
+    """A refiner's cage, subdivided."""
+    cage = refiner.cage
     if cage.attributes:
         arrays = [cage.points, *map(values_of, cage.attributes.values())]
         row_sizes = [math.prod(array.shape[1:]) * refiner.device.real(array.dtype).itemsize for array in arrays]

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import DTypeLike
 
 from subdivlab.compute.device import Device
@@ -25,7 +24,7 @@ class Weights(NamedTuple):
     values: Reals
     starts: tuple[int, int]  # of the second and third parts
     fading_columns: int
-    crease_sides: cl.Buffer | None
+    crease_sides: Indices
 
 
 class Tables:
@@ -75,8 +74,9 @@ class Tables:
             table["vertex_records"][0], table["vertex_records"][2::2] = 0, np.cumsum(topology.face_valence)
             _number(table["vertex_records"][1::2], creases.vertices)
             _number(table["fading_rows"], fading)
-            valence = max(topology.largest_valence, self.largest_face)
-            self._by_valence = neighbour_weight(np.arange(valence + 1), structure.rules.triangles)
+            self.has_unused = not topology.face_valence.all()
+            self.largest_ring = max(topology.largest_valence, self.largest_face)
+            self._by_valence = neighbour_weight(np.arange(self.largest_ring + 1), structure.rules.triangles)
             self._blends = creases.blends()
         self.buffer = device.memory.buffer(packed.nbytes)
         device.memory.write(self.buffer, packed)
@@ -84,7 +84,7 @@ class Tables:
     def weights(self, step: int) -> Weights:
         """The weights that take level `step` to the next. New ones need the structure to be alive."""
         if self._blends is None:
-            return Weights(np.zeros(0), (0, 0), 0, None)
+            return Weights(np.zeros(0), (0, 0), 0, np.zeros((0, 2), np.int32))
         with self._lock:
             while len(self._weights) <= step:
                 blend = next(self._blends)
@@ -96,8 +96,7 @@ class Tables:
         sharp = blend.edges.any(axis=1, keepdims=True)  # kernels take the others, marked by -1, as smooth
         values = np.concatenate([self._by_valence, np.where(sharp, blend.edges, -1).ravel(), blend.vertices.ravel()])
         columns = blend.edges.shape[1] if sharp.any() else 0
-        sides = self.device.memory.upload(blend.sides) if len(blend.sides) else None
-        return Weights(values, (len(self._by_valence), len(values) - blend.vertices.size), columns, sides)
+        return Weights(values, (len(self._by_valence), len(values) - blend.vertices.size), columns, blend.sides)
 
 
 def tables_of(device: Device, structure: Structure) -> Tables:

@@ -27,6 +27,8 @@ from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.layout import RefinedLayout
+from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.subdivide import refined_mesh
 
 _DEEPEST = 24  # below which float64 cannot tell the vertices of a cage's face apart by much
 _MOST_FACES = 2**25  # in one tile, whatever is allowed
@@ -123,7 +125,11 @@ class _TileLayout(RefinedLayout):
 
 def _cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Indices | None = None) -> Mesh:
     """What some faces, hidden ones counted, become in `mesh.subdivide(level)`. With `origins` it has no edits."""
-    fine, structure = mesh.subdivide(level, device=device) if level else mesh, mesh.layout.structure
+    fine, structure = mesh, mesh.layout.structure
+    if level:
+        refiner = Refiner(mesh, level, device=device)
+        refiner.leaps = False  # they round differently from steps, and not every part can take them
+        fine = refined_mesh(refiner)
     own = structure.subset(faces)
     hierarchy = Hierarchy(cast(Layout, _Part(own[0])), ())
     layout = _TileLayout(device, hierarchy, own[0], level, origins)

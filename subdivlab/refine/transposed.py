@@ -50,7 +50,9 @@ def _step_back(device: Device, structure: Structure, level: int, source: Rows, t
     """From `level + 1` to `level`."""
     tables, values = tables_of(device, structure), value_constants(device, source.dtype, source.width)
     run = 256 if device.kind == "cpu" else 1
-    program = device.program("values", "numbering", "lines", "job", "transposed", **values, **tables.scheme, RUN=run)
+    program = device.program(
+        "values", "numbering", "masks", "lines", "job", "transposed", **values, **tables.scheme, RUN=run
+    )
 
     vertices, edges, faces, corners = tables.counts
     n, pinwheel = 1 << level, tables.pinwheel

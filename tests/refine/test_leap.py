@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import subdivlab as sl
+from tests.cages import random_cage, random_edits
+
+
+def both_ways(cage, level, data, attribute=None):
+    """The result with leaps and with steps alone, on any device, and whether there was a leap."""
+    leaping, stepping = sl.Refiner(cage, level), sl.Refiner(cage, level)
+    leaping.leaps, stepping.leaps = True, False
+    expected = stepping(data, attribute=attribute)
+    with sl.profile() as profile:
+        result = leaping(data, np.full_like(expected, np.nan), attribute=attribute)
+    assert_array_equal(leaping(data, attribute=attribute), result)
+    return result, expected, "leap_tiles" in profile.totals()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_leap_gives_what_its_steps_give(seed):
+    cage, attribute = random_cage(seed), [None, "uv"][seed % 6 == 0]
+    result, expected, leapt = both_ways(cage, 6 + seed // 5 % 2, cage.values(attribute), attribute)
+    assert leapt
+    assert_allclose(result, expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_leap_starts_after_a_sharpness_edit_and_stops_at_a_value_edit(seed):
+    cage = random_cage(seed)
+    edits = [edit for edit in random_edits(cage, seed) if edit.level <= 1]
+    cage = cage.replace(edits=[*edits, sl.Edit(7, [3], [1, 2, 3])])
+    result, expected, leapt = both_ways(cage, 8, cage.points)
+    assert leapt
+    assert_allclose(result, expected, atol=1e-14)
+
+
+@pytest.mark.parametrize(("sides", "leaps"), [(64, True), (65, False)])
+def test_frames_leap_where_every_ring_fits_a_work_group(sides, leaps):
+    cage = sl.shapes.cone(sides)
+    result, expected, leapt = both_ways(cage, 6, np.stack([cage.points, -2 * cage.points]))
+    assert leapt == leaps
+    assert_allclose(result, expected, atol=1e-14)
