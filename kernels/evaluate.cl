@@ -43,13 +43,14 @@ INLINE Curve horner(int degree, real x, real4 c0, real4 c1, real4 c2, real4 c3, 
 INLINE Curve terms(const Polynomial *p, int j, real s) {
     int first = SIDES == 4 ? 4 * j : j * (11 - j) / 2;
 #define C(i) coefficient(p, min(first + i, 15))
-    return horner(SIDES == 4 ? 3 : 4 - j, s, C(0), C(1), C(2), C(3), C(4));
+    return horner(BILINEAR ? 1 : SIDES == 4 ? 3 : 4 - j, s, C(0), C(1), C(2), C(3), C(4));
 }
 
 INLINE Jet jet_of(const Polynomial *p, Place at) {
     Curve r0 = terms(p, 0, at.s), r1 = terms(p, 1, at.s), r2 = terms(p, 2, at.s), r3 = terms(p, 3, at.s);
     Curve r4 = SIDES == 3 ? terms(p, 4, at.s) : r3;
-#define IN_T(part, lost) horner(SIDES == 4 ? 3 : 4 - lost, at.t, r0.part, r1.part, r2.part, r3.part, r4.part)
+#define IN_T(part, lost) \
+    horner(BILINEAR ? 1 : SIDES == 4 ? 3 : 4 - lost, at.t, r0.part, r1.part, r2.part, r3.part, r4.part)
     Curve f = IN_T(value, 0), by_s = IN_T(first, 1);
     real4 ss = 2 * IN_T(half_second, 2).value, st = by_s.first, tt = 2 * f.half_second, j = at.jacobian;
     real4 s_u = j.s0 * ss + j.s1 * st, t_u = j.s0 * st + j.s1 * tt;
@@ -59,32 +60,37 @@ INLINE Jet jet_of(const Polynomial *p, Place at) {
     return jet;
 }
 
-static __attribute__((noinline)) void work_out(Jet *jet, Table table, Place at, int chunk) {
-    Jet nothing = {(real4)NAN, (real4)NAN, (real4)NAN, (real4)NAN, (real4)NAN, (real4)NAN};
-    *jet = nothing;
-    if (at.record < 0) return;
-    Polynomial p = polynomial(table, at.record, at.matrix, chunk);
-    *jet = jet_of(&p, at);
+// The table comes in parts, which keeps it in registers on the usual way.
+static __attribute__((noinline)) void work_out(Polynomial *p, global const int4 *records, global const int *indices,
+                                               global const wide16 *matrices, global const wide *points, int record,
+                                               int matrix, int chunk) {
+    Table table = {{0}, records, indices, matrices, points};
+    if (record >= 0) *p = polynomial(table, record, matrix, chunk);
+    for (int i = 0; record < 0 && i < 4 * PITCH; ++i) p->vectors[i] = NAN;
 }
 
 // OpenCL's own prefetch does nothing on PoCL and Intel's CPU driver, but they have Clang's.
 INLINE void fetch_ahead(global const Polynomial *p) {
 #if PREFETCH
-    for (int line = 0; line < sizeof(Polynomial); line += 64)
-        __builtin_prefetch((private const char *)(size_t)p + line);
+#define LINE(i) \
+    if (64 * i < sizeof(Polynomial) >> BILINEAR) __builtin_prefetch((private const char *)(size_t)p + 64 * i);
+    LINE(0) LINE(1) LINE(2) LINE(3) LINE(4) LINE(5) LINE(6) LINE(7)
 #endif
 }
 
+// Compilers for CPUs would keep a loop here, and with it a copy in memory.
+#define COPY_ONE(i, from) if (i < 4 * PITCH) p.vectors[i] = (from).vectors[i];
+#define COPY_FOUR(i, from) COPY_ONE(i, from) COPY_ONE(i + 1, from) COPY_ONE(i + 2, from) COPY_ONE(i + 3, from)
+#define COPY(from) COPY_FOUR(0, from) COPY_FOUR(4, from) COPY_FOUR(8, from) COPY_FOUR(12, from)
+
 INLINE Jet jet_at(Table table, global const Polynomial *stored, Place at, int chunk) {
-    if (at.stored < 0) {
-        Jet jet;
-        work_out(&jet, table, at, chunk);
-        return jet;
+    Polynomial p, worked;
+    if (at.stored >= 0) {
+        COPY(stored[(size_t)at.stored * CHUNKS + chunk])
+    } else {
+        work_out(&worked, table.records, table.indices, table.matrices, table.points, at.record, at.matrix, chunk);
+        COPY(worked)
     }
-    Polynomial p;
-    global const real4 *vectors = stored[(size_t)at.stored * CHUNKS + chunk].vectors;
-#define COPY(i) if (i < PITCH) for (int k = 4 * i; k < 4 * i + 4; ++k) p.vectors[k] = vectors[k];
-    COPY(0) COPY(1) COPY(2) COPY(3)
     return jet_of(&p, at);
 }
 
@@ -132,18 +138,14 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
     Places places[BATCH / LANES];
     Coordinates at;
     for (int start = 0; start < BATCH && start < count; start += LANES) {
-        for (int lane = 0; lane < LANES; ++lane) {
-            int i = min(start + lane, count - 1);
-            at.face[lane] = faces[i], at.u.each[lane] = uvs[2 * i], at.v.each[lane] = uvs[2 * i + 1];
-        }
+        read_coordinates(&at, faces + start, uvs + 2 * start, count - start);
         Places *found = places + start / LANES;
         locate(found, counts, top, entries, &at);
-        for (int lane = 0, i = start; lane < LANES && i < count; ++lane, ++i) {
+        for (int lane = 0; lane < LANES; ++lane)
             fetch_ahead(stored + (size_t)max(found->stored.each[lane], 0) * CHUNKS);
-            if (!kept_faces) continue;
-            kept_faces[first + i] = found->record.each[lane] < 0 ? -1 : at.face[lane];
-            vstore2(vload2(i, uvs), first + i, kept_uvs);
-        }
+        if (!kept_faces) continue;
+        at.face.all |= TO(FACE, found->record.all >> 31);  // so that a face out of range stays so as an int
+        write_coordinates(&at, kept_faces + first + start, kept_uvs + 2 * (first + start), count - start);
     }
 #define ROW(output, array) (array + samples.starts[output] + (first + i) * samples.steps[output])
     for (int i = 0; i < BATCH && i < count; ++i) {
@@ -165,10 +167,10 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
             for (; !shape_of(&shape, jet) && !isnan(jet.point.x); way *= 16) {
                 Places inner;
                 coordinate middle = SIDES == 4 ? 0.5f : 0.3f, share = min(way, (coordinate)1);
-                at.face[0] = faces[i];
+                at.face.each[0] = faces[i];
                 at.u.each[0] = mix(uvs[2 * i], middle, share), at.v.each[0] = mix(uvs[2 * i + 1], middle, share);
                 locate(&inner, counts, top, entries, &at);
-                work_out(&jet, table, place_of(&inner, 0), 0);
+                jet = jet_at(table, stored, place_of(&inner, 0), 0);
                 if (way > 1 || isnan(jet.point.x)) {
                     shape = flat;
                     break;

@@ -18,9 +18,10 @@ INLINE int16 with_side(int16 points, int16 on_side, int16 t, Level level, int si
     return select(points, along(level, side, 0) + (1 - 2 * (side & 1)) * t, on_side);
 }
 
-INLINE int16 in_face(Cage cage, Level level, int face, int16 x, int16 y) {
+INLINE int16 in_face(Cage cage, Level level, int face, int16 x, int16 y, bool inside) {
     int n = level.n;
     int16 points = patch_start(level, face) + INSIDE(level, x, y);
+    if (inside) return points;
 #pragma unroll
     for (int k = 0; k < SIDES; ++k) {
         int16 t = k == 0 ? x : k == 1 ? y : k == SIDES - 1 ? n - y : n - x;
@@ -31,18 +32,24 @@ INLINE int16 in_face(Cage cage, Level level, int face, int16 x, int16 y) {
     return points;
 }
 
-INLINE int16 in_corner(Cage cage, Level level, int h, int16 x, int16 y) {
+INLINE int16 in_corner(Cage cage, Level level, int h, int16 x, int16 y, bool inside) {
     int m = level.cells, face = face_of(cage, h);
     int2 range = corners_of(cage, face);
     int turns = range.s1 - range.s0 == 4 ? h - range.s0 : 0;  // a quad's children keep its orientation
     int16 u = turns & 1 ? y : x, v = turns & 1 ? m - x : y;
     x = turns & 2 ? m - u : u, y = turns & 2 ? m - v : v;
     int16 points = patch_start(level, h) + INSIDE(level, x, y);
+    if (inside) return points;
     points = select(points, patch_start(level, next(cage, h)) + INSIDE(level, y, m), x == m);
     points = select(points, (int16)(level.first_centre + face), x + y == 2 * m);
     points = with_side(points, y == 0, x, level, side_of(cage, h));
     points = with_side(points, x == 0, y, level, side_of(cage, previous(cage, h)) ^ 1);
     return select(points, (int16)corner_of(cage, h), (x | y) == 0);
+}
+
+INLINE uint even_bits(uint x) {
+    x &= 0x55555555, x = (x | x >> 1) & 0x33333333, x = (x | x >> 2) & 0x0f0f0f0f, x = (x | x >> 4) & 0x00ff00ff;
+    return (x | x >> 8) & 0xffff;
 }
 
 // Each patch is subdivided `depth` times. `shown` lists the patches to do, or is null for all.
@@ -54,14 +61,21 @@ KERNEL list_faces(Sizes size, global const int *restrict tables, int depth, glob
     for (int task = first; task < min(first + BATCH, tasks); ++task) {
         int patch = task >> 2 * (depth - 1), x0 = 0, y0 = 0, sign = 1;
         if (shown) patch = shown[patch];
-        for (int bit = depth - 1; bit > 0; --bit) {
+        if (SIDES == 4) {
+            uint within = task & ((1 << 2 * (depth - 1)) - 1);
+            y0 = 2 * even_bits(within >> 1), x0 = 2 * even_bits(within) ^ y0;
+        }
+        for (int bit = depth - 1; SIDES == 3 && bit > 0; --bit) {
             int child = (task >> 2 * (bit - 1)) & 3;
-            x0 += sign * (((SIDES == 4 ? child ^ (child >> 1) : child) & 1) << bit);
+            x0 += sign * ((child & 1) << bit);
             y0 += sign * ((child >> 1) << bit);
-            if (SIDES == 3 && child == 3) sign = -sign;  // the middle triangle is turned round
+            if (child == 3) sign = -sign;  // the middle triangle is turned round
         }
         int16 x = x0 + sign * CORNER_X, y = y0 + sign * CORNER_Y;
-        int16 points = PINWHEEL ? in_corner(cage, level, patch, x, y) : in_face(cage, level, patch, x, y);
+        int reach = SIDES == 4 ? max(x0, y0) + 2 : x0 + y0 + 1 + sign;
+        bool inside = min(x0, y0) + sign > 1 && reach < level.cells;
+        int16 points =
+            PINWHEEL ? in_corner(cage, level, patch, x, y, inside) : in_face(cage, level, patch, x, y, inside);
         global int4 *target = (global int4 *)faces + (size_t)task * SIDES;
         target[0] = points.s0123, target[1] = points.s4567, target[2] = points.s89ab;
         if (SIDES == 4) target[3] = points.scdef;

@@ -13,7 +13,7 @@
 // Constants: those of the files above, with one number for each work-item; GROUP, which is TILE * WIDTH; MOST_LEVELS.
 
 #define PITCH ((TILE / 2 + 3) * SPREAD)
-#define CORNER_POINTS (LINEAR ? 0 : PINWHEEL ? 6 : 3 * SIDES)
+#define CORNER_POINTS (PINWHEEL ? 6 : 3 * SIDES)
 
 typedef struct {
     int n, size;  // cells along the whole patch, and along the part held
@@ -63,13 +63,13 @@ INLINE void slide(Slider *s) {
 INLINE Slider slider_at(Tile old, int2 at, int part) {
     local const value *below = held(old, at >> 1, part) - PITCH;
     bool odd = at.x & 1;
-    Slider s = {below - (LINEAR || odd ? 0 : SPREAD), below, below + (LINEAR && !odd ? 0 : SPREAD), odd};
+    Slider s = {below - (odd ? 0 : SPREAD), below, below + SPREAD, odd};
     slide(&s), slide(&s);
     return s;
 }
 
 INLINE value on_even_row(Slider s) {
-    if (SIDES == 4) return LINEAR ? s.w.b1 : spline(s.w.b0, s.w.b1, s.w.b2);
+    if (SIDES == 4) return spline(s.w.b0, s.w.b1, s.w.b2);
     return s.odd ? across(s.w) : on_vertex(s.w);
 }
 
@@ -117,7 +117,7 @@ INLINE value on_side(Tile old, int2 at, int2 way, real share, int part) {
     Slider s = slider_at(old, at, part);
     slide(&s);
     value smooth = at.y & 1 ? on_odd_row(s) : on_even_row(s);
-    if (LINEAR || share == 0) return smooth;
+    if (share == 0) return smooth;
     bool between = (at.x | at.y) & 1;
     int2 reach = way * (2 - between);
     value before = *held(old, (at - reach) >> 1, part), after = *held(old, (at + reach) >> 1, part);
@@ -144,8 +144,7 @@ INLINE void fetch_corners(Leap leap, int patch, global const real *spare, local 
     Rings rings = rings_in(leap, spare);
 #pragma unroll 1
     for (uint i = get_local_id(0); i < CORNER_POINTS * leap.levels * SPREAD; i += GROUP) {
-        uint item = i / SPREAD, level = item / max(CORNER_POINTS, 1), within = item - level * CORNER_POINTS;
-        int corner = within / 3;
+        uint level = i / SPREAD / CORNER_POINTS, within = i / SPREAD % CORNER_POINTS, corner = within / 3;
         int slot = PINWHEEL && corner ? leap.corners + patch : rings.slots[PINWHEEL ? patch : patch * SIDES + corner];
         corners[i] = ring_point(rings, level, within % 3, slot)[i % SPREAD];
     }
@@ -162,13 +161,9 @@ INLINE void place_corners(Tile tile, local const value *corners) {
     }
 }
 
-// What the first level takes straight from the source: a pinwheel's points halfway along its edges, or all corners.
-INLINE void place_source(Job job, int patch, Tile tile) {
-    ONE_ITEM(k, part, LINEAR ? SIDES : 0) {
-        Line row = row_of(job.old, frame_of(job.cage, job.old, patch), corner_place(k).y);
-        *held(tile, corner_place(k), part) = load(job.source + part, point_of(row, corner_place(k).x));
-    }
-    ONE_ITEM(item, part, PINWHEEL && !LINEAR ? 8 : 0) {
+// A pinwheel's first level takes the points around its corners 1 and 3 from the source.
+INLINE void place_middles(Job job, int patch, Tile tile) {
+    ONE_ITEM(item, part, 8) {
         int left = item >> 2, far = item & 1, outside = item >> 1 & 1, h = half_edge(job, patch, left);
         int side = side_of(job.cage, h);
         int4 record = edge_record(job.cage, side >> 1);
@@ -180,21 +175,18 @@ INLINE void place_source(Job job, int patch, Tile tile) {
     }
 }
 
-// Vertices that rings.cl does not move.
-INLINE void keep_vertices(Leap leap, Job job) {
-    uint vertices = job.cage.size.vertices, count = vertices + (LINEAR && PINWHEEL) * job.cage.size.faces;
-    for (size_t item = get_global_id(0); leap.keeps && item < (size_t)count * SPREAD; item += get_global_size(0)) {
-        int point = item / SPREAD, part = item % SPREAD, centre = point >= vertices;
-        if (!LINEAR && vertex_record(job, point).s0 < vertex_record(job, point).s2) continue;
-        value kept = load(job.source + part, point + centre * (job.old.first_centre - vertices));
-        store(job.target + part, point + centre * (job.new.first_centre - vertices), kept);
+// A vertex that no face uses has no ring.
+INLINE void keep_unused(Job job) {
+    for (size_t i = get_global_id(0); i < (size_t)job.cage.size.vertices * SPREAD; i += get_global_size(0)) {
+        int3 record = vertex_record(job, i / SPREAD);
+        if (record.s0 == record.s2) job.target[i] = job.source[i];
     }
 }
 
 // Bit k if the patch's side k has any sharpness, and bit 4 + k if this patch is the one to write it.
 INLINE int side_flags(Job job, int patch, int k) {
     int h = half_edge(job, patch, k), edge = side_of(job.cage, h) >> 1, owner = edge_record(job.cage, edge).s2;
-    bool sharp = !LINEAR && (owner < 0 || fading_weights(job, edge));
+    bool sharp = owner < 0 || fading_weights(job, edge);
     return PINWHEEL && k % 3 ? 0 : (sharp | (owner < 0 || owner == h) << 4) << k;
 }
 
@@ -207,19 +199,19 @@ INLINE int sides_touched(int2 origin, int n) {
 KERNEL leap_tiles(LEAP_PARAMETERS, global const real *restrict source, long source_start, global real *restrict target,
                   long target_start, global const real *restrict spare) {
     local value larger[(TILE / 2 + 4) * PITCH], smaller[(TILE / 4 + 4) * PITCH];  // each with a row to spare
-    local value corners[1 + CORNER_POINTS * MOST_LEVELS * SPREAD];
+    local value corners[CORNER_POINTS * MOST_LEVELS * SPREAD];
     local int flags[4];
     Job job = LEAP_JOB;
-    int n = job.new.cells, bits = leap.levels - (31 - clz(TILE)), patch = get_group_id(0) >> 2 * bits;
+    int n = job.new.cells, bits = leap.levels - log_2(TILE), patch = get_group_id(0) >> 2 * bits;
     int2 origin = ((int2)(get_group_id(0), get_group_id(0) >> bits) & ((1 << bits) - 1)) * TILE;
-    keep_vertices(leap, job);
+    if (leap.has_unused) keep_unused(job);
     if (SIDES == 3 && origin.x + origin.y >= n) return;
 
     Tile old, new = {1, 1, 0, leap.levels & 1 ? larger : smaller};
     int own = GROUP - 1 - get_local_id(0);
     if (own < 4) flags[own] = own < SIDES ? side_flags(at_level(job, levels, 0), patch, own) : 0;
     fetch_corners(leap, patch, spare, corners);
-    place_source(job, patch, new);
+    if (PINWHEEL) place_middles(job, patch, new);
     barrier(CLK_LOCAL_MEM_FENCE);
     int all = flags[0] | flags[1] | flags[2] | flags[3], sharp = all & 15, owned = all >> 4 & sides_touched(origin, n);
     for (int level = 0;; ++level) {

@@ -1,9 +1,10 @@
-// What both launches of a leap (leap.cl) know: the steps from patches of one cell to patches of 2**levels.
+// What the launches of a leap (rings.cl and leap.cl, or linear.cl) know:
+// the steps from patches of one cell to patches of 2**levels.
 
 typedef struct {
     Sizes size;
     int levels, corners, source_rows, target_rows;
-    int keeps;  // whether any vertices stay where they are
+    int has_unused;  // vertices
 } Leap;
 
 // For each step, `levels` has the last three fields of its Step, and where its crease sides start.

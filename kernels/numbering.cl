@@ -43,6 +43,8 @@ typedef struct {
     int first_on_edge, first_centre, first_in_patch;
 } Level;
 
+INLINE int log_2(int power) { return 31 - clz(power); }
+
 // A pinwheel has 0 cells at level 0.
 INLINE Level level_of(Cage cage, int cells) {
     int n = max(cells << PINWHEEL, 1), first_centre = cage.size.vertices + cage.size.edges * (n - 1);

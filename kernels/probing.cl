@@ -20,7 +20,8 @@ INLINE uint entries(global const real *results, global const int *vertices, long
 }
 
 #define PARAMETERS \
-    global const real *restrict results, global const int *restrict vertices, global const int *restrict regions, long rows
+    global const real *restrict results, global const int *restrict vertices, global const int *restrict regions, \
+        long rows
 
 KERNEL count_entries(PARAMETERS, global int *restrict counts) {
     long row = get_global_id(0);

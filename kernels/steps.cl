@@ -15,7 +15,6 @@
 
 INLINE value old_point(Job job, int point) { return load(job.source, point); }
 INLINE value on_line(Job job, Line line, int t) { return old_point(job, point_of(line, t)); }
-INLINE int log_2(int power) { return 31 - clz(power); }
 
 // A loop of a power of two rounds. Up to four are written out, because Intel's compiler ignores requests to unroll.
 #define ROUND(i, start, round, count, ...) if (round < (count)) { int i = (start) + round; __VA_ARGS__ }

@@ -4,7 +4,8 @@
 // they are barycentric, and add up to all ones: the three cell numbers then fall short of that in upside-down cells.
 // All but the search itself is done for LANES samples at once, and without branches, which a CPU would guess wrong.
 //
-// Constants: those of patches.cl; FACE and UV, the types of the coordinates; LANES, 1 or 16.
+// Constants: those of patches.cl; FACE and UV, the types of the coordinates; LANES, 1 or 16;
+// BILINEAR, if all patches are.
 
 #if LANES == 1
 #define MANY(type) type
@@ -25,7 +26,7 @@ enum { REGULAR, NODE, HOLE, LEAF = 4 };
 #define SLACK 1e-6f  // by which rounding may put a sample outside a triangle
 
 typedef struct {
-    FACE face[LANES];
+    LANES_OF(FACE) face;
     LANES_OF(UV) u, v;
 } Coordinates;
 
@@ -41,6 +42,35 @@ typedef struct {
     LANES_OF(REAL) s, t, jacobian[4];
 } Places;
 
+// With fewer than LANES left, the last is repeated.
+INLINE void read_coordinates(Coordinates *at, global const FACE *faces, global const coordinate *uvs, int left) {
+#if LANES > 1
+    if (left >= LANES) {
+        coordinates first = vload16(0, uvs), second = vload16(1, uvs);
+        at->face.all = vload16(0, faces);
+        at->u.all = (coordinates)(first.even, second.even), at->v.all = (coordinates)(first.odd, second.odd);
+        return;
+    }
+#endif
+    for (int lane = 0; lane < LANES; ++lane) {
+        int i = min(lane, left - 1);
+        at->face.each[lane] = faces[i], at->u.each[lane] = uvs[2 * i], at->v.each[lane] = uvs[2 * i + 1];
+    }
+}
+
+INLINE void write_coordinates(const Coordinates *at, global int *faces, global coordinate *uvs, int left) {
+#if LANES > 1
+    if (left >= LANES) {
+        coordinates first, second;
+        first.even = at->u.all.lo, first.odd = at->v.all.lo, second.even = at->u.all.hi, second.odd = at->v.all.hi;
+        vstore16(TO(int, at->face.all), 0, faces), vstore16(first, 0, uvs), vstore16(second, 1, uvs);
+        return;
+    }
+#endif
+    for (int i = 0; i < min(left, LANES); ++i)
+        faces[i] = at->face.each[i], uvs[2 * i] = at->u.each[i], uvs[2 * i + 1] = at->v.each[i];
+}
+
 INLINE Place place_of(const Places *p, int i) {
     real4 jacobian = {p->jacobian[0].each[i], p->jacobian[1].each[i], p->jacobian[2].each[i], p->jacobian[3].each[i]};
     Place place = {p->record.each[i], p->matrix.each[i], p->stored.each[i], p->s.each[i], p->t.each[i], jacobian};
@@ -50,10 +80,11 @@ INLINE Place place_of(const Places *p, int i) {
 // 1 if the cell at some depth that holds (u, v) is upside down. It is a macro so that vectors can use it.
 #define FLIP(u, v, depth) (~(((u) ^ (v) ^ (ALL - (u) - (v))) >> (BITS - (depth))) & (SIDES == 3) & ((depth) + 31) >> 5)
 
-INLINE uint search(Counts counts, global const uint *top, global const uint *entries, int face, int u, int v) {
-    int depth = counts.top_depth;
-    size_t cell = (((size_t)face << depth | v >> (BITS - depth)) << depth) | u >> (BITS - depth);
-    uint entry = top[SIDES == 3 ? 2 * cell + FLIP(u, v, depth) : cell];
+// Where a search starts, among the top entries.
+#define TOP_CELL(face, u, v, depth) \
+    ((((face) << depth | (v) >> (BITS - depth)) << depth | (u) >> (BITS - depth)) * (5 - SIDES) + FLIP(u, v, depth))
+
+INLINE uint descend(uint entry, int depth, global const uint *entries, int u, int v) {
     while ((entry & 7) == NODE) {
         int flip = FLIP(u, v, depth), shift = BITS - ++depth;
         int x = (u >> shift & 1) ^ flip, y = (v >> shift & 1) ^ flip, z = ((ALL - u - v) >> shift & 1) ^ flip;
@@ -93,23 +124,31 @@ INLINE void enter(Places *places, coordinates s, coordinates t, MANY(REAL) scale
 INLINE void locate(Places *places, Counts counts, global const uint *top, global const uint *entries,
                    const Coordinates *at) {
     coordinates u = at->u.all, v = at->v.all;
-    LANES_OF(int) inside, whole_u, whole_v, found;
-    inside.all = ONE_IF((u >= 0) & (v >= 0) & (u <= 1) & (v <= 1) & (u + v <= (coordinate)(SIDES == 4 ? 2 : 1 + SLACK)));
+    LANES_OF(int) cell, whole_u, whole_v, found;
+    ints inside = ONE_IF((u >= 0) & (v >= 0) & (u <= 1) & (v <= 1));
+    if (SIDES == 3) inside &= ONE_IF(u + v <= (coordinate)(1 + SLACK));
+    inside &= ONE_IF((at->face.all >= 0) & (at->face.all < (FACE)counts.face_count));
     whole_u.all = clamp(TO(int, u * (1 << BITS)), (ints)0, (ints)ALL);
     whole_v.all = clamp(TO(int, v * (1 << BITS)), (ints)0, SIDES == 3 ? ALL - whole_u.all : (ints)ALL);
+    int start = counts.top_depth;
+    cell.all = TOP_CELL(TO(int, at->face.all) * inside, whole_u.all, whole_v.all, start) | (inside - 1);
     for (int i = 0; i < LANES; ++i) {
-        int first_u = whole_u.each[i], first_v = whole_v.each[i];
-        bool valid = inside.each[i] && at->face[i] >= 0 && at->face[i] < counts.face_count;
-        uint entry = valid ? search(counts, top, entries, at->face[i], first_u, first_v) : HOLE;
-        for (int nudge = 0; (entry & 7) == HOLE && valid && nudge < 9; ++nudge) {  // the rim of a hole is surface
-            whole_u.each[i] = clamp(first_u + nudge % 3 - 1, 0, ALL);
-            whole_v.each[i] = clamp(first_v + nudge / 3 - 1, 0, SIDES == 3 ? ALL - whole_u.each[i] : ALL);
-            entry = search(counts, top, entries, at->face[i], whole_u.each[i], whole_v.each[i]);
+        uint entry = cell.each[i] < 0 ? HOLE : top[cell.each[i]];
+        if (((entry & 7) == NODE | (entry & 7) == HOLE) && cell.each[i] >= 0) {
+            int first_u = whole_u.each[i], first_v = whole_v.each[i];
+            entry = descend(entry, start, entries, first_u, first_v);
+            for (int nudge = 0; (entry & 7) == HOLE && nudge < 9; ++nudge) {  // the rim of a hole is surface
+                int near_u = whole_u.each[i] = clamp(first_u + nudge % 3 - 1, 0, ALL);
+                int near_v = whole_v.each[i] = clamp(first_v + nudge / 3 - 1, 0, SIDES == 3 ? ALL - near_u : ALL);
+                entry = top[TOP_CELL((int)at->face.each[i], near_u, near_v, start)];
+                entry = descend(entry, start, entries, near_u, near_v);
+            }
         }
         found.each[i] = entry;
     }
 
-    ints kind = found.all & 7, depth = (found.all >> 3) & 31, number = (found.all >> 8) & 0xffffff, leaf = kind >> 2;
+    ints kind = found.all & 7, depth = (found.all >> 3) & 31, number = (found.all >> 8) & 0xffffff;
+    ints leaf = BILINEAR ? (ints)0 : kind >> 2;
     ints flip = FLIP(whole_u.all, whole_v.all, depth), scale = (1 - 2 * flip) * ((ints)1 << depth);
     coordinates s = TO(UV, scale) * u - TO(UV, (1 - 2 * flip) * ((whole_u.all >> (BITS - depth)) + flip));
     coordinates t = TO(UV, scale) * v - TO(UV, (1 - 2 * flip) * ((whole_v.all >> (BITS - depth)) + flip));

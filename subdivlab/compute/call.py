@@ -43,11 +43,11 @@ class Call:
         return call.results()[0]
     """
 
-    __slots__ = ("_device", "_kept", "_on_device", "_other_queues", "_outputs", "_overwritten", "_waits")
+    __slots__ = ("_device", "_kept", "_on_device", "_other_queues", "_outputs", "_overwritten")
 
     def __init__(self, device: Device, *inputs: AnyArray, on_device: bool = False) -> None:
         self._device = device
-        self._on_device, self._waits = on_device or not all(map(_is_host, inputs)), False
+        self._on_device = on_device or not all(map(_is_host, inputs))
         self._outputs: list[tuple[Rows, tuple[int, ...], Any, NDArray[Any] | None, bool]] = []
         self._other_queues: list[cl.CommandQueue] = []
         self._overwritten: list[cl.Buffer] = []
@@ -74,7 +74,6 @@ class Call:
             rows = new_rows(device, dtype, *sizes)
         else:
             direct = out is None or (out.flags.c_contiguous and out.flags.aligned)
-            self._waits = True
             host = out if out is not None and direct else device.memory.host_array(shape, dtype)
             rows = packed_rows(device.memory.borrow(host, write=True), dtype, *sizes)
         self._outputs.append((rows, shape, out, host, direct))
@@ -103,8 +102,6 @@ class Call:
     def results(self) -> list[AnyArray]:
         """The outputs, in the order declared. This waits only for those that are NumPy arrays."""
         device, results = self._device, []
-        if self._waits:
-            device.queue.finish()  # unlike a blocking read, this lets Intel's driver put the waiting thread to work
         for rows, shape, out, host, direct in self._outputs:
             if host is not None:
                 device.memory.receive(host, rows.buffer)

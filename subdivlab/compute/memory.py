@@ -29,6 +29,7 @@ class Memory:
         self.shared = device.kind == "cpu"  # kernels read and write host arrays in place
         self._device, self._largest = device, device.limits.largest_buffer
         self._alignment = 1 if device.driver == "PoCL" else device.handle.mem_base_addr_align // 8
+        self._any_pointer = self.shared and _takes_any_pointer(device.handle)
         self._buffers = MemoryPool(ImmediateAllocator(device.queue))
         self._host = HostPool()
 
@@ -80,6 +81,9 @@ class Memory:
         if not (self.shared and array.nbytes):
             return self.buffer(array.nbytes) if write else self.upload(array)
         self._check(array.nbytes)
+        if self._any_pointer and not watchers and (array.flags.writeable or array.nbytes < _SMALL):
+            # Making a buffer and mapping it would be most of a small call. PyOpenCL refuses read-only arrays here.
+            return cl.SVM(array if array.flags.writeable else array.copy())
         if not write and array.nbytes >= _SMALL and array.ctypes.data % self._alignment:
             given, array = array, self.host_array(array.shape, array.dtype)  # the driver would copy it to fresh pages
             array[...] = given
@@ -88,7 +92,9 @@ class Memory:
 
     def receive(self, array: NDArray[Any], buffer: cl.Buffer) -> None:
         """Wait until `array` holds what kernels wrote to the buffer borrowed for it."""
-        if self.shared and array.nbytes >= _SMALL:  # Intel's driver would copy it onto itself for a read
+        if isinstance(buffer, cl.SVM):
+            self._device.queue.finish()
+        elif self.shared and array.nbytes >= _SMALL:  # Intel's driver would copy it onto itself for a read
             whole = buffer, cl.map_flags.READ, 0, (array.nbytes,), np.uint8
             self._transfer(
                 "download", array, lambda queue, after: cl.enqueue_map_buffer(queue, *whole, wait_for=after)[1]
@@ -130,3 +136,11 @@ class Memory:
                 f"An array of {size_in_bytes(nbytes)} is too large for {self._device.label}, "
                 f"whose buffers hold {size_in_bytes(self._largest)} at most."
             )
+
+
+def _takes_any_pointer(handle: cl.Device) -> bool:
+    """Whether kernels can use any host memory as it is: OpenCL 2's fine-grained system sharing."""
+    try:
+        return bool(handle.svm_capabilities & cl.device_svm_capabilities.FINE_GRAIN_SYSTEM)
+    except (cl.Error, AttributeError):  # the driver, or PyOpenCL's build, has OpenCL 1.2 only
+        return False

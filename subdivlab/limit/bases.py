@@ -20,7 +20,7 @@ POWERS = {4: [(i, j) for j in range(4) for i in range(4)], 3: [(i, j) for j in r
 _HEXAGON = [(1, 0), (0, 1), (-1, 1), (-1, 0), (0, -1), (1, -1)]
 # What each corner adds to a patch, in steps along its leaving edge and back along its arriving one.
 _CORNER_POINTS = {4: [(0, 0), (-1, 0), (-1, 1), (-1, -1)], 3: [(0, 0), (-1, 1), (-1, 0), (0, -1)]}
-_B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 # A triangle's corner, for `mirror_matrix`: inside the surface, in one of three faces beside a crease, or between two.
 INSIDE, FIRST, MIDDLE, LAST, ALONE = range(5)
@@ -67,7 +67,7 @@ def subdivided(size: int, coarse: Field) -> Field:
 def spline_matrix(size: int) -> Reals:
     """(16, slots): the bicubic B-spline, or the quartic box spline, of a regular face."""
     if size == 4:
-        return np.array([[_B_SPLINE[i, x + 1] * _B_SPLINE[j, y + 1] for x, y in SLOTS[4]] for i, j in POWERS[4]])
+        return np.array([[B_SPLINE[i, x + 1] * B_SPLINE[j, y + 1] for x, y in SLOTS[4]] for i, j in POWERS[4]])
     # A quartic is fixed by its values on the grid of level 2, and its coefficients are twelfths.
     fine = subdivided(3, subdivided(3, field_of(SLOTS[3])))
     values = [fine(x, y) / 2 + _ring_sum(fine, x, y) / 12 for x, y in POWERS[3]]

@@ -10,10 +10,14 @@ import numpy as np
 
 from subdivlab.limit import bases
 from subdivlab.limit.sectors import CLOSED, JOINED, OPEN, OUTER, Sector
+from subdivlab.limit.strips import Strip
 from subdivlab.mesh.arrays import Indices, Mask, marked
 from subdivlab.mesh.creases import CORNER, CREASE, SMOOTH, vertex_rule
 from subdivlab.mesh.rules import INFINITE
 from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import Topology
+
+_FEWEST_STRIPS = 8  # that are worth matrices of their own. Others have twice as many at the next level
 
 
 class Leaves(NamedTuple):
@@ -67,6 +71,27 @@ class Corners:
             fits &= inside[chosen, across]
         leaf[chosen] = fits
         return settled & ~_any(irregular), leaf, turn[fits]
+
+    def strips(self, faces: Indices) -> Iterator[tuple[Strip, Indices]]:
+        """The faces that lie along a straight crease of even, finite sharpness, by kind."""
+        structure, topology = self._structure, self._topology
+        if self._size != 4 or structure.rules.creasing != "uniform" or not len(structure.fading_edges):
+            return
+        edges, vertices = structure.data_sharpness
+        special = self._on_other_polygons(topology) | (vertices > 0)
+        plain = (self._shape == CLOSED) & (self._faces == 4) & ~special.take(topology.corners)
+        creases = np.where(plain, topology.count_at_vertices(edges > 0).take(topology.corners), 9).take(faces)
+        leaving = edges.take(topology.sides >> 1)
+        chosen = np.flatnonzero(creases @ np.ones(4, int) == 4)
+        side = leaving.take(faces[chosen]).argmax(axis=1)
+        first, second = faces[chosen, side], faces[chosen, (side + 1) % 4]
+        sharpness, ahead = leaving[first], self._ahead
+        fits = (leaving[ahead[ahead[first]]] == sharpness) & (leaving[self._behind[second]] == sharpness)
+        fits &= (sharpness > 0) & (sharpness < INFINITE)
+        values, kinds = np.unique(sharpness[fits], return_inverse=True)
+        chosen, kinds = chosen[fits], 4 * kinds + side[fits]
+        for kind in np.flatnonzero(np.bincount(kinds) >= _FEWEST_STRIPS).tolist():
+            yield Strip(kind % 4, float(values[kind // 4])), chosen[kinds == kind]
 
     def control_points(self, faces: Indices) -> Indices:
         """(faces, SLOTS). Where a sharp edge is in the way, the face's first vertex stands in."""
@@ -129,9 +154,13 @@ class Corners:
         structure, surface = self._structure, self._structure.surface
         vertices = marked(surface.edges[structure.fading_edges], surface.vertex_count)
         vertices |= (structure.vertex_sharpness > 0) & (structure.vertex_sharpness < INFINITE)
-        if not structure.gridded:
-            vertices[surface.corners[(surface.polygons.sizes != self._size).repeat(surface.polygons.sizes)]] = True
-        return vertices.take(surface.corners)
+        return (vertices | self._on_other_polygons(surface)).take(surface.corners)
+
+    def _on_other_polygons(self, topology: Topology) -> Mask:
+        """The vertices of faces that are not of the regular size."""
+        sizes = topology.polygons.sizes
+        corners = [] if self._structure.gridded else topology.corners[(sizes != self._size).repeat(sizes)]
+        return marked(np.asarray(corners, int), topology.vertex_count)
 
     # Tables by corner. Each ends in a -1, so that a walk that meets a sharp edge stays at -1.
 

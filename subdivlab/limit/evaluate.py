@@ -126,6 +126,7 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
         "BATCH": batch,
         "LANES": min(batch, 16),
         "PREFETCH": batch > 1 and table.device.driver.startswith(("PoCL", "Intel")),
+        "BILINEAR": table.linear and table.size == 4,
         "FACE": c_type(face.dtype),
         "UV": c_type(uv.dtype),
         "WANTED": sum(1 << OUTPUTS.index(name) for name in targets),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from subdivlab.limit.bases import SLOTS, mirror_matrix
+from subdivlab.limit.bases import SLOTS, spline_matrix
 from subdivlab.limit.patches import Polynomials
 from subdivlab.limit.records import LINEAR
 from subdivlab.limit.table import PatchTable
@@ -63,7 +63,7 @@ def control_points(data: Polynomials, patch: int) -> Reals:
     table, count = data.table, data.table.regular_count + data.table.leaf_count
     if isinstance(patch, bool) or not isinstance(patch, int | np.integer) or not 0 <= patch < count:
         raise IndexError(f"There is no patch {patch!r}; they run from 0 to {count - 1}.")
-    first, columns, _, state = table.device.read(table.records[int(patch)]).tolist()
+    first, columns, matrix, state = table.device.read(table.records[int(patch)]).tolist()
     indices = table.device.read(table.indices[first : first + columns])
     pool = table.device.wrap(data.points.buffer, (data.points.rows, data.width), table.wide)
     points = table.device.read(pool[int(indices.min()) : int(indices.max()) + 1])[indices - indices.min()]
@@ -71,5 +71,6 @@ def control_points(data: Polynomials, patch: int) -> Reals:
         points = points[1:-2] + points[0]
     elif patch < table.regular_count and table.codes[patch] != LINEAR:
         by_row = np.lexsort(np.transpose(SLOTS[table.size]))
-        points = (mirror_matrix(table.size, int(table.codes[patch])) @ points)[by_row]
+        polynomial = table.device.read(table.matrices[matrix : matrix + columns]).T @ points
+        points = np.linalg.lstsq(spline_matrix(table.size), polynomial)[0][by_row]
     return points.astype(data.dtype)

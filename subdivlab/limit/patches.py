@@ -18,7 +18,7 @@ from subdivlab.refine.tables import as_struct
 
 # How many depths of each leaf are stored, and in how many patches at most. Each depth leaves a quarter of the rest.
 # On a GPU one sample that is not stored holds up its neighbours.
-_STORED_ON_CPU, _STORED_ON_GPU = (3, 200_000), (5, 4_000_000)
+_STORED_ON_CPU, _STORED_ON_GPU = (3, 800_000), (5, 4_000_000)
 _STORED_SHARE = 1 / 8  # of the device's largest buffer
 _MOST_BYTES_ON_CPU = 200e6  # where they share the host's memory with the table and its building
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from subdivlab.limit.corners import Leaves
 from subdivlab.limit.hubs import Hubs, hub_table, hubs
 from subdivlab.limit.powers import leaf_table
 from subdivlab.limit.sectors import CLOSED, OUTER
+from subdivlab.limit.strips import Strip
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
 
 MOST_PATCHES = 2**24 - 1
@@ -40,6 +42,25 @@ class Records:
         self.codes.append(codes.astype(np.int8))
         self.regular_count += len(points)
         return self._numbers(self.regular_count, len(points))
+
+    def add_strips(self, points: Indices, strip: Strip) -> Indices:
+        """Add the patches of faces with the given control points. Returns their (faces, patches) numbers."""
+        count = len(points) * strip.patch_count
+        self.check_room(count)
+        records = self._records(points, np.zeros(len(points), int), _strip_table, strip).repeat(strip.patch_count, 0)
+        records.reshape(len(points), -1, 4)[..., 2] += 16 * np.arange(strip.patch_count, dtype=np.int32)
+        self._regular.append(records)
+        self.codes.append(np.zeros(count, np.int8))
+        self.regular_count += count
+        return self._numbers(self.regular_count, count).reshape(len(points), -1)
+
+    def check_room(self, count: int) -> None:
+        """Refuse `count` more patches if they are too many."""
+        if self.regular_count + self.leaf_count + count > MOST_PATCHES:
+            raise TooLargeError(
+                f"The limit surface needs more than {MOST_PATCHES:,} patches. An edge of finite sharpness s "
+                "takes about 6 * 2**s of them, and one of sharpness 10 takes none."
+            )
 
     def add_leaves(self, leaves: Leaves) -> Indices:
         """Add leaves of one kind of sector. Returns their numbers among the leaves."""
@@ -118,3 +139,8 @@ class Records:
 
 def _regular_table(size: int, code: int) -> Reals:
     return (linear_matrix(size) if code == LINEAR else spline_matrix(size) @ mirror_matrix(size, code)).T
+
+
+@lru_cache(32)
+def _strip_table(strip: Strip, _: int) -> Reals:
+    return strip.matrices()

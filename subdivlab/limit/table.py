@@ -9,11 +9,10 @@ import numpy as np
 import pyopencl as cl
 
 from subdivlab.compute.device import Device
-from subdivlab.errors import TooLargeError
 from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.corners import Corners
 from subdivlab.limit.places import Places
-from subdivlab.limit.records import LINEAR, MOST_PATCHES, Records
+from subdivlab.limit.records import LINEAR, Records
 from subdivlab.limit.tree import LEAF, REGULAR, Tree, entry
 from subdivlab.mesh.arrays import Indices, Mask, ranges
 from subdivlab.mesh.edits import Edit
@@ -58,7 +57,7 @@ class PatchTable:
     def __init__(
         self, device: Device, ptex: Ptex, hierarchy: Hierarchy, channel: Channel, edits: Sequence[Edit]
     ) -> None:
-        self.device, self.size = device, channel.structure.rules.face_size
+        self.device, self.size, self.linear = device, channel.structure.rules.face_size, channel.structure.linear
         self.tree, self.levels = Tree(ptex.count, self.size), list[Level]()
         self.point_count, self._records = 0, Records(self.size)
         shown = np.flatnonzero(~channel.structure.holes)
@@ -74,7 +73,11 @@ class PatchTable:
         *lists, matrices, steps = records.finish(self.point_count)
         self.top_depth, top = self.tree.top()
         arrays = top, self.tree.entries, *lists, matrices.astype(self.wide, copy=False)
-        self.top, self.entries, self.records, self.indices, self.matrices = map(device.array, arrays)
+        self.top, self.entries, self.records, self.indices, self.matrices = tables = [
+            device.empty(array.shape, array.dtype) for array in arrays
+        ]
+        for table, array in zip(tables, arrays, strict=True):  # pooled memory is much quicker to fill than fresh
+            device.memory.write(table.base_data, array)
         self.hub_steps = [StencilTable(step, device=device) for step in steps]
 
     def _add_level(
@@ -98,11 +101,7 @@ class PatchTable:
         ready = ~held[waiting.faces] & (part.gridded or part.surface.polygons.sizes[waiting.faces] == self.size)
         ready[ready] = self._make_patches(records, part, waiting.where(ready), level.start)
         waiting = waiting.where(~ready)
-        if records.regular_count + records.leaf_count + 4 * len(waiting.faces) > MOST_PATCHES:
-            raise TooLargeError(
-                f"The limit surface needs more than {MOST_PATCHES:,} patches. An edge of finite sharpness s "
-                "takes about 6 * 2**s of them, and one of sharpness 10 takes none."
-            )
+        records.check_room(4 * len(waiting.faces))
         for group in _groups(part.surface, waiting):
             kept = np.flatnonzero(part.surface.faces_around(np.r_[group.faces, np.flatnonzero(held)]))
             if len(kept) > 0.8 * len(held):
@@ -130,7 +129,12 @@ class PatchTable:
             numbers = records.add_leaves(group._replace(rings=group.rings + start, outer=group.outer + start))
             members = group.members
             self.tree.set(leaves.slots[members], entry(numbers, leaves.depths[members], LEAF + turns[members]))
-        return regular | leaf
+        done = regular | leaf
+        for strip, members in corners.strips(faces):
+            numbers = records.add_strips(corners.control_points(faces[members]) + start, strip)
+            strip.plant(self.tree, ready.slots[members], ready.depths[members], numbers)
+            done[members] = True
+        return done
 
     def _children(self, parent: Structure, waiting: _Open) -> _Open:
         """The children of a face of regular size go below it in the tree. Those of any other are Ptex faces."""

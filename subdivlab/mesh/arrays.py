@@ -1,9 +1,8 @@
 """Checking users' arrays, and the array types of this layer."""
 
-import operator
 import struct
+from collections import deque
 from collections.abc import Iterable
-from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -84,7 +83,8 @@ def integers(data: Any, what: str) -> Indices:
 
 def joined_integers(lists: Iterable[Iterable[Any]], what: str) -> Indices:
     """Lists of integers, end to end."""
-    flat: list[Any] = reduce(operator.iadd, lists, [])
+    flat: list[Any] = []
+    deque(map(flat.extend, lists), maxlen=0)
     try:
         return np.frombuffer(struct.pack(f"{len(flat)}q", *flat), np.int64)  # quicker than NumPy, and refuses floats
     except struct.error:

@@ -161,7 +161,7 @@ def _flattened(faces: Any) -> tuple[Indices, Indices]:
     try:
         faces = faces if isinstance(faces, list) else list(faces)
         sizes = np.fromiter(map(len, faces), np.int32, len(faces))
-        if not any(issubclass(kind, np.ndarray) for kind in set(map(type, faces))):
+        if not (faces and isinstance(faces[0], np.ndarray)):
             return joined_integers(faces, "faces"), sizes
         if (corners := np.concatenate(faces)).ndim == 1:
             return integers(corners, "faces"), sizes

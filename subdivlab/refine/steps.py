@@ -18,7 +18,7 @@ from subdivlab.refine.tables import Tables, as_struct
 _CPU = {"LINES": 16, "RUN": 256, "BATCHED": 1, "RING": 1, "GROUP": 1}
 _GPU = {"LINES": 2, "RUN": 1, "BATCHED": 0, "RING": 3}
 _GATHERED_NUMBERS = 50  # in local memory for each work-item, at most
-_POINTS_IN_A_BATCH = 4096
+_POINTS_IN_A_BATCH, _BATCHES_A_CORE = 4096, 16
 _SMALL_FACE = 12  # a GPU would rather work out the centres of such faces again than wait for another launch
 
 
@@ -80,9 +80,9 @@ def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     centres_first = not cells and not tables.linear and (shape["BATCHED"] or tables.largest_face > _SMALL_FACE)
 
     kernel = program.kernels[f"step_{cells if cells <= 4 else 'n'}"]
-    launches = []
+    launches, batches = [], min(1 + rows[1] // _POINTS_IN_A_BATCH, _BATCHES_A_CORE * device.limits.compute_units)
     for tasks in [range(centres_start, end), range(centres_start)] if centres_first else [range(end)]:
-        items = 1 + rows[1] // _POINTS_IN_A_BATCH if shape["BATCHED"] else len(tasks) * int(values["SPREAD"])
+        items = batches if shape["BATCHED"] else len(tasks) * int(values["SPREAD"])
         arguments = step_arguments(tables, level, dtype, tasks, rows, bool(centres_first))
         launches.append(Launch(kernel, -(-items // group) * group, (group, 1), arguments))
     return Step(launches, rows[1])

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
-from subdivlab.limit import patches, table
+from subdivlab.limit import corners, patches, table
 from tests.cages import random_cage, random_edits, random_samples
 
 CAGE = sl.shapes.cylinder(5, creases={(0, 1): 1.5, (5, 6): 10}, holes=[2])
@@ -216,3 +216,26 @@ def test_a_surface_its_samples_and_its_stencils_pickle(device):
     assert_array_equal(copy.evaluate(face, uv, derivatives=2).du, at.du)
     assert_array_equal(samples.mean_curvature, at.mean_curvature)
     assert_allclose(stencils.dv @ copy.cage.points, at.dv, atol=1e-13)
+
+
+@pytest.mark.parametrize("sharpness", [0.4, 1, 2.25, 5])
+def test_patches_along_straight_creases_are_those_that_refining_gives(sharpness, monkeypatch):
+    torus = sl.shapes.torus(9, 8)
+    points = torus.points + np.random.default_rng(0).normal(size=torus.points.shape) / 20
+    loops = [
+        edge for edge in torus.edges.tolist() if edge[0] // 8 == edge[1] // 8 == 3 or edge[0] % 8 == edge[1] % 8 == 2
+    ]
+    cage = torus.replace(points=points, creases=dict.fromkeys(map(tuple, loops), sharpness))
+    surfaces = []
+    for fewest in 1, 10**9:
+        monkeypatch.setattr(corners, "_FEWEST_STRIPS", fewest)
+        surfaces.append(sl.LimitSurface(cage))
+    quick, refined = surfaces
+    assert quick.polynomials.table.indices.size < refined.polynomials.table.indices.size  # so it has strips
+    face, uv = random_samples(quick, 5000)
+    for name, expected in refined.evaluate(face, uv, 2).arrays.items():
+        assert_allclose(quick.evaluate(face, uv, 2).arrays[name], expected, atol=1e-11)
+    found = quick.find(face, uv), refined.find(face, uv)
+    assert_array_equal(quick.patches.origin[found[0]], refined.patches.origin[found[1]])
+    deepest = quick.patches.depth[found[0]].argmax()
+    assert_allclose(quick.control_points(found[0][deepest]), refined.control_points(found[1][deepest]), atol=1e-13)

@@ -21,7 +21,7 @@ def both_ways(cage, level, data, attribute=None):
 def test_a_leap_gives_what_its_steps_give(seed):
     cage, attribute = random_cage(seed), [None, "uv"][seed % 6 == 0]
     result, expected, leapt = both_ways(cage, 6 + seed // 5 % 2, cage.values(attribute), attribute)
-    assert leapt
+    assert leapt or cage.channel(attribute).structure.linear
     assert_allclose(result, expected, atol=1e-14)
 
 
@@ -40,4 +40,19 @@ def test_frames_leap_where_every_ring_fits_a_work_group(sides, leaps):
     cage = sl.shapes.cone(sides)
     result, expected, leapt = both_ways(cage, 6, np.stack([cage.points, -2 * cage.points]))
     assert leapt == leaps
+    assert_allclose(result, expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+@pytest.mark.parametrize(("seed", "level"), [(0, 3), (1, 2), (1, 6), (2, 5), (5, 4), (6, 9), (10, 6)])
+def test_linear_data_is_the_same_in_one_launch_as_step_by_step(device, monkeypatch, kind, seed, level):
+    cage = random_cage(seed)
+    cage = cage.replace(attributes={"x": sl.Varying(cage.points)})
+    still = [sl.Edit(each, [0], [0], attribute="x") for each in range(level)]
+    expected = sl.Refiner(cage.replace(edits=still), level)(cage.points, attribute="x")
+    monkeypatch.setattr(device, "kind", kind)
+    refiner, result = sl.Refiner(cage, level), np.full_like(expected, np.nan)
+    with sl.profile() as profile:
+        refiner(cage.points, result, attribute="x")
+    assert "interpolate" in profile.totals()
     assert_allclose(result, expected, atol=1e-14)

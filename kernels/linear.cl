@@ -1,0 +1,55 @@
+// Many linear steps in one launch: each point is interpolated straight from the corners of its edge or patch.
+//
+// Tasks are the vertices, runs along edges, and runs across patches. A CPU runs along rows, a band of them at a time.
+// On a GPU each work-item goes up a column, so that neighbours write neighbouring numbers.
+//
+// Constants: those of the files above; COLUMNS; RUN, the points of a run; BAND, the runs of a task.
+
+// Points `start` onward of a line, which has the value `from + t * step` at point t.
+INLINE void fill(Job job, Line line, int start, int count, value from, value step) {
+    int bend = (SIDES == 3) * line.bend, stride = line.stride + bend * (start - 1);
+    global real *place = job.target + (ptrdiff_t)point_of(line, start) * WIDTH;
+    real t = start;
+    for (int left = min(count, line.last - start); left > 0; --left, ++t, place += stride * WIDTH, stride += bend)
+        WRITE(place, from + t * step);
+}
+
+INLINE void fill_edge(Job job, uint task, uint runs) {
+    int edge = task / runs, n = job.new.n, count = COLUMNS ? 1 : RUN;
+    int4 record = edge_record(job.cage, edge);
+    value from = load(job.source, record.s0), step = (load(job.source, record.s1) - from) * (1 / (real)n);
+    fill(job, along_side(job.new, 2 * edge, 0, 0, n), 1 + task % runs * count, count, from, step);
+}
+
+INLINE void fill_patch(Job job, uint task) {
+    uint n = job.new.cells, bands = max(n / BAND, 1u), runs = max(n / RUN, 1u), run = task >> log_2(bands);
+    int patch = run >> log_2(runs), first = (task & (bands - 1)) * BAND, start = 1 + (run & (runs - 1)) * RUN;
+    Frame f = frame_of(job.cage, job.old, patch);
+    Line bottom = row_of(job.old, f, 0), top = row_of(job.old, f, 1);
+    value origin = load(job.source, bottom.head), x = load(job.source, bottom.tail), y = load(job.source, top.head);
+    value twist = SIDES == 4 ? (load(job.source, top.tail) - x) - (y - origin) : 0;
+    value forth = (COLUMNS ? y : x) - origin, aside = (COLUMNS ? x : y) - origin;
+    real unit = 1 / (real)n;
+    for (int i = first + 1; i <= first + BAND && i < n + (PINWHEEL && !COLUMNS); ++i) {
+        int last = SIDES == 3 ? n - i : n + (PINWHEEL && COLUMNS);
+        Line line = through(job.new, patch, COLUMNS ? i : 1, COLUMNS ? 1 : i, !COLUMNS, COLUMNS, 0, 0, last);
+        fill(job, line, start, RUN, origin + i * unit * aside, (forth + i * unit * twist) * unit);
+    }
+}
+
+KERNEL interpolate(Leap leap, global const int *restrict tables, uint tasks, global const real *restrict source,
+                   long source_start, global real *restrict target, long target_start) {
+    Job whole = job_of(leap, tables, 0, 0, source + source_start, target + target_start);
+    uint task = (uint)get_global_id(0) / SPREAD, runs = COLUMNS ? whole.new.n - 1 : max(whole.new.n / RUN, 1);
+    uint centres = leap.size.vertices, edges = centres + PINWHEEL * leap.size.faces;
+    uint patches = edges + leap.size.edges * runs;
+    if (task >= tasks) return;
+    EACH_COLUMN(column, (uint)get_global_id(0)) {
+        Job job = whole;
+        job.source += column, job.target += column;
+        int2 kept = (int)task + (task >= centres) * ((int2)(job.old.first_centre, job.new.first_centre) - (int)centres);
+        if (task < edges) store(job.target, kept.s1, load(job.source, kept.s0));
+        else if (task < patches) fill_edge(job, task - edges, runs);
+        else fill_patch(job, task - patches);
+    }
+}
