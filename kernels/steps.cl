@@ -7,7 +7,7 @@
 //
 // Constants: those of the files above; GROUP, the work-group's size; RUN, the cells of a run or along a tile; LINES,
 // the rows of a tile; BATCHED, whether a work-item does many tasks, as suits a CPU, or one, as suits a GPU; RING, the
-// neighbours of a vertex that are read at once.
+// neighbours of a vertex that are read at once; CELLS and NAME, of the kernel.
 
 // A GPU writes short rows at half speed or less, unless its work-group gathers them and writes them in order.
 #define GATHERED (!BATCHED && SPREAD == 1 && WIDTH > 1)
@@ -16,19 +16,17 @@
 INLINE value old_point(Job job, int point) { return load(job.source, point); }
 INLINE value on_line(Job job, Line line, int t) { return old_point(job, point_of(line, t)); }
 
-// A loop of a power of two rounds. Up to four are written out, because Intel's compiler ignores requests to unroll.
-#define ROUND(i, start, round, count, ...) if (round < (count)) { int i = (start) + round; __VA_ARGS__ }
-#if BATCHED
-#define REPEAT(i, start, count, ...)                                                     \
-    if ((count) > 4) {                                                                   \
+// A loop of a power of two rounds: `count`, which is `known` if that is under 8. Those are written out, because
+// Intel's compiler ignores requests to unroll. Dead branches cost no time to compile if they are on constants.
+#define ROUND(i, start, round, known, ...) if (round < (known)) { int i = (start) + round; __VA_ARGS__ }
+#define REPEAT(i, start, count, known, ...)                                              \
+    if ((known) > 4) {                                                                   \
         for (int i = (start); i < (start) + (count); ++i) __VA_ARGS__                    \
     } else {                                                                             \
-        ROUND(i, start, 0, count, __VA_ARGS__) ROUND(i, start, 1, count, __VA_ARGS__)    \
-        ROUND(i, start, 2, count, __VA_ARGS__) ROUND(i, start, 3, count, __VA_ARGS__)    \
+        ROUND(i, start, 0, known, __VA_ARGS__) ROUND(i, start, 1, known, __VA_ARGS__)    \
+        ROUND(i, start, 2, known, __VA_ARGS__) ROUND(i, start, 3, known, __VA_ARGS__)    \
     }
-#else
-#define REPEAT(i, start, count, ...) ROUND(i, start, 0, count, __VA_ARGS__) ROUND(i, start, 1, count, __VA_ARGS__)
-#endif
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
 
 // Slots 0 and 1 are neighbours in the target, and so are 2 and 3, and so on.
 INLINE int place_of(int slot) { return 2 * ((slot >> 1) * GROUP + get_local_id(0)) + (slot & 1); }
@@ -52,7 +50,7 @@ INLINE void refine_row(Job job, Frame f, int y, int start, int slot, bool top) {
     Window w;
     w.a0 = on_line(job, a, start - 1), w.b0 = on_line(job, b, start - 1), w.c0 = on_line(job, c, start - 1);
     w.a1 = on_line(job, a, start), w.b1 = on_line(job, b, start), w.c1 = on_line(job, c, start);
-    REPEAT(x, start, min(job.old.cells, RUN), {
+    REPEAT(x, start, min(job.old.cells, RUN), LESSER(CELLS, RUN), {
         if (SIDES == 3 && x >= b.last) return;
         w.a2 = on_line(job, a, x + 1), w.b2 = on_line(job, b, x + 1), w.c2 = on_line(job, c, x + 1);
         if (y && x) emit(job, slot, even + 2 * x, on_vertex(w));
@@ -74,7 +72,7 @@ INLINE void refine_tile(Job job, int task) {
         x -= m - y, y = m - y;
     }
     Frame f = frame_of(job.cage, job.old, patch);
-    REPEAT(row, y, lines, { refine_row(job, f, row, x, 4 * (row - y), false); })
+    REPEAT(row, y, lines, LESSER(CELLS, LINES), { refine_row(job, f, row, x, 4 * (row - y), false); })
     if (PINWHEEL && y + lines == m) refine_row(job, f, m, x, 4 * LINES, true);
 }
 
@@ -90,7 +88,7 @@ INLINE void refine_edge(Job job, int edge, int4 record, int start, int kind, glo
     Window w;  // a runs the other way
     w.a0 = on_line(job, a, n + 1 - start), w.b0 = on_line(job, b, start - 1), w.c0 = on_line(job, c, start - 1);
     w.a1 = on_line(job, a, n - start), w.b1 = on_line(job, b, start), w.c1 = on_line(job, c, start);
-    REPEAT(t, start, min(n, RUN), {
+    REPEAT(t, start, min(n, RUN), LESSER(CELLS << PINWHEEL, RUN), {
         w.a2 = on_line(job, a, n - 1 - t), w.b2 = on_line(job, b, t + 1), w.c2 = on_line(job, c, t + 1);
         value crease = LINEAR ? w.b1 : spline(w.b0, w.b1, w.b2), middle = midpoint(w.b1, w.b2);
         if (kind == FADING) {
@@ -157,8 +155,8 @@ INLINE void refine_vertex(Job job, int vertex) {
                 for (int k = 0; k < RING; ++k) {
                     int2 entry = vload2(min(i + k, record.s2 - 1), cage.tables + cage.size.rings);
                     value near = old_point(job, neighbour(job, entry.s0, entry.s1)), far = centre;
-                    if (SIDES == 4 && job.old.cells) far = old_point(job, diagonal(cage, job.old, entry.s0));
-                    if (!job.old.cells) far = face_point(job, entry.s0);
+                    if (SIDES == 4 && CELLS) far = old_point(job, diagonal(cage, job.old, entry.s0));
+                    if (!CELLS) far = face_point(job, entry.s0);
                     if (i + k < record.s2) spokes += near - centre, diagonals += far - centre;
                 }
             }
@@ -177,7 +175,7 @@ INLINE void refine_vertex(Job job, int vertex) {
 
 INLINE value refined_centre(Job job, int face) {
     int m = job.old.cells;
-    if (!m) return centroid(job, face);
+    if (!CELLS) return centroid(job, face);
     value centre = old_point(job, job.old.first_centre + face), spokes = 0, diagonals = 0;
     if (LINEAR) return centre;
     int2 range = corners_of(job.cage, face);
@@ -211,9 +209,9 @@ INLINE int first_centre(Job job) { return job.step.size.vertices + job.step.size
 INLINE void do_tasks(Job job) {
     int runs = job.step.size.vertices, centres = first_centre(job), tiles = centres + PINWHEEL * job.step.size.faces;
     EACH_TASK(vertex, 0, runs) refine_vertex(job, vertex);
-    EACH_TASK(run, runs, centres) job.old.cells ? refine_run(job, run) : refine_polygon_edge(job, run);
+    EACH_TASK(run, runs, centres) CELLS ? refine_run(job, run) : refine_polygon_edge(job, run);
     if (PINWHEEL) EACH_TASK(face, centres, tiles) emit(job, 0, job.new.first_centre + face, refined_centre(job, face));
-    if (job.old.cells) EACH_TASK(tile, tiles, INT_MAX) refine_tile(job, tile);
+    if (CELLS) EACH_TASK(tile, tiles, INT_MAX) refine_tile(job, tile);
 }
 
 // Write what the work-group has gathered in some slots.
@@ -226,7 +224,8 @@ INLINE void scatter(Job job, int first_slot, int last_slot) {
     }
 }
 
-INLINE void do_step(Job job, int cells) {
+INLINE void do_step(Job job) {
+    int cells = CELLS < 8 ? CELLS : max(job.step.cells, 8);
     job.old = level_of(job.cage, cells), job.new = level_of(job.cage, max(2 * cells, 1));
     job.source += get_global_id(1) * job.step.source_rows * WIDTH;
     job.target += get_global_id(1) * job.step.target_rows * WIDTH;
@@ -243,22 +242,13 @@ INLINE void do_step(Job job, int cells) {
 #endif
 }
 
-// Small patches have kernels of their own, in which the compiler knows their size.
-#define STEP(name, cells)                                                                                             \
-    KERNEL name(Step step, global const int *restrict tables, global const int *restrict crease_sides,                \
-                global const real *restrict weights, global const real *restrict source, long source_start,           \
-                global real *restrict target, long target_start) {                                                    \
-        local real gathered[GROUP * SLOTS * LANES];                                                                   \
-        local int destinations[GROUP * SLOTS];                                                                        \
-        Job job = {step, {step.size, tables}, {0}, {0}, crease_sides, weights, source + source_start,                 \
-                   target + target_start, gathered, destinations};                                                    \
-        do_step(job, cells);                                                                                          \
-    }
-
-#if PINWHEEL
-STEP(step_0, 0)
-#endif
-STEP(step_1, 1)
-STEP(step_2, 2)
-STEP(step_4, 4)
-STEP(step_n, max(step.cells, 8))
+// Small patches have programs of their own, in which the compiler knows their size. CELLS is 8 for all the others.
+KERNEL NAME(Step step, global const int *restrict tables, global const int *restrict crease_sides,
+            global const real *restrict weights, global const real *restrict source, long source_start,
+            global real *restrict target, long target_start) {
+    local real gathered[GROUP * SLOTS * LANES];
+    local int destinations[GROUP * SLOTS];
+    Job job = {step, {step.size, tables}, {0}, {0}, crease_sides, weights, source + source_start,
+               target + target_start, gathered, destinations};
+    do_step(job);
+}

@@ -60,9 +60,6 @@ def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     room = min(device.limits.work_group, device.limits.local_memory // (_GATHERED_NUMBERS * dtype.itemsize), 128)
     shape = _CPU if device.kind == "cpu" else _GPU | {"GROUP": 1 << (room.bit_length() - 1)}
     group = shape["GROUP"]
-    program = device.program(
-        "values", "numbering", "masks", "lines", "job", "steps", **values, **shape, **tables.scheme
-    )
 
     n = 1 << level
     cells = n >> pinwheel  # along the side of a patch: a face, or a pinwheel's corner
@@ -79,7 +76,8 @@ def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     rows = [refined_counts(tables.counts, triangles, each)[0] for each in (level, level + 1)]
     centres_first = not cells and not tables.linear and (shape["BATCHED"] or tables.largest_face > _SMALL_FACE)
 
-    kernel = program.kernels[f"step_{cells if cells <= 4 else 'n'}"]
+    name, files = f"step_{cells if cells <= 4 else 'n'}", ("values", "numbering", "masks", "lines", "job", "steps")
+    kernel = device.program(*files, **values, **shape, **tables.scheme, CELLS=min(cells, 8), NAME=name).kernels[name]
     launches, batches = [], min(1 + rows[1] // _POINTS_IN_A_BATCH, _BATCHES_A_CORE * device.limits.compute_units)
     for tasks in [range(centres_start, end), range(centres_start)] if centres_first else [range(end)]:
         items = batches if shape["BATCHED"] else len(tasks) * int(values["SPREAD"])
