@@ -1,11 +1,12 @@
 """Print subdivlab's times beside its peers' on the device at hand."""
 
 import argparse
+import json
 from pathlib import Path
 from pkgutil import resolve_name
 
 import subdivlab as sl
-from benchmarks import cages
+from benchmarks import cages, report
 
 SUITES = {
     "refinement": "refinement:run",
@@ -16,6 +17,9 @@ SUITES = {
     "bandwidth": "bandwidth:run",
     "queries": "queries:run",
     "lab": "lab:run",
+    "features": "features:run",
+    "gradients": "features:gradients",
+    "tiles": "features:tiles",
     "files": "files:run",
     "large-files": "files:scaling",
 }
@@ -30,6 +34,7 @@ def main():
     parser.add_argument("--kinds", nargs="*", choices=cages.KINDS, default=list(cages.KINDS), help="of generated cage")
     parser.add_argument("--faces", nargs="+", type=int, default=[1_500, 24_000], help="of each generated cage")
     parser.add_argument("--files", nargs="+", type=Path, default=[], help="more cages to time")
+    parser.add_argument("--save", type=Path, help="a file to add the results to, for benchmarks.page")
     options = parser.parse_args()
 
     device = sl.device(options.device)
@@ -38,6 +43,10 @@ def main():
     chosen |= {path.stem: cages.loaded(path) for path in options.files}
     for suite in options.suites:
         resolve_name(f"benchmarks.{SUITES[suite]}")(device, chosen)
+        if options.save:
+            with options.save.open("a", encoding="utf-8") as file:
+                file.writelines(json.dumps(table) + "\n" for table in report.results)
+        report.results.clear()
 
 
 main()

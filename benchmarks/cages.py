@@ -40,6 +40,14 @@ def smooth(count, seed=0):
     return sl.Mesh(fine.points, fine.faces)
 
 
+def decorated(cage):
+    """With texture coordinates that have seams, and a wide attribute."""
+    random, faces = np.random.default_rng(0), cage.faces
+    _, islands = np.unique(2 * faces + (cage.points[faces[:, :1], 0] > 0), return_inverse=True)
+    uv = sl.FaceVarying(random.random((islands.max() + 1, 2)), islands.ravel())
+    return cage.replace(attributes={"uv": uv, "weights": random.random((len(cage.points), 32))})
+
+
 KINDS = {
     "smooth": smooth,
     "quads": quads,

@@ -13,7 +13,7 @@ import numpy as np
 import subdivlab as sl
 from benchmarks import cages
 from benchmarks.refinement import level_near
-from benchmarks.report import best
+from benchmarks.report import best, heading, row
 from subdivlab.lab.picture.shading import unit
 from subdivlab.lab.view.picking import Ray
 
@@ -36,7 +36,7 @@ def run(device, chosen):
     """`chosen` maps names to cages. Those too large to refine to about 25,000 vertices are not dragged."""
     start_up(device)
     usual = {"cube": sl.shapes.cube(), "rocket": sl.shapes.rocket(), "cone of 500 sides": sl.shapes.cone(500)}
-    usual |= {"UVs and 32 columns": decorated(cages.quads(1_500))}
+    usual |= {"UVs and 32 columns": cages.decorated(cages.quads(1_500))}
     small = {name: cage for name, cage in (usual | chosen).items() if len(cage.polygons.corners) < 2 * VERTICES}
     large = {"scan 100,000": cages.triangles(100_000), "torus 1,000,000": sl.shapes.torus(1000, 1000)}
     cases = [(name, cage, level_near(cage, VERTICES)) for name, cage in small.items()]
@@ -48,7 +48,7 @@ def run(device, chosen):
         count = len(lab.refined.points)
         for lab.edit_level in range(min(level, 1) + 1):
             case = f"{name}, level {level}: {count:,}, edit level {lab.edit_level}"
-            row(case, best(dragger(lab), seconds=0.15), LIMIT * max(count / VERTICES, 1))
+            row(case, best(dragger(lab), seconds=0.15), within=LIMIT * max(count / VERTICES, 1))
         lab.close()
 
     heading("Other changes, there and back")
@@ -78,23 +78,6 @@ def start_up(device):
     row("then sl.explore, with a cold kernel cache", cold)
     for function, (_, seconds) in warm.items():
         row(f"then sl.{function}, with a warm kernel cache", seconds)
-
-
-def heading(title):
-    print(f"\n{title}\n{'case':60}{'ours, ms':>10}  must")
-
-
-def row(case, seconds, must=None):
-    target = f"  {must * 1e3:.3g} ms{'' if seconds < must else '  MISSED'}" if must else ""
-    print(f"{case:60}{seconds * 1e3:10.3f}{target}", flush=True)
-
-
-def decorated(cage):
-    """With texture coordinates that have seams, and a wide attribute."""
-    random, faces = np.random.default_rng(0), cage.faces
-    _, islands = np.unique(2 * faces + (cage.points[faces[:, :1], 0] > 0), return_inverse=True)
-    uv = sl.FaceVarying(random.random((islands.max() + 1, 2)), islands.ravel())
-    return cage.replace(attributes={"uv": uv, "weights": random.random((len(cage.points), 32))})
 
 
 def open_and_close(cage, level, device):

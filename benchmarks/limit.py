@@ -35,7 +35,7 @@ def run(device, chosen):
         seconds, path = fastest(peer, gpu)
         lookup = peer["lookup"] if peer and not gpu else 0
         evaluations.append(
-            (name, best(lambda s=surface, at=samples: s.evaluate(*at), device), peer and seconds + lookup, path)
+            (name, best(lambda s=surface, at=samples: s.evaluate(*at), device), seconds and seconds + lookup, path)
         )
         rebuild = cages.rebuilder(cage)
         ours = best(lambda r=rebuild: sl.LimitSurface(r(), device=device), device, least=2)

@@ -58,10 +58,10 @@ def level_near(cage, vertices):
 
 
 def fastest(peer, gpu):
-    """The time and the name of OpenSubdiv's best path on this kind of device, or on the CPU if it has none."""
-    if not peer:
-        return None, "OpenSubdiv"
-    paths = [path for path in ("opencl", "cuda") if gpu and path in peer] or peer.keys() & {"primvar", "cpu", "omp"}
+    """The time and the name of OpenSubdiv's best path on this kind of device."""
+    paths = [path for path in (("opencl", "cuda") if gpu else ("primvar", "cpu", "omp")) if path in (peer or ())]
+    if not paths:
+        return None, "OpenSubdiv for this device"
     path = min(paths, key=peer.get)
     return peer[path], f"OpenSubdiv ({path})"
 

@@ -1,18 +1,20 @@
 // The transpose of one step (steps.cl): each old point gathers from the new ones that it has a weight in.
 // So the source is on the new level and the target on the old, and sums have a fixed order.
 //
-// A first launch scales the *rim*: the new points of the cage's vertices and edges, and a pinwheel's centres.
-// Each is scaled by its share of the smooth rule, and for its valence. The smooth rule's transpose is then one fixed
-// filter, which each patch applies to its own points. The second launch sums that, and adds the sharp rules.
+// 1. `scale_rim` scales the *rim*: the new points of the cage's vertices and edges, and a pinwheel's centres. Each is
+//    scaled by its share of the smooth rule, and for its valence. The smooth rule's transpose is then one fixed filter.
+// 2. `filter_back` applies it to each patch alone. That gives the patch's own old points, and its part of those on
+//    its *border*, which go round it from corner 0.
+// 3. `sum_borders` adds up those parts, and the sharp rules.
 //
 // `incident` lists the corners at each vertex and then the half-edges on each edge, after where each list starts.
 //
-// Constants: those of the files above; RUN, the points of a row that one work-item does.
+// Constants: those of the files above; RUN, the points of a row in one task; BATCH, the tasks of a work-item.
 
 typedef struct {
     Job job;
     global const int *incident;
-    global real *rim;
+    global real *rim, *borders;
 } Back;
 
 INLINE value given(Job job, int point) { return load(job.source, point); }
@@ -60,50 +62,93 @@ INLINE value scaled_point(Job job, int point) {
     return scaled_centre(job, point - job.new.first_centre);
 }
 
-// -------------------------------------------------------------------------------------------------- Old points
+// ---------------------------------------------------------------------------------------------------- Patches
 
-#define FIVE(f) f(-2) f(-1) f(0) f(1) f(2)
+// The point t steps along a patch's side k.
+INLINE int on_border(Level level, int patch, int k, int t) { return (patch * SIDES + k) * level.cells + t; }
 
-// What a patch gives to a point on its border, apart from that point's own child. Both patches along a border
-// have the points on it, so each gives half.
-static value from_patch(Back b, int patch, int x, int y) {
-    int m = b.job.old.cells;
-    Frame f = frame_of(b.job.cage, b.job.new, patch);
-    value sum = 0;
-    for (int j = y ? -2 : 0; j <= (y < m ? 2 : 0); ++j) {
-        Line row = row_of(b.job.new, f, 2 * y + j);
-#define TERM(i)                                                                                                   \
-    if ((i || j) && grid_weight(i, j) != 0 && (uint)(2 * x + i) <= row.last) {                                    \
-        bool shared = (!i && (!x || x == m)) || (!j && (!y || y == m)) || (SIDES == 3 && i == -j && x + y == m); \
-        sum += (real)(shared ? 0.5f : 1) * grid_weight(i, j) * scaled(b, point_of(row, 2 * x + i));               \
+INLINE void put_old(Back b, int patch, int x, int y, value sum) {
+    Level old = b.job.old;
+    int m = old.cells, last = SIDES == 4 ? m : m - y;
+    if (x && y && x < last && y < m) {
+        store(b.job.target, patch_start(old, patch) + INSIDE(old, x, y), sum);
+    } else {
+        int t = !y ? x : !x ? SIDES * m - y : x == last ? m + y : 3 * m - x;
+        store(b.borders, on_border(old, patch, 0, t), sum);
     }
-        FIVE(TERM)
-    }
-    return sum;
 }
+
+INLINE value in_patch(Back b, Line row, int x) { return x < 0 || x > row.last ? 0 : scaled(b, point_of(row, x)); }
+
+INLINE Line row_or_none(Level level, Frame f, int y) {
+    Line none = {.last = -1};
+    return y < 0 || y > level.cells ? none : row_of(level, f, y);
+}
+
+// Each column of five new points adds to the old points near it. Two patches share each border, so along it each
+// gives half.
+INLINE void filter_run(Back b, int patch, int start, int y) {
+    int m = b.job.old.cells, last = SIDES == 4 ? m : m - y;
+    if (start > last) return;
+    Frame f = frame_of(b.job.cage, b.job.new, patch);
+#define ROW(j) row_or_none(b.job.new, f, 2 * y + j)
+    Line r0 = ROW(-2), r1 = ROW(-1), r2 = ROW(0), r3 = ROW(1), r4 = ROW(2);
+    real along_x = !y || (SIDES == 4 && y == m) ? 0.5f : 1;
+#define READ_COLUMN(x) \
+    c0 = in_patch(b, r0, x), c1 = in_patch(b, r1, x), c2 = along_x * in_patch(b, r2, x), c3 = in_patch(b, r3, x), \
+    c4 = in_patch(b, r4, x)
+#define PART(c, i, j) (grid_weight(i, j) != 0 ? grid_weight(i, j) * c : 0)
+#define COLUMN(i) (PART(c0, i, -2) + PART(c1, i, -1) + PART(c2, i, 0) + PART(c3, i, 1) + PART(c4, i, 2))
+    value c0, c1, c2, c3, c4, sum = 0;
+    if (start) READ_COLUMN(2 * start - 2), sum = COLUMN(-2), READ_COLUMN(2 * start - 1), sum += COLUMN(-1);
+    READ_COLUMN(2 * start);
+    for (int x = start; x < min(start + RUN, last + 1); ++x) {
+        real along_y = !x || (SIDES == 4 && x == m) ? 0.5f : 1;
+        value later = COLUMN(-2);
+        sum += along_y * COLUMN(0);
+        if (SIDES == 3 && x == last) {
+            value near = in_patch(b, r1, 2 * x + 1) + in_patch(b, r3, 2 * x - 1);
+            value far = in_patch(b, r0, 2 * x + 2) + in_patch(b, r4, 2 * x - 2);
+            sum -= (along_y * PART(c2, 0, 0) + PART(near, 1, -1) + PART(far, 2, -2)) / 2;
+        }
+        if (SIDES == 3 || x < last)
+            READ_COLUMN(2 * x + 1), sum += COLUMN(1), later += COLUMN(-1), READ_COLUMN(2 * x + 2), sum += COLUMN(2);
+        put_old(b, patch, x, y, sum);
+        sum = later;
+    }
+}
+
+INLINE void filter_task(Back b, uint task) {
+    uint rows = b.job.old.cells + 1, runs = (rows + RUN - 1) / RUN;
+    filter_run(b, task / runs / rows, task % runs * RUN, task / runs % rows);
+}
+
+// ---------------------------------------------------------------------------------------------------- Borders
+
+INLINE value from_patch(Back b, int patch, int k, int t) { return load(b.borders, on_border(b.job.old, patch, k, t)); }
 
 // What a face gives to the point t steps along its half-edge h, short of the far end.
 INLINE value from_face(Back b, int h, int t) {
     Cage cage = b.job.cage;
-    int n = b.job.old.n, m = b.job.old.cells, k = (uint)h % SIDES;
+    int m = b.job.old.cells;
+    if (!PINWHEEL) return from_patch(b, 0, h, t);
     if (!m) {
         value ends = load(b.rim, corner_of(cage, next(cage, h))) + load(b.rim, corner_of(cage, previous(cage, h)));
         return load(b.rim, b.job.new.first_centre + face_of(cage, h)) + ends / 32;
     }
-    if (PINWHEEL) {
-        value first = t <= m ? from_patch(b, h, t, 0) : 0;
-        return t >= m ? first + from_patch(b, next(cage, h), 0, n - t) : first;
-    }
-    int x = k == 0 ? t : k == SIDES - 1 ? 0 : k == SIDES - 2 ? n - t : n;
-    int y = k == 0 ? 0 : k == 1 ? t : k == SIDES - 1 ? n - t : n;
-    return from_patch(b, face_of(cage, h), x, y);
+    value first = t <= m ? from_patch(b, h, 0, t) : 0;
+    return t >= m ? first + from_patch(b, next(cage, h), 3, t - m) : first;
+}
+
+INLINE bool is_smooth(Job job, int edge) {
+    return job.old.cells && !LINEAR && edge_record(job.cage, edge).s2 >= 0 && !fading_weights(job, edge);
 }
 
 // What the crease rule along a side gives to its point t, short of the far end.
-static value from_crease(Job job, int side, int t) {
-    int n = job.old.n, edge = side >> 1;
+INLINE value from_crease(Job job, int side, int t) {
+    int n = job.old.n;
     value sum = 0;
-    if (job.old.cells && !LINEAR && edge_record(job.cage, edge).s2 >= 0 && !fading_weights(job, edge)) return sum;
+    if (is_smooth(job, side >> 1)) return sum;
     for (int new = max(2 * t - 2, 1); new <= min(2 * t + 2, 2 * n - 1); ++new) {
         real share = 1 - smooth_share(job, side, new);
         sum += share * curve_weight(new - 2 * t) * given(job, along(job.new, side, new));
@@ -121,9 +166,10 @@ static value from_crease(Job job, int side, int t) {
 
 INLINE int first_half_edge(Back b, int side) { return b.incident[b.incident[b.job.cage.size.vertices + (side >> 1)]]; }
 
-// The weight of a smooth vertex in its own child.
+// A smooth vertex's weight in its own child, less what its patches have given: a quarter each of the regular weight.
 INLINE real own_weight(Job job, int valence) {
-    return 1 - (SIDES == 3 ? 1 : job.old.cells ? 1.75f : 2) * valence * for_valence(job, valence) / 16;
+    real others = !job.old.cells ? 2 : (SIDES == 3 ? 1 : 1.75f) + 4 * grid_weight(0, 0);
+    return 1 - others * valence * for_valence(job, valence) / 16;
 }
 
 INLINE value back_to_vertex(Back b, int vertex) {
@@ -131,18 +177,20 @@ INLINE value back_to_vertex(Back b, int vertex) {
     int first = b.incident[vertex], last = b.incident[vertex + 1];
     real3 rules = rules_at(job, vertex);
     value sum = (rules.s0 * own_weight(job, last - first) + rules.s1 * curve_weight(0) + rules.s2) * given(job, vertex);
+    bool plain = job.old.cells && !LINEAR && vertex_record(job, vertex).s1 < 0;  // on no sharp edge
     for (int i = first; i < last; ++i) {
-        int h = b.incident[i], before = previous(job.cage, h);
-        int leaving = side_of(job.cage, h), arriving = side_of(job.cage, before);
+        int h = b.incident[i];
         sum += from_face(b, h, 0);
-        if (h == first_half_edge(b, leaving)) sum += from_crease(job, leaving, 0);  // so each edge counts once
-        if (before == first_half_edge(b, arriving)) sum += from_crease(job, arriving ^ 1, 0);
+        for (int end = 0; end < 2 && !plain; ++end) {  // each edge counts once, with its first half-edge
+            int own = end ? previous(job.cage, h) : h, side = side_of(job.cage, own);
+            if (own == first_half_edge(b, side)) sum += from_crease(job, side ^ end, 0);
+        }
     }
     return sum;
 }
 
 INLINE value back_to_edge(Back b, int edge, int t) {
-    value sum = grid_weight(0, 0) * load(b.rim, along(b.job.new, 2 * edge, 2 * t)) + from_crease(b.job, 2 * edge, t);
+    value sum = from_crease(b.job, 2 * edge, t);
     global const int *range = b.incident + b.job.cage.size.vertices + edge;
     for (int i = range[0]; i < range[1]; ++i)
         sum += from_face(b, b.incident[i], side_of(b.job.cage, b.incident[i]) & 1 ? b.job.old.n - t : t);
@@ -152,77 +200,48 @@ INLINE value back_to_edge(Back b, int edge, int t) {
 INLINE value back_to_centre(Back b, int face) {
     int2 range = corners_of(b.job.cage, face);
     value sum = own_weight(b.job, range.s1 - range.s0) * given(b.job, b.job.new.first_centre + face);
-    for (int h = range.s0; h < range.s1; ++h) sum += from_patch(b, h, b.job.old.cells, b.job.old.cells);
+    for (int h = range.s0; h < range.s1; ++h) sum += from_patch(b, h, 2, 0);
     return sum;
 }
 
-// A run of a patch's own points. Each column of five new points adds to the old points near it.
-INLINE void back_to_run(Back b, int patch, int start, int y) {
-    Job job = b.job;
-    int m = job.old.cells, stop = min(start + RUN, SIDES == 4 ? m : m - y);
-    int first = patch_start(job.old, patch) + INSIDE(job.old, 0, y);
-    if (start >= stop) return;
-    if (PINWHEEL && y == m) {
-        for (int x = start; x < stop; ++x) {
-            value own = grid_weight(0, 0) * given(job, patch_start(job.new, patch) + INSIDE(job.new, 2 * x, 2 * m));
-            value both = from_patch(b, patch, x, m) + from_patch(b, previous(job.cage, patch), m, x);
-            store(job.target, first + x, own + both);
-        }
-        return;
-    }
-    Frame f = frame_of(job.cage, job.new, patch);
-#define ROW(j) row_of(job.new, f, 2 * y + j),
-    Line rows[] = {FIVE(ROW)};
-#define AT(x, j) scaled(b, point_of(rows[j + 2], x))
-#define READ_COLUMN(x) c0 = AT(x, -2), c1 = AT(x, -1), c2 = AT(x, 0), c3 = AT(x, 1), c4 = AT(x, 2)
-#define PART(c, i, j) (grid_weight(i, j) != 0 ? grid_weight(i, j) * c : 0)
-#define COLUMN(i) (PART(c0, i, -2) + PART(c1, i, -1) + PART(c2, i, 0) + PART(c3, i, 1) + PART(c4, i, 2))
-    value READ_COLUMN(2 * start - 2), sum = COLUMN(-2);
-    READ_COLUMN(2 * start - 1), sum += COLUMN(-1);
-    READ_COLUMN(2 * start);
-    for (int x = start; x < stop; ++x) {
-        value later = COLUMN(-2);
-        sum += COLUMN(0);
-        READ_COLUMN(2 * x + 1), sum += COLUMN(1), later += COLUMN(-1);
-        READ_COLUMN(2 * x + 2);
-        store(job.target, first + x, sum + COLUMN(2));
-        sum = later;
-    }
-}
-
-// Tasks are the old points of the rim, and then runs.
-INLINE void back_to(Back b, int task) {
+// Tasks are the old points of the rim, and then those of a pinwheel's top rows.
+INLINE void sum_task(Back b, int task) {
     Level old = b.job.old;
     if (task < old.first_on_edge) {
         store(b.job.target, task, back_to_vertex(b, task));
-    } else if (task < old.first_centre) {
+    } else if (!PINWHEEL || task < old.first_centre) {
         uint beyond = task - old.first_on_edge, each = old.n - 1;
         store(b.job.target, task, back_to_edge(b, beyond / each, beyond % each + 1));
     } else if (task < old.first_in_patch) {
         store(b.job.target, task, back_to_centre(b, task - old.first_centre));
     } else {
-        uint runs = (old.cells + RUN - 2) / RUN, rows = old.cells - !PINWHEEL, run = task - old.first_in_patch;
-        back_to_run(b, run / runs / rows, 1 + run % runs * RUN, 1 + run / runs % rows);
+        uint beyond = task - old.first_in_patch, m = old.cells;
+        int patch = beyond / (m - 1), x = beyond % (m - 1) + 1;
+        value sum = from_patch(b, patch, 2, m - x) + from_patch(b, previous(b.job.cage, patch), 1, x);
+        store(b.job.target, patch_start(old, patch) + INSIDE(old, x, old.cells), sum);
     }
 }
 
 // ---------------------------------------------------------------------------------------------------- Kernels
 
+// Each frame of `spare` has `spare_rows` rows: the rim, and then the borders.
 #define BACK(name, statement)                                                                                        \
     KERNEL name(Step step, global const int *tables, global const int *crease_sides, global const real *weights,     \
-                global const int *incident, global real *rim, global const real *source, long source_start,          \
-                global real *target, long target_start) {                                                            \
+                global const int *incident, global real *spare, long spare_rows, global const real *source,          \
+                long source_start, global real *target, long target_start) {                                         \
         Cage cage = {step.size, tables};                                                                             \
         Level old = level_of(cage, step.cells), new = level_of(cage, max(2 * step.cells, 1));                        \
         size_t frame = get_global_id(1) * WIDTH;                                                                     \
-        int task = (uint)get_global_id(0) / SPREAD;                                                                  \
         source += source_start + frame * step.source_rows, target += target_start + frame * step.target_rows;        \
-        if (task < step.last_task) EACH_COLUMN(column, (uint)get_global_id(0)) {                                     \
+        int first = (uint)get_global_id(0) / SPREAD * BATCH;                                                         \
+        EACH_COLUMN(column, (uint)get_global_id(0)) {                                                                \
+            global real *rim = spare + frame * spare_rows + column;                                                  \
             Back b = {{step, cage, old, new, crease_sides, weights, source + column, target + column},               \
-                      incident, rim + frame * new.first_in_patch + column};                                          \
-            statement;                                                                                               \
+                      incident, rim, rim + (size_t)new.first_in_patch * WIDTH};                                      \
+            for (int task = first; task < min(first + BATCH, step.last_task); ++task) statement;                     \
         }                                                                                                            \
     }
 
 BACK(scale_rim, store(b.rim, task, scaled_point(b.job, task)))
-BACK(step_back, back_to(b, task))
+BACK(filter_back, filter_task(b, task))
+BACK(sum_borders, sum_task(b, task))

@@ -20,7 +20,7 @@ from subdivlab.refine.tables import as_struct
 # On a GPU one sample that is not stored holds up its neighbours.
 _STORED_ON_CPU, _STORED_ON_GPU = (3, 800_000), (5, 4_000_000)
 _STORED_SHARE = 1 / 8  # of the device's largest buffer
-_MOST_BYTES_ON_CPU = 200e6  # where they share the host's memory with the table and its building
+_MOST_BYTES_ON_CPU = 200e6  # with leaves, since they share the host's memory with the table and its building
 
 
 class Polynomials:
@@ -64,7 +64,9 @@ class Polynomials:
 def _stored(table: PatchTable, patch_bytes: int, samples: float) -> tuple[int, int]:
     """How many polynomials to store, and how many depths of each leaf that is: -1 if it is none at all."""
     cpu, room = table.device.kind == "cpu", _STORED_SHARE * table.device.limits.largest_buffer
-    room = int(min(room, _MOST_BYTES_ON_CPU) if cpu else room) // patch_bytes
+    if cpu and table.regular_count * patch_bytes <= room:
+        room = max(min(room, _MOST_BYTES_ON_CPU), table.regular_count * patch_bytes)
+    room = int(room) // patch_bytes
     depths, most = _STORED_ON_CPU if cpu else _STORED_ON_GPU
     depths = min(depths, min(most, room - table.regular_count) // max(3 * table.leaf_count, 1))
     count = table.regular_count + 3 * depths * table.leaf_count

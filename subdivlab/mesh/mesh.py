@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.mesh import paths, repair, summary
-from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen
+from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen, marked
 from subdivlab.mesh.attributes import Attribute, FaceVarying, channel_of, checked_attributes, values_of
 from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
 from subdivlab.mesh.hierarchy import Hierarchy, structural
@@ -106,7 +106,7 @@ class Mesh:
         surface, listed = self.layout.structure.surface, self.layout.listed
         if listed is None:
             return frozen(surface.edges)
-        return surface.edges[np.unique(surface.sides[surface.polygons.corners_of(listed)] >> 1)]
+        return surface.edges[marked(surface.sides[surface.polygons.corners_of(listed)] >> 1, surface.edge_count)]
 
     @property
     def parents(self) -> Indices:

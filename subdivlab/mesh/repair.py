@@ -45,8 +45,8 @@ def triangulated(mesh: Mesh) -> Mesh:
         a, b = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
         cuts = np.flatnonzero((a < b) & (faces.next[a] != b) & (faces.next[b] != a))
         keys = _pair_keys(mesh, a[cuts], b[cuts])
-        taken = np.sort(np.r_[keys, edges])
-        clashes = faces.face_of[a[cuts[np.isin(keys, taken[1:][taken[1:] == taken[:-1]])]]]
+        taken = np.sort(np.r_[keys, edges, 2**63 - 1])
+        clashes = faces.face_of[a[cuts[taken[np.searchsorted(taken, keys) + 1] == keys]]]
         if not len(clashes):
             break
         order = np.where(marked(clashes, len(faces))[faces.face_of], faces.next[order], order)

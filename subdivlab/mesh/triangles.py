@@ -24,13 +24,14 @@ def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
         return triangles
 
     # A fan from the first corner will do, unless one of its triangles is folded over.
-    normals, face = area_normals(points, polygons), polygons.face_of[second]
-    a, b, c = (points[polygons.corners[corner]].astype(np.float64) for corner in triangles.T)
-    folded = np.unique(face[np.einsum("ij,ij->i", np.cross(b - a, c - a), normals[face]) <= 0])
+    a, b, c = (points.T.astype(np.float64).take(polygons.corners.take(corner), 1) for corner in triangles.T)
+    fan, face = np.cross(b - a, c - a, axis=0), polygons.face_of[second]
+    normals = np.array([np.bincount(face, part) for part in fan])
+    folded = np.unique(face[np.einsum("ij,ij->j", fan, normals.take(face, 1)) <= 0])
     for size in np.unique(polygons.sizes[folded]).tolist():
         faces = folded[polygons.sizes[folded] == size]
         corners = polygons.corners_of(faces).reshape(-1, size)
-        ears = _clip_ears(_flattened(points[polygons.corners[corners]].astype(np.float64), normals[faces]))
+        ears = _clip_ears(_flattened(points[polygons.corners[corners]].astype(np.float64), normals.T[faces]))
         triangles[ranges(first[faces] - 2 * faces, counts[faces])] = (corners[:, :1, None] + ears).reshape(-1, 3)
     return triangles
 

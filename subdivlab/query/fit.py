@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import lsqr, splu
 from tqdm.auto import tqdm
 
 from subdivlab.compute.call import as_array
@@ -22,6 +22,8 @@ from subdivlab.mesh.mesh import Mesh
 from subdivlab.query.batches import on_host
 from subdivlab.query.closest import Closest, closest
 from subdivlab.query.newton import step_solver
+
+_FACTORED = 20_000  # vertices, up to which `interpolate` goes straight to factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,21 +125,32 @@ def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) ->
     weights.data[np.abs(weights.data) < 1e-14] = 0  # rounding's, which would fill the factors in
     weights.eliminate_zeros()
     left = target[used] - surface.evaluate(face[used], uv[used], 0).points
-    # The matrix may be singular, as a cube's is, so take damped least-squares steps.
-    normal = sparse.csc_array(weights.T @ weights + 1e-10 * sparse.eye_array(len(used)))
-    factors = splu(normal, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    for _ in range(8):
-        step = factors.solve(weights.T @ left)
+    size = np.abs(target).max()
+    for step in _shortest_steps(weights, left, 1e-12 * size + 1e-300):
         result[used] += step
         left -= weights @ step
-        if np.abs(left).max() <= 1e-15 * np.abs(target).max():
+        if np.abs(left).max() <= 1e-11 * size:
             break
-    if (miss := np.abs(left).max(axis=1)).max() > 1e-5 * np.abs(target).max():
+    if (miss := np.abs(left).max(axis=1)).max() > 1e-5 * size:
         raise MeshError(
             f"No cage with these faces passes through all the points: vertex {used[miss.argmax()]} stays "
             f"{miss.max():.3g} away. Subdivide the cage once, or use fit."
         )
     return cage.replace(points=result.astype(cage.points.dtype))
+
+
+def _shortest_steps(weights: Any, left: Reals, tolerance: float) -> Iterator[Reals]:
+    """Least-squares steps toward `weights @ x = left`, which the caller updates. The matrix may be singular.
+
+    Iterating solves a large, regular cage. Factors cope with any other, but take minutes for a million vertices.
+    """
+    if len(left) > _FACTORED:
+        limits = [{"atol": 0, "btol": tolerance / max(np.linalg.norm(x), tolerance), "iter_lim": 200} for x in left.T]
+        yield np.column_stack([lsqr(weights, x, **limit)[0] for x, limit in zip(left.T, limits, strict=True)])
+    normal = sparse.csc_array(weights.T @ weights + 1e-10 * sparse.eye_array(len(left)))
+    factors = splu(normal, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    for _ in range(8):
+        yield factors.solve(weights.T @ left)
 
 
 def _checked_points(points: Any, name: str) -> Reals:
@@ -153,4 +166,4 @@ def _free(cage: Mesh, fixed: Any) -> Indices:
     vertices, count = integers(list(fixed), "fixed").ravel(), len(cage.points)
     if (at := first_outside(vertices, count)) is not None:
         raise MeshError(f"fixed has vertex {vertices[at]}, but they run from 0 to {count - 1}.")
-    return np.setdiff1d(np.arange(count), vertices)
+    return np.delete(np.arange(count), vertices)

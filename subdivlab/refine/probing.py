@@ -39,8 +39,10 @@ def probe(
 
     `regions` has the face that each row lies on, or for an unused vertex v, the number of faces plus v.
     """
-    rows, (starts, members) = regions.size, _regions(channel)
-    colours = _colours(starts, members, channel.rows)
+    if probe not in channel.structure.cache:
+        lists = _regions(channel)
+        channel.structure.cache[probe] = *lists, _colours(*lists, channel.rows)
+    rows, (starts, members, colours) = regions.size, channel.structure.cache[probe]
     region_of, batch = np.arange(len(starts) - 1).repeat(np.diff(starts)), colours[members] // COLOURS
     program = device.program("probing", REAL=c_type(dtype), LAYERS=layers)
     results = new_rows(device, dtype, layers, rows, COLOURS)

@@ -94,7 +94,7 @@ class Tiles(Sequence[Mesh]):
         faces, listed = wanted >> 2 * steps, part.layout.listed
         parents, faces = part.parents[faces], faces if listed is None else listed[faces]
         for step in reversed(range(steps + 1)):
-            kept = np.flatnonzero(part.layout.structure.surface.faces_around(np.unique(faces)))
+            kept = np.flatnonzero(part.layout.structure.surface.faces_around(faces))
             part, faces = _cut(device, part, kept), np.searchsorted(kept, faces)
             if step:
                 part, faces = part.subdivide(1, device=device), 4 * faces + (wanted >> 2 * (step - 1) & 3)

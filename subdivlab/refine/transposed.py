@@ -49,22 +49,25 @@ def run_back(route: Route, source: Rows, target: Rows) -> None:
 def _step_back(device: Device, structure: Structure, level: int, source: Rows, target: Rows) -> None:
     """From `level + 1` to `level`."""
     tables, values = tables_of(device, structure), value_constants(device, source.dtype, source.width)
-    run = 256 if device.kind == "cpu" else 1
-    program = device.program(
-        "values", "numbering", "masks", "lines", "job", "transposed", **values, **tables.scheme, RUN=run
-    )
+    run, batch, group = (256, 64, 4) if device.kind == "cpu" else (1, 1, 128)
+    files = "values", "numbering", "masks", "lines", "job", "transposed"
+    program = device.program(*files, **values, **tables.scheme, RUN=run, BATCH=batch)
 
     vertices, edges, faces, corners = tables.counts
     n, pinwheel = 1 << level, tables.pinwheel
-    cells = n >> pinwheel
-    runs = (corners * cells if pinwheel else faces * (cells - 1)) * -(-(cells - 1) // run)
+    cells, patches = n >> pinwheel, corners if pinwheel else faces
     old_rim, new_rim = (vertices + edges * (each - 1) + faces * (pinwheel and each > 1) for each in (n, 2 * n))
-    rim = new_rows(device, source.dtype, source.frames, new_rim, source.width)
+    counts = {
+        program.scale_rim: new_rim,
+        program.filter_back: bool(cells) * patches * (cells + 1) * -(-(cells + 1) // run),
+        program.sum_borders: old_rim + pinwheel * patches * max(cells - 1, 0),
+    }
+    spare = new_rows(device, source.dtype, source.frames, new_rim + patches * 4 * cells, source.width)
+    own = _incident(device, structure), spare.buffer, np.int64(spare.rows)
     ends = source.buffer, np.int64(source.start), target.buffer, np.int64(target.start)
-    for kernel, tasks in (program.scale_rim, new_rim), (program.step_back, old_rim + runs):
+    for kernel, tasks in counts.items():
         known = step_arguments(tables, level, source.dtype, range(tasks), (source.rows, target.rows))
-        arguments = *known, _incident(device, structure), rim.buffer, *ends
-        kernel.over(tasks * int(values["SPREAD"]), *arguments, frames=source.frames)
+        kernel.over(-(-tasks // batch) * int(values["SPREAD"]), *known, *own, *ends, frames=source.frames, group=group)
 
 
 def _incident(device: Device, structure: Structure) -> cl.Buffer:

@@ -170,3 +170,10 @@ def test_a_fit_names_the_option_at_fault(options):
 def test_a_fit_refuses_complex_points():
     with pytest.raises(TypeError, match="target_points must hold real numbers"):
         sl.fit(sl.shapes.cube(), np.eye(3) * 1j)
+
+
+def test_a_large_regular_cage_interpolates_with_no_factors(monkeypatch):
+    monkeypatch.setattr("subdivlab.query.fit.splu", None)
+    cage = sl.shapes.torus(150, 140)
+    target = cage.points + np.random.default_rng(0).normal(size=cage.points.shape) / 1000
+    assert np.allclose(sl.LimitSurface(sl.interpolate(cage, target)).tessellate(0).points, target, rtol=0, atol=1e-10)
