@@ -44,7 +44,7 @@ def run(device, chosen):
             ):
                 seconds = best(call, least=2)
                 for name, peer in peers.items():
-                    row(f"{verb} {suffix.upper()}", seconds, peer and best(peer, least=2), name, must=1)
+                    row(f"{verb} {suffix.upper()}, beside {name}", seconds, peer and best(peer, least=2), name, must=1)
 
 
 def scaling(device, chosen):

@@ -47,7 +47,7 @@ def run(device, chosen):
         lab = sl.explore(cage, level, device=device, show_cage=True, coloring="checker" if "UV" in name else "plain")
         count = len(lab.refined.points)
         for lab.edit_level in range(min(level, 1) + 1):
-            case = f"{name}, level {level}: {count:,}, edit level {lab.edit_level}"
+            case = f"{name} to {count:,} vertices, edit level {lab.edit_level}"
             row(case, best(dragger(lab), seconds=0.15), within=LIMIT * max(count / VERTICES, 1))
         lab.close()
 

@@ -10,12 +10,14 @@ from benchmarks.report import best, heading, row
 
 def run(device, chosen):
     """`chosen` maps names to cages. The peer runs on the CPU, whatever the device."""
-    heading("Cage to 1M ray hits, and to 100k nearest points")
-    for name, cage in chosen.items():
-        _compare(device, name, cage)
+    times = {name: _compare(device, cage) for name, cage in chosen.items()}
+    for job, title in enumerate(["Cage to 1M ray hits", "Cage to 100k nearest points"]):
+        heading(title)
+        for name, both in times.items():
+            row(name, *both[job], "OpenSubdiv + Open3D", must=1 if device.kind == "cpu" else 20)
 
 
-def _compare(device, name, cage):
+def _compare(device, cage):
     gpu, rebuild, random = device.kind != "cpu", cages.rebuilder(cage), np.random.default_rng(0)
     low, high = cage.points.min(axis=0), cage.points.max(axis=0)
     size, surface = (high - low).max(), sl.LimitSurface(cage, device=device)
@@ -28,10 +30,8 @@ def _compare(device, name, cage):
     def built():
         return sl.LimitSurface(rebuild(), device=device)
 
-    jobs = {"rays": lambda: sl.Scene([sl.Instance(built())]).raycast(origins, directions)}
-    jobs["nearest"] = lambda: built().closest(near)
-    for (job, call), peer in zip(jobs.items(), _peer(cage, rays, points), strict=True):
-        row(f"{name}, {job}", best(call, device, least=2), peer, "OpenSubdiv + Open3D", must=20 if gpu else 1)
+    jobs = lambda: sl.Scene([sl.Instance(built())]).raycast(origins, directions), lambda: built().closest(near)
+    return [(best(job, device, least=2), peer) for job, peer in zip(jobs, _peer(cage, rays, points), strict=True)]
 
 
 def _peer(cage, rays, points):

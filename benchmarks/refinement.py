@@ -10,27 +10,27 @@ from benchmarks.report import best, heading, row
 def run(device, chosen):
     """`chosen` maps names to cages."""
     gpu = device.kind != "cpu"
-    cold, warm, small = [], [], []
+    cold, warm = [], {"large": [], "a sixteenth as many": [], "level 1": []}
     for name, cage in chosen.items():
         large = level_near(cage, 6e6 if gpu else 1.5e6)
-        for level in sorted({1, max(large - 2, 1), large}):
+        for (size, rows), level in zip(warm.items(), (large, max(large - 2, 2), 1), strict=True):
             refiner = sl.Refiner(cage, level, device=device)
             case = f"{name}, level {level}: {refiner.vertex_count:,}"
             peer = opensubdiv.library() and opensubdiv.time_refine(cage, level, 20, device.queue if gpu else None)
             points = device.array(cage.points) if gpu else cage.points
-            times = case, best(lambda r=refiner, p=points: r(p), device), *fastest(peer, gpu)
-            (warm if level == large and level > 1 else small).append(times)
-        cold.append((case, best(from_scratch(cage, large, device), device), peer and peer["cold"], "OpenSubdiv"))
+            rows.append((case, best(lambda r=refiner, p=points: r(p), device), *fastest(peer, gpu)))
+            if size == "large":
+                cold.append(
+                    (case, best(from_scratch(cage, large, device), device), peer and peer["cold"], "OpenSubdiv")
+                )
 
     heading("Cage to refined points and faces")
     for times in cold:
         row(*times, must=50 if gpu else 8)
-    heading("New cage points")
-    for times in warm:
-        row(*times, must=3 if gpu else 8)
-    heading("New cage points, small")
-    for times in small:
-        row(*times, must=2, within=3e-5 if gpu else None)
+    for size, rows in warm.items():
+        heading(f"New cage points, {size}")
+        for times in rows:
+            row(*times, **{"must": 3 if gpu else 8} if size == "large" else {"within": 3e-5} if gpu else {"must": 2})
 
 
 def python_peers(device, chosen):
@@ -46,7 +46,7 @@ def python_peers(device, chosen):
                 peer = best(lambda f=loop, a=(points, faces, level): f(*a), least=1)
             except ImportError:
                 peer = None
-            row(f"{name}, level {level}", ours, peer, f"{module}.{function}")
+            row(f"{name}, beside {module.split('.')[0]}, level {level}", ours, peer, f"{module}.{function}")
 
 
 def level_near(cage, vertices):

@@ -25,7 +25,7 @@ def row(case, ours, peer=None, peer_name=None, must=None, within=None):
     """One line. The target is a ratio that we `must` reach, or seconds that we must be `within`, after any peer's."""
     met = ours <= (peer or 0) + within if within else not (must and peer) or peer / ours >= must
     results[-1]["rows"].append(
-        {"case": case, "ours": ours, "peer": peer, "name": peer_name, "must": must, "met": bool(met)}
+        {"case": case, "ours": ours, "peer": peer, "name": peer_name, "must": must, "within": within, "met": bool(met)}
     )
     if peer_name and not peer:
         print(f"{case:56}{ours * 1e3:10.3f}{'':31}{peer_name} is not installed", flush=True)

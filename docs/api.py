@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/api.md"
-MODULES = ["subdivlab", "subdivlab.shapes", "subdivlab.torch", "subdivlab.lab", "subdivlab.lab.timing"]
+MODULES = ["subdivlab", "subdivlab.shapes", "subdivlab.lab", "subdivlab.lab.timing"]
 TITLES = {  # of the sections that the names in `subdivlab` itself fall into, by the package that defines them
     "mesh": "Meshes",
     "formats": "Files",
@@ -29,14 +29,8 @@ TITLES = {  # of the sections that the names in `subdivlab` itself fall into, by
 UNANNOTATED = [  # public, though no signature names them
     "subdivlab.compute.device.Limits",
     "subdivlab.compute.program.Kernel",
-    "subdivlab.query.closest.closest",
 ]
 INTERNAL = "For subdivlab's own use"  # a docstring that says this keeps its name off the page
-UNMARKED = {  # internal too, though their docstrings do not say so
-    *("Device.memory", "Device.owns", "Device.program", "Device.timed_queue", "Device.wrap", "Edit.rows"),
-    *("Kernel.bound", "Kernel.launch", "Kernel.over", "Kernel.parameters", "Kernel.required_group"),
-    *("Camera.leave", "State.refinement", "State.reporting", "State.watchers", "StencilTable.with_constant"),
-}
 HEAD = """\
 # API reference
 
@@ -160,7 +154,6 @@ def members(entry: Entry, listed: set[Entry]) -> list[Member]:
         if (member.name[0] != "_" or (member.name.endswith("__") and member.doc))
         and (member.doc or not member.called or not entry.module.startswith("subdivlab.lab"))
         and INTERNAL not in " ".join(member.doc.split())
-        and f"{entry.node.name}.{member.name}" not in UNMARKED
     ]
 
 

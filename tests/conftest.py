@@ -22,7 +22,7 @@ def device():
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
-        missing("../shared, which holds other people's meshes, is not there")
+        (pytest.skip if os.environ.get("GITHUB_ACTIONS") else missing)("../shared, with others' meshes, is not there")
     return SHARED
 
 

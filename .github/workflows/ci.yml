@@ -28,6 +28,5 @@ jobs:
         run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
           git config --global --add safe.directory "$GITHUB_WORKSPACE/.git"
-      # With CI set, a test fails for want of the meshes in ../shared, which are not here. Without it, it skips.
       - name: Lint and test
-        run: env -u CI .ci/run
+        run: .ci/run

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyopencl.array as cla
@@ -29,6 +29,9 @@ from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.probing import linear_edits
 from subdivlab.refine.refiner import Refiner
 from subdivlab.tensors import is_tensor
+
+if TYPE_CHECKING:
+    from subdivlab.query.closest import Closest
 
 
 class LimitSurface:
@@ -167,11 +170,23 @@ class LimitSurface:
         constants = evaluate(data, values.shape[1:], at._replace(on_device=False), dict.fromkeys(names))[0]
         return LimitStencils(weights, {name: array.reshape(-1, *values.shape[1:]) for name, array in constants.items()})
 
-    def closest(self, points: Any, **options: Any) -> Any:
-        """The nearest point of the surface to each of (..., 3) `points`: see `subdivlab.query.closest.closest`."""
+    def closest(self, points: Any, *, signed: bool = False, max_distance: float = math.inf) -> Closest:
+        """The globally nearest point of the surface to each of (..., 3) `points`, in the type of the cage's points.
+
+        Args:
+            signed: make the distance negative inside the surface, which must be closed.
+            max_distance: look no further than this, which is faster for points far away.
+
+        A point that is not finite has a distance of NaN.
+
+        >>> import subdivlab as sl
+        >>> box = sl.LimitSurface(sl.shapes.cube(scheme="bilinear"))
+        >>> box.closest([[3, 0, 0], [0.75, 0, 0]], signed=True).distance.round(9)
+        array([ 2.  , -0.25])
+        """
         from subdivlab.query.closest import closest
 
-        return closest(self, points, **options)
+        return closest(self, points, signed=signed, max_distance=max_distance)
 
     def coordinates(self, level: int) -> tuple[Indices, Reals]:
         """`face` and `uv` of each vertex of `cage.subdivide(level)`. The face is -1 where no visible face uses it."""

@@ -65,7 +65,7 @@ class Edit:
         return replace(self, **changes)
 
     def rows(self, width: int) -> Reals:
-        """`values` with one row for each vertex, checked against data of `width` components."""
+        """`values` with a row for each vertex, checked against data of `width` columns. For subdivlab's own use."""
         count, rows = len(self.vertices), self.values
         if rows.ndim < 2:
             one_each = width - self.offset == 1 and rows.size == count

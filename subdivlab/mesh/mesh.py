@@ -115,18 +115,22 @@ class Mesh:
 
     @property
     def scheme(self) -> str:
+        """One of "catmull-clark", "loop" or "bilinear"."""
         return self.layout.rules.scheme
 
     @property
     def boundary(self) -> str:
+        """One of "edge-and-corner", "edge-only" or "none"."""
         return self.layout.rules.boundary
 
     @property
     def creasing(self) -> str:
+        """One of "uniform" or "chaikin"."""
         return self.layout.rules.creasing
 
     @property
     def smooth_triangles(self) -> bool:
+        """Whether Catmull-Clark has special weights beside triangles."""
         return self.layout.rules.smooth_triangles
 
     @property
@@ -152,6 +156,7 @@ class Mesh:
 
     @property
     def attributes(self) -> Mapping[str, Any]:
+        """By name, read-only: arrays, and `Varying`, `PerFace` and `FaceVarying` objects."""
         return MappingProxyType(self._attributes)
 
     @property

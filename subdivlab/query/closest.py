@@ -41,19 +41,7 @@ class Closest:
 
 
 def closest(surface: LimitSurface, points: Any, *, signed: bool = False, max_distance: float = math.inf) -> Closest:
-    """The globally nearest point of the surface to each of (..., 3) `points`, in the type of the cage's points.
-
-    Args:
-        signed: make the distance negative inside the surface, which must be closed.
-        max_distance: look no further than this, which is faster for points far away.
-
-    A point that is not finite has a distance of NaN.
-
-    >>> import subdivlab as sl
-    >>> box = sl.LimitSurface(sl.shapes.cube(scheme="bilinear"))
-    >>> box.closest([[3, 0, 0], [0.75, 0, 0]], signed=True).distance.round(9)
-    array([ 2.  , -0.25])
-    """
+    """See `LimitSurface.closest`."""
     points = vectors(points, "points")
     if not (isinstance(max_distance, Real) and max_distance >= 0):
         raise ValueError(f"max_distance must be a number from 0 up, not {max_distance!r}.")

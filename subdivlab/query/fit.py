@@ -145,7 +145,7 @@ def _shortest_steps(weights: Any, left: Reals, tolerance: float) -> Iterator[Rea
     Iterating solves a large, regular cage. Factors cope with any other, but take minutes for a million vertices.
     """
     if len(left) > _FACTORED:
-        limits = [{"atol": 0, "btol": tolerance / max(np.linalg.norm(x), tolerance), "iter_lim": 200} for x in left.T]
+        limits = [{"atol": 0, "btol": tolerance / (np.linalg.norm(x) + tolerance), "iter_lim": 200} for x in left.T]
         yield np.column_stack([lsqr(weights, x, **limit)[0] for x, limit in zip(left.T, limits, strict=True)])
     normal = sparse.csc_array(weights.T @ weights + 1e-10 * sparse.eye_array(len(left)))
     factors = splu(normal, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})

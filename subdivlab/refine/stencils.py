@@ -143,7 +143,7 @@ class StencilTable:
         return matrix
 
     def with_constant(self, constant: NDArray[Any] | None) -> StencilTable:
-        """The same weights with another constant term."""
+        """The same weights with another constant term. For subdivlab's own use."""
         table = StencilTable(self.sparse)
         table._constant = None if constant is None else frozen(constant)
         return table

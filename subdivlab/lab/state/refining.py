@@ -42,7 +42,7 @@ class Refining(Watched):
 
     @property
     def refinement(self) -> Refinement:
-        """`refined` with its normals and its limit surface."""
+        """`refined` with its normals and its limit surface. For subdivlab's own use."""
         assert self._refinement
         return self._refinement
 

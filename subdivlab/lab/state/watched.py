@@ -30,7 +30,7 @@ class Watched(HasTraits):
 
     @cached_property
     def watchers(self) -> list[Callable[[], None]]:
-        """Functions with no arguments, to call after each whole change."""
+        """Functions with no arguments, to call after each whole change. For subdivlab's own use."""
         return []
 
     @contextmanager
@@ -49,7 +49,7 @@ class Watched(HasTraits):
 
     @contextmanager
     def reporting(self, *others: type[Exception]) -> Iterator[None]:
-        """Turn a bad mesh, a device's error or one of `others` into `message`."""
+        """Turn a bad mesh, a device's error or one of `others` into `message`. For subdivlab's own use."""
         try:
             yield
         except (*FAILURES, *others) as error:

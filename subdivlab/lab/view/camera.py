@@ -56,7 +56,7 @@ class Camera(HasTraits):
         return np.array([self.width, self.height]) / 2 + seen[..., :2] * [1, -1] * self.height / 2
 
     def leave(self) -> None:
-        """A view has closed. After the last one, so do the camera's widgets."""
+        """A view has closed. After the last one, so do the camera's widgets. For subdivlab's own use."""
         self.users -= 1
         if not self.users and self._lens:
             close_tree(self._lens)

@@ -1,0 +1,11 @@
+import importlib.util
+
+import pytest
+
+NEEDS = {"11_gradients.ipynb": "torch", "12_scale.ipynb": "distributed"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (module := NEEDS.get(item.path.name)) and not importlib.util.find_spec(module):
+            item.add_marker(pytest.mark.skip(reason=f"{module} is not installed"))
