@@ -54,9 +54,7 @@ typedef struct {
 INLINE void slide(Slider *s) {
     SLIDE(s->w), s->w.a2 = *s->left, s->w.b2 = *s->middle, s->w.c2 = *s->right;
     s->left += PITCH, s->middle += PITCH, s->right += PITCH;
-    if (SIDES == 3) return;
-    real left = s->odd ? 0 : curve_weight(2), right = s->odd ? curve_weight(1) : curve_weight(2);
-    s->w.b2 = (1 - left - right) * s->w.b2 + left * s->w.a2 + right * s->w.c2;
+    if (SIDES == 4) s->w.b2 = on_curve(s->w.a2, s->w.b2, s->w.c2, s->odd);
 }
 
 // After one more slide it gives the pair of new points that `at` is in. A point of no weight is not read.

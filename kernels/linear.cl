@@ -14,11 +14,12 @@ INLINE void fill(Job job, Line line, int start, int count, value from, value ste
         WRITE(place, from + t * step);
 }
 
+// A pinwheel's edge has two parts, one from each end to its middle. The first has the middle too.
 INLINE void fill_edge(Job job, uint task, uint runs) {
-    int edge = task / runs, n = job.new.n, count = COLUMNS ? 1 : RUN;
-    int4 record = edge_record(job.cage, edge);
-    value from = load(job.source, record.s0), step = (load(job.source, record.s1) - from) * (1 / (real)n);
-    fill(job, along_side(job.new, 2 * edge, 0, 0, n), 1 + task % runs * count, count, from, step);
+    int side = task / runs << !PINWHEEL, n = job.new.cells, count = COLUMNS ? 1 : RUN;
+    value from = load(job.source, origin(job.cage, side)), to = load(job.source, spoke(job.cage, job.old, side));
+    Line line = along_side(job.new, side, 0, 0, n + (PINWHEEL && !(side & 1)));
+    fill(job, line, 1 + task % runs * count, count, from, (to - from) * (1 / (real)n));
 }
 
 INLINE void fill_patch(Job job, uint task) {
@@ -40,9 +41,9 @@ INLINE void fill_patch(Job job, uint task) {
 KERNEL interpolate(Leap leap, global const int *restrict tables, uint tasks, global const real *restrict source,
                    long source_start, global real *restrict target, long target_start) {
     Job whole = job_of(leap, tables, 0, 0, source + source_start, target + target_start);
-    uint task = (uint)get_global_id(0) / SPREAD, runs = COLUMNS ? whole.new.n - 1 : max(whole.new.n / RUN, 1);
+    uint task = (uint)get_global_id(0) / SPREAD, runs = max(whole.new.cells / (COLUMNS ? 1 : RUN), 1);
     uint centres = leap.size.vertices, edges = centres + PINWHEEL * leap.size.faces;
-    uint patches = edges + leap.size.edges * runs;
+    uint patches = edges + (leap.size.edges << PINWHEEL) * runs;
     if (task >= tasks) return;
     EACH_COLUMN(column, (uint)get_global_id(0)) {
         Job job = whole;

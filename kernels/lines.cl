@@ -90,3 +90,13 @@ INLINE Line row_of(Level level, Frame f, int y) {
     if (PINWHEEL) tail = y == m ? f.top_right : patch_start(level, f.after) + INSIDE(level, y, m);
     return through(level, f.patch, 1, y, 1, 0, head, tail, last);
 }
+
+// A column of a patch of quads that has two cells or more.
+INLINE Line column_of(Level level, Frame f, int x) {
+    int m = level.cells, head = along(level, f.bottom, x);
+    if (!x) return along_side(level, f.left, f.bottom_left, PINWHEEL ? along(level, f.left, m) : f.top_left, m);
+    if (x == m && PINWHEEL) return through(level, f.after, 1, m, 1, 0, head, f.top_right, m);
+    if (x == m) return along_side(level, f.right, f.bottom_right, f.top_right, m);
+    int tail = PINWHEEL ? patch_start(level, f.patch) + INSIDE(level, x, m) : along(level, f.top, x);
+    return through(level, f.patch, x, 1, 0, 1, head, tail, m);
+}

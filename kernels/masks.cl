@@ -51,6 +51,12 @@ INLINE real curve_weight(int i) {
     return LINEAR ? (i == 0) + 0.5f * (abs(i) == 1) : i == 0 ? 0.75f : abs(i) == 1 ? 0.5f : 0.125f;
 }
 
+// The new point of a curve at b, or if `odd` between b and c. It has no branch, which neighbours would take apart.
+INLINE value on_curve(value a, value b, value c, bool odd) {
+    real before = odd ? 0 : curve_weight(2), after = odd ? curve_weight(1) : curve_weight(2);
+    return (1 - before - after) * b + before * a + after * c;
+}
+
 // An old point's weight in the new one that is (i, j) half steps away, in a regular grid.
 INLINE real grid_weight(int i, int j) {
     if (SIDES == 4) return curve_weight(i) * curve_weight(j);

@@ -7,7 +7,8 @@
 //
 // Constants: those of the files above; GROUP, the work-group's size; RUN, the cells of a run or along a tile; LINES,
 // the rows of a tile; BATCHED, whether a work-item does many tasks, as suits a CPU, or one, as suits a GPU; RING, the
-// neighbours of a vertex that are read at once; CELLS and NAME, of the kernel.
+// neighbours of a vertex that are read at once; COLUMNS, the old rows of a column's band, or 0 for tiles;
+// CELLS and NAME, of the kernel.
 
 // A GPU writes short rows at half speed or less, unless its work-group gathers them and writes them in order.
 #define GATHERED (!BATCHED && SPREAD == 1 && WIDTH > 1)
@@ -59,6 +60,31 @@ INLINE void refine_row(Job job, Frame f, int y, int start, int slot, bool top) {
         if (!top && (SIDES == 4 || x + 1 < b.last)) emit(job, slot + 3, odd + 2 * x + 1, in_cell(w));
         SLIDE(w);
     })
+}
+
+// A band of one new column, for quads on a GPU, where neighbouring work-items then write neighbouring numbers.
+INLINE void refine_column(Job job, int task) {
+    int m = job.old.cells, lines = max(LESSER(CELLS, COLUMNS), 1), band = task >> log_2(2 * m), x = task & (2 * m - 1);
+    int patch = band >> log_2(m / lines), start = (band & (m / lines - 1)) * lines, odd = x & 1;
+    if (!x) return;
+    Frame f = frame_of(job.cage, job.old, patch);
+    Line a = column_of(job.old, f, (x - 1) >> 1), b = column_of(job.old, f, x >> 1);
+    Line c = column_of(job.old, f, x / 2 + 1);
+#define ACROSS(y) on_curve(on_line(job, a, y), on_line(job, b, y), on_line(job, c, y), odd)
+    value below = ACROSS(start - 1), here = ACROSS(start);
+    int point = patch_start(job.new, patch) + INSIDE(job.new, x, 2 * start), stride = 2 * m - 1;
+#pragma unroll
+    for (int y = start; y < start + lines; ++y, point += 2 * stride) {
+        value above = ACROSS(y + 1);
+        if (y) store(job.target, point, on_curve(below, here, above, false));
+        store(job.target, point + stride, midpoint(here, above));
+        below = here, here = above;
+    }
+    if (PINWHEEL && start + lines == m) {
+        Line top = row_of(job.old, f, m + 1);
+        value left = on_line(job, top, (x - 1) >> 1), right = on_line(job, top, x / 2 + 1);
+        store(job.target, point, on_curve(below, here, on_curve(left, on_line(job, top, x >> 1), right, odd), false));
+    }
 }
 
 INLINE void refine_tile(Job job, int task) {
@@ -211,7 +237,7 @@ INLINE void do_tasks(Job job) {
     EACH_TASK(vertex, 0, runs) refine_vertex(job, vertex);
     EACH_TASK(run, runs, centres) CELLS ? refine_run(job, run) : refine_polygon_edge(job, run);
     if (PINWHEEL) EACH_TASK(face, centres, tiles) emit(job, 0, job.new.first_centre + face, refined_centre(job, face));
-    if (CELLS) EACH_TASK(tile, tiles, INT_MAX) refine_tile(job, tile);
+    if (CELLS) EACH_TASK(tile, tiles, INT_MAX) COLUMNS ? refine_column(job, tile) : refine_tile(job, tile);
 }
 
 // Write what the work-group has gathered in some slots.

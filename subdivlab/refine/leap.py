@@ -32,8 +32,8 @@ def _linear(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Ste
     device, pinwheel, (vertices, edges, faces, corners) = tables.device, tables.pinwheel, tables.counts
     values, gpu, n = value_constants(device, dtype, width), device.kind != "cpu", 1 << level
     values |= {"LANES": 1, "SPREAD": min(width, 32)} if gpu else {}
-    run, band, cells = *((16, 1) if gpu else (256, 16)), n >> pinwheel
-    tasks = vertices + faces * pinwheel + edges * (n - 1 if gpu else max(n // run, 1))
+    run, band, cells = *((8, 1) if gpu else (256, 16)), n >> pinwheel
+    tasks = vertices + faces * pinwheel + (edges << pinwheel) * (cells if gpu else max(cells // run, 1))
     tasks += (corners if pinwheel else faces) * max(cells // run, 1) * max(cells // band, 1)
     if cells < 4 or (items := tasks * int(values["SPREAD"])) >= 2**31:
         return None

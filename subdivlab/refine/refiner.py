@@ -36,6 +36,8 @@ class Refiner:
     (2, 98, 3)
     """
 
+    leaps: bool | None = None  # whether to do many levels in one launch; None where that pays
+
     def __init__(self, cage: Mesh, level: int, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
@@ -50,11 +52,6 @@ class Refiner:
     def device(self) -> Device:
         """Where it computes. A refiner that came out of a pickle takes that process's default."""
         return choose_device()
-
-    @cached_property
-    def leaps(self) -> bool:
-        """Whether to do many levels in one launch, which pays on a GPU. For subdivlab's own use."""
-        return self.device.kind != "cpu"
 
     @property
     def vertex_count(self) -> int:
@@ -180,5 +177,6 @@ class Refiner:
         if not frames * width:
             return None, dtype, fine_shape
         edits = self.cage.value_edits(attribute)
-        route = Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width, frames, self.leaps)
+        leaps = (channel.structure.linear or self.device.kind != "cpu") if self.leaps is None else self.leaps
+        route = Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width, frames, leaps)
         return route, dtype, fine_shape

@@ -29,7 +29,7 @@ from subdivlab.refine.tables import tables_of
 class Route:
     """Steps, with edits between them. After a sharpness edit they number vertices in their own way until the end.
 
-    Linear steps with no edits between them become one leap where they can, and with `leaps` so do others.
+    With `leaps`, steps that have no edits between them become one where they can.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Route:
         while (here := self._levels[-1]) < level:
             stage, stop = self.stages[here], min(each for each in stops if each > here)
             tables = tables_of(device, stage.structure)
-            first = (leaps or tables.linear) and here - stage.level == tables.pinwheel
+            first = leaps and here - stage.level == tables.pinwheel
             leap = leap_of(tables, stop - stage.level, dtype, width) if first else None
             self._steps.append(leap or step_of(tables, here - stage.level, dtype, width))
             self._levels.append(stop if leap else here + 1)

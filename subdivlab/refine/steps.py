@@ -19,6 +19,7 @@ _CPU = {"LINES": 16, "RUN": 256, "BATCHED": 1, "RING": 1, "GROUP": 1}
 _GPU = {"LINES": 2, "RUN": 1, "BATCHED": 0, "RING": 3}
 _GATHERED_NUMBERS = 50  # in local memory for each work-item, at most
 _POINTS_IN_A_BATCH, _BATCHES_A_CORE = 4096, 16
+_COLUMN = 8  # old rows for each work-item, where a GPU goes up the columns of quads
 _SMALL_FACE = 12  # a GPU would rather work out the centres of such faces again than wait for another launch
 
 
@@ -67,6 +68,9 @@ def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     patches = corners if pinwheel else faces
     bands = cells // 2 // shape["LINES"] + 1 if triangles and not shape["BATCHED"] else max(cells // shape["LINES"], 1)
     tiles = bands * max(cells // shape["RUN"], 1) if cells > triangles else 0
+    columns = _COLUMN * (not (shape["BATCHED"] or triangles or tables.linear) and cells >= 4)
+    if columns:
+        values, tiles = values | {"LANES": 1, "SPREAD": min(width, 32)}, 2 * cells * max(cells // columns, 1)
     centres_start = vertices + edges * max(n // shape["RUN"], 1)
     end = centres_start + faces * pinwheel + patches * tiles
     if end * int(values["SPREAD"]) >= 2**32 - group:
@@ -77,7 +81,9 @@ def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     centres_first = not cells and not tables.linear and (shape["BATCHED"] or tables.largest_face > _SMALL_FACE)
 
     name, files = f"step_{cells if cells <= 4 else 'n'}", ("values", "numbering", "masks", "lines", "job", "steps")
-    kernel = device.program(*files, **values, **shape, **tables.scheme, CELLS=min(cells, 8), NAME=name).kernels[name]
+    kernel = device.program(
+        *files, **values, **shape, **tables.scheme, COLUMNS=columns, CELLS=min(cells, 8), NAME=name
+    ).kernels[name]
     launches, batches = [], min(1 + rows[1] // _POINTS_IN_A_BATCH, _BATCHES_A_CORE * device.limits.compute_units)
     for tasks in [range(centres_start, end), range(centres_start)] if centres_first else [range(end)]:
         items = batches if shape["BATCHED"] else len(tasks) * int(values["SPREAD"])

@@ -94,3 +94,10 @@ def test_bad_arguments_are_refused_before_any_tile_is_asked_for():
         cube.tiles(10**9)
     with pytest.raises(IndexError, match="no tile 1"):
         cube.tiles(2)[1]
+
+
+def test_linear_tiles_share_their_borders_whether_or_not_they_have_an_edit():
+    points = np.random.default_rng(0).random((8, 3), np.float32)
+    cage = sl.shapes.cube(scheme="bilinear").replace(points=points, edits=[sl.Edit(4, [0], [1, 1, 1])])
+    corners = joined(cage.tiles(7, max_faces=2**14), lambda tile: tile.points[tile.faces.ravel()])
+    assert_same_bits_wherever_shared(cage.subdivide(7).faces.ravel(), corners)
