@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from subdivlab.errors import MeshError
+
 # A function from some NumPy arrays to others. Among its arguments, None stands for zeros.
 Map: TypeAlias = Callable[..., Sequence[NDArray[Any]]]
 
@@ -18,7 +20,17 @@ def is_tensor(data: Any) -> bool:
     return hasattr(data, "requires_grad") and isinstance(data, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def on_host(tensor: Any) -> Any:
+def constant(tensor: Any, what: str) -> NDArray[Any]:
+    """The values of a tensor that needs no gradient."""
+    if tensor.requires_grad:
+        raise MeshError(
+            f"Gradients cannot reach {what} here. They pass through a Refiner, stencils and LimitSurface.replace, "
+            "to the data or the points. To go on without them, call .detach() on the tensor."
+        )
+    return tensor.numpy(force=True)
+
+
+def real_on_host(tensor: Any) -> Any:
     """A tensor in host memory, in float32 if it is that and else in float64. Gradients pass through."""
     import torch
 
@@ -27,9 +39,11 @@ def on_host(tensor: Any) -> Any:
     return tensor.to("cpu", torch.float32 if tensor.dtype == torch.float32 else torch.float64)
 
 
-def through(tensor: Any, function: Map, linear: Map, transpose: Map) -> list[Any]:
+def through(tensor: Any, function: Map, linear: Map, transpose: Map, *, out: Any = None) -> list[Any]:
     """The results of an affine `function` as tensors beside `tensor`. `linear` is the function less its constant."""
-    return [result.to(tensor.device) for result in _affine().apply((function, linear, transpose), on_host(tensor))]
+    if out is not None:
+        raise TypeError("out cannot be used with a tensor.")
+    return [result.to(tensor.device) for result in _affine().apply((function, linear, transpose), real_on_host(tensor))]
 
 
 @cache
@@ -37,7 +51,7 @@ def _affine() -> Any:
     import torch
 
     def arrays(tensors: Sequence[Any]) -> list[NDArray[Any] | None]:
-        return [None if tensor is None else tensor.numpy(force=True) for tensor in tensors]
+        return [None if tensor is None else tensor.to_dense().numpy(force=True) for tensor in tensors]
 
     class Affine(torch.autograd.Function):  # type: ignore[misc]
         """Its derivatives are linear maps, and so are of this class too, to any order."""

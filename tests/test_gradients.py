@@ -117,7 +117,47 @@ def test_an_optimiser_finds_the_cage_behind_a_surface(torch):
 def test_gradients_are_never_dropped_in_silence(torch):
     cage = sl.shapes.cube()
     points = torch.tensor(cage.points, requires_grad=True)
-    with pytest.raises(sl.MeshError, match="would lose their gradients"):
+    with pytest.raises(sl.MeshError, match="cannot reach points"):
         cage.replace(points=points)
-    with pytest.raises(sl.MeshError, match="not to uv"):
+    with pytest.raises(sl.MeshError, match="cannot reach uv"):
         sl.LimitSurface(cage).replace(points=points).evaluate(0, torch.rand(2, requires_grad=True))
+
+
+def test_a_surface_follows_its_tensor_and_works_under_torch_func(torch):
+    plain = sl.LimitSurface(sl.shapes.cube())
+    points = torch.tensor(plain.cage.points)
+    surface = plain.replace(points=points)
+    before = surface.evaluate(0, [0.3, 0.3]).points
+    points *= 2
+    assert_array_equal(surface.evaluate(0, [0.3, 0.3]).points, 2 * before)
+    assert_array_equal(surface.cage.points, points)
+    gradient = torch.func.grad(lambda x: plain.replace(points=x).evaluate(0, [0.3, 0.3]).points[0])(points)
+    assert_allclose(gradient[:, 0], plain.stencils(0, [0.3, 0.3]).to_scipy().toarray()[0], atol=1e-15)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-12, 1e10])
+def test_a_collapsed_sample_has_the_usual_normal_and_spoils_no_gradient(torch, scale):
+    grid = sl.shapes.grid(3)
+    moved = (scale * np.r_[grid.points[[0] * 4], grid.points[4:] + RANDOM.random((12, 3)) / 9]).astype(np.float32)
+    surface, samples = sl.LimitSurface(grid.replace(points=moved)), ([0, 4], [[0.5, 0], [0.5, 0.5]], 2)
+    points = torch.tensor(moved, requires_grad=True)
+    at = surface.replace(points=points).evaluate(*samples)
+    with torch.no_grad():
+        assert_allclose(at.normals, surface.evaluate(*samples).normals, atol=1e-6)
+    (at.normals.sum() + scale * at.mean_curvature.sum()).backward()
+    assert at.normals.requires_grad
+    assert points.grad.isfinite().all()
+    assert points.grad.any()
+
+
+def test_a_small_tangent_survives_beside_a_large_edit(torch):
+    cage = sl.shapes.cube(edits=[sl.Edit(1, [0], [[1, 1, 1]])])
+    points, tangent = torch.tensor(cage.points, dtype=torch.float32), torch.full((8, 3), 1e-9)
+    surface = sl.LimitSurface(cage)
+    for function in sl.Refiner(cage, 2), lambda x: surface.replace(points=x).evaluate(0, [0.1, 0.1]).points:
+        assert_allclose(torch.func.jvp(function, (points,), (tangent,))[1], 1e-9, rtol=1e-6)
+
+
+def test_going_back_passes_gradients_too(torch):
+    refiner = sl.Refiner(sl.shapes.cube(edits=[sl.Edit(1, [0], [[1, 1, 1]])]), 1)
+    assert torch.autograd.gradcheck(refiner.transposed, torch.rand(26, 3, dtype=torch.float64, requires_grad=True))

@@ -5,6 +5,7 @@ import threading
 from typing import Any, TypeAlias
 
 import pyopencl as cl
+import pyopencl.array as cla
 
 from subdivlab.compute import drivers, forks
 from subdivlab.compute.device import Device, Unreachable
@@ -82,7 +83,9 @@ def _default(wanted: str | None) -> Device:
 def _named(name: str) -> Device:
     found, wanted = _available(), name.lower()
     for candidate in found:
-        by_name = wanted not in ("cpu", "gpu") and wanted in candidate.label.lower()
+        by_name = (
+            wanted not in ("cpu", "gpu") and wanted in f"{candidate.label} {candidate.handle.platform.name}".lower()
+        )
         if by_name or wanted in (candidate.kind, candidate.selector):
             return candidate
     raise DeviceError(f"No OpenCL device matches {name!r}. {_listing(found)}")
@@ -91,3 +94,8 @@ def _named(name: str) -> Device:
 def _listing(found: list[Device]) -> str:
     listed = "; ".join(f"{each.label} ({each.kind}, {each.selector})" for each in found)
     return f"This machine has: {listed or 'no device'}."
+
+
+def on_host(value: Any) -> Any:
+    """A NumPy copy of a device array, which does not pickle. Anything else stays as it is."""
+    return device(value.queue).read(value) if isinstance(value, cla.Array) else value

@@ -80,9 +80,11 @@ class Corners:
         edges, vertices = structure.data_sharpness
         special = self._on_other_polygons(topology) | (vertices > 0)
         plain = (self._shape == CLOSED) & (self._faces == 4) & ~special.take(topology.corners)
-        creases = np.where(plain, topology.count_at_vertices(edges > 0).take(topology.corners), 9).take(faces)
+        creases = np.where(plain, topology.count_at_vertices(edges > 0).take(topology.corners), 9).take(
+            faces
+        )  # 9: too many
         leaving = edges.take(topology.sides >> 1)
-        chosen = np.flatnonzero(creases @ np.ones(4, int) == 4)
+        chosen = np.flatnonzero(creases @ np.ones(4, int) == 4)  # two at each end of one side, if it fits below
         side = leaving.take(faces[chosen]).argmax(axis=1)
         first, second = faces[chosen, side], faces[chosen, (side + 1) % 4]
         sharpness, ahead = leaving[first], self._ahead

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from subdivlab.errors import MeshError
+from subdivlab.compute.call import as_array
+from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES, OUTPUTS, checked_coordinates
 from subdivlab.limit.samples import Samples, derivative_names, wanted_outputs
 from subdivlab.limit.stencils import limit_weights
 from subdivlab.refine.probing import COLOURS
 from subdivlab.refine.stencils import StencilTable
-from subdivlab.tensors import is_tensor, on_host, through
+from subdivlab.tensors import real_on_host, through
 
 if TYPE_CHECKING:
     from subdivlab.limit.surface import LimitSurface
@@ -23,15 +24,16 @@ if TYPE_CHECKING:
 class DifferentiableSurface:
     """What `LimitSurface.replace` makes of a tensor. `evaluate` gives tensors, with gradients to those points.
 
-    All else is as on `detach()`, the plain surface.
+    It follows the tensor when an optimiser changes that in place. `detach()` is the plain surface of the moment,
+    which has all its other methods.
     """
 
     def __init__(self, surface: LimitSurface, points: Any) -> None:
-        self._surface, self._points = surface.replace(points=on_host(points).numpy(force=True)), points
+        self._surface, self._points = surface, points
 
     def detach(self) -> LimitSurface:
         """The same surface, with no tensors."""
-        return self._surface
+        return self._at(real_on_host(self._points).numpy(force=True))
 
     def evaluate(
         self,
@@ -40,47 +42,57 @@ class DifferentiableSurface:
         derivatives: int = 1,
         *,
         attribute: str | None = None,
-        only: Iterable[str] | None = None,
+        only: Any = None,
+        out: Any = None,
     ) -> Samples:
         """As `LimitSurface.evaluate`. The samples are constants, and so are attributes, which come as NumPy arrays."""
-        face, uv = self._constant(face), self._constant(uv)
+        import torch
+
         if attribute is not None:
-            return self._surface.evaluate(face, uv, derivatives, attribute=attribute, only=only)
+            return self._surface.evaluate(face, uv, derivatives, attribute=attribute, only=only, out=out)
+        face, uv = (np.array(on_host(as_array(*each))) for each in ((face, "face"), (uv, "uv")))  # kept for later
         names = derivative_names(derivatives) if only is None else [only] if isinstance(only, str) else only
         wanted = wanted_outputs(names, None, OUTPUTS[:-1])
         order = max((name != "points") + (name in DERIVATIVES[3:] + CURVATURES) for name in ["points", *wanted])
-        jet = dict(zip(derivative_names(order), self._jet(face, uv, order), strict=True))
-        tensors = {name: jet[name] if name in jet else _derived(jet, name) for name in wanted}
-        later = (lambda names: {name: _derived(jet, name) for name in names}) if order and only is None else None
-        return Samples(tensors, later)
+        jet = dict(zip(derivative_names(order), self._jet(face, uv, order, out), strict=True))
+        surface, recording = self._surface, torch.is_grad_enabled()
+
+        def shapes(names: Iterable[str]) -> dict[str, Any]:
+            with torch.set_grad_enabled(recording):
+                return _with_gradients(surface.evaluate(face, uv, only={"normals", *names}).arrays, jet)
+
+        shaped = shapes(wanted.keys() - jet.keys()) if wanted.keys() - jet.keys() else {}
+        tensors = {
+            name: shaped[name] if name in shaped else jet[name].clone() if order else jet[name] for name in wanted
+        }
+        return Samples(tensors, shapes if order and only is None else None)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self._surface, name)
+        return getattr(self._surface if name == "replace" else self.detach(), name)
 
     def __repr__(self) -> str:
         return repr(self._surface).replace("LimitSurface", type(self).__name__)
 
-    def _constant(self, samples: Any) -> NDArray[Any]:
-        """A copy, since the backward pass comes later."""
-        if is_tensor(samples) and samples.requires_grad:
-            raise MeshError("Gradients go to the cage's points, not to uv. Pass uv.detach(); du and dv are its own.")
-        if hasattr(samples, "base_data"):
-            return self._surface.device.read(samples)
-        return np.array(samples.numpy(force=True) if is_tensor(samples) else samples)
+    def _at(self, points: NDArray[Any]) -> LimitSurface:
+        known = self._surface.cage.points
+        if known.dtype != points.dtype or not np.array_equal(known, points):
+            self._surface = self._surface.replace(points=points)
+        return self._surface
 
-    def _jet(self, face: NDArray[Any], uv: NDArray[Any], order: int) -> list[Any]:
-        surface, names = self._surface, derivative_names(order)
-
+    def _jet(self, face: NDArray[Any], uv: NDArray[Any], order: int, out: Any) -> list[Any]:
         def of(surface: LimitSurface) -> list[NDArray[Any]]:
-            return list(surface.evaluate(face, uv, only=names).arrays.values())
+            return list(surface.evaluate(face, uv, only=derivative_names(order)).arrays.values())
 
         def linear(points: NDArray[Any]) -> list[NDArray[Any]]:
-            moved, still = (of(surface.replace(points=each)) for each in (points, np.zeros_like(points)))
-            return list(map(np.subtract, moved, still))
+            surface = self._surface
+            if surface.cage.value_edits():
+                surface = type(surface)(surface.cage.linear_part(), device=surface.device)
+            return of(surface.replace(points=points))
 
         def transpose(*gradients: NDArray[Any] | None) -> list[NDArray[Any]]:
+            surface = self._surface
             total = np.zeros(surface.cage.points.shape, surface.polynomials.dtype)
             for columns, tables in _tables(surface, face, uv, order):
                 for table, gradient in zip(tables, gradients, strict=True):
@@ -88,7 +100,7 @@ class DifferentiableSurface:
                         total[:, columns] += table.T @ gradient.reshape(-1, 3)[:, columns]
             return [total]
 
-        return through(self._points, lambda _: of(surface), linear, transpose)
+        return through(self._points, lambda points: of(self._at(points)), linear, transpose, out=out)
 
 
 def _tables(
@@ -117,20 +129,34 @@ def _tables(
     return tables
 
 
-def _derived(jet: dict[str, Any], name: str) -> Any:
-    """Normals or a curvature in PyTorch's own operations, so that it can differentiate them."""
+def _with_gradients(values: dict[str, NDArray[Any]], jet: dict[str, Any]) -> dict[str, Any]:
+    """The kernel's normals and curvatures as tensors, with the gradients of their formulas in the jet.
+
+    Where du and dv span no plane, the kernel takes the shape from nearby, and there is no gradient.
+    """
     import torch
 
-    du, dv = jet["du"], jet["dv"]
-    normals = torch.linalg.cross(du, dv)
-    area = torch.linalg.vector_norm(normals, dim=-1)
-    normals = normals / area.clamp(min=torch.finfo(area.dtype).tiny)[..., None]
-    if name == "normals":
-        return normals
-    e, f, g = (torch.linalg.vecdot(a, b) / area for a, b in ((du, du), (du, dv), (dv, dv)))
-    uu, uv, vv = (-torch.linalg.vecdot(jet[second], normals) / area for second in DERIVATIVES[3:])
-    mean, gaussian = (e * vv + g * uu) / 2 - f * uv, uu * vv - uv**2
-    if name == "principal_curvatures":
-        spread = (mean**2 - gaussian).clamp(min=torch.finfo(area.dtype).tiny).sqrt()
-        return torch.stack([mean + spread, mean - spread], -1)
-    return mean if name == "mean_curvature" else gaussian
+    cross, dot = torch.linalg.cross, torch.linalg.vecdot
+    results = {name: torch.as_tensor(array, device=jet["du"].device) for name, array in values.items()}
+    size = torch.maximum(jet["du"].abs(), jet["dv"].abs()).amax(-1, keepdim=True).detach()
+    spanned = cross(jet["du"] / size, jet["dv"] / size).detach()
+    least = 16 * torch.finfo(size.dtype).eps + 0.999 * spanned.norm(dim=-1)
+    sound = (dot(spanned, results["normals"]) > least)[..., None]
+    flat = dict(zip(("du", "dv"), torch.eye(3).to(size), strict=False))
+    size = size.where(sound, 1)
+    du, dv, *seconds = ((jet[name] / size).where(sound, flat.get(name, 0)) for name in list(jet)[1:])
+
+    area = cross(du, dv).norm(dim=-1)
+    formulas = {"normals": (normals := cross(du, dv) / area[..., None])}
+    if seconds:
+        e, f, g = (dot(a, b) / area for a, b in ((du, du), (du, dv), (dv, dv)))
+        uu, uv, vv = (-dot(second, normals) / area for second in seconds)
+        mean, gaussian = (e * vv + g * uu) / 2 - f * uv, uu * vv - uv**2
+        spread = (mean**2 - gaussian).clamp(min=torch.finfo(size.dtype).tiny).sqrt()
+        curvatures = (
+            mean / size[..., 0],
+            gaussian / size[..., 0] ** 2,
+            torch.stack([mean + spread, mean - spread], -1) / size,
+        )
+        formulas |= zip(CURVATURES, curvatures, strict=True)
+    return {name: value + (formulas[name] - formulas[name].detach()) for name, value in results.items()}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from subdivlab.compute.call import AnyArray
+from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES
 
 _BY_ORDER = {0: DERIVATIVES[:1], 1: DERIVATIVES[:3], 2: DERIVATIVES}
@@ -48,7 +49,11 @@ class Samples:
     def __getstate__(self) -> dict[str, Any]:
         for name in "normals", CURVATURES[0]:  # since the surface does not go along
             self._get(name)
-        return vars(self) | {"_later": None}
+        fields = {
+            field: {name: on_host(array) for name, array in vars(self)[field].items()}
+            for field in ("arrays", "_derived")
+        }
+        return fields | {"_later": None}
 
     def __repr__(self) -> str:
         return f"<Samples: {', '.join(f'{name} {array.shape}' for name, array in self.arrays.items())}>"

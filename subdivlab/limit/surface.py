@@ -24,7 +24,7 @@ from subdivlab.limit.patches import Polynomials
 from subdivlab.limit.samples import Samples, derivative_names, wanted_outputs
 from subdivlab.limit.stencils import LimitStencils, limit_weights
 from subdivlab.limit.table import PatchTable
-from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen
+from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen, itself
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.probing import linear_edits
 from subdivlab.refine.refiner import Refiner
@@ -51,6 +51,8 @@ class LimitSurface:
         self.__setstate__(cage)
         self.device = choose_device(device)
         self.polynomials = self._polynomials(cage.points, None)
+
+    __copy__ = __deepcopy__ = itself
 
     def __getstate__(self) -> Mesh:
         return self.cage
@@ -95,11 +97,11 @@ class LimitSurface:
 
         They are a NumPy or a device array, or a PyTorch tensor, to which `evaluate` then passes gradients.
         """
+        points = points if is_tensor(points) else as_array(points, "points")
+        if points.shape != self._cage.points.shape:
+            raise MeshError(f"points must have shape {self._cage.points.shape}, not {tuple(points.shape)}.")
         if is_tensor(points):
             return cast(LimitSurface, DifferentiableSurface(self, points))
-        points = as_array(points, "points")
-        if points.shape != self._cage.points.shape:
-            raise MeshError(f"points must have shape {self._cage.points.shape}, not {points.shape}.")
         surface = object.__new__(LimitSurface)
         vars(surface).update(vars(self), device=self.device, cache={})
         if isinstance(points, np.ndarray):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.tensors import is_tensor
+from subdivlab.tensors import constant, is_tensor
 
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -31,17 +31,17 @@ def fields_only(self: Any) -> dict[str, Any]:
     return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
+def itself(self: Any, memo: Any = None) -> Any:
+    """`__copy__` and `__deepcopy__` for what never changes. Going through its pickle would lose its device."""
+    return self
+
+
 def host_array(data: Any, what: str) -> NDArray[Any]:
     """`data` as a NumPy array, which may be the caller's own."""
     if type(data).__module__ == "pyopencl.array":
         raise MeshError(f"{what} must be in host memory: call .get() on the device array first.")
     if is_tensor(data):
-        if data.requires_grad:
-            raise MeshError(
-                f"{what} would lose their gradients here. Pass the tensor to a Refiner or to LimitSurface.replace, "
-                "or call .detach() on it."
-            )
-        return data.numpy(force=True)
+        return constant(data, what)
     try:
         return np.asarray(data)
     except ValueError:

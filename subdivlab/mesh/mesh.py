@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.mesh import paths, repair, summary
-from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen, marked
+from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen, itself, marked
 from subdivlab.mesh.attributes import Attribute, FaceVarying, channel_of, checked_attributes, values_of
 from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
 from subdivlab.mesh.hierarchy import Hierarchy, structural
@@ -186,6 +186,11 @@ class Mesh:
         """The edits of the points, or of an attribute."""
         return [edit for edit in self._edits if isinstance(edit, Edit) and edit.attribute == attribute]
 
+    def linear_part(self) -> Mesh:
+        """With zeros for the values of its edits, so that subdividing it is linear. For subdivlab's own use."""
+        edits = tuple(edit.replace(values=0 * edit.values) if isinstance(edit, Edit) else edit for edit in self._edits)
+        return Mesh.assembled(self._points, self._hierarchy, self._attributes, edits)
+
     def replace(self, **changes: Any) -> Mesh:
         """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""
         if unknown := changes.keys() - {"points", "faces", "attributes", "edits", *_RULES, *_TAGS}:
@@ -248,8 +253,7 @@ class Mesh:
     def __reduce__(self) -> tuple[Any, ...]:
         return Mesh.assembled, (self._points, self._hierarchy, self._attributes, self._edits)
 
-    def __deepcopy__(self, memo: Any) -> Mesh:
-        return self
+    __deepcopy__ = itself
 
     def __repr__(self) -> str:
         return summary.line(self)

@@ -162,9 +162,9 @@ class Structure:
         followers = np.searchsorted(values, self.followers[np.isin(self.followers, values).all(axis=1)])
         inherited = self.side_sharpness[edges] if self.rules.creasing == "chaikin" else None
         tags = self.edge_tags[edges], self.vertex_tags[vertices], self.holes[faces]
-        return Structure(
-            self.rules, surface, *tags, topology, self.linear, self.seam_mode, followers, inherited
-        ), values
+        # Under "none", a mesh made anew from these faces would hide those along the cut.
+        rules = replace(self.rules, boundary="edge-only") if self.rules.boundary == "none" else self.rules
+        return Structure(rules, surface, *tags, topology, self.linear, self.seam_mode, followers, inherited), values
 
 
 def _renumbered(topology: Topology, numbering: Numbering) -> tuple[Topology, Indices]:

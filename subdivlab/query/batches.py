@@ -11,7 +11,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.selection import device as choose_device
+from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import spread_to
 
 INT32 = np.dtype(np.int32)
@@ -56,11 +56,6 @@ def brought(call: Call, array: AnyArray, shape: tuple[int, ...], row: tuple[int,
     with np.errstate(over="ignore"):
         rows = call.input(spread_to(array, array.shape or (1,)) if shared else spread_to(array, (*shape, *row)), dtype)
     return Input(rows.buffer, rows.start, 0 if shared else width)
-
-
-def on_host(value: Any) -> Any:
-    """A NumPy copy of a device array, which does not pickle. Anything else stays as it is."""
-    return choose_device(value.queue).read(value) if isinstance(value, cla.Array) else value
 
 
 def fields_on_host(result: Any) -> dict[str, Any]:

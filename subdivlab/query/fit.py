@@ -14,12 +14,11 @@ from tqdm.auto import tqdm
 
 from subdivlab.compute.call import as_array
 from subdivlab.compute.counts import whole_number
-from subdivlab.compute.selection import DeviceLike
+from subdivlab.compute.selection import DeviceLike, on_host
 from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Indices, Reals, first_outside, integers
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.query.batches import on_host
 from subdivlab.query.closest import Closest, closest
 from subdivlab.query.newton import step_solver
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device
-from subdivlab.compute.selection import DeviceLike, device as choose_device
+from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
 from subdivlab.errors import DeviceError
 from subdivlab.limit.surface import LimitSurface
+from subdivlab.mesh.arrays import itself
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.query.batches import GROUP, INT32, bits, brought, collect, declare, fields_on_host, on_host, vectors
+from subdivlab.query.batches import GROUP, INT32, bits, brought, collect, declare, fields_on_host, vectors
 from subdivlab.query.forest import Forest, forest_of
 from subdivlab.query.instances import RECORD, Columns, Placement, checked_columns, place, record_columns
 from subdivlab.query.order import coherent_order
@@ -193,6 +194,8 @@ class Scene:
         most = "" if self._columns.count is None else "at most "
         return f"<Scene: {most}{counted(self._columns.most, 'instance')} of {counted(len(self.surfaces), 'surface')}>"
 
+    __copy__ = __deepcopy__ = itself
+
     def __getstate__(self) -> dict[str, Any]:
         columns = Columns(*map(on_host, self._columns))
         if isinstance(columns.count, np.ndarray):
@@ -225,6 +228,7 @@ class Scene:
 def _check_surface(surface: Any) -> None:
     if not isinstance(surface, LimitSurface):
         hint = " Make one with LimitSurface(cage)." * isinstance(surface, Mesh)
+        hint += " Call .detach() on it." * hasattr(surface, "detach")
         raise TypeError(f"A surface must be a LimitSurface, not {type(surface).__name__}.{hint}")
 
 

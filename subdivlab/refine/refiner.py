@@ -12,7 +12,7 @@ from subdivlab.compute.device import Device
 from subdivlab.compute.rows import stack_shape
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Indices, checked_level
+from subdivlab.mesh.arrays import Indices, checked_level, itself
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
@@ -102,6 +102,8 @@ class Refiner:
 
         It is `stencils().T @ fine` with no table. Arrays and types are as for a call.
         """
+        if is_tensor(fine):
+            return self._differentiable(fine, out, attribute, back=True)
         data, rows = as_array(fine, "fine"), self.cage.channel(attribute).rows
         shape = (*data.shape[:-2], rows, data.shape[-1]) if data.ndim > 1 else (rows,)
         route, dtype, fine_shape = self._plan(shape, data.dtype, attribute)
@@ -133,6 +135,8 @@ class Refiner:
     def __repr__(self) -> str:
         return f"<Refiner: {len(self.cage.points):,} to {self.vertex_count:,} vertices on {self.device.label}>"
 
+    __copy__ = __deepcopy__ = itself
+
     def __getstate__(self) -> dict[str, Any]:
         return {"cage": self.cage, "level": self.level}
 
@@ -144,19 +148,22 @@ class Refiner:
     def _plans(self) -> dict[Any, _Plan]:
         return {}
 
-    def _differentiable(self, tensor: Any, out: AnyArray | None, attribute: str | None) -> Any:
-        if out is not None:
-            raise TypeError("out cannot be used with a tensor.")
+    @cached_property
+    def _linear(self) -> Refiner:
+        return Refiner(self.cage.linear_part(), self.level, device=self.device)
 
-        def refined(data: AnyArray) -> AnyArray:
-            return self(data, attribute=attribute)
+    def _differentiable(self, tensor: Any, out: AnyArray | None, attribute: str | None, back: bool = False) -> Any:
+        def affine(data: AnyArray) -> list[AnyArray]:
+            return [self(data, attribute=attribute)]
 
-        return through(
-            tensor,
-            lambda data: [refined(data)],
-            lambda data: [refined(data) - refined(np.zeros_like(data))],
-            lambda fine: [self.transposed(fine, attribute=attribute)],
-        )[0]
+        def linear(data: AnyArray) -> list[AnyArray]:
+            return [self._linear(data, attribute=attribute)]
+
+        def transpose(fine: AnyArray) -> list[AnyArray]:
+            return [self.transposed(fine, attribute=attribute)]
+
+        maps = (transpose, transpose, linear) if back else (affine, linear, transpose)
+        return through(tensor, *maps, out=out)[0]
 
     def _plan(self, *key: Any) -> _Plan:
         if key not in self._plans:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -97,7 +97,7 @@ class Route:
                 self.edits[level].apply(fine)
             source = fine
         if self.order:
-            move_rows(self.device, source, target, self.order)
+            move_rows(self.device, source, target, self.order.forth)
 
 
 def _renumbered(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:
@@ -107,11 +107,19 @@ def _renumbered(vertices: Indices, cage: Structure, stage: Stage, level: int) ->
     return translated(vertices, cage.numbering(level), stage.structure.numbering(level - stage.level))
 
 
-def _final_order(device: Device, cage: Structure, stage: Stage, level: int) -> cl.Buffer:
-    """For each vertex of `cage.numbering(level)`, its number in the last stage."""
+class _Order(NamedTuple):
+    """For each vertex of a level as the cage numbers it, its number in the last stage, and the other way."""
+
+    forth: cl.Buffer
+    back: cl.Buffer
+
+
+def _final_order(device: Device, cage: Structure, stage: Stage, level: int) -> _Order:
     cache, key = stage.structure.cache, (Route, device, level)
     if key not in cache:
         order = np.arange(cage.numbering(level).vertex_count, dtype=np.int32)
         order[list_faces(device, cage, level)] = list_faces(device, stage.structure, level - stage.level)
-        cache[key] = device.memory.upload(order)
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order), dtype=np.int32)
+        cache[key] = _Order(*map(device.memory.upload, (order, back)))
     return cache[key]

@@ -17,7 +17,7 @@ from subdivlab.compute.rows import Rows, c_type, stack_shape
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.compute.values import value_constants
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, numbers
+from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, itself, numbers
 from subdivlab.refine.tables import as_struct
 from subdivlab.tensors import is_tensor, through
 
@@ -69,9 +69,17 @@ class Sparse:
         items = len(self.rows) * int(values["SPREAD"]) * team
         kernel.over(items, *arguments, frames=source.frames, group=team if long_rows else 128)
 
+    def on_host(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """The starts, columns and (layers, entries) weights that are in use."""
+        read, starts = self.device.read, self.device.read(self.starts[self.rows.start : self.rows.stop + 1])
+        first, last = int(starts[0]), int(starts[-1])
+        if first == last:
+            return starts - first, np.empty(0, np.int32), np.empty((len(self.layers), 0), self.weights.dtype)
+        weights = self.weights[self.layers.start : self.layers.stop, first:last]
+        return starts - first, read(self.columns[first:last]), read(weights)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        arrays = list(map(self.device.read, (self.starts, self.columns, self.weights)))
-        return _unpickled, (arrays, self.column_count, self.rows, self.layers)
+        return _unpickled, (*self.on_host(), self.column_count)
 
 
 class StencilTable:
@@ -124,21 +132,14 @@ class StencilTable:
         table = self if rows is None else self[rows]
         if not is_tensor(data):
             return table.sparse.apply(data, [out])[0]
-        if out is not None:
-            raise TypeError("out cannot be used with a tensor.")
-        return through(data, lambda x: [table @ x], lambda x: [table @ x], lambda y: [table.T @ y])[0]
+        return through(data, lambda x: [table @ x], lambda x: [table @ x], lambda y: [table.T @ y], out=out)[0]
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_array`."""
         from scipy.sparse import csr_array
 
-        sparse, read = self.sparse, self.device.read
-        starts = read(sparse.starts[sparse.rows.start : sparse.rows.stop + 1])
-        first, last = int(starts[0]), int(starts[-1])
-        if first == last:
-            return csr_array(self.shape, dtype=self.dtype)
-        weights, columns = read(sparse.weights[sparse.layers.start, first:last]), read(sparse.columns[first:last])
-        matrix = csr_array((weights, columns, starts - first), self.shape)
+        starts, columns, weights = self.sparse.on_host()
+        matrix = csr_array((weights[0], columns, starts), self.shape)
         matrix.sort_indices()
         return matrix
 
@@ -147,6 +148,8 @@ class StencilTable:
         table = StencilTable(self.sparse)
         table._constant = None if constant is None else frozen(constant)
         return table
+
+    __copy__ = __deepcopy__ = itself
 
     def __matmul__(self, data: Any) -> AnyArray:
         return self.apply(data)
@@ -167,12 +170,17 @@ def row_range(rows: range, chosen: slice) -> range:
     return rows[start : max(start, stop)]
 
 
-def _unpickled(arrays: list[NDArray[Any]], column_count: int, rows: range, layers: range) -> Sparse:
-    device, (starts, columns, weights) = choose_device(), arrays
-    weights = weights.astype(device.real(weights.dtype), copy=False)
-    return Sparse(
-        device, device.array(starts), device.array(columns), device.array(weights), column_count, rows, layers
-    )
+def uploaded_rows(
+    device: Device, starts: NDArray[Any], columns: NDArray[Any], weights: NDArray[Any], count: int
+) -> Sparse:
+    """Trusted compressed rows of `count` columns, with (layers, entries) weights."""
+    indices = [device.array(part.astype(np.int32, copy=False)) for part in (starts, columns)]
+    layers = device.array(weights.astype(device.real(weights.dtype), copy=False))
+    return Sparse(device, indices[0], indices[1], layers, count, range(len(starts) - 1), range(len(weights)))
+
+
+def _unpickled(*parts: Any) -> Sparse:
+    return uploaded_rows(choose_device(), *parts)
 
 
 def _uploaded(matrix: Any, device: Device) -> Sparse:
@@ -189,5 +197,4 @@ def _uploaded(matrix: Any, device: Device) -> Sparse:
         rows = sparse.csr_array(given.astype(device.real(given.dtype), copy=False))
     except ValueError as error:
         raise MeshError(f"The sparse matrix is not valid: {error}.") from None
-    starts, columns = (device.array(part.astype(np.int32)) for part in (rows.indptr, rows.indices))
-    return Sparse(device, starts, columns, device.array(rows.data[None]), rows.shape[1], range(rows.shape[0]), range(1))
+    return uploaded_rows(device, rows.indptr, rows.indices, rows.data[None], rows.shape[1])

@@ -10,33 +10,26 @@ goes through the same operations in each tile that has it, and has the same bits
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 
-from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.mesh.arrays import Indices, checked_level
-from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, with_values
-from subdivlab.mesh.edits import Edit
-from subdivlab.mesh.hierarchy import Hierarchy
-from subdivlab.mesh.layout import Layout
+from subdivlab.mesh.arrays import checked_level, itself
+from subdivlab.mesh.attributes import PerFace, with_values
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.mesh.structure import Structure
-from subdivlab.refine.layout import RefinedLayout
-from subdivlab.refine.refiner import Refiner
-from subdivlab.refine.subdivide import refined_mesh
+from subdivlab.refine.parts import cut, cut_with_edits
 
 _DEEPEST = 24  # below which float64 cannot tell the vertices of a cage's face apart by much
 _MOST_FACES = 2**25  # in one tile, whatever is allowed
+_LAST_STEPS = 4  # with fewer, cutting parts on the host would take most of the time
 _LEAST_ANCESTORS = 256  # of a full tile, so that the margin adds little
 
 
 class Tiles(Sequence[Mesh]):
-    """What `Mesh.tiles` returns. `face_count` is the number of faces in all of them.
+    """What `Mesh.tiles` returns.
 
     A tile has only the vertices that its faces use. Its `parents` are faces of the cage.
     """
@@ -56,20 +49,35 @@ class Tiles(Sequence[Mesh]):
         # The whole cage goes as far as its faces are of one size, and past its sharpness and hole edits.
         levels = [int(not structure.gridded), *(edit.level for edit in hierarchy.edits)]
         self._whole = max([each for each in levels if each <= level], default=0)
-        ancestors = max(_LEAST_ANCESTORS, 4 * structure.surface.largest_valence, 4 * int(cage.polygons.sizes.max()))
-        deepest = max((most // ancestors).bit_length() - 1, 0) // 2
-        self._last_steps = min(deepest, level - self._whole, max(level - 3, 4))
-        shown = np.count_nonzero(~self._cage.hierarchy.hidden(self._whole))
-        self.face_count = int(shown) * 4 ** (level - self._whole)
-        self._starts = range(0, self.face_count >> 2 * self._last_steps, most >> 2 * self._last_steps)
+
+        # The last steps take the margin along, so there must be many ancestors beside a margin of one large ring.
+        # Three levels come before them where there are enough, since a cage's own faces may be scattered.
+        ring = max(structure.surface.largest_valence, int(structure.surface.polygons.sizes.max()))
+        deepest = max((most // max(_LEAST_ANCESTORS, 4 * ring)).bit_length() - 1, 0) // 2
+        self._last_steps = min(deepest, level - self._whole, max(level - 3, _LAST_STEPS))
+        shown = int(np.count_nonzero(~self._cage.hierarchy.hidden(self._whole)))
+        self._ancestors, self._each = (
+            shown * 4 ** (level - self._whole - self._last_steps),
+            most >> 2 * self._last_steps,
+        )
+        self._starts = range(0, self._ancestors, self._each)
+
+    @property
+    def face_count(self) -> int:
+        """The number of faces in all the tiles."""
+        whole, rest = divmod(self._ancestors, self._each)
+        short = self._each - rest if whole * self._each in self._starts else 0  # the very last tile may not be full
+        return (len(self) * self._each - short) * 4**self._last_steps
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def __getitem__(self, index: Any) -> Any:
-        """One tile, or for a slice an iterator over some."""
+        """One tile, or for a slice a sequence like this."""
         if isinstance(index, slice):
-            return map(self._tile, self._starts[index])
+            some = object.__new__(Tiles)
+            vars(some).update(vars(self), _starts=self._starts[index])
+            return some
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no tile {index}; they run from 0 to {len(self) - 1}.")
         return self._tile(self._starts[index])
@@ -79,6 +87,8 @@ class Tiles(Sequence[Mesh]):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_base"} | {"_device": None}
+
+    __copy__ = __deepcopy__ = itself
 
     def __repr__(self) -> str:
         return f"<Tiles: {self.face_count:,} faces of level {self.level} in {len(self):,}>"
@@ -90,103 +100,18 @@ class Tiles(Sequence[Mesh]):
 
     def _tile(self, start: int) -> Mesh:
         device, part, steps = choose_device(self._device), self._base, self.level - self._whole - self._last_steps
-        wanted = np.arange(start, min(start + self._starts.step, self._starts.stop))
+        wanted = np.arange(start, min(start + self._each, self._ancestors))
         faces, listed = wanted >> 2 * steps, part.layout.listed
         parents, faces = part.parents[faces], faces if listed is None else listed[faces]
         for step in reversed(range(steps + 1)):
             kept = np.flatnonzero(part.layout.structure.surface.faces_around(faces))
-            part, faces = _cut(device, part, kept), np.searchsorted(kept, faces)
+            part, faces = cut_with_edits(device, part, kept), np.searchsorted(kept, faces)
             if step:
                 part, faces = part.subdivide(1, device=device), 4 * faces + (wanted >> 2 * (step - 1) & 3)
 
-        tile = _cut(device, part, faces, self._last_steps, parents)
+        tile = cut(device, part, faces, self._last_steps, parents)
         attributes = {
             name: with_values(each, each.values[tile.parents]) if isinstance(each, PerFace) else tile.attributes[name]
             for name, each in self._cage.attributes.items()
         }
         return Mesh.assembled(tile.points, tile.hierarchy, attributes, ())
-
-
-class _Part(NamedTuple):
-    """All that a refined layout asks of its cage's."""
-
-    structure: Structure
-    listed: None = None
-
-
-@dataclass(frozen=True, eq=False)
-class _TileLayout(RefinedLayout):
-    origins: Indices | None  # the face of the whole cage that each face of `cage` comes from
-
-    @cached_property
-    def parents(self) -> Indices:
-        return np.repeat(np.arange(len(self.children)) if self.origins is None else self.origins, self.children)
-
-
-def _cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Indices | None = None) -> Mesh:
-    """What some faces, hidden ones counted, become in `mesh.subdivide(level)`. With `origins` it has no edits."""
-    fine, structure = mesh, mesh.layout.structure
-    if level:
-        refiner = Refiner(mesh, level, device=device)
-        refiner.leaps = False  # they round differently from steps, and not every part can take them
-        fine = refined_mesh(refiner)
-    own = structure.subset(faces)
-    hierarchy = Hierarchy(cast(Layout, _Part(own[0])), ())
-    layout = _TileLayout(device, hierarchy, own[0], level, origins)
-
-    attributes: dict[str, Attribute] = {}
-    for name, attribute in fine.attributes.items():
-        if isinstance(attribute, FaceVarying):
-            channel = mesh.channel(name)
-            part, rows = channel.structure.subset(faces)
-            rows = rows if level or channel.picks is None else channel.picks[rows]
-            values = _rows_of(device, attribute.values, channel.structure, faces, part, rows, level)
-            attributes[name] = face_varying(
-                values, Seams(attribute.linear, None, RefinedLayout(device, hierarchy, part, level))
-            )
-        else:
-            attributes[name] = with_values(
-                attribute, _rows_of(device, fine.values(name), structure, faces, *own, level)
-            )
-    points = _rows_of(device, fine.points, structure, faces, *own, level)
-    cut = Mesh.assembled(points, Hierarchy(layout, ()), attributes, ())
-    if origins is not None:
-        return cut
-    edits = (_edit_within(cast(Edit, edit), mesh, faces, cut) for edit in mesh.edits)
-    return Mesh.assembled(points, cut.hierarchy, attributes, tuple(edit for edit in edits if len(edit.vertices)))
-
-
-def _rows_of(
-    device: Device, values: np.ndarray, whole: Structure, faces: Indices, part: Structure, vertices: Indices, level: int
-) -> np.ndarray:
-    """From `values` on a level of `whole`, those on its `part`. The points of each edge and face are one block."""
-    if not level:
-        return values[vertices]
-    old, new = whole.topology, part.topology
-    edges = np.empty(new.edge_count, np.intp)
-    edges[new.sides >> 1] = old.sides[old.polygons.corners_of(faces)] >> 1
-    result = device.memory.host_array((part.numbering(level).vertex_count, *values.shape[1:]), values.dtype)
-    for (source, target), picks in zip(
-        zip(_blocks(values, whole, level), _blocks(result, part, level), strict=True),
-        (vertices, edges, faces),
-        strict=True,
-    ):
-        source.take(picks, 0, target, "clip")
-    return result
-
-
-def _blocks(values: np.ndarray, structure: Structure, level: int) -> list[np.ndarray]:
-    """Views of refined values with a row for each vertex, for each edge and for each face of the cage."""
-    vertices, edges, faces, _ = structure.topology.counts
-    parts = np.split(values, [vertices, vertices + edges * (2**level - 1)])
-    return [part.reshape(count, -1) for part, count in zip(parts, (vertices, edges, faces), strict=True)]
-
-
-def _edit_within(edit: Edit, mesh: Mesh, faces: Indices, cut: Mesh) -> Edit:
-    """What an edit of `mesh` does to the cut of its `faces`. It may miss the margin's far side, which is not needed."""
-    old, new = (each.channel(edit.attribute).structure.numbering(edit.level) for each in (mesh, cut))
-    each = mesh.layout.rules.face_size * 4**edit.level
-    face, within = np.divmod(old.corners_at(edit.vertices), each)
-    inside = np.isin(face, faces)
-    vertices = new.vertices_at(np.searchsorted(faces, face[inside]) * each + within[inside])
-    return edit.replace(vertices=vertices, values=edit.rows(mesh.values(edit.attribute)[0].size)[inside])

@@ -12,7 +12,7 @@ from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import grouped
 from subdivlab.refine.route import Route
-from subdivlab.refine.stencils import Sparse
+from subdivlab.refine.stencils import Sparse, uploaded_rows
 from subdivlab.refine.steps import step_arguments
 from subdivlab.refine.tables import tables_of
 
@@ -25,10 +25,8 @@ def run_back(route: Route, source: Rows, target: Rows) -> None:
         return new_rows(device, source.dtype, source.frames, rows, source.width)
 
     if route.order:
-        order = np.empty(source.rows, np.int32)
-        device.memory.read(order, route.order)
         source = like(source.rows)
-        move_rows(device, given, source, device.memory.upload(grouped(order, len(order)).astype(np.int32)))
+        move_rows(device, given, source, route.order.back)
     for level in reversed(range(len(route.stages) + 1)):
         if level in route.edits and route.edits[level].sets:
             if source is given:
@@ -83,9 +81,7 @@ def _incident(device: Device, structure: Structure) -> cl.Buffer:
 
 def _sums(device: Device, picks: Indices, rows: int) -> Sparse:
     """The transpose of picking rows."""
-    starts, members = map(device.array, _lists(picks, rows))
-    ones = device.array(np.ones((1, len(picks)), np.float32))
-    return Sparse(device, starts, members, ones, len(picks), range(rows), range(1))
+    return uploaded_rows(device, *_lists(picks, rows), np.ones((1, len(picks)), np.float32), len(picks))
 
 
 def _lists(owners: Indices, count: int) -> tuple[Indices, Indices]:

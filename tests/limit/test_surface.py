@@ -1,3 +1,4 @@
+import copy
 import pickle
 from dataclasses import replace
 
@@ -210,12 +211,12 @@ def test_a_surface_its_samples_and_its_stencils_pickle(device):
     surface = sl.LimitSurface(cage).replace(points=device.array(2 * cage.points))
     face, uv = random_samples(surface, 9)
     at = surface.evaluate(face, uv, derivatives=2)
-    copy, samples, stencils = pickle.loads(pickle.dumps((surface, at, surface.stencils(face, uv))))
-    assert "device" not in vars(copy)
-    assert_array_equal(copy.replace(points=2 * cage.points).evaluate(face, uv, derivatives=2).duv, at.duv)
-    assert_array_equal(copy.evaluate(face, uv, derivatives=2).du, at.du)
+    other, samples, stencils = pickle.loads(pickle.dumps((surface, at, surface.stencils(face, uv))))
+    assert "device" not in vars(other)
+    assert_array_equal(other.replace(points=2 * cage.points).evaluate(face, uv, derivatives=2).duv, at.duv)
+    assert_array_equal(other.evaluate(face, uv, derivatives=2).du, at.du)
     assert_array_equal(samples.mean_curvature, at.mean_curvature)
-    assert_allclose(stencils.dv @ copy.cage.points, at.dv, atol=1e-13)
+    assert_allclose(stencils.dv @ other.cage.points, at.dv, atol=1e-13)
 
 
 @pytest.mark.parametrize("sharpness", [0.4, 1, 2.25, 5])
@@ -239,3 +240,13 @@ def test_patches_along_straight_creases_are_those_that_refining_gives(sharpness,
     assert_array_equal(quick.patches.origin[found[0]], refined.patches.origin[found[1]])
     deepest = quick.patches.depth[found[0]].argmax()
     assert_allclose(quick.control_points(found[0][deepest]), refined.control_points(found[1][deepest]), atol=1e-13)
+
+
+def test_copies_keep_their_device_and_samples_on_it_pickle(device):
+    context = cl.Context([device.handle])
+    other, cube = sl.device(cl.CommandQueue(context)), sl.shapes.cube()
+    surface, refiner = sl.LimitSurface(cube, device=other), sl.Refiner(cube, 1, device=other)
+    for each in surface, refiner, refiner.stencils(), sl.Scene([sl.Instance(surface)]):
+        assert copy.copy(each).device is copy.deepcopy(each).device is other
+    at = surface.evaluate(other.array([1, 2]), other.array([0.5, 0.25]))
+    assert_array_equal(pickle.loads(pickle.dumps(at)).normals, at.normals.get())

@@ -101,3 +101,22 @@ def test_linear_tiles_share_their_borders_whether_or_not_they_have_an_edit():
     cage = sl.shapes.cube(scheme="bilinear").replace(points=points, edits=[sl.Edit(4, [0], [1, 1, 1])])
     corners = joined(cage.tiles(7, max_faces=2**14), lambda tile: tile.points[tile.faces.ravel()])
     assert_same_bits_wherever_shared(cage.subdivide(7).faces.ravel(), corners)
+
+
+def test_a_slice_of_tiles_is_a_sequence_of_them():
+    tiles = sl.shapes.cube().tiles(3, max_faces=100)
+    assert [(len(some), some.face_count) for some in (tiles[1:3], tiles[::-3], tiles[9:])] == [
+        (2, 200),
+        (2, 184),
+        (0, 0),
+    ]
+    assert_array_equal(tiles[::-3][0].points, tiles[3].points)
+
+
+def test_a_mesh_with_no_visible_face_has_no_tiles():
+    assert len(sl.shapes.cube(holes=range(6)).subdivide(1).tiles(1)) == 0
+
+
+def test_a_tile_keeps_its_faces_when_it_is_made_anew_though_its_cage_hides_boundaries():
+    tile = sl.shapes.torus().replace(boundary="none").tiles(2, 50)[0]
+    assert len(tile.replace(corners={0: 1}).subdivide(1).faces) == 200

@@ -1,0 +1,106 @@
+"""Cutting some faces out of a mesh, as a mesh of their own, with their corners and edges in the same order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from subdivlab.compute.device import Device
+from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying, with_values
+from subdivlab.mesh.edits import Edit
+from subdivlab.mesh.hierarchy import Hierarchy
+from subdivlab.mesh.layout import Layout
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.structure import Structure
+from subdivlab.refine.layout import RefinedLayout
+from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.subdivide import refined_mesh
+
+
+class _Part(NamedTuple):
+    """All that a refined layout asks of its cage's."""
+
+    structure: Structure
+    listed: None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _PartLayout(RefinedLayout):
+    origins: Indices | None  # the face of the whole cage that each face of `cage` comes from
+
+    @cached_property
+    def parents(self) -> Indices:
+        return np.repeat(np.arange(len(self.children)) if self.origins is None else self.origins, self.children)
+
+
+def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Indices | None = None) -> Mesh:
+    """What some faces, hidden ones counted, become in `mesh.subdivide(level)`. `origins` are to be their parents."""
+    fine, whole = mesh, mesh.layout.structure
+    if level:
+        refiner = Refiner(mesh, level, device=device)
+        refiner.leaps = False  # they round differently from steps, and not every part can take the same ones
+        fine = refined_mesh(refiner)
+    part, vertices = whole.subset(faces)
+    hierarchy = Hierarchy(cast(Layout, _Part(part)), ())
+
+    def at_vertices(name: str | None) -> np.ndarray:
+        return _rows_of(device, fine.values(name), whole, faces, part, vertices, level)
+
+    def at_corners(name: str, attribute: FaceVarying) -> FaceVarying:
+        channel = mesh.channel(name)
+        islands, rows = channel.structure.subset(faces)
+        rows = rows if level or channel.picks is None else channel.picks[rows]
+        seams = Seams(attribute.linear, None, RefinedLayout(device, hierarchy, islands, level))
+        return face_varying(_rows_of(device, attribute.values, channel.structure, faces, islands, rows, level), seams)
+
+    attributes = {
+        name: at_corners(name, each) if isinstance(each, FaceVarying) else with_values(each, at_vertices(name))
+        for name, each in fine.attributes.items()
+    }
+    layout = _PartLayout(device, hierarchy, part, level, origins)
+    return Mesh.assembled(at_vertices(None), Hierarchy(layout, ()), attributes, ())
+
+
+def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
+    """Some faces of a mesh that has only value edits, with what those do to them."""
+    part = cut(device, mesh, faces)
+    edits = [_edit_within(edit, mesh, faces, part) for edit in mesh.edits if isinstance(edit, Edit)]
+    edits = [edit for edit in edits if len(edit.vertices)]
+    return Mesh.assembled(part.points, part.hierarchy, dict(part.attributes), tuple(edits))
+
+
+def _rows_of(
+    device: Device, values: np.ndarray, whole: Structure, faces: Indices, part: Structure, vertices: Indices, level: int
+) -> np.ndarray:
+    """From `values` on a level of `whole`, those on its `part`. The points of each edge and face are one block."""
+    if not level:
+        return values[vertices]
+    old, new = whole.topology, part.topology
+    edges = np.empty(new.edge_count, np.intp)
+    edges[new.sides >> 1] = old.sides[old.polygons.corners_of(faces)] >> 1
+    result = device.memory.host_array((part.numbering(level).vertex_count, *values.shape[1:]), values.dtype)
+    sources, targets = _blocks(values, whole, level), _blocks(result, part, level)
+    for source, target, picks in zip(sources, targets, (vertices, edges, faces), strict=True):
+        source.take(picks, 0, target, "clip")
+    return result
+
+
+def _blocks(values: np.ndarray, structure: Structure, level: int) -> list[np.ndarray]:
+    """Views of refined values with a row for each vertex, for each edge and for each face of the cage."""
+    vertices, edges, faces, _ = structure.topology.counts
+    parts = np.split(values, [vertices, vertices + edges * (2**level - 1)])
+    return [part.reshape(count, -1) for part, count in zip(parts, (vertices, edges, faces), strict=True)]
+
+
+def _edit_within(edit: Edit, mesh: Mesh, faces: Indices, part: Mesh) -> Edit:
+    """What an edit of `mesh` does to the `part` made of its `faces`. It may miss the unneeded outer rim."""
+    old, new = (each.channel(edit.attribute).structure.numbering(edit.level) for each in (mesh, part))
+    each = mesh.layout.rules.face_size * 4**edit.level
+    face, within = np.divmod(old.corners_at(edit.vertices), each)
+    inside = np.isin(face, faces)
+    vertices = new.vertices_at(np.searchsorted(faces, face[inside]) * each + within[inside])
+    return edit.replace(vertices=vertices, values=edit.rows(mesh.values(edit.attribute)[0].size)[inside])
