@@ -91,4 +91,8 @@ def fans_of(device: Device, layout: Layout) -> Fans:
 def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
     """See `Mesh.normals`."""
     fans = fans_of(choose_device(device), mesh.layout)
-    return face_varying(fans.normals(mesh.points), fans.seams)
+    size = max(mesh.points.max(), -mesh.points.min())
+    points = (
+        mesh.points if 1e-6 < size < 1e6 else np.ldexp(mesh.points, -np.frexp(size)[1])
+    )  # so that areas stay finite
+    return face_varying(fans.normals(points), fans.seams)

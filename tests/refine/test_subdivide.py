@@ -156,3 +156,10 @@ def test_normals_are_the_same_whether_or_not_the_fine_topology_is_spelt_out(seed
     quick, spelt_out = fine.normals(), fine.replace(holes=[]).normals()
     assert len(quick.values) == len(spelt_out.values)
     assert_allclose(quick.values[quick.indices], spelt_out.values[spelt_out.indices], atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_normals_do_not_depend_on_the_unit_of_length(scale):
+    cage = sl.shapes.icosahedron()
+    scaled = cage.replace(points=(scale * cage.points).astype(np.float32))
+    assert_allclose(scaled.normals().values, cage.normals().values, atol=1e-6)
