@@ -91,7 +91,7 @@ def queries(device, cage):
     yield "`raycast`, device arrays", lambda: scene.raycast(*on_device[1:])
     if len(cage.points) < SAMPLES / 2:
         yield "`fit`, 5 iterations", lambda: sl.fit(cage, near, iterations=5, device=device)
-        yield "`interpolate`", lambda: sl.interpolate(cage, device=device)
+    yield "`interpolate`", lambda: sl.interpolate(cage, device=device)
 
 
 def gradients(device, chosen):

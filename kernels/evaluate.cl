@@ -1,7 +1,7 @@
 // The limit surface at (face, u, v) samples. One work-item takes BATCH samples: it finds all their patches, and then
 // evaluates them, so that a CPU has time to fetch the polynomials.
 //
-// Constants: those of patches.cl and tree.cl; BATCH; PREFETCH; WANTED, with a bit for each of the outputs below.
+// Constants: those of patches.cl and tree.cl; GROUP; BATCH; PREFETCH; WANTED, with a bit for each output below.
 
 enum { POINTS, DU, DV, DUU, DUV, DVV, NORMALS, MEAN, GAUSSIAN, PRINCIPAL, PATCH, OUTPUTS };
 #define WANTS(output) ((WANTED >> (output)) & 1)
@@ -124,6 +124,17 @@ INLINE void put(global real *row, int chunk, real4 x) {
     else *row = x.x;
 }
 
+// A GPU writes rows of three at half speed, unless its work-group gathers them and writes them in order.
+#define GATHERED (BATCH == 1 && WIDTH == 3)
+
+INLINE void scatter(Samples samples, int output, local const real *gathered, global real *array) {
+    long first = get_group_id(0) * GROUP;
+    array += samples.starts[output] + first * samples.steps[output];
+#pragma unroll
+    for (uint round = 0, i = get_local_id(0); round < 3 * WANTS(output); ++round, i += GROUP)
+        if (first + i / 3 < samples.count) array[i / 3 * samples.steps[output] + i % 3] = gathered[i];
+}
+
 // `kept_faces` and `kept_uvs`, unless null, get a copy of the coordinates.
 KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, global const uint *restrict top,
                 global const uint *restrict entries, Samples samples, global const FACE *faces,
@@ -131,6 +142,7 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
                 global real *du, global real *dv, global real *duu, global real *duv, global real *dvv,
                 global real *normal, global real *mean, global real *gaussian, global real *principal,
                 global int *patch) {
+    local real gathered[DV + 1][GATHERED ? 3 * GROUP : 3];
     Table table = {counts, records, indices, matrices, points};
     long first = get_global_id(0) * BATCH;
     int count = clamp(samples.count - first, 0L, (long)BATCH);
@@ -153,9 +165,11 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
         if (WANTS(PATCH)) *ROW(PATCH, patch) = place.record;
         for (int chunk = 0; chunk < CHUNKS && WANTED != 1 << PATCH; ++chunk) {
             Jet jet = jet_at(table, stored, place, chunk);
-            if (WANTS(POINTS)) put(ROW(POINTS, point), chunk, jet.point);
-            if (WANTS(DU)) put(ROW(DU, du), chunk, jet.du);
-            if (WANTS(DV)) put(ROW(DV, dv), chunk, jet.dv);
+#define PUT(output, array, x) \
+    GATHERED ? vstore3(x.xyz, get_local_id(0), gathered[output]) : put(ROW(output, array), chunk, x)
+            if (WANTS(POINTS)) PUT(POINTS, point, jet.point);
+            if (WANTS(DU)) PUT(DU, du, jet.du);
+            if (WANTS(DV)) PUT(DV, dv, jet.dv);
             if (WANTS(DUU)) put(ROW(DUU, duu), chunk, jet.duu);
             if (WANTS(DUV)) put(ROW(DUV, duv), chunk, jet.duv);
             if (WANTS(DVV)) put(ROW(DVV, dvv), chunk, jet.dvv);
@@ -183,4 +197,9 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
             if (WANTS(PRINCIPAL)) vstore2(extremes.xy, 0, ROW(PRINCIPAL, principal));
         }
     }
+#if GATHERED
+    barrier(CLK_LOCAL_MEM_FENCE);
+    scatter(samples, POINTS, gathered[POINTS], point);
+    scatter(samples, DU, gathered[DU], du), scatter(samples, DV, gathered[DV], dv);
+#endif
 }

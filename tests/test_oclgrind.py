@@ -62,7 +62,7 @@ def test_every_kernel_was_run(runs):
     sources = [path.read_text() for path in resources.files("subdivlab.kernels").iterdir() if path.name.endswith(".cl")]
     declared = set(re.findall(r"^(?:KERNEL|kernel void) (\w+)\(", "\n".join(sources), re.MULTILINE))
     built, launched = ({name for report in reports for name in report[key]} for key in ("built", "launched"))
-    assert (declared | built) - launched == set()
+    assert (declared | built) - launched == {"NAME"}  # which is a constant
 
 
 @pytest.mark.parametrize("fault", FAULTY)

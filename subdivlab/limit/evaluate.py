@@ -121,8 +121,9 @@ def brought(call: Call, device: Device, at: Coordinates) -> tuple[Rows, Rows]:
 def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows], copies: list[cl.Buffer]) -> None:
     """Launch the kernel. The rows of each target are its samples."""
     table, count = data.table, face.frames * face.rows * face.width
-    batch, group = (64, 16) if table.device.kind == "cpu" else (1, 128)
+    batch, group = (64, 16) if table.device.kind == "cpu" else (1, min(128, table.device.limits.work_group))
     options: dict[str, Constant] = {
+        "GROUP": group,
         "BATCH": batch,
         "LANES": min(batch, 16),
         "PREFETCH": batch > 1 and table.device.driver.startswith(("PoCL", "Intel")),
@@ -142,4 +143,5 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
     ]
     tables = *data.arguments, data.stored, table.top.base_data, table.entries.base_data
     buffers = face.buffer, uv.buffer, *(copies or (None, None)), *(view and view.buffer for view in views)
-    kernel.over(-(-count // batch), *tables, as_struct(fields, np.int64), *buffers, group=group)
+    if groups := -(-count // (batch * group)):
+        kernel.launch((groups * group, 1), (group, 1), *tables, as_struct(fields, np.int64), *buffers)
