@@ -29,7 +29,9 @@ def loaded(path):
     """{title: {case: row}}. Later rows replace earlier ones. A case is known without its level, which may differ."""
     tables = {}
     for table in map(json.loads, Path(path).read_text("utf-8").splitlines()):
-        tables.setdefault(table["title"], {}).update({row["case"].split(", level")[0]: row for row in table["rows"]})
+        tables.setdefault(table["title"], {}).update(
+            {re.sub(r", level \d+(: [\d,]+)?$", "", row["case"]): row for row in table["rows"]}
+        )
     return tables
 
 
@@ -62,7 +64,7 @@ def cell(row):
 
 def table(runs, spec):
     """`spec` is like "label = title; label = title", and may begin with a device's name and a colon."""
-    only, _, spec = spec.rpartition(": ") if spec.split(":")[0] in runs else ("", "", spec)
+    only, _, spec = spec.partition(": ") if spec.split(":")[0] in runs else ("", "", spec)
     columns = {}
     for label, _, start in (part.strip().rpartition(" = ") for part in spec.split(";")):
         found = [(name, rows) for name in ([only] if only else runs) if (rows := rows_of(runs[name], start))]
