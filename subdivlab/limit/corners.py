@@ -80,9 +80,8 @@ class Corners:
         edges, vertices = structure.data_sharpness
         special = self._on_other_polygons(topology) | (vertices > 0)
         plain = (self._shape == CLOSED) & (self._faces == 4) & ~special.take(topology.corners)
-        creases = np.where(plain, topology.count_at_vertices(edges > 0).take(topology.corners), 9).take(
-            faces
-        )  # 9: too many
+        too_many = 9
+        creases = np.where(plain, topology.count_at_vertices(edges > 0).take(topology.corners), too_many).take(faces)
         leaving = edges.take(topology.sides >> 1)
         chosen = np.flatnonzero(creases @ np.ones(4, int) == 4)  # two at each end of one side, if it fits below
         side = leaving.take(faces[chosen]).argmax(axis=1)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from subdivlab.compute.call import as_array
 from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES, OUTPUTS, checked_coordinates
-from subdivlab.limit.samples import Samples, derivative_names, wanted_outputs
+from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted_outputs
 from subdivlab.limit.stencils import limit_weights
-from subdivlab.refine.probing import COLOURS
+from subdivlab.refine.probing import on_probes, sets_only_some
 from subdivlab.refine.stencils import StencilTable
 from subdivlab.tensors import real_on_host, through
 
@@ -51,8 +51,7 @@ class DifferentiableSurface:
         if attribute is not None:
             return self._surface.evaluate(face, uv, derivatives, attribute=attribute, only=only, out=out)
         face, uv = (np.array(on_host(as_array(*each))) for each in ((face, "face"), (uv, "uv")))  # kept for later
-        names = derivative_names(derivatives) if only is None else [only] if isinstance(only, str) else only
-        wanted = wanted_outputs(names, None, OUTPUTS[:-1])
+        wanted = wanted_outputs(asked_for(derivatives, only), None, OUTPUTS[:-1])
         order = max((name != "points") + (name in DERIVATIVES[3:] + CURVATURES) for name in ["points", *wanted])
         jet = dict(zip(derivative_names(order), self._jet(face, uv, order, out), strict=True))
         surface, recording = self._surface, torch.is_grad_enabled()
@@ -86,10 +85,7 @@ class DifferentiableSurface:
             return list(surface.evaluate(face, uv, only=derivative_names(order)).arrays.values())
 
         def linear(points: NDArray[Any]) -> list[NDArray[Any]]:
-            surface = self._surface
-            if surface.cage.value_edits():
-                surface = type(surface)(surface.cage.linear_part(), device=surface.device)
-            return of(surface.replace(points=points))
+            return of(_linear_part(self._surface).replace(points=points))
 
         def transpose(*gradients: NDArray[Any] | None) -> list[NDArray[Any]]:
             surface = self._surface
@@ -103,6 +99,15 @@ class DifferentiableSurface:
         return through(self._points, lambda points: of(self._at(points)), linear, transpose, out=out)
 
 
+def _linear_part(surface: LimitSurface) -> LimitSurface:
+    """The surface with zeros for the values of its edits. Its patch table is built once."""
+    if not surface.cage.value_edits():
+        return surface
+    if _linear_part not in surface.shared:
+        surface.shared[_linear_part] = type(surface)(surface.cage.linear_part(), device=surface.device)
+    return surface.shared[_linear_part]
+
+
 def _tables(
     surface: LimitSurface, face: NDArray[Any], uv: NDArray[Any], order: int
 ) -> list[tuple[slice, list[StencilTable]]]:
@@ -112,15 +117,10 @@ def _tables(
     if known and known[0] == (order, dtype) and np.array_equal(known[1], face) and np.array_equal(known[2], uv):
         return known[3]
 
-    # An edit that sets some components only gives each its own stencils.
     at, names, edits = checked_coordinates(surface.ptex, face, uv), derivative_names(order), surface.cage.value_edits()
-    set_by = [range(edit.offset, edit.offset + edit.rows(3).shape[1] * (edit.op == "set")) for edit in edits]
-    tables = []
-    for columns in [slice(0, 3)] if set(map(len, set_by)) <= {0, 3} else [slice(i, i + 1) for i in range(3)]:
-        probed = [
-            edit.replace(values=np.zeros(COLOURS), offset=0) if columns.start in covered else None
-            for edit, covered in zip(edits, set_by, strict=True)
-        ]
+    apart, tables = any(sets_only_some(edit, 3) for edit in edits), []
+    for columns in [slice(i, i + 1) for i in range(3)] if apart else [slice(0, 3)]:
+        probed = [on_probes(edit, 3, columns.start) for edit in edits]
         weights = limit_weights(
             surface.polynomials.table, surface.ptex, surface.cage.channel(), probed, at, names, dtype
         )

@@ -66,6 +66,13 @@ def derivative_names(order: Any) -> tuple[str, ...]:
     return _BY_ORDER[order]
 
 
+def asked_for(derivatives: Any, only: Iterable[str] | None) -> Iterable[str]:
+    """The results that `evaluate`'s arguments name."""
+    if only is None:
+        return derivative_names(derivatives)
+    return [only] if isinstance(only, str) else only
+
+
 def wanted_outputs(names: Iterable[str], out: Any, allowed: Iterable[str]) -> dict[str, AnyArray | None]:
     """Each output with the caller's array for it, or None.
 

@@ -21,7 +21,7 @@ from subdivlab.limit.differentiable import DifferentiableSurface
 from subdivlab.limit.evaluate import DERIVATIVES, OUTPUTS, checked_coordinates, evaluate
 from subdivlab.limit.inspection import Patches
 from subdivlab.limit.patches import Polynomials
-from subdivlab.limit.samples import Samples, derivative_names, wanted_outputs
+from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted_outputs
 from subdivlab.limit.stencils import LimitStencils, limit_weights
 from subdivlab.limit.table import PatchTable
 from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen, itself
@@ -135,8 +135,7 @@ class LimitSurface:
 
         Results have the type of the cage's points, and are device arrays if `face` or `uv` is.
         """
-        at = checked_coordinates(self.ptex, face, uv)
-        names = derivative_names(derivatives) if only is None else [only] if isinstance(only, str) else only
+        at, names = checked_coordinates(self.ptex, face, uv), asked_for(derivatives, only)
         wanted = wanted_outputs(names, out, OUTPUTS[:-1] if attribute is None else DERIVATIVES)
         data, row = self.polynomials, (3,)
         if attribute is not None:

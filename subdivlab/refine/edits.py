@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pyopencl as cl
@@ -33,9 +34,8 @@ class MergedEdits:
 
         entries = np.column_stack([*np.divmod(place, width), last_set < 0]).astype(np.int32)
         self.sets, self._count = bool((last_set >= 0).any()), len(place)
-        self._entries, self._totals, self._zeros = (
-            device.memory.upload(table) for table in (entries, totals.astype(dtype), np.zeros(len(place), dtype))
-        )
+        self._entries, self._totals = device.memory.upload(entries), device.memory.upload(totals.astype(dtype))
+        self._device, self._dtype = device, dtype
         self._kernel = device.program("edits", REAL=c_type(dtype)).apply_edits
 
     def apply(self, data: Rows) -> None:
@@ -45,6 +45,10 @@ class MergedEdits:
     def clear(self, data: Rows) -> None:
         """Enqueue the change's linear part, which is its own transpose: numbers that are set become zero."""
         self._change(data, self._zeros)
+
+    @cached_property
+    def _zeros(self) -> cl.Buffer:
+        return self._device.memory.upload(np.zeros(self._count, self._dtype))
 
     def _change(self, data: Rows, amounts: cl.Buffer) -> None:
         view = data.buffer, np.int64(data.start), np.int64(data.frame_step), np.int64(data.row_step)

@@ -22,8 +22,7 @@ def list_faces(
         return device.array(faces) if on_device else faces
 
     tables, depth = tables_of(device, structure), level - pinwheel
-    patches = len(structure.topology.corners) if pinwheel else structure.topology.face_count
-    tasks = (patches if shown is None else len(shown)) * 4 ** (depth - 1)
+    tasks = (tables.patches if shown is None else len(shown)) * 4 ** (depth - 1)
     batch, group = (512, 1) if device.kind == "cpu" else (1, 128)
     kernel = device.program("numbering", "faces", SIDES=sides, PINWHEEL=pinwheel, BATCH=batch).list_faces
     with Call(device, on_device=on_device) as call:

@@ -29,12 +29,12 @@ def leap_of(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Ste
 
 
 def _linear(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step | None:
-    device, pinwheel, (vertices, edges, faces, corners) = tables.device, tables.pinwheel, tables.counts
-    values, gpu, n = value_constants(device, dtype, width), device.kind != "cpu", 1 << level
-    values |= {"LANES": 1, "SPREAD": min(width, 32)} if gpu else {}
-    run, band, cells = *((8, 1) if gpu else (256, 16)), n >> pinwheel
+    device, pinwheel, (vertices, edges, faces, _) = tables.device, tables.pinwheel, tables.counts
+    gpu, cells = device.kind != "cpu", 1 << level >> pinwheel
+    values = value_constants(device, dtype, width, spread=gpu)
+    run, band = (8, 1) if gpu else (256, 16)
     tasks = vertices + faces * pinwheel + (edges << pinwheel) * (cells if gpu else max(cells // run, 1))
-    tasks += (corners if pinwheel else faces) * max(cells // run, 1) * max(cells // band, 1)
+    tasks += tables.patches * max(cells // run, 1) * max(cells // band, 1)
     if cells < 4 or (items := tasks * int(values["SPREAD"])) >= 2**31:
         return None
     kernel = device.program(*_FILES, "linear", **values, **tables.scheme, COLUMNS=gpu, RUN=run, BAND=band).interpolate
@@ -45,7 +45,7 @@ def _linear(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Ste
 
 
 def _smooth(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step | None:
-    device, pinwheel, (_, _, faces, corners) = tables.device, tables.pinwheel, tables.counts
+    device, pinwheel, corners = tables.device, tables.pinwheel, tables.counts[3]
     levels, slots = level - pinwheel, corners << pinwheel
     tile = max((tile for tile in _TILES if tile <= 1 << levels and _fits(device, tile, dtype, width)), default=0)
     if not tile or levels > _MOST_LEVELS or width > _WIDEST or 2 * tables.largest_ring > _RING_GROUP:
@@ -54,7 +54,7 @@ def _smooth(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Ste
     arguments = header, tables.buffer, *_weights(tables, range(pinwheel, level), dtype)
     constants: dict[str, Constant] = {"REAL": c_type(dtype), "WIDTH": width, **tables.scheme}
 
-    group, count = tile * width, (corners if pinwheel else faces) * 4**levels // tile**2
+    group, count = tile * width, tables.patches * 4**levels // tile**2
     shape = {"LANES": 1, "SPREAD": width, "GROUP": group, "TILE": tile, "MOST_LEVELS": _MOST_LEVELS}
     tiles = Launch(
         device.program(*_FILES, "leap", **constants, **shape).leap_tiles, count * group, (group, 1), arguments

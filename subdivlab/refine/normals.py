@@ -92,7 +92,6 @@ def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
     """See `Mesh.normals`."""
     fans = fans_of(choose_device(device), mesh.layout)
     size = max(mesh.points.max(), -mesh.points.min())
-    points = (
-        mesh.points if 1e-6 < size < 1e6 else np.ldexp(mesh.points, -np.frexp(size)[1])
-    )  # so that areas stay finite
+    # A power of two changes no direction, and keeps areas finite.
+    points = mesh.points if 1e-6 < size < 1e6 else np.ldexp(mesh.points, -np.frexp(size)[1])
     return face_varying(fans.normals(points), fans.seams)

@@ -71,15 +71,26 @@ def probe(
 
 
 def linear_edits(edits: Sequence[Edit], values: NDArray[Any]) -> list[Edit | None]:
-    """What each edit of `values` does to probes: nothing if it adds, and zero if it sets."""
+    """What each edit of `values` does to probes, which must be the same for all their components."""
     width = math.prod(values.shape[1:])
     for edit in edits:
-        if edit.op == "set" and edit.rows(width).shape[1] != width:
+        if sets_only_some(edit, width):
             raise MeshError(
                 f"An edit at level {edit.level} sets only some components, so they do not share one stencil table. "
                 'Set all of them, or use op="add".'
             )
-    return [edit.replace(values=np.zeros(COLOURS), offset=0) if edit.op == "set" else None for edit in edits]
+    return [on_probes(edit, width, 0) for edit in edits]
+
+
+def sets_only_some(edit: Edit, width: int) -> bool:
+    """Whether an edit gives the components of data of some `width` different stencils."""
+    return edit.op == "set" and edit.rows(width).shape[1] != width
+
+
+def on_probes(edit: Edit, width: int, component: int) -> Edit | None:
+    """What an edit does to the probes of one component: it zeroes them if it sets that, and else nothing."""
+    sets = edit.op == "set" and 0 <= component - edit.offset < edit.rows(width).shape[1]
+    return edit.replace(values=np.zeros(COLOURS), offset=0) if sets else None
 
 
 def _regions(channel: Channel) -> tuple[Indices, Indices]:

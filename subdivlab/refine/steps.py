@@ -57,22 +57,21 @@ def step_of(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Ste
 
 def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
     device, triangles, pinwheel = tables.device, tables.rules.triangles, tables.pinwheel
-    values = value_constants(device, dtype, width)
     room = min(device.limits.work_group, device.limits.local_memory // (_GATHERED_NUMBERS * dtype.itemsize), 128)
     shape = _CPU if device.kind == "cpu" else _GPU | {"GROUP": 1 << (room.bit_length() - 1)}
     group = shape["GROUP"]
 
     n = 1 << level
     cells = n >> pinwheel  # along the side of a patch: a face, or a pinwheel's corner
-    vertices, edges, faces, corners = tables.counts
-    patches = corners if pinwheel else faces
+    vertices, edges, faces, _ = tables.counts
     bands = cells // 2 // shape["LINES"] + 1 if triangles and not shape["BATCHED"] else max(cells // shape["LINES"], 1)
     tiles = bands * max(cells // shape["RUN"], 1) if cells > triangles else 0
     columns = _COLUMN * (not (shape["BATCHED"] or triangles or tables.linear) and cells >= 4)
     if columns:
-        values, tiles = values | {"LANES": 1, "SPREAD": min(width, 32)}, 2 * cells * max(cells // columns, 1)
+        tiles = 2 * cells * max(cells // columns, 1)
+    values = value_constants(device, dtype, width, spread=bool(columns))
     centres_start = vertices + edges * max(n // shape["RUN"], 1)
-    end = centres_start + faces * pinwheel + patches * tiles
+    end = centres_start + faces * pinwheel + tables.patches * tiles
     if end * int(values["SPREAD"]) >= 2**32 - group:
         raise TooLargeError(
             f"Level {level + 1} is too large for data of width {width}. Refine fewer columns at a time."

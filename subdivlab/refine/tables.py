@@ -34,6 +34,7 @@ class Tables:
         topology, faces = structure.topology, structure.topology.polygons
         self.counts, self.rules = topology.counts, structure.rules
         self.linear, self.pinwheel = structure.linear, not structure.gridded
+        self.patches = len(faces.corners) if self.pinwheel else len(faces)  # that become grids
         self.scheme = {"SIDES": self.rules.face_size, "PINWHEEL": self.pinwheel, "LINEAR": self.linear}
         self.steps: dict[Any, Any] = {}  # made from these tables
         self.largest_face = faces.size or int(faces.sizes.max())

@@ -39,7 +39,7 @@ def run_back(route: Route, source: Rows, target: Rows) -> None:
             fine, source = source, target if last else like(structure.numbering(level - 1 - start).vertex_count)
             _step_back(device, structure, level - 1 - start, fine, source)
     if route.channel.picks is not None:
-        _sums(device, route.channel.picks, target.rows).enqueue(source, [target])
+        _sums(device, route.channel.structure, route.channel.picks, target.rows).enqueue(source, [target])
     elif source is not target:
         move_rows(device, source, target)
 
@@ -51,9 +51,9 @@ def _step_back(device: Device, structure: Structure, level: int, source: Rows, t
     files = "values", "numbering", "masks", "lines", "job", "transposed"
     program = device.program(*files, **values, **tables.scheme, RUN=run, BATCH=batch)
 
-    vertices, edges, faces, corners = tables.counts
+    vertices, edges, faces, _ = tables.counts
     n, pinwheel = 1 << level, tables.pinwheel
-    cells, patches = n >> pinwheel, corners if pinwheel else faces
+    cells, patches = n >> pinwheel, tables.patches
     old_rim, new_rim = (vertices + edges * (each - 1) + faces * (pinwheel and each > 1) for each in (n, 2 * n))
     counts = {
         program.scale_rim: new_rim,
@@ -79,9 +79,12 @@ def _incident(device: Device, structure: Structure) -> cl.Buffer:
     return structure.cache[_incident, device]
 
 
-def _sums(device: Device, picks: Indices, rows: int) -> Sparse:
-    """The transpose of picking rows."""
-    return uploaded_rows(device, *_lists(picks, rows), np.ones((1, len(picks)), np.float32), len(picks))
+def _sums(device: Device, structure: Structure, picks: Indices, rows: int) -> Sparse:
+    """The transpose of picking a structure's data from some `rows`."""
+    if (_sums, device) not in structure.cache:
+        ones = np.ones((1, len(picks)), np.float32)
+        structure.cache[_sums, device] = uploaded_rows(device, *_lists(picks, rows), ones, len(picks))
+    return structure.cache[_sums, device]
 
 
 def _lists(owners: Indices, count: int) -> tuple[Indices, Indices]:
