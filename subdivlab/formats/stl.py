@@ -14,7 +14,7 @@ from subdivlab.formats.source import Source, claimed
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.triangles import triangle_corners
+from subdivlab.mesh.triangles import triangle_corners, triangle_normals
 
 _HEADER = 80
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
@@ -77,8 +77,7 @@ def _check_shape_is_final(mesh: Mesh) -> None:
 
 def _facets(points: Reals, faces: Polygons, text: bool) -> bytes:
     corners = points.take(faces.corners.take(triangle_corners(points, faces)), axis=0)
-    a, b, c = np.ascontiguousarray(corners.transpose(1, 2, 0), np.float64)  # in rows, which is faster to compute on
-    normals = np.cross(b - a, c - a, axis=0).T
+    normals = triangle_normals(corners).T
     normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-300)[:, None]
     if text:
         rows = np.concatenate([normals[:, None], corners], axis=1).reshape(-1, 3)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from subdivlab.errors import MeshError
 from subdivlab.mesh.arrays import Indices, Reals, marked
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying, values_of, with_values
+from subdivlab.mesh.matching import clusters, components, distinct
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.topology import connect, pair_keys
 from subdivlab.mesh.triangles import area_normals, triangle_corners
@@ -70,7 +70,7 @@ def oriented(mesh: Mesh) -> Mesh:
     a, b, clash = faces.face_of[halves], faces.face_of[twins], topology.sides[halves] == topology.sides[twins]
 
     # Node f is face f as it is, and node count + f is that face turned over. A link joins two that agree.
-    sheet = _components(np.r_[a, a + count], np.r_[b + count * clash, b + count * ~clash], 2 * count)
+    sheet = components(np.r_[a, a + count], np.r_[b + count * clash, b + count * ~clash], 2 * count)
     kept, turned = sheet[:count], sheet[count:]
     if (kept == turned).any():
         raise MeshError(f"The surface around face {np.argmax(kept == turned)} has only one side, like a Möbius strip.")
@@ -91,7 +91,7 @@ def welded(mesh: Mesh, tolerance: float | None) -> Mesh:
         tolerance = float(np.ptp(1e-9 * mesh.points.astype(np.float64), axis=0).max())
     if not 0 <= tolerance < np.inf:
         raise MeshError(f"tolerance must be a distance of 0 or more, not {tolerance}.")
-    first, new = _distinct(_clusters(mesh.points, tolerance))
+    first, new = clusters(mesh.points, tolerance)
     if len(first) == len(new):
         return mesh
     faces = mesh.polygons
@@ -102,58 +102,10 @@ def welded(mesh: Mesh, tolerance: float | None) -> Mesh:
     return _rebuilt(mesh, np.flatnonzero(keep & (sizes >= 3)[faces.face_of]), sizes[sizes >= 3], "weld", (first, new))
 
 
-def _clusters(points: Reals, tolerance: float) -> Indices:
-    first, same = _distinct(points)
-    if not tolerance:
-        return same
-    scale = max(float(np.abs(points).max()), tolerance)  # so that no square overflows
-    scaled, reach = points.take(first, axis=0) / np.float64(scale), tolerance / scale
-    # Only points that are near another along some slanted line can be near one in space.
-    along = np.einsum("ij,j->i", scaled, [0.4813, 0.5519, 0.6809])
-    order = along.argsort()
-    close = np.diff(along.take(order)) <= reach + 1e-15
-    crowded = order[np.r_[close, False] | np.r_[False, close]]
-    if not len(crowded):
-        return same
-    from scipy.spatial import KDTree
-
-    near = crowded[KDTree(scaled[crowded], balanced_tree=False).query_pairs(reach, output_type="ndarray")]
-    return _components(near[:, 0], near[:, 1], len(first))[same] if len(near) else same
-
-
-def _components(a: Indices, b: Indices, count: int) -> Indices:
-    from scipy.sparse import coo_array, csgraph
-
-    return csgraph.connected_components(coo_array((np.ones(len(a), bool), (a, b)), (count, count)), directed=False)[1]
-
-
-def _distinct(rows: NDArray[Any]) -> tuple[Indices, Indices]:
-    """Where each distinct row first appears, in order, and each row's place among those."""
-    rows, places = rows.reshape(len(rows), -1), np.arange(len(rows))
-    leader, unsure = places.copy(), places
-    if rows.dtype.kind in "iuf" and rows.size:  # a hash table settles most rows, and only the rest are sorted
-        slots, bits = np.zeros(len(rows), np.uint64), len(rows).bit_length()
-        for column in rows.T:
-            slots ^= slots >> 32
-            slots += np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # which makes -0.0 into 0.0
-            slots ^= slots >> 32
-            slots *= 0x9E3779B97F4A7C15
-        slots, table = (slots >> 64 - bits).view(np.int64), np.empty(1 << bits, np.intp)
-        table[slots[::-1]] = places[::-1]
-        leader = table.take(slots)
-        unsure = np.flatnonzero(reduce(np.logical_or, (rows.take(leader, axis=0) != rows).T))
-    if len(unsure):
-        order = unsure[np.lexsort(rows[unsure].T)]
-        starts = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)]
-        leader[order] = order[starts][np.cumsum(starts) - 1]
-    is_first = leader == places
-    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1).take(leader)
-
-
 def _rebuilt(
     mesh: Mesh, corners: Indices, sizes: Indices | int, verb: str, merge: tuple[Indices, Indices] | None = None
 ) -> Mesh:
-    """A mesh whose faces are made of the given corners of `mesh`. `merge` is as `_distinct` returns for vertices."""
+    """A mesh whose faces are made of the given corners of `mesh`. `merge` is as `distinct` returns for vertices."""
     if mesh.edits:
         raise MeshError(
             f"Cannot {verb} a mesh that has edits, since they would name other places. Add them afterwards."
@@ -191,7 +143,7 @@ def joined_seams(values: NDArray[Any], indices: Indices, linear: str, faces: Pol
     """With `join`, equal values at one vertex become one value, so that they make no seam."""
     if not join:
         return FaceVarying(values, indices, linear)
-    first, joined = _distinct(np.column_stack([faces.corners, _distinct(values)[1][indices]]))
+    first, joined = distinct(np.column_stack([faces.corners, distinct(values)[1][indices]]))
     return FaceVarying(values[indices[first]], joined, linear)
 
 

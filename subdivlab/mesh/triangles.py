@@ -15,6 +15,13 @@ def area_normals(points: Reals, polygons: Polygons) -> Reals:
     return np.add.reduceat(np.cross(spokes, spokes[polygons.next]), first)
 
 
+def triangle_normals(corners: Reals) -> Reals:
+    """(3, triangles) normals, twice as long as their areas, from (triangles, 3, 3) points."""
+    a, b, c = corners.transpose(1, 2, 0)
+    u, v = (np.subtract(end, a, dtype=np.float64, order="C") for end in (b, c))
+    return np.array([u[i - 2] * v[i - 1] - u[i - 1] * v[i - 2] for i in range(3)])  # np.cross is slower
+
+
 def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
     """(triangles, 3) positions in `polygons.corners`. A face of k sides gives k - 2 triangles, in face order."""
     first, counts = polygons.starts[:-1], polygons.sizes - 2
@@ -24,8 +31,7 @@ def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
         return triangles
 
     # A fan from the first corner will do, unless one of its triangles is folded over.
-    a, b, c = (points.T.astype(np.float64).take(polygons.corners.take(corner), 1) for corner in triangles.T)
-    fan, face = np.cross(b - a, c - a, axis=0), polygons.face_of[second]
+    fan, face = triangle_normals(points.take(polygons.corners.take(triangles), 0)), polygons.face_of.take(second)
     normals = np.array([np.bincount(face, part) for part in fan])
     folded = np.unique(face[np.einsum("ij,ij->j", fan, normals.take(face, 1)) <= 0])
     for size in np.unique(polygons.sizes[folded]).tolist():

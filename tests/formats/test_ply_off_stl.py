@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
+from subdivlab.formats import stl
 from tests.formats.samples import HOUSE_FACES, assert_same, house, loaded, saved
 
 XYZ = "property float x\nproperty float y\nproperty float z\n"
@@ -157,3 +158,17 @@ def test_stl_has_each_triangles_unit_normal_and_zero_for_one_with_no_area():
 def test_binary_stl_refuses_points_beyond_float32():
     with pytest.raises(sl.MeshError, match="float32"):
         saved(house().replace(points=house().points * 1e40), "stl")
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_a_piece_of_an_stl_does_not_copy_the_whole_mesh(text):
+    cube = sl.shapes.cube()
+    mesh = sl.Mesh(np.resize(cube.points, (10**6, 3)), cube.faces)
+    pieces = stl.write(mesh, text)
+    next(pieces)
+    tracemalloc.start()
+    try:
+        next(pieces)
+        assert tracemalloc.get_traced_memory()[1] < mesh.points.nbytes / 100
+    finally:
+        tracemalloc.stop()
