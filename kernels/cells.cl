@@ -9,7 +9,9 @@
 //     +---+---+       |
 //     tip-+---+-------+
 //
-// Constants: those of patches.cl and nodes.cl; QUARTIC, if any surface has triangles.
+// Pieces and boxes are relative to their surface's anchor, so their rounding follows its size and not its place.
+//
+// Constants: those of patches.cl and precision.cl; QUARTIC, if any surface has triangles.
 
 #define TERMS (QUARTIC ? 18 : 16)
 #define TIP (-1)  // in place of a level
@@ -32,9 +34,9 @@ enum { S = 1, T = 4, SS = 2, ST = 5, TT = 8, S4 = TERMS - 2, T4 = TERMS - 1 };
 #define S_POWER(k) (k < 16 ? k % 4 : k == S4 ? 4 : 0)
 #define T_POWER(k) (k < 16 ? k / 4 : k == T4 ? 4 : 0)
 
-// Where a surface's part of each list starts.
+// Where a surface's part of each list starts, and how many records it has.
 typedef struct {
-    int root, sides, records, indices, matrices, points;
+    int root, sides, records, indices, matrices, points, record_count;
 } Surface;
 
 typedef struct {
@@ -52,6 +54,7 @@ typedef struct {
     global const int *indices;
     global const wide16 *matrices;
     global const wide *points;
+    global const wide4 *anchors;
     global const Piece *pieces;
     global const Cell *cells;
     global const Node *nodes;
@@ -63,24 +66,32 @@ typedef struct {
         global const int4 *restrict charts, global const int *restrict indices,                                \
         global const wide16 *restrict matrices, global const wide *restrict points
 #define FOREST_PARAMETERS                                                                                      \
-    SOURCE_PARAMETERS, global const Piece *restrict pieces, global const Cell *restrict cells,                 \
-        global const Node *restrict nodes, global const Box *restrict bounds
+    SOURCE_PARAMETERS, global const wide4 *restrict anchors, global const Piece *restrict pieces,              \
+        global const Cell *restrict cells, global const Node *restrict nodes, global const Box *restrict bounds
 #define SOURCES surfaces, records, charts, indices, matrices, points
-#define FOREST {SOURCES, pieces, cells, nodes, bounds}
+#define FOREST {SOURCES, anchors, pieces, cells, nodes, bounds}
 
 static __attribute__((noinline)) void work_out(Piece *piece, const Forest *forest, int number, int record, int matrix) {
     Surface surface = forest->surfaces[number];
     Table table = {{0}, forest->records + surface.records, forest->indices + surface.indices,
                    forest->matrices + surface.matrices, forest->points + 3L * surface.points};
-    Polynomial p = polynomial(table, record, matrix, 0);
+    wide4 anchor = forest->anchors[number];
+    wide origin[3] = {anchor.x, anchor.y, anchor.z};
+    real columns[3][16];
+    for (int axis = 0; axis < 3; ++axis) {
+        wide16 column = coefficients(table, table.records[record], matrix, axis);
+        column.s0 -= origin[axis];
+        vstore16(JOINED(convert_, JOINED(REAL, 16))(column), 0, columns[axis]);
+    }
+#define TERM(k) (real4)(columns[0][k], columns[1][k], columns[2][k], 0)
     if (QUARTIC) piece->c[S4] = piece->c[T4] = 0;
     if (!QUARTIC || surface.sides == 4) {
-        for (int k = 0; k < 16; ++k) piece->c[k] = p.vectors[k];
+        for (int k = 0; k < 16; ++k) piece->c[k] = TERM(k);
         return;
     }
     for (int j = 0; j < 4; ++j)
-        for (int i = 0; i < 4; ++i) piece->c[4 * j + i] = i + j <= 4 ? p.vectors[j * (11 - j) / 2 + i] : (real4)0;
-    piece->c[S4] = p.vectors[4], piece->c[T4] = p.vectors[14];
+        for (int i = 0; i < 4; ++i) piece->c[4 * j + i] = i + j <= 4 ? TERM(j * (11 - j) / 2 + i) : (real4)0;
+    piece->c[S4] = TERM(4), piece->c[T4] = TERM(14);
 }
 
 INLINE Piece piece_named(const Forest *forest, int surface, Name name) {
@@ -174,10 +185,15 @@ INLINE real reach_of(Piece p, real4 vertex, int sides) {
 }
 
 // The width of the cracks that rounding may leave between a surface's pieces, with room to spare.
-INLINE real tolerance_of(Box bounds) {
-    real size = largest(bounds.high - bounds.low), far = largest(GREATER(bounds.high, -bounds.low));
-    return sizeof(real) == 8 ? 0x1p-36f * size + 64 * EPSILON * far
-                             : EPSILON * (4 * size + (sizeof(wide) == 8 ? 1.5f : 6) * far);
+// Pieces are rounded relative to the anchor, but their control points were rounded, in the wide type, where they lie.
+INLINE real tolerance_of(const Forest *forest, int surface) {
+    Box bounds = forest->bounds[surface];
+    real size = largest(bounds.high - bounds.low);
+    real from_anchor = largest(GREATER(bounds.high, -bounds.low));
+    real from_origin = from_anchor + largest(fabs(AS_REAL4(forest->anchors[surface])));
+    real of_pieces = sizeof(real) == 8 ? 0x1p-36f * size : EPSILON * (4 * size + 1.5f * from_anchor);
+    real of_points = (sizeof(wide) == 8 ? 64 * 0x1p-52f : 4.5f * 0x1p-23f) * from_origin;
+    return of_pieces + of_points;
 }
 
 typedef struct {
@@ -192,6 +208,8 @@ typedef struct {
 } Sample;
 
 // charts.cl says what a chart holds.
+INLINE int ptex_face(int4 chart) { return chart.x < 0 ? ~chart.x : chart.x; }
+
 INLINE real2 ptex_coordinates(int4 chart, int sides, Place place, bool leaf) {
     real2 st = place.at;
     if (leaf) {  // the reverse of what tree.cl does in a leaf
@@ -213,10 +231,10 @@ INLINE Sample sample_at(const Forest *forest, int number, Place place) {
     if (place.name.record < 0) return sample;
     Surface surface = forest->surfaces[number];
     int4 chart = forest->charts[surface.records + place.name.record];
-    sample.face = chart.x < 0 ? ~chart.x : chart.x;  // a leaf's is complemented
+    sample.face = ptex_face(chart);
     sample.uv = ptex_coordinates(chart, surface.sides, place, chart.x < 0);
     Piece piece = piece_named(forest, number, place.name);
-    sample.point = about(piece, place.at).c[0];
+    sample.point = AS_REAL4(forest->anchors[number] + AS_WIDE4(about(piece, place.at).c[0]));
     // Where the cage is collapsed, take the normal from a little way toward the middle.
     for (real way = 0; way <= 1; way = GREATER(16 * way, (real)0x1p-12f)) {
         Piece here = about(piece, place.at + way * (1 / (real)3 - place.at));

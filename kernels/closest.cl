@@ -2,15 +2,14 @@
 //
 // Constants: those of cells.cl.
 
-KERNEL find_closest(FOREST_PARAMETERS, long count, global const int *order, global const real *queries, long start,
-                    real farthest, global int *faces, global real *uvs, global real *nearest, global real *normals,
+KERNEL find_closest(SHARE_PARAMETERS, FOREST_PARAMETERS, global const given *queries, long start, real farthest,
+                    global int *faces, global real *uvs, global real *nearest, global real *normals,
                     global real *distances) {
-    long i = get_global_id(0);
-    if (i >= count) return;
-    if (order) i = order[i];
+    long i = own_query(share, order);
+    if (i < 0) return;
     Forest forest = FOREST;
-    real4 point = load_point(queries + start + 3 * i);
-    Query query = query_at(point, farthest, bounds[0]);
+    real4 point = relative_to(anchors[0], load_given(queries + start + 3 * i));
+    Query query = query_at(point, farthest, &forest);
     if (is_finite(point)) search_surface(&query, &forest, 0);
     real distance = query.distance / query.scale;
     if (distance > farthest) query.found.name.record = -1, distance = ENDLESS;

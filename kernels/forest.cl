@@ -3,6 +3,7 @@
 // Constants: those of cells.cl.
 
 #define BOXED_RINGS 3  // of a tip. The rest of it is inside a ball
+#define ANCHOR_SAMPLES 16
 
 // A record's pieces are one regular patch, or a leaf's rings and then its tip. A last job marks where they end.
 typedef struct {
@@ -13,8 +14,26 @@ typedef struct {
 
 INLINE int ring_level(Job job, int matrix) { return max(job.level - matrix / 3 - 1, 0); }
 
-KERNEL box_cells(SOURCE_PARAMETERS, global const Job *jobs, int job_count, global Piece *pieces, global Cell *cells,
-                 global Box *boxes) {
+// One work-item takes one surface. Its anchor is the point nearest to the origin in a box around a few of its control
+// points. So it is about as near to the whole surface as that is large, and is 0 for most models.
+KERNEL find_anchors(SOURCE_PARAMETERS, int count, global wide4 *anchors) {
+    int number = get_global_id(0);
+    if (number >= count) return;
+    Surface surface = surfaces[number];
+    int samples = min(surface.record_count, ANCHOR_SAMPLES);
+    wide4 low = (wide4)INFINITY, high = -low;
+    for (long k = 0; k < samples; ++k) {
+        int4 record = records[surface.records + k * surface.record_count / samples];
+        long row = (long)surface.points + indices[surface.indices + record.s0];
+        wide4 point = (wide4)(vload3(row, points), 0);
+        low = fmin(low, point), high = fmax(high, point);
+    }
+    wide4 anchor = fmin(fmax((wide4)0, low), high);
+    anchors[number] = is_finite(AS_REAL4(anchor)) ? anchor : (wide4)0;
+}
+
+KERNEL box_cells(SOURCE_PARAMETERS, global const wide4 *anchors, global const Job *jobs, int job_count,
+                 global Piece *pieces, global Cell *cells, global Box *boxes) {
     int number = get_global_id(0), found = 0;
     if (number >= jobs[job_count].first_piece) return;
     for (int end = job_count; end - found > 1;) {
@@ -22,7 +41,7 @@ KERNEL box_cells(SOURCE_PARAMETERS, global const Job *jobs, int job_count, globa
         if (jobs[middle].first_piece <= number) found = middle;
         else end = middle;
     }
-    Forest forest = {SOURCES};
+    Forest forest = {SOURCES, anchors};
     Job job = jobs[found];
     int sides = surfaces[job.surface].sides, matrix = number - job.first_piece, next = job.first_cell;
     for (int earlier = 0; earlier < matrix; ++earlier) {

@@ -12,9 +12,10 @@ typedef struct {
     Place found;
 } Query;
 
-INLINE Query query_at(real4 point, real farthest, Box bounds) {
+INLINE Query query_at(real4 point, real farthest, const Forest *forest) {
+    Box bounds = forest->bounds[0];
     real size = largest(bounds.high - bounds.low), away = largest(fabs(point - bounds.low));
-    real tolerance = tolerance_of(bounds) + 4 * EPSILON * away + (sizeof(real) == 8 ? 0x1p-32f * size : 0);
+    real tolerance = tolerance_of(forest, 0) + 4 * EPSILON * away + (sizeof(real) == 8 ? 0x1p-32f * size : 0);
     Query query = {point, 1 / (size > 0 ? size : 1), tolerance, ENDLESS, ENDLESS};
     farthest = (farthest + tolerance) * query.scale;
     query.limit = LESSER(farthest * farthest, (real)FLT_MAX), query.found.name.record = -1;

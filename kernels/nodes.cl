@@ -29,7 +29,6 @@ typedef struct {
 INLINE real inner(real4 a, real4 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 INLINE real largest(real4 a) { return GREATER(a.x, GREATER(a.y, a.z)); }
 INLINE bool is_finite(real4 a) { return fabs(a.x) < ENDLESS && fabs(a.y) < ENDLESS && fabs(a.z) < ENDLESS; }
-INLINE real4 load_point(global const real *at) { return (real4)(at[0], at[1], at[2], 0); }
 
 INLINE real4 unit(real4 a) {
     a /= largest(fabs(a));

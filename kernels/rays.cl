@@ -4,6 +4,8 @@
 // bounds prove that it has no root. Newton's method is trusted only where they prove that it has one at most, as in
 // Krawczyk's test (Toth 1985). Any other cell is divided until it is flat, and is then hit if it comes within the
 // tolerance of the ray. That is wider than any crack between pieces, so no ray slips through.
+//
+// A later file defines `offer`, which gets each crossing from `start` to `limit`, in no fixed order.
 
 #define CONTRACTION 0.9f
 
@@ -11,10 +13,20 @@ typedef struct {
     real4 origin, inverse;  // `inverse` is 1 / direction
     int4 entry;  // for each axis, the plane of a node by which the ray comes in
     real start, limit;  // of t, less `skipped`
-    real skipped, tolerance, scale;
+    given skipped;
+    real tolerance, scale;
     real4 frame[3];  // what x, y and z become. Lengths across the ray are multiplied by `scale`
     Place found;
 } Query;
+
+typedef struct {
+    real t;
+    Place place;
+    int sign;  // 1 if the ray goes with the normal, -1 if against it, and 0 if that is not known
+    bool clear;  // of the cell's sides by more than the tolerance, so that it is surely this cell's and no other's
+} Crossing;
+
+INLINE void offer(Query *ray, Crossing crossing);
 
 INLINE real longest_t(void) { return sizeof(real) == 4 ? (real)FLT_MAX : (real)FLT_MAX * FLT_MAX * FLT_MAX * FLT_MAX; }
 
@@ -28,14 +40,20 @@ INLINE Query ray_through_boxes(real4 origin, real4 direction, real start, real l
     return ray;
 }
 
-INLINE Query ray_at_surface(real4 origin, real4 direction, real start, real limit, Box bounds) {
-    real4 along = unit(direction);
-    real speed = inner(along, direction), size = largest(bounds.high - bounds.low);
+// `origin` is relative to the surface's anchor.
+INLINE Query ray_at_surface(given4 origin, given4 direction, given start, given limit, const Forest *forest,
+                            int surface) {
+    Box bounds = forest->bounds[surface];
+    real4 heading = AS_REAL4(direction), along = unit(heading);
+    real speed = inner(along, heading), size = largest(bounds.high - bounds.low);
     // A ray from afar starts again beside the surface, so that the pieces keep their precision.
-    real ahead = inner(bounds.low / 2 + bounds.high / 2 - origin, along);
-    real skipped = fabs(ahead) > size ? ahead / speed : 0;
-    Query ray = ray_through_boxes(fma((real4)skipped, direction, origin), direction, start - skipped, limit - skipped);
-    ray.skipped = skipped, ray.tolerance = tolerance_of(bounds), ray.scale = 1 / size;
+    given4 ahead = (AS_GIVEN4(bounds.low / 2 + bounds.high / 2) - origin) * AS_GIVEN4(along);
+    given4 pace = direction * AS_GIVEN4(along);
+    given distance = ahead.x + ahead.y + ahead.z;
+    given skipped = fabs(distance) > size ? distance / (pace.x + pace.y + pace.z) : 0;
+    real4 beside = AS_REAL4(fma((given4)skipped, direction, origin));
+    Query ray = ray_through_boxes(beside, heading, start - skipped, limit - skipped);
+    ray.skipped = skipped, ray.tolerance = tolerance_of(forest, surface), ray.scale = 1 / size;
     // Two directions across it (Duff et al. 2017).
     real sign = along.z < 0 ? -1 : 1, a = -1 / (sign + along.z), b = along.x * along.y * a;
     real4 scales = (real4)(ray.scale, ray.scale, 1 / speed, 0);
@@ -66,9 +84,8 @@ INLINE Piece seen_by(const Query *ray, Piece p) {
     return p;
 }
 
-INLINE void offer(Query *ray, real t, Name name, real2 at) {
-    if (!(t >= ray->start && t <= ray->limit)) return;
-    ray->limit = t, ray->found.name = name, ray->found.at = at;
+INLINE void report(Query *ray, Crossing crossing) {
+    if (crossing.t >= ray->start && crossing.t <= ray->limit) offer(ray, crossing);
 }
 
 INLINE real wedge(real4 a, real4 b) { return a.x * b.y - a.y * b.x; }
@@ -76,6 +93,17 @@ INLINE real2 newton_step(Piece p) {
     return (real2)(wedge(p.c[T], p.c[0]), wedge(p.c[0], p.c[S])) / wedge(p.c[S], p.c[T]);
 }
 INLINE bool touches(real4 point, real gap) { return point.x * point.x + point.y * point.y <= gap * gap; }
+
+// The crossing at `at` in a cell, where the tangents are those of `p`.
+INLINE Crossing crossing_at(Piece p, real t, Name name, Square square, real2 at, real gap) {
+    real area = wedge(p.c[S], p.c[T]);
+    // Seen along the ray, a side is as far away as it is in (s, t), times the area, over the length of its tangent.
+    real2 room = (1 - fabs(at)) * fabs(area);
+    bool clear = room.x > gap * length(p.c[T].xy) && room.y > gap * length(p.c[S].xy);
+    if (square.halved) clear = clear && -(at.x + at.y) * fabs(area) > gap * length(p.c[S].xy - p.c[T].xy);
+    Crossing crossing = {t, {name, square.middle + square.radius * at}, (int)sign(area), clear};
+    return crossing;
+}
 
 // The plane's root if that is in the cell, and else the points of its sides that pass nearest to the ray.
 INLINE void hit_flat_cell(Query *ray, Piece p, Name name, Square square, real gap) {
@@ -89,7 +117,7 @@ INLINE void hit_flat_cell(Query *ray, Piece p, Name name, Square square, real ga
             way = way > 0 ? LESSER(way, 1) : 0, at = side.xy + way * side.zw;
             if (!touches(from + way * step, gap)) continue;
         }
-        offer(ray, about(p, at).c[0].z, name, square.middle + square.radius * at);
+        report(ray, crossing_at(p, about(p, at).c[0].z, name, square, at, gap));
     }
 }
 
@@ -133,7 +161,7 @@ INLINE bool visit_cell(Query *ray, Piece piece, Name name, int sides, Square squ
                 if (!is_within(at + step, square.halved)) break;
                 real t = here.c[0].z + step.x * here.c[S].z + step.y * here.c[T].z;
                 if (fabs(step.x) + fabs(step.y) < 0x1p-8f) {
-                    offer(ray, t, name, square.middle + square.radius * (at + step));
+                    report(ray, crossing_at(here, t, name, square, at + step, gap));
                     return false;
                 }
             }
@@ -154,6 +182,7 @@ INLINE bool visit_tip(Query *ray, Name name, real4 vertex, real reach, bool last
     real4 at = turned(ray, vertex - ray->origin), along = (real4)(ray->frame[0].z, ray->frame[1].z, ray->frame[2].z, 0);
     real span = 2 * reach * largest(fabs(along));
     if (!touches(at, (reach + ray->tolerance) * ray->scale)) return false;
-    if (last) offer(ray, at.z, name, (real2)0);
+    Crossing at_vertex = {at.z, {name, (real2)0}, 0, false};
+    if (last) report(ray, at_vertex);
     return at.z - span <= ray->limit && at.z + span >= ray->start;
 }

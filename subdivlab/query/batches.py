@@ -15,7 +15,6 @@ from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import spread_to
 
 INT32 = np.dtype(np.int32)
-GROUP = 64  # queries take very different times, so their work-groups are small
 
 
 class Input(NamedTuple):
@@ -24,6 +23,10 @@ class Input(NamedTuple):
     buffer: cl.Buffer | None
     start: int
     step: int
+
+    def from_query(self, first: int) -> Input:
+        """The input of the queries from `first` on."""
+        return self._replace(start=self.start + first * self.step)
 
 
 ABSENT = Input(None, 0, 0)

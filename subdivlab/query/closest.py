@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from subdivlab.compute.call import AnyArray, Call
-from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
-from subdivlab.query.batches import GROUP, brought, collect, declare, fields_on_host, vectors
+from subdivlab.query.batches import brought, collect, declare, fields_on_host, vectors
 from subdivlab.query.forest import forest_of
-from subdivlab.query.order import coherent_order
+from subdivlab.query.launches import Pass, run_queries
+from subdivlab.query.order import Curve
+from subdivlab.query.orientation import orientations_of
 from subdivlab.text import counted
 
 _OUTPUTS = {"face": None, "uv": 2, "points": 3, "normals": 3, "distance": 0}
@@ -45,32 +46,18 @@ def closest(surface: LimitSurface, points: Any, *, signed: bool = False, max_dis
     points = vectors(points, "points")
     if not (isinstance(max_distance, Real) and max_distance >= 0):
         raise ValueError(f"max_distance must be a number from 0 up, not {max_distance!r}.")
-    if signed:
-        _check_closed(surface)
+    orientations = orientations_of(surface) if signed else None
     forest, shape = forest_of([surface]), points.shape[:-1]
     count, dtype = math.prod(shape), forest.dtype
     with Call(forest.device, points) as call, np.errstate(over="ignore"):
         targets = declare(call, shape, _OUTPUTS, dtype)
-        source = brought(call, points, shape, (3,), dtype)
-        order = coherent_order(forest, forest.hierarchy.bounds, count, source)
-        arguments = *forest.arguments, np.int64(count), order, source.buffer, np.int64(source.start)
-        kernel = forest.program("nearest", "search", "closest").find_closest
-        kernel.over(count, *arguments, dtype.type(max_distance), *targets, group=GROUP)
+        source = brought(call, points, shape, (3,), forest.wide)
+        arguments = *forest.arguments, source.buffer, np.int64(source.start)
+        find = forest.program("nearest", "search", "closest").find_closest
+        passes = [Pass(find, (*arguments, dtype.type(max_distance), *targets))]
         if signed:
-            forest.program("rays", "search", "inside").sign_distances.over(count, *arguments, targets[-1], group=GROUP)
+            sign = forest.program("rays", "search", "inside").sign_distances
+            passes.append(Pass(sign, (*arguments, orientations, targets[-1])))
+        curve = Curve(forest, forest.hierarchy.bounds, forest.anchors, forest.wide, source)
+        run_queries(forest.device, count, passes, curve.order_of, wait=isinstance(points, np.ndarray))
         return Closest(**collect(call, shape, _OUTPUTS))
-
-
-def _check_closed(surface: LimitSurface) -> None:
-    if _check_closed in surface.shared:
-        return
-    topology, patches = surface.cage.layout.structure.surface, surface.patches
-    odd = np.bincount(topology.sides >> 1, minlength=topology.edge_count) % 2
-    if odd.any():
-        a, b = topology.edges[odd.argmax()]
-        raise MeshError(f"A signed distance needs a closed surface, but it is open at the edge ({a}, {b}).")
-    if surface.cage.holes or not np.array_equal(
-        np.bincount(patches.face, patches.size**2, surface.face_count), np.ones(surface.face_count)
-    ):
-        raise MeshError("A signed distance needs a closed surface, but this one has holes.")
-    surface.shared[_check_closed] = True

@@ -17,12 +17,13 @@ from subdivlab.compute.counts import whole_number
 from subdivlab.compute.selection import DeviceLike, on_host
 from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
-from subdivlab.mesh.arrays import Indices, Reals, first_outside, integers
+from subdivlab.mesh.arrays import Indices, Reals, first_outside, frozen, integers
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.query.closest import Closest, closest
 from subdivlab.query.newton import step_solver
 
 _FACTORED = 20_000  # vertices, up to which `interpolate` goes straight to factors
+_SOLVED, _MISSED = 1e-11, 1e-5  # shares of the extent: where `interpolate` stops, and beyond which it has failed
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,13 @@ def fit(
         callback: gets a `Step` at the start and after each iteration.
         progress: show a progress bar with the error.
     """
-    surface, target = LimitSurface(cage, device=device), _checked_points(target_points, "target_points")
-    iterations, free, start = whole_number(iterations, "iterations"), _free(cage, fixed), cage.points.astype(float)
+    _check_cage(cage)
+    anchor = _anchor(cage)
+    target = _checked_points(target_points, "target_points") - anchor
+    surface = LimitSurface(cage.replace(points=(cage.points - anchor).astype(cage.points.dtype)), device=device)
+    start = surface.cage.points.astype(float)
+    iterations = whole_number(iterations, "iterations")
+    free = _free(cage, fixed)
     if not (isinstance(smoothness, Real) and 0 <= float(smoothness) < np.inf):
         raise ValueError(f"smoothness must be a finite number from 0 up, not {smoothness!r}.")
     ends = cage.edges
@@ -71,8 +77,11 @@ def fit(
         moved = at.cage.points - start
         return float(np.mean(near.distance.astype(float) ** 2) + weight * np.vdot(moved, stiffness @ moved))
 
+    def moved_cage() -> Mesh:
+        return cage.replace(points=(cage.points + (surface.cage.points - start)).astype(cage.points.dtype))
+
     def report(iteration: int) -> None:
-        step = Step(iteration, surface.cage, near.distance, energy(surface, near, 0) ** 0.5)
+        step = Step(iteration, moved_cage(), frozen(near.distance.copy()), energy(surface, near, 0) ** 0.5)
         bar.set_postfix(error=f"{step.error:.3g}", refresh=False)
         bar.update(iteration > 0)
         if callback:
@@ -98,44 +107,74 @@ def fit(
             report(iteration)
             if iteration >= 10 and not after < 0.999 * before:
                 break
-    return surface.cage
+    return moved_cage()
 
 
 def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) -> Mesh:
     """The cage whose limit surface passes through (vertices, 3) `points`: by default the cage's own.
 
     Where several cages do, it is the nearest to the one given. Vertices of no visible face stay where they are.
+    It raises `MeshError` if a point would be missed by more than 1e-5 of the points' extent.
 
     >>> import subdivlab as sl
     >>> float(interpolate(sl.shapes.cube()).points.max().round(6))
     2.0
     """
-    if not isinstance(cage, Mesh):
-        raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
+    _check_cage(cage)
     target = _checked_points(cage if points is None else points, "points")
     if target.shape != cage.points.shape:
         raise MeshError(f"points must have shape {cage.points.shape}, one for each vertex, not {target.shape}.")
-    result = cage.points.astype(float)
-    surface = LimitSurface(cage.replace(points=result.copy()), device=device)
+    anchor = _anchor(cage)
+    surface = LimitSurface(cage.replace(points=cage.points - anchor), device=device)
     face, uv = surface.coordinates(0)
     if not len(used := np.flatnonzero(face >= 0)):
         return cage
     weights = surface.stencils(face[used], uv[used], 0).to_scipy().astype(float)[:, used]
     weights.data[np.abs(weights.data) < 1e-14] = 0  # rounding's, which would fill the factors in
     weights.eliminate_zeros()
-    left = target[used] - surface.evaluate(face[used], uv[used], 0).points
-    size = np.abs(target).max()
-    for step in _shortest_steps(weights, left, 1e-12 * size + 1e-300):
-        result[used] += step
+    left = target[used] - anchor - surface.evaluate(face[used], uv[used], 0).points
+    extent = np.ptp(target[used], axis=0).max() or np.ptp(cage.points[used], axis=0).max()
+    moves = np.zeros_like(left)
+    for step in _shortest_steps(weights, left, _SOLVED / 10 * extent + 1e-300):
+        moves += step
         left -= weights @ step
-        if np.abs(left).max() <= 1e-11 * size:
+        if np.abs(left).max() <= _SOLVED * extent:
             break
-    if (miss := np.abs(left).max(axis=1)).max() > 1e-5 * size:
+    if (miss := np.abs(left).max(axis=1)).max() > _MISSED * extent:
         raise MeshError(
             f"No cage with these faces passes through all the points: vertex {used[miss.argmax()]} stays "
             f"{miss.max():.3g} away. Subdivide the cage once, or use fit."
         )
-    return cage.replace(points=result.astype(cage.points.dtype))
+
+    result = cage.points.copy()
+    result[used] = cage.points[used] + moves
+    rounding = result[used].astype(float) - cage.points[used] - moves
+    miss = np.abs(left - weights @ rounding).max(axis=1)
+    if not miss.max() <= _MISSED * extent:
+        advice = "Move the model nearer to the origin"
+        if result.dtype == np.float32:
+            advice += ", or give the cage float64 points"
+        raise MeshError(
+            f"{result.dtype} is too coarse for a cage through these points: vertex {used[miss.argmax()]} stays "
+            f"{miss.max():.3g} away. {advice}."
+        )
+    return cage.replace(points=result)
+
+
+def _check_cage(cage: Any) -> None:
+    if not isinstance(cage, Mesh):
+        raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
+
+
+def _anchor(cage: Mesh) -> Reals:
+    """The point of the cage's box that is nearest to the origin. Relative to it, rounding follows the cage's extent.
+
+    An edit may set a point to a place of its own, so a cage with edits is left where it is.
+    """
+    if cage.edits or not len(cage.polygons):
+        return np.zeros(3)
+    points = cage.points[cage.polygons.corners]
+    return np.clip(np.zeros(3), points.min(axis=0), points.max(axis=0))
 
 
 def _shortest_steps(weights: Any, left: Reals, tolerance: float) -> Iterator[Reals]:

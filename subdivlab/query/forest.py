@@ -44,6 +44,7 @@ class Plan:
         columns: list[Any] = [self.starts[:-1], [table.size for table in self.tables]]
         columns += [_starts([len(array) for array in arrays])[which] for arrays in lists]
         columns += [_starts([surface.polynomials.points.rows for surface in surfaces])[:-1]]
+        columns += [[len(table.records) for table in self.tables]]
         records, indices, matrices = (
             _joined(device, [(array.base_data, array.size) for array in arrays], arrays[0].dtype) for arrays in lists
         )
@@ -59,6 +60,7 @@ class Forest:
     """Surfaces' pieces, cells and hierarchies on their device, in float64 if any surface is.
 
     With `like`, a forest of the same cages with other points, the trees keep their shape and are only refitted.
+    A surface's pieces and boxes are relative to its row of `anchors`.
     """
 
     def __init__(self, surfaces: Sequence[LimitSurface], like: Forest | None = None) -> None:
@@ -71,25 +73,35 @@ class Forest:
         self.dtype = dtype = np.result_type(*{each.dtype for each in data})
         self.wide, self.size = data[0].table.wide, len(surfaces)
         quartic = any(each.table.size == 3 for each in data)
-        self._constants: dict[str, Constant] = {"REAL": c_type(dtype), "WIDE": c_type(self.wide), "QUARTIC": quartic}
+        self._constants: dict[str, Constant] = {"QUARTIC": quartic, "WIDTH": 3, "PITCH": 4, "DEPTHS": DEPTHS}
         self.plan: Plan = like.plan if like else _plan_for(device, surfaces)
 
         points = _joined(device, [(each.points.buffer, 3 * each.points.rows) for each in data], self.wide)
         count, size = self.plan.piece_count, int(self.plan.starts[-1])
         pieces = device.memory.buffer(count * (18 if quartic else 16) * 4 * dtype.itemsize)
         cells, boxes = device.memory.buffer(size * 16), bvh.new_boxes(device, dtype, size)
-        sources = *self.plan.arguments, points
-        kernel = self.program("forest").box_cells
-        kernel.over(count, *sources, *self.plan.jobs, pieces, cells, boxes, group=64)
+        self.anchors = device.memory.buffer(self.size * 4 * self.wide.itemsize)
+        program = self.program("forest")
+        program.find_anchors.over(self.size, *self.plan.arguments, points, np.int32(self.size), self.anchors)
+        sources = *self.plan.arguments, points, self.anchors
+        program.box_cells.over(count, *sources, *self.plan.jobs, pieces, cells, boxes, group=64)
         self.hierarchy: bvh.Hierarchy = bvh.build(
             device, dtype, boxes, self.plan.starts, links=like.hierarchy.links if like else None
         )
         self.arguments = *sources, pieces, cells, self.hierarchy.nodes, self.hierarchy.bounds
 
-    def program(self, *files: str) -> Program:
-        """Kernels that take `arguments` first."""
-        fixed = {"WIDTH": 3, "PITCH": 4, "DEPTHS": DEPTHS}
-        return self.device.program("patches", "nodes", "cells", *files, **self._constants, **fixed)
+    def types(self, given: np.dtype[Any] | None = None) -> dict[str, Constant]:
+        """The constants of kernels/precision.cl, for queries of the type `given`: by default the widest."""
+        return {
+            "REAL": c_type(self.dtype),
+            "WIDE": c_type(self.wide),
+            "GIVEN": c_type(self.wide if given is None else given),
+        }
+
+    def program(self, *files: str, given: np.dtype[Any] | None = None) -> Program:
+        """Kernels that take `arguments` as their FOREST_PARAMETERS."""
+        common = "patches", "nodes", "precision", "launches", "cells"
+        return self.device.program(*common, *files, **self._constants, **self.types(given))
 
 
 def forest_of(surfaces: Sequence[LimitSurface]) -> Forest:

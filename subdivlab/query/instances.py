@@ -10,7 +10,6 @@ import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.counts import count_of
-from subdivlab.compute.rows import c_type
 from subdivlab.mesh.arrays import first_outside
 from subdivlab.query import bvh
 from subdivlab.query.batches import ABSENT, INT32, bits, brought
@@ -19,6 +18,7 @@ from subdivlab.refine.tables import as_struct
 
 RECORD = np.dtype([("transform", "f4", (3, 4)), ("id", "i4"), ("mask", "u4"), ("surface", "i4"), ("spare", "i4")])
 _INT64 = np.dtype(np.int64)
+_PLACED = 20  # the size of the struct in kernels/placed.cl, in wide numbers
 
 
 class Columns(NamedTuple):
@@ -101,22 +101,22 @@ def place(forest: Forest, columns: Columns) -> Placement:
     transforms, *fields, indices, given_count = columns
     rows, device, dtype = len(transforms), forest.device, forest.dtype
     most, size = columns.most, max(columns.most, 1)
-    boxes, placed = bvh.new_boxes(device, dtype, size), device.memory.buffer(size * 20 * dtype.itemsize)
+    boxes, placed = bvh.new_boxes(device, dtype, size), device.memory.buffer(size * _PLACED * forest.wide.itemsize)
     with Call(device, on_device=True) as call:
         count = count_of(device, call, most if given_count is None else given_count, most, [])
-        views = [brought(call, transforms, (rows,), transforms.shape[1:], dtype)]
+        views = [brought(call, transforms, (rows,), transforms.shape[1:], forest.wide)]
         for array, kind in zip(fields, (_INT64, INT32, INT32), strict=True):
             views.append(ABSENT if array is None else brought(call, array, (rows,), (), kind))
         picks = None if indices is None else call.input(indices, _INT64)
         layout = [size, rows, forest.size, picks.start if picks else 0]
         layout += [number for view in views for number in view[1:]]
-        types = {"REAL": c_type(dtype), "WIDE": c_type(forest.wide)}
-        device.program("dispatch", "nodes", "placed", "instances", **types).place_instances.over(
+        device.program("dispatch", "nodes", "precision", "placed", "instances", **forest.types()).place_instances.over(
             size,
             *count,
             as_struct(layout, np.int64),
             *(view.buffer for view in views),
             picks and picks.buffer,
+            forest.anchors,
             forest.hierarchy.bounds,
             placed,
             boxes,

@@ -12,6 +12,7 @@ from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.query.closest import Closest
 
 _MOST_ROUNDS, _RESIDUAL = 200, 0.03  # of conjugate gradients. The next step makes up for what they leave
+_SEARCH_NOISE = 500  # an offset has no direction below so many roundings of the extent, and one of the points
 
 
 def step_solver(
@@ -21,7 +22,8 @@ def step_solver(
     weights = surface.stencils(near.face, near.uv, 0).to_scipy().astype(float)[:, free]
     offset, count = target - near.points, len(target)
     length = np.linalg.norm(offset, axis=1, keepdims=True)
-    noise = 1e3 * np.finfo(near.points.dtype).eps * np.abs(target).max()
+    extent = max(np.ptp(target, axis=0).max(), np.ptp(near.points, axis=0).max())
+    noise = np.finfo(near.points.dtype).eps * (_SEARCH_NOISE * extent + np.abs(near.points).max())
     normals = np.where(length > noise, offset / length.clip(1e-300), near.normals)  # they differ at creases and rims
 
     def along_normals(vectors: Reals) -> Reals:

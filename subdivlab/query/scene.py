@@ -14,13 +14,15 @@ from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
 from subdivlab.errors import DeviceError
+from subdivlab.immutable import Immutable
 from subdivlab.limit.surface import LimitSurface
-from subdivlab.mesh.arrays import itself
+from subdivlab.mesh.arrays import frozen
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.query.batches import GROUP, INT32, bits, brought, collect, declare, fields_on_host, vectors
+from subdivlab.query.batches import INT32, bits, brought, collect, declare, fields_on_host, vectors
 from subdivlab.query.forest import Forest, forest_of
 from subdivlab.query.instances import RECORD, Columns, Placement, checked_columns, place, record_columns
-from subdivlab.query.order import coherent_order
+from subdivlab.query.launches import Pass, run_queries
+from subdivlab.query.order import Curve
 from subdivlab.refine.tables import as_struct
 from subdivlab.text import counted
 
@@ -29,7 +31,7 @@ _OUTPUTS = {"t": 0, "instance": None, "id": None, "face": None, "uv": 2, "points
 
 
 @dataclass(frozen=True, eq=False)
-class Instance:
+class Instance(Immutable):
     """A surface, placed by a 4×4 `transform` that acts on column vectors.
 
     `id` is any 32-bit number for hits to report, by default the instance's place in the scene. A ray sees the
@@ -49,8 +51,10 @@ class Instance:
         transform = np.eye(4) if self.transform is None else np.array(self.transform, np.float64)
         if transform.shape != (4, 4):
             raise ValueError(f"transform must have shape (4, 4), not {transform.shape}.")
-        transform.flags.writeable = False
-        object.__setattr__(self, "transform", transform)
+        object.__setattr__(self, "transform", frozen(transform))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, transform=frozen(state["transform"]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +80,7 @@ class Hits:
         return f"<Hits: {', '.join(_OUTPUTS)} for {counted(self.t.size, 'ray')}>"
 
 
-class Scene:
+class Scene(Immutable):
     """Instances of limit surfaces, with hierarchies over both. It lives on its surfaces' device.
 
     A pickle holds its `surfaces` and instances, with what their device arrays hold by then. The hierarchies are built
@@ -165,6 +169,8 @@ class Scene:
         `origins` and `directions` are (..., 3) and the rest are (...). All broadcast, and any may be on the device,
         which keeps the results there. These have the type of the cages' points. A ray that is not finite, or has no
         direction, misses. One that starts on a surface needs a `t_min` above 0 to leave it.
+
+        Rays in float64 keep their precision until they are beside a surface, even if that is in float32.
         """
         arrays = [vectors(origins, "origins"), vectors(directions, "directions")]
         arrays += [as_array(t_min, "t_min"), as_array(t_max, "t_max"), bits(mask, "mask")]
@@ -177,30 +183,40 @@ class Scene:
         count, forest, (nodes, placed, bounds) = math.prod(shape), self._forest, self._placement
         with Call(self.device, *arrays) as call:
             targets = declare(call, shape, _OUTPUTS, forest.dtype)
-            types = *[forest.dtype] * 4, INT32
+            given = _ray_type(forest, *arrays[:2])
+            types = given, given, given, given, INT32
             views = [brought(call, a, shape, row, kind) for a, row, kind in zip(arrays, rows, types, strict=True)]
-            layout = as_struct([count, *(number for view in views for number in view[1:])], np.int64)
-            order = coherent_order(forest, bounds, count, *views[:2])
-            arguments = *forest.arguments, nodes, placed, layout, order, *(view.buffer for view in views), *targets
-            forest.program("rays", "search", "placed", "scene").cast_rays.over(count, *arguments, group=GROUP)
+            layout = as_struct([number for view in views for number in view[1:]], np.int64)
+            arguments = *forest.arguments, nodes, placed, layout, *(view.buffer for view in views), *targets
+            cast = forest.program("rays", "search", "placed", "scene", given=given).cast_rays
+            curve = Curve(forest, bounds, None, given, *views[:2])
+            from_host = all(isinstance(array, np.ndarray) for array in arrays)
+            run_queries(self.device, count, [Pass(cast, arguments)], curve.order_of, wait=from_host)
             return Hits(**collect(call, shape, _OUTPUTS))
 
-    @cached_property
+    @property
+    def surfaces(self) -> tuple[LimitSurface, ...]:
+        """The surfaces that its instances show."""
+        return self._surfaces
+
+    @property
     def device(self) -> Device:
         """The device of its surfaces."""
-        return self.surfaces[0].device if self.surfaces else choose_device()
+        return self._device
 
     def __repr__(self) -> str:
         most = "" if self._columns.count is None else "at most "
         return f"<Scene: {most}{counted(self._columns.most, 'instance')} of {counted(len(self.surfaces), 'surface')}>"
 
-    __copy__ = __deepcopy__ = itself
-
     def __getstate__(self) -> dict[str, Any]:
         columns = Columns(*map(on_host, self._columns))
         if isinstance(columns.count, np.ndarray):
             columns = columns._replace(count=min(max(columns.count.item(), 0), columns.most))
-        return {"surfaces": self.surfaces, "_columns": columns}
+        return {"_surfaces": self._surfaces, "_columns": columns}
+
+    @cached_property
+    def _device(self) -> Device:
+        return self.surfaces[0].device if self.surfaces else choose_device()
 
     @cached_property
     def _forest(self) -> Forest:
@@ -214,15 +230,27 @@ class Scene:
         self, surfaces: list[LimitSurface], columns: Columns, device: DeviceLike, forest: Forest | None = None
     ) -> None:
         columns = checked_columns(len(surfaces), columns)
-        self.surfaces = tuple(surfaces)
+        self._surfaces: tuple[LimitSurface, ...] = tuple(surfaces)
         if device is not None:
-            self.device = choose_device(device)
+            self._device = choose_device(device)
         if surfaces and surfaces[0].device is not self.device:
             raise DeviceError(f"The surfaces are on {surfaces[0].device.label}. Pass the same device= to LimitSurface.")
         if forest:
             self._forest = forest
         self._columns: Columns = Columns(*(a.copy() if isinstance(a, np.ndarray) else a for a in columns))
         self._placement = place(self._forest, self._columns)
+
+
+def _ray_type(forest: Forest, origins: AnyArray, directions: AnyArray) -> np.dtype[Any]:
+    """The widest type, unless the surfaces and the rays are float32. A shared row such as [0, 0, -1] passes as that."""
+    others = [array for array in (origins, directions) if array.dtype != np.float32]
+    single = not others or (len(others) == 1 and _is_one_float32_row(others[0]))
+    return forest.dtype if single else forest.wide
+
+
+def _is_one_float32_row(array: AnyArray) -> bool:
+    with np.errstate(over="ignore"):
+        return isinstance(array, np.ndarray) and array.size == 3 and np.array_equal(array.astype(np.float32), array)
 
 
 def _check_surface(surface: Any) -> None:

@@ -1,0 +1,98 @@
+"""The sign with which each face of a closed surface counts toward a winding number (kernels/inside.cl)."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyopencl as cl
+
+from subdivlab.errors import MeshError
+from subdivlab.limit.surface import LimitSurface
+from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
+from subdivlab.mesh.matching import components
+from subdivlab.mesh.topology import Topology
+from subdivlab.mesh.triangles import area_normals
+
+_CLEAR_MAJORITY = 2  # so many times as many faces turn one way as the other
+_KEY = "orientations"
+
+
+def orientations_of(surface: LimitSurface) -> cl.Buffer:
+    """An int8 for each Ptex face: 1, -1 if it counts as turned over, or 0 if its part cannot be oriented.
+
+    A part whose faces disagree turns as a clear majority of them does, so that a cavity stays one, or else outward.
+    """
+    for store in surface.shared, surface.cache:
+        if _KEY in store:
+            return store[_KEY]
+    _check_closed(surface)
+    topology = surface.cage.layout.structure.surface
+    part, signs = _agreeing_signs(topology)
+
+    agreeing = np.bincount(part, signs > 0)[part]
+    opposed = np.bincount(part, signs < 0)[part]
+    undecided = np.maximum(agreeing, opposed) < _CLEAR_MAJORITY * np.minimum(agreeing, opposed)
+    turn_over = opposed > agreeing
+    if undecided.any():
+        volumes = _volumes(surface.cage.points, topology, part, signs)
+        turn_over = np.where(undecided, volumes[part] < 0, turn_over)
+    signs[turn_over] *= -1
+    signs[_unbalanced(topology, signs)] = 0
+
+    store = surface.cache if undecided.any() else surface.shared  # only a volume depends on the points
+    store[_KEY] = surface.device.memory.upload(signs[surface.ptex.owners()].astype(np.int8))
+    return store[_KEY]
+
+
+def _check_closed(surface: LimitSurface) -> None:
+    structure = surface.cage.layout.structure
+    topology = structure.surface
+    odd = np.bincount(topology.sides >> 1, minlength=topology.edge_count) % 2
+    if odd.any():
+        a, b = topology.edges[odd.argmax()]
+        raise MeshError(f"A signed distance needs a closed surface, but it is open at the edge ({a}, {b}).")
+    patches = surface.patches
+    covered = np.bincount(patches.face, patches.size**2, surface.face_count)
+    if structure.holes.any() or (covered != 1).any():
+        raise MeshError("A signed distance needs a closed surface, but this one has holes.")
+
+
+def _agreeing_signs(topology: Topology) -> tuple[Indices, Indices]:
+    """Each face's part, and 1 or -1 so that a part's faces agree. Parts are joined by edges with just two faces."""
+    count, face_of = topology.face_count, topology.polygons.face_of
+    edge = topology.sides >> 1
+    halves = np.flatnonzero(np.bincount(edge)[edge] == 2)
+    twins = topology.half_at[edge[halves]]
+    clash = (halves != twins) & (topology.sides[halves] == topology.sides[twins])
+    if not clash.any():
+        return np.zeros(count, int), np.ones(count, int)  # with nothing to turn, parts need not be told apart
+
+    # Node f is face f as it is, and node count + f is that face turned over. A link joins two that agree.
+    faces = face_of[halves]
+    agreeing = face_of[twins] + np.where(clash, count, 0)
+    labels = components(np.r_[faces, faces + count], np.r_[agreeing, (agreeing + count) % (2 * count)], 2 * count)
+    kept, turned = labels[:count], labels[count:]
+    return np.minimum(kept, turned), np.where(kept <= turned, 1, -1)
+
+
+def _volumes(points: Reals, topology: Topology, part: Indices, signs: Indices) -> Reals:
+    """A multiple of the signed volume of each part of the cage."""
+    faces = topology.polygons
+    first_corners = points[faces.corners[faces.starts[:-1]]].astype(np.float64)
+    apexes = np.zeros((part.max() + 1, 3))
+    apexes[part] = first_corners  # any one point of each part
+    cones = np.einsum("ij,ij->i", area_normals(points, faces), first_corners - apexes[part])
+    return np.bincount(part, signs * cones)
+
+
+def _unbalanced(topology: Topology, signs: Indices) -> Mask:
+    """The faces that are connected to an edge with more faces running along it than against it, or fewer.
+
+    They have no winding number. Every surface with only one side, such as a Klein bottle, has such an edge.
+    """
+    face_of, edge = topology.polygons.face_of, topology.sides >> 1
+    along = np.where(topology.sides % 2 == 0, 1, -1)
+    faulty = np.bincount(edge, along * signs[face_of])[edge] != 0
+    if not faulty.any():
+        return np.zeros(topology.face_count, bool)
+    group = components(face_of, face_of[topology.half_at[edge]], topology.face_count)
+    return marked(group[face_of[faulty]], topology.face_count)[group]

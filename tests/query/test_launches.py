@@ -1,0 +1,92 @@
+"""Long queries run in pieces."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import subdivlab as sl
+from subdivlab.query import launches, order
+
+
+def use_sizes(monkeypatch, **sizes):
+    for name in "ON_CPU", "ON_GPU":
+        monkeypatch.setattr(launches, name, getattr(launches, name)._replace(**sizes))
+
+
+def answers(surface, scene, points, directions):
+    results = scene.raycast(points, directions), surface.closest(points, signed=True)
+    return [array for result in results for array in vars(result).values()]
+
+
+@pytest.fixture(scope="module")
+def queries():
+    surface = sl.LimitSurface(sl.shapes.torus())
+    return surface, sl.Scene([sl.Instance(surface)]), *np.random.default_rng(0).normal(size=(2, 1003, 3))
+
+
+def test_no_result_depends_on_the_split(device, monkeypatch, queries):
+    use_sizes(monkeypatch, least=10**6)
+    whole = answers(*queries)
+    use_sizes(monkeypatch, least=64, untimed=64, batch=400)
+    monkeypatch.setattr(order, "SORTED", range(300, 500))
+    on_device = answers(*queries[:2], *map(device.array, queries[2:]))
+    for wanted, timed, untimed in zip(whole, answers(*queries), on_device, strict=True):
+        np.testing.assert_array_equal(timed, wanted)
+        np.testing.assert_array_equal(untimed.get(), wanted)
+
+
+def test_split_queries_of_device_arrays_never_wait_and_can_be_recorded(device, monkeypatch, queries):
+    surface, scene, points, directions = queries
+    wanted = answers(*queries)
+    use_sizes(monkeypatch, untimed=64, batch=400)
+    origins, directions = device.array(np.zeros_like(points) + 9), device.array(directions)
+    with monkeypatch.context() as patch, device.record() as steps:
+        patch.setattr(type(device), "synchronize", None)
+        results = answers(surface, scene, origins, directions)
+    origins.set(points)
+    steps.replay()
+    for result, array in zip(results, wanted, strict=True):
+        np.testing.assert_array_equal(result.get(), array)
+
+
+@pytest.mark.parametrize(("kind", "units", "slow"), [("cpu", 2, 0.04), ("gpu", 100, 1e-5)])
+@pytest.mark.parametrize("costly", [np.s_[:0], np.s_[:], np.s_[-2000:], np.s_[50_000:55_000]], ids=str)
+def test_launches_are_short_and_few_wherever_the_costly_queries_are(monkeypatch, kind, units, slow, costly):
+    """On a simulated device, whose clock advances by the cost of the queries that it is given."""
+    count = 1 << (16 if kind == "cpu" else 20)
+    costs, taken, seconds = np.full(count, slow / 10_000), np.zeros(count, int), []
+    costs[costly] = slow
+
+    def over(items, share, sorted_order, group):
+        offset, _, run, first, stride = share["fields"]
+        queries = offset + (first + stride * np.arange(items // run))[:, None] * run + np.arange(run)
+        taken[queries] += 1
+        seconds.append(costs[queries].sum())
+        clock[0] += seconds[-1]
+
+    clock = [0.0]
+    monkeypatch.setattr(launches, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    device = SimpleNamespace(kind=kind, limits=SimpleNamespace(compute_units=units), synchronize=lambda: None)
+    passes = [launches.Pass(SimpleNamespace(over=over), ())]
+    launches.run_queries(device, len(costs), passes, lambda batch: None, wait=True)
+    assert (taken == 1).all()
+    assert max(seconds) < 1
+    assert len(seconds) < 30 + 3 * costs.sum() / launches.SECONDS
+
+
+def test_an_interrupt_leaves_the_rest_undone(device, monkeypatch, queries):
+    surface, _, points, _ = queries
+    use_sizes(monkeypatch, least=64)
+    synchronize = type(device).synchronize
+
+    def interrupt(self):
+        monkeypatch.setattr(type(device), "synchronize", synchronize)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(type(device), "synchronize", interrupt)
+    with sl.profile() as timings, pytest.raises(KeyboardInterrupt):
+        surface.closest(np.tile(points, (device.limits.compute_units, 1)), signed=True)
+    names = [event.name for event in timings.events]
+    assert names.count("find_closest") == 1
+    assert "sign_distances" not in names
