@@ -29,7 +29,7 @@ class Sizes(NamedTuple):
     batch: int  # that are sorted at once
 
 
-ON_CPU = Sizes(run=4, least=4, untimed=1 << 16, batch=1 << 21)
+ON_CPU = Sizes(run=16, least=16, untimed=1 << 16, batch=1 << 21)
 ON_GPU = Sizes(run=64, least=512, untimed=2048, batch=1 << 24)
 
 

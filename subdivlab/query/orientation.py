@@ -81,7 +81,7 @@ def _volumes(points: Reals, topology: Topology, part: Indices, signs: Indices) -
     apexes = np.zeros((part.max() + 1, 3))
     apexes[part] = first_corners  # any one point of each part
     cones = np.einsum("ij,ij->i", area_normals(points, faces), first_corners - apexes[part])
-    return np.bincount(part, signs * cones)
+    return np.bincount(part, signs * cones).astype(np.float64)
 
 
 def _unbalanced(topology: Topology, signs: Indices) -> Mask:

@@ -50,7 +50,7 @@ def test_split_queries_of_device_arrays_never_wait_and_can_be_recorded(device, m
         np.testing.assert_array_equal(result.get(), array)
 
 
-@pytest.mark.parametrize(("kind", "units", "slow"), [("cpu", 2, 0.04), ("gpu", 100, 1e-5)])
+@pytest.mark.parametrize(("kind", "units", "slow"), [("cpu", 2, 0.01), ("gpu", 100, 1e-5)])
 @pytest.mark.parametrize("costly", [np.s_[:0], np.s_[:], np.s_[-2000:], np.s_[50_000:55_000]], ids=str)
 def test_launches_are_short_and_few_wherever_the_costly_queries_are(monkeypatch, kind, units, slow, costly):
     """On a simulated device, whose clock advances by the cost of the queries that it is given."""

@@ -1,5 +1,7 @@
 """Tolerances follow a model's extent, never its place."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -96,3 +98,14 @@ def test_a_far_fit_is_as_good_as_a_near_one(dtype, offset):
         return surface.closest(target).distance.max()
 
     assert error(offset) < error(0) + 2e-4
+
+
+def test_a_device_without_float64_leaks_no_ray_and_finds_signs_away_from_the_origin(device):
+    narrow = type(device)(device.handle)
+    narrow.limits = replace(narrow.limits, float64=False)
+    cage, centre = sl.shapes.cube(), np.array([100, -30, 5])
+    surface = sl.LimitSurface(cage.replace(points=cage.points + centre), device=narrow)
+    aims = sl.LimitSurface(cage).tessellate(4).points
+    np.testing.assert_allclose(sl.Scene([sl.Instance(surface)]).raycast(centre, aims).t, 1, rtol=0, atol=1e-3)
+    assert (surface.closest(centre + 0.99 * aims, signed=True).distance < 0).all()
+    assert (surface.closest(centre + 1.01 * aims, signed=True).distance > 0).all()

@@ -110,3 +110,19 @@ def test_a_surface_with_one_side_counts_by_parity():
 def test_a_refined_cage_with_a_hole_is_not_closed():
     with pytest.raises(sl.MeshError, match="closed"):
         inside(sl.shapes.cube(holes=[0]).subdivide(1))
+
+
+def test_signs_agree_with_the_solid_angle_of_a_fine_tessellation():
+    """The whale's parts overlap. A triangle's solid angle is from Van Oosterom and Strackee (1983)."""
+    surface = sl.LimitSurface(sl.shapes.whale())
+    at = surface.evaluate(*surface.coordinates(0))
+    points = np.vstack([at.points + 0.03 * at.normals, at.points - 0.03 * at.normals])
+    fine = surface.tessellate(3).triangulated()
+    a, b, c = (fine.points[corner] - points[:, None] for corner in fine.faces.T)
+    a, b, c = (side / np.linalg.norm(side, axis=-1, keepdims=True) for side in (a, b, c))
+    angles = 2 * np.arctan2((a * np.cross(b, c)).sum(axis=-1), 1 + (a * b + b * c + c * a).sum(axis=-1))
+    winding = np.rint(angles.sum(axis=1) / (4 * np.pi))
+    distance = surface.closest(points, signed=True).distance
+    clear = np.abs(distance) > 0.005
+    assert set(winding[clear]) >= {0, 1, 2}
+    np.testing.assert_array_equal(distance[clear] < 0, winding[clear] != 0)
