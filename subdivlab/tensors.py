@@ -5,14 +5,18 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from itertools import chain
+from typing import Any, NoReturn, TypeAlias
 
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
+from subdivlab.untraced import untraced
 
 # A function from some NumPy arrays to others. Among its arguments, None stands for zeros.
 Map: TypeAlias = Callable[..., Sequence[NDArray[Any]]]
+
+_MOST_AXES = 64  # of a NumPy array
 
 
 def is_tensor(data: Any) -> bool:
@@ -20,14 +24,13 @@ def is_tensor(data: Any) -> bool:
     return hasattr(data, "requires_grad") and isinstance(data, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def constant(tensor: Any, what: str) -> NDArray[Any]:
-    """The values of a tensor that needs no gradient."""
-    if tensor.requires_grad:
-        raise MeshError(
-            f"Gradients cannot reach {what} here. They pass through a Refiner, stencils and LimitSurface.replace, "
-            "to the data or the points. To go on without them, call .detach() on the tensor."
-        )
-    return tensor.numpy(force=True)
+def without_tensors(data: Any, what: str) -> Any:
+    """`data` with NumPy arrays for its tensors, also inside lists. It is a constant, so derivatives are refused."""
+    if is_tensor(data):
+        return _values(data, what)
+    if isinstance(data, list | tuple) and "torch" in sys.modules and _holds_a_tensor(data):
+        return [without_tensors(item, what) for item in data]
+    return data
 
 
 def real_on_host(tensor: Any) -> Any:
@@ -46,12 +49,76 @@ def through(tensor: Any, function: Map, linear: Map, transpose: Map, *, out: Any
     return [result.to(tensor.device) for result in _affine().apply((function, linear, transpose), real_on_host(tensor))]
 
 
+def _holds_a_tensor(items: Sequence[Any]) -> bool:
+    """Whether nested lists do. They may be long, so this goes depth by depth and looks at each type once."""
+    for _ in range(_MOST_AXES):
+        kinds = set(map(type, items))
+        if any(issubclass(kind, sys.modules["torch"].Tensor) for kind in kinds):
+            return True
+        if not any(issubclass(kind, list | tuple) for kind in kinds):
+            break
+        items = list(chain.from_iterable(item for item in items if isinstance(item, (list, tuple))))
+    return False
+
+
+def _values(tensor: Any, what: str) -> NDArray[Any]:
+    if tensor.requires_grad:
+        raise _no_derivatives(what)
+    found: list[NDArray[Any]] = []
+    try:
+        _constant().apply(tensor, what, lambda plain: found.append(_as_numpy(plain)))
+    except (TypeError, RuntimeError) as error:
+        raise MeshError(f"{what} cannot be read from this tensor of {tensor.dtype} on {tensor.device}.") from error
+    return found[0]
+
+
+def _as_numpy(tensor: Any) -> NDArray[Any]:
+    """Real types that NumPy lacks, such as bfloat16, become float64."""
+    import torch
+
+    if tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float32):
+        tensor = tensor.to("cpu", torch.float64)
+    return tensor.to_dense().numpy(force=True)
+
+
+def _no_derivatives(what: str) -> MeshError:
+    return MeshError(
+        f"Gradients cannot reach {what} here, nor can tangents leave it. They pass through a Refiner, stencils and "
+        "LimitSurface.replace, for the data or the points. To go on without them, call .detach() on the tensor."
+    )
+
+
+@cache
+def _constant() -> Any:
+    import torch
+
+    class Constant(torch.autograd.Function):  # type: ignore[misc]
+        """Hands a tensor to `read`. PyTorch unwraps it, and reports its derivatives at every level of `torch.func`."""
+
+        @staticmethod
+        def forward(tensor: Any, what: str, read: Callable[[Any], None]) -> Any:
+            read(tensor)
+            return torch.zeros(())
+
+        @staticmethod
+        def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
+            context.what = inputs[1]
+            if any(context.needs_input_grad):
+                raise _no_derivatives(context.what)
+
+        @staticmethod
+        def jvp(context: Any, *tangents: Any) -> NoReturn:
+            raise _no_derivatives(context.what)
+
+    return Constant
+
+
 @cache
 def _affine() -> Any:
     import torch
 
     def arrays(tensors: Sequence[Any]) -> list[NDArray[Any] | None]:
-        return [None if tensor is None else tensor.to_dense().numpy(force=True) for tensor in tensors]
+        return [None if tensor is None else _as_numpy(tensor) for tensor in tensors]
 
     class Affine(torch.autograd.Function):  # type: ignore[misc]
         """Its derivatives are linear maps, and so are of this class too, to any order."""
@@ -66,6 +133,7 @@ def _affine() -> Any:
             context.set_materialize_grads(False)
 
         @staticmethod
+        @untraced  # since a compiled function may call `backward()`
         def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
             needed = context.needs_input_grad[1:]
             if all(gradient is None for gradient in gradients):

@@ -161,3 +161,71 @@ def test_a_small_tangent_survives_beside_a_large_edit(torch):
 def test_going_back_passes_gradients_too(torch):
     refiner = sl.Refiner(sl.shapes.cube(edits=[sl.Edit(1, [0], [[1, 1, 1]])]), 1)
     assert torch.autograd.gradcheck(refiner.transposed, torch.rand(26, 3, dtype=torch.float64, requires_grad=True))
+
+
+def test_stencils_give_the_surfaces_tensors_and_misses_pass_no_gradient(torch):
+    cage = sl.shapes.cube(edits=[sl.Edit(1, [20, 21], [0, 0, 0.3])])
+    surface, samples = sl.LimitSurface(cage), ([0, -1, 3], [[0.2, 0.3], [np.nan, np.nan], [0.6, 0.5]], 2)
+    found = []
+    for evaluate in surface.stencils(*samples).evaluate, lambda x: surface.replace(points=x).evaluate(*samples):
+        points = torch.tensor(cage.points, requires_grad=True)
+        at = evaluate(points)
+        with torch.no_grad():
+            points *= 2
+        results = torch.column_stack([at.points, at.normals, at.mean_curvature])
+        results.square().sum().backward()
+        assert results[1].isnan().all()
+        assert points.grad.isfinite().all()
+        found.append((results, points.grad))
+    torch.testing.assert_close(*found, equal_nan=True)
+
+
+def test_gradients_of_normals_and_curvatures_ignore_autocast(torch):
+    surface = sl.LimitSurface(sl.shapes.torus())
+    face, uv = random_samples(surface, 200)
+
+    def gradient(mixed):
+        points = torch.tensor(surface.cage.points, dtype=torch.float32, requires_grad=True)
+        with torch.autocast("cpu", enabled=mixed):
+            at = surface.replace(points=points).evaluate(face, uv, 2)
+            return torch.autograd.grad(at.normals[:, 2].square().sum() + at.principal_curvatures.sum(), points)[0]
+
+    assert_array_equal(gradient(True), gradient(False))
+
+
+def test_first_uses_work_inside_a_compiled_function(torch):
+    cage = sl.shapes.cube()
+
+    def step(points, uv):
+        refiner, surface = sl.Refiner(cage, 1), sl.LimitSurface(cage)
+        loss = refiner.transposed(refiner(points)).sum() + refiner(cage.points).sum()
+        loss = loss + surface.replace(points=points).evaluate([0, 1], uv).normals.sum()
+        loss = loss + surface.stencils([0, 1], uv).evaluate(points).normals.sum()
+        loss.backward()
+        return points.grad
+
+    found = [
+        function(torch.tensor(cage.points, requires_grad=True), np.array([0.2, 0.3]))
+        for function in (torch.compile(step, backend="eager"), step)
+    ]
+    torch.testing.assert_close(*found)
+
+
+def test_a_tangent_on_a_constant_is_refused(torch):
+    cage = sl.shapes.cube()
+    surface, uv = sl.LimitSurface(cage).replace(points=torch.tensor(cage.points)), torch.tensor([0.2, 0.3])
+    for use in lambda x: surface.evaluate(0, x).points, lambda x: cage.replace(corners={0: x[0]}):
+        with pytest.raises(sl.MeshError, match="cannot reach"):
+            torch.func.jvp(use, (uv,), (uv,))
+    gradient = torch.func.grad(lambda x: surface.replace(points=x).evaluate(0, uv).normals[0])
+    assert gradient(torch.tensor(cage.points)).any()
+
+
+def test_constants_may_be_tensors_of_any_real_type_or_lists_of_them(torch):
+    cube, two = sl.shapes.cube(), torch.tensor(2, dtype=torch.bfloat16)
+    points = list(torch.tensor(cube.points, dtype=torch.bfloat16))
+    cage = cube.replace(points=points, creases={(0, 1): two}, corners={3: two.half()})
+    assert_array_equal(cage.points, cube.points)
+    assert (cage.creases, cage.corners) == ({(0, 1): 2}, {3: 2})
+    instance = sl.Instance(sl.LimitSurface(cube), torch.eye(4, dtype=torch.bfloat16))
+    assert_array_equal(instance.transform, np.eye(4))

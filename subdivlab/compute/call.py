@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows, stack_shape, views_of
 from subdivlab.errors import DeviceError
-from subdivlab.tensors import constant, is_tensor
+from subdivlab.tensors import without_tensors
 
 if TYPE_CHECKING:
     from subdivlab.compute.device import Device
@@ -22,8 +22,7 @@ AnyArray: TypeAlias = "NDArray[Any] | cla.Array"
 
 def as_array(data: Any, name: str) -> AnyArray:
     """`data` itself if it is on a device, or else as a NumPy array. Either must hold real numbers."""
-    if is_tensor(data):
-        data = constant(data, name)
+    data = without_tensors(data, name)
     try:
         array = data if isinstance(data, cla.Array) else np.asarray(data)
     except ValueError:

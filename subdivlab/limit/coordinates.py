@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from subdivlab.limit.tree import cells
-from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.mesh.arrays import Indices, Reals, frozen
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.numbering import ORIGINS
 
@@ -15,6 +17,7 @@ class Ptex:
 
     def __init__(self, layout: Layout) -> None:
         self._structure, self.size = layout.structure, layout.rules.face_size
+        self._listed = layout.listed
         sizes = layout.structure.surface.polygons.sizes
         self.counts = np.where(sizes == self.size, 1, sizes)
         if layout.listed is not None:
@@ -25,6 +28,12 @@ class Ptex:
     def owners(self) -> Indices:
         """The face that each Ptex face is part of."""
         return np.arange(len(self.counts), dtype=np.int32).repeat(self.counts)
+
+    @cached_property
+    def cage_faces(self) -> Indices:
+        """As `owners`, but counting only the listed faces, as `Mesh.faces` does."""
+        counts = self.counts if self._listed is None else self.counts[self._listed]
+        return frozen(np.arange(len(counts), dtype=np.int32).repeat(counts))
 
     def of_corners(self, level: int, corners: Indices) -> tuple[Indices, Reals]:
         """The Ptex face and the coordinates of corners of a refined level."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,18 +10,22 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.call import as_array
 from subdivlab.compute.selection import on_host
+from subdivlab.immutable import Immutable
 from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES, OUTPUTS, checked_coordinates
 from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted_outputs
+from subdivlab.limit.shape_gradients import shapes_as_tensors
 from subdivlab.limit.stencils import limit_weights
 from subdivlab.refine.probing import on_probes, sets_only_some
 from subdivlab.refine.stencils import StencilTable
-from subdivlab.tensors import real_on_host, through
+from subdivlab.tensors import real_on_host, through, without_tensors
+from subdivlab.untraced import untraced_methods
 
 if TYPE_CHECKING:
     from subdivlab.limit.surface import LimitSurface
 
 
-class DifferentiableSurface:
+@untraced_methods
+class DifferentiableSurface(Immutable):
     """What `LimitSurface.replace` makes of a tensor. `evaluate` gives tensors, with gradients to those points.
 
     It follows the tensor when an optimiser changes that in place. `detach()` is the plain surface of the moment,
@@ -29,11 +33,12 @@ class DifferentiableSurface:
     """
 
     def __init__(self, surface: LimitSurface, points: Any) -> None:
-        self._surface, self._points = surface, points
+        self._surface = surface  # with the points that the tensor had when it was last looked at
+        self._points = points
 
     def detach(self) -> LimitSurface:
         """The same surface, with no tensors."""
-        return self._at(real_on_host(self._points).numpy(force=True))
+        return self._at(without_tensors(real_on_host(self._points.detach()), "points"))
 
     def evaluate(
         self,
@@ -46,25 +51,25 @@ class DifferentiableSurface:
         out: Any = None,
     ) -> Samples:
         """As `LimitSurface.evaluate`. The samples are constants, and so are attributes, which come as NumPy arrays."""
-        import torch
-
         if attribute is not None:
             return self._surface.evaluate(face, uv, derivatives, attribute=attribute, only=only, out=out)
         face, uv = (np.array(on_host(as_array(*each))) for each in ((face, "face"), (uv, "uv")))  # kept for later
         wanted = wanted_outputs(asked_for(derivatives, only), None, OUTPUTS[:-1])
-        order = max((name != "points") + (name in DERIVATIVES[3:] + CURVATURES) for name in ["points", *wanted])
+        order = max(map(_order_of, wanted), default=0)
         jet = dict(zip(derivative_names(order), self._jet(face, uv, order, out), strict=True))
-        surface, recording = self._surface, torch.is_grad_enabled()
+        if order == 0:
+            return Samples({name: jet[name] for name in wanted})
 
-        def shapes(names: Iterable[str]) -> dict[str, Any]:
-            with torch.set_grad_enabled(recording):
-                return _with_gradients(surface.evaluate(face, uv, only={"normals", *names}).arrays, jet)
+        surface = self._surface
+        later = shapes_as_tensors(lambda names: surface.evaluate(face, uv, only=names).arrays, lambda: jet)
+        shapes = later(wanted.keys() - jet.keys()) if wanted.keys() - jet.keys() else {}
+        # The caller may change its copies of the jet before it reads the normals.
+        tensors = {name: shapes[name] if name in shapes else jet[name].clone() for name in wanted}
+        return Samples(tensors, later if only is None else None)
 
-        shaped = shapes(wanted.keys() - jet.keys()) if wanted.keys() - jet.keys() else {}
-        tensors = {
-            name: shaped[name] if name in shaped else jet[name].clone() if order else jet[name] for name in wanted
-        }
-        return Samples(tensors, shapes if order and only is None else None)
+    def __deepcopy__(self, memo: dict[int, Any]) -> DifferentiableSurface:
+        """The copy of a model follows the copy of its parameter."""
+        return DifferentiableSurface(self._surface, deepcopy(self._points, memo))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -99,6 +104,13 @@ class DifferentiableSurface:
         return through(self._points, lambda points: of(self._at(points)), linear, transpose, out=out)
 
 
+def _order_of(result: str) -> int:
+    """The order of the derivatives that a result needs."""
+    if result == "points":
+        return 0
+    return 2 if result in DERIVATIVES[3:] + CURVATURES else 1
+
+
 def _linear_part(surface: LimitSurface) -> LimitSurface:
     """The surface with zeros for the values of its edits. Its patch table is built once."""
     if not surface.cage.value_edits():
@@ -114,8 +126,11 @@ def _tables(
     """Columns of the points, with the stencils of each derivative. Those of the latest samples are kept."""
     key, dtype = _tables, surface.polynomials.dtype
     known = surface.shared.get(key)
-    if known and known[0] == (order, dtype) and np.array_equal(known[1], face) and np.array_equal(known[2], uv):
-        return known[3]
+    if known:
+        known_kind, known_face, known_uv, tables = known
+        same_samples = np.array_equal(known_face, face) and np.array_equal(known_uv, uv, equal_nan=True)
+        if same_samples and known_kind == (order, dtype):
+            return tables
 
     at, names, edits = checked_coordinates(surface.ptex, face, uv), derivative_names(order), surface.cage.value_edits()
     apart, tables = any(sets_only_some(edit, 3) for edit in edits), []
@@ -127,36 +142,3 @@ def _tables(
         tables.append((columns, [StencilTable(weights.layer(layer)) for layer in weights.layers]))
     surface.shared[key] = (order, dtype), face, uv, tables
     return tables
-
-
-def _with_gradients(values: dict[str, NDArray[Any]], jet: dict[str, Any]) -> dict[str, Any]:
-    """The kernel's normals and curvatures as tensors, with the gradients of their formulas in the jet.
-
-    Where du and dv span no plane, the kernel takes the shape from nearby, and there is no gradient.
-    """
-    import torch
-
-    cross, dot = torch.linalg.cross, torch.linalg.vecdot
-    results = {name: torch.as_tensor(array, device=jet["du"].device) for name, array in values.items()}
-    size = torch.maximum(jet["du"].abs(), jet["dv"].abs()).amax(-1, keepdim=True).detach()
-    spanned = cross(jet["du"] / size, jet["dv"] / size).detach()
-    least = 16 * torch.finfo(size.dtype).eps + 0.999 * spanned.norm(dim=-1)
-    sound = (dot(spanned, results["normals"]) > least)[..., None]
-    flat = dict(zip(("du", "dv"), torch.eye(3).to(size), strict=False))
-    size = size.where(sound, 1)
-    du, dv, *seconds = ((jet[name] / size).where(sound, flat.get(name, 0)) for name in list(jet)[1:])
-
-    area = cross(du, dv).norm(dim=-1)
-    formulas = {"normals": (normals := cross(du, dv) / area[..., None])}
-    if seconds:
-        e, f, g = (dot(a, b) / area for a, b in ((du, du), (du, dv), (dv, dv)))
-        uu, uv, vv = (-dot(second, normals) / area for second in seconds)
-        mean, gaussian = (e * vv + g * uu) / 2 - f * uv, uu * vv - uv**2
-        spread = (mean**2 - gaussian).clamp(min=torch.finfo(size.dtype).tiny).sqrt()
-        curvatures = (
-            mean / size[..., 0],
-            gaussian / size[..., 0] ** 2,
-            torch.stack([mean + spread, mean - spread], -1) / size,
-        )
-        formulas |= zip(CURVATURES, curvatures, strict=True)
-    return {name: value + (formulas[name] - formulas[name].detach()) for name, value in results.items()}

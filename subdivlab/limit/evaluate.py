@@ -13,23 +13,25 @@ import pyopencl.array as cla
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device
 from subdivlab.compute.program import Constant
-from subdivlab.compute.rows import Rows, c_type, new_rows
+from subdivlab.compute.rows import Rows, c_type, move_rows, new_rows
+from subdivlab.compute.selection import on_host
 from subdivlab.errors import MeshError
 from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.patches import Polynomials
-from subdivlab.mesh.arrays import first_outside, integers
+from subdivlab.mesh.arrays import Mask, Reals, integers
 from subdivlab.refine.tables import as_struct
 
 DERIVATIVES = ("points", "du", "dv", "duu", "duv", "dvv")
 CURVATURES = ("mean_curvature", "gaussian_curvature", "principal_curvatures")
 OUTPUTS = (*DERIVATIVES, "normals", *CURVATURES, "patch")  # in the kernel's order
-_ROW_SHAPES = {
+ROW_SHAPES = {
     "normals": (3,),
     "mean_curvature": (),
     "gaussian_curvature": (),
     "principal_curvatures": (2,),
     "patch": (),
 }
+MISS = -1  # the face of a sample that is not on the surface
 _SLACK = 1e-6  # by which rounding may put a sample outside a triangle
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -43,31 +45,68 @@ class Coordinates(NamedTuple):
     on_device: bool
 
 
-def checked_coordinates(ptex: Ptex, face: Any, uv: Any) -> Coordinates:
-    """Broadcast samples against each other, and refuse those on the host that are out of range."""
-    uv = as_array(uv, "uv")
+def checked_faces(ptex: Ptex, face: Any) -> AnyArray:
+    """Ptex faces as an array of integers. On the host, each must exist or be a miss."""
     face = as_array(face, "face") if isinstance(face, cla.Array) else integers(face, "face")
     if face.dtype.kind not in "iu":
         raise MeshError(f"face must be integers, not {face.dtype}.")
+    if isinstance(face, np.ndarray) and face.size and not (int(face.min()) >= MISS and face.max() < ptex.count):
+        position = np.argmax((face < MISS) | (face >= ptex.count))
+        raise MeshError(
+            f"Sample {position} is on face {face.flat[position]}, but Ptex faces run from 0 to {ptex.count - 1}, "
+            f"with {MISS} for a miss."
+        )
+    return face
+
+
+def checked_coordinates(ptex: Ptex, face: Any, uv: Any) -> Coordinates:
+    """Broadcast samples against each other, and refuse those on the host that are out of range, other than misses."""
+    uv = as_array(uv, "uv")
+    face = checked_faces(ptex, face)
     if uv.shape[-1:] != (2,):
         raise MeshError(f"uv must have shape (..., 2), not {uv.shape}.")
     try:
         shape = np.broadcast_shapes(face.shape, uv.shape[:-1])
     except ValueError:
         raise MeshError(f"face has shape {face.shape} and uv {uv.shape}, which do not match.") from None
-    if isinstance(face, np.ndarray) and (position := first_outside(face, ptex.count)) is not None:
-        raise MeshError(
-            f"Sample {position} is on face {face.flat[position]}, but Ptex faces run from 0 to {ptex.count - 1}."
-        )
-    if isinstance(uv, np.ndarray) and uv.size:
-        triangles = ptex.size == 3
-        if not (uv.min() >= 0 and uv.max() <= 1) or (triangles and (uv[..., 0] + uv[..., 1]).max() > 1 + _SLACK):
-            rows = uv.reshape(-1, 2)
-            inside = ((rows >= 0) & (rows <= 1)).all(axis=1) & (triangles * rows.sum(axis=1) <= 1 + _SLACK)
-            rule = "u and v must be from 0 to 1" + ", and on a triangle u + v at most 1" * triangles
-            raise MeshError(f"Sample {inside.argmin()} has uv {rows[inside.argmin()].tolist()}, but {rule}.")
+    triangles = ptex.size == 3
+    if isinstance(uv, np.ndarray) and not _all_inside(uv, triangles):
+        wrong = ~_inside(uv, triangles) & (on_host(face) != MISS)
+        if wrong.any():
+            position = wrong.argmax()
+            given = np.broadcast_to(uv, (*shape, 2)).reshape(-1, 2)[position].tolist()
+            on_triangles = ", and on a triangle u + v at most 1" if triangles else ""
+            raise MeshError(f"Sample {position} has uv {given}, but u and v must be from 0 to 1{on_triangles}.")
     on_device = isinstance(face, cla.Array) or isinstance(uv, cla.Array)
     return Coordinates(spread_to(face, shape or (1,)), spread_to(uv, (*(shape or (1,)), 2)), shape, on_device)
+
+
+def _all_inside(uv: Reals, triangles: bool) -> bool:
+    """`_inside(...).all()`, but quicker."""
+    if not uv.size:
+        return True
+    in_square = uv.min() >= 0 and uv.max() <= 1
+    return bool(in_square and (not triangles or (uv[..., 0] + uv[..., 1]).max() <= 1 + _SLACK))
+
+
+def _inside(uv: Reals, triangles: bool) -> Mask:
+    """Which coordinates lie in a face."""
+    u, v = uv[..., 0], uv[..., 1]
+    in_square = (u >= 0) & (u <= 1) & (v >= 0) & (v <= 1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return in_square & (u + v <= 1 + _SLACK) if triangles else in_square
+
+
+def copied(device: Device, array: AnyArray, out: cla.Array | None = None) -> AnyArray:
+    """A packed copy of an array, where the array lies or else in `out`."""
+    if isinstance(array, np.ndarray) and out is None:
+        return array.copy()
+    if not array.shape:
+        return copied(device, array.reshape(1), None if out is None else out.reshape(1)).reshape(())
+    with Call(device, array) as call:
+        target = call.output(array.shape, array.dtype, out, strided=True)
+        move_rows(device, call.input(array, array.dtype, strided=True), target)
+        return call.results()[0]
 
 
 def spread_to(array: AnyArray, shape: tuple[int, ...]) -> AnyArray:
@@ -91,7 +130,7 @@ def evaluate(
     """
     device, count = data.table.device, math.prod(at.shape)
     with Call(device, on_device=at.on_device) as call:
-        targets, shapes = {}, {name: (*at.shape, *_ROW_SHAPES.get(name, row)) for name in wanted}
+        targets, shapes = {}, {name: (*at.shape, *ROW_SHAPES.get(name, row)) for name in wanted}
         for name, out in wanted.items():
             width = math.prod(shapes[name][len(at.shape) :])
             plain = len(at.shape) == 1 and len(shapes[name]) <= 2

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from subdivlab.immutable import Immutable
 from subdivlab.limit.bases import SLOTS, spline_matrix
 from subdivlab.limit.patches import Polynomials
 from subdivlab.limit.records import LINEAR
@@ -19,7 +21,7 @@ _KINDS = np.array(["regular", "boundary", "linear", "irregular"])
 
 
 @dataclass(frozen=True, repr=False)
-class Patches:
+class Patches(Immutable):
     """One row for each patch. A patch covers `origin + size * (s, t)` of its Ptex `face`, for s and t from 0 to 1.
 
     `size` is 2**-depth, negated for a triangle that is upside down. `kind` is "regular", "boundary" (regular, beside
@@ -32,6 +34,13 @@ class Patches:
     size: Reals
     kind: NDArray[np.str_]
 
+    def __post_init__(self) -> None:
+        for column in self._columns():
+            frozen(column)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Patches, self._columns()
+
     def __len__(self) -> int:
         return len(self.face)
 
@@ -41,6 +50,9 @@ class Patches:
     def _repr_html_(self) -> str:
         return html_table("Patches", self._counts() | {"greatest depth": self.depth.max(initial=0)})
 
+    def _columns(self) -> tuple[NDArray[Any], ...]:
+        return tuple(getattr(self, field.name) for field in fields(self))
+
     def _counts(self) -> dict[str, str]:
         return {kind: f"{count:,}" for kind in _KINDS.tolist() if (count := (self.kind == kind).sum())}
 
@@ -48,14 +60,15 @@ class Patches:
 def patches_of(table: PatchTable) -> Patches:
     """Read the tree. Regular patches come first."""
     count = table.regular_count + table.leaf_count
-    (face, depth), origin, size = np.empty((2, count), np.int32), np.empty((count, 2)), np.empty(count)
+    face, depth = np.empty(count, np.int32), np.empty(count, np.int32)
+    origin, size = np.empty((count, 2)), np.empty(count)
     for level, (entries, *cells) in enumerate(table.tree.walk()):
         shown = entries & 7 != HOLE
         numbers = (entries[shown] >> 8) + table.regular_count * (entries[shown] & 7 >= LEAF)
         face[numbers], origin[numbers], size[numbers] = (column[shown] for column in cells)
         depth[numbers] = level
     kinds = np.r_[np.where(table.codes == LINEAR, 2, table.codes != 0), np.full(table.leaf_count, 3)]
-    return Patches(*map(frozen, (face, depth, origin, size, _KINDS[kinds])))  # type: ignore[arg-type]
+    return Patches(face, depth, origin, size, _KINDS[kinds])
 
 
 def control_points(data: Polynomials, patch: int) -> Reals:

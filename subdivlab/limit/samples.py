@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES
+from subdivlab.untraced import untraced_methods
+
+# Computes the normals or curvatures of some names, from data that nobody can change.
+Later: TypeAlias = Callable[[Iterable[str]], dict[str, AnyArray]]
 
 _BY_ORDER = {0: DERIVATIVES[:1], 1: DERIVATIVES[:3], 2: DERIVATIVES}
 
@@ -16,18 +20,19 @@ def _output(name: str, doc: str) -> Any:
     return property(lambda self: self._get(name), doc=doc)
 
 
+@untraced_methods
 class Samples:
     """Results at samples. Derivatives that were not asked for are None.
 
     Normals need `derivatives` of 1 or more and curvatures 2. They are computed when first read.
+    As the `out` of a later call, it is what that call returns, and then shows only that call's results.
     """
 
-    def __init__(
-        self, arrays: dict[str, AnyArray], later: Callable[[Iterable[str]], dict[str, AnyArray]] | None = None
-    ) -> None:
+    def __init__(self, arrays: dict[str, AnyArray], later: Later | None = None) -> None:
         self.arrays = arrays
         """What was asked for, by name."""
-        self._later, self._derived = later, dict[str, AnyArray]()
+        self._later = later
+        self._derived: dict[str, AnyArray] = {}
 
     points = _output("points", "(..., width)")
     du = _output("du", "The derivative along u.")
@@ -59,6 +64,14 @@ class Samples:
         return f"<Samples: {', '.join(f'{name} {array.shape}' for name, array in self.arrays.items())}>"
 
 
+def returned(samples: Samples, out: Any) -> Samples:
+    """`samples`, or else `out` if that is earlier `Samples`. It shares their arrays, so it takes over all the rest."""
+    if not isinstance(out, Samples):
+        return samples
+    vars(out).update(vars(samples))
+    return out
+
+
 def derivative_names(order: Any) -> tuple[str, ...]:
     """The point and its derivatives up to an order."""
     if isinstance(order, bool) or order not in (0, 1, 2):
@@ -80,7 +93,8 @@ def wanted_outputs(names: Iterable[str], out: Any, allowed: Iterable[str]) -> di
     """
     wanted: dict[str, AnyArray | None] = dict.fromkeys(names)
     if isinstance(out, Samples):
-        wanted |= {name: array for name, array in out.arrays.items() if name in wanted}
+        # A single number may be a NumPy scalar, which has no memory to reuse.
+        wanted |= {name: array for name, array in out.arrays.items() if name in wanted and array.shape}
     elif isinstance(out, Mapping):
         wanted |= out
     elif out is not None:

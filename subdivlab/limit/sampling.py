@@ -53,7 +53,7 @@ def tessellate(surface: LimitSurface, level: int) -> Mesh:
             else vertex_coordinates(surface.ptex, refiner.layout(attribute))
         )
         if fine.layout.face_count:
-            arrays = surface.evaluate(face.clip(0), uv, only=names, attribute=attribute).arrays
+            arrays = surface.evaluate(face, uv, only=names, attribute=attribute).arrays
         else:
             arrays = {name: np.empty_like(refined) for name in names}
         lost = np.flatnonzero(face < 0)
@@ -66,7 +66,9 @@ def tessellate(surface: LimitSurface, level: int) -> Mesh:
         if not isinstance(attribute, PerFace):
             attributes[name] = with_values(attribute, on_limit(values_of(attribute), name, ["points"])["points"])
     at = on_limit(fine.points, None, ["points", "du", "dv", "normals"])
-    attributes |= {"normal": frozen(at["normals"]), "du": frozen(at["du"]), "dv": frozen(at["dv"])}
+    attributes["normal"] = frozen(at["normals"])
+    for name in "du", "dv":
+        attributes.setdefault(name, frozen(at[name]))
     return Mesh.assembled(at["points"], Hierarchy(fine.layout, ()), attributes, ())
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -13,28 +12,32 @@ import pyopencl.array as cla
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device
 from subdivlab.compute.rows import move_rows
-from subdivlab.compute.selection import DeviceLike, device as choose_device
+from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
 from subdivlab.errors import MeshError
-from subdivlab.limit import inspection, sampling
+from subdivlab.immutable import Immutable
+from subdivlab.limit import inspection, per_face, sampling
 from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.differentiable import DifferentiableSurface
-from subdivlab.limit.evaluate import DERIVATIVES, OUTPUTS, checked_coordinates, evaluate
+from subdivlab.limit.evaluate import DERIVATIVES, OUTPUTS, Coordinates, checked_coordinates, checked_faces, evaluate
 from subdivlab.limit.inspection import Patches
 from subdivlab.limit.patches import Polynomials
-from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted_outputs
-from subdivlab.limit.stencils import LimitStencils, limit_weights
+from subdivlab.limit.samples import Samples, asked_for, derivative_names, returned, wanted_outputs
+from subdivlab.limit.stencils import LimitStencils, ShapeSource, limit_weights
 from subdivlab.limit.table import PatchTable
-from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen, itself
+from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen
+from subdivlab.mesh.attributes import PerFace
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.probing import linear_edits
 from subdivlab.refine.refiner import Refiner
 from subdivlab.tensors import is_tensor
+from subdivlab.untraced import untraced_methods
 
 if TYPE_CHECKING:
     from subdivlab.query.closest import Closest
 
 
-class LimitSurface:
+@untraced_methods
+class LimitSurface(Immutable):
     """The surface that subdividing a cage converges to, evaluated exactly.
 
     A sample is a Ptex `face` and its `uv`. A quad, or a Loop triangle, is one Ptex face, with u along its first edge.
@@ -49,29 +52,49 @@ class LimitSurface:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
         self.__setstate__(cage)
-        self.device = choose_device(device)
-        self.polynomials = self._polynomials(cage.points, None)
-
-    __copy__ = __deepcopy__ = itself
+        self._device: Device | None = choose_device(device)
+        self._polynomials: Polynomials | None = self._polynomials_of(cage.points)
 
     def __getstate__(self) -> Mesh:
         return self.cage
 
     def __setstate__(self, cage: Mesh) -> None:
-        self._cage, self.ptex = cage, Ptex(cage.layout)
-        self.shared: dict[Any, Any] = {}  # all that does not depend on the points
-        self.cache: dict[Any, Any] = {}  # what later layers derive from the points
+        self._cage = cage
+        self._ptex = Ptex(cage.layout)
+        self._device = None
+        self._polynomials = None
+        self._shared: dict[Any, Any] = {}
+        self._cache: dict[Any, Any] = {}
         self._moved: cla.Array | None = None  # the cage's points, while they are only on the device
 
-    @cached_property
+    @property
     def device(self) -> Device:
         """Where it computes. A surface that came out of a pickle takes that process's default."""
-        return choose_device()
+        if self._device is None:
+            self._device = choose_device()
+        return self._device
 
-    @cached_property
+    @property
     def polynomials(self) -> Polynomials:
         """The points as patches. For subdivlab's own use."""
-        return self._polynomials(self._cage.points, None)
+        if self._polynomials is None:
+            self._polynomials = self._polynomials_of(self._cage.points)
+        return self._polynomials
+
+    @property
+    def ptex(self) -> Ptex:
+        """The numbering of the Ptex faces. For subdivlab's own use."""
+        return self._ptex
+
+    @property
+    def shared(self) -> dict[Any, Any]:
+        """All that was derived and does not depend on the points. For subdivlab's own use."""
+        return self._shared
+
+    @property
+    def cache(self) -> dict[Any, Any]:
+        """What later layers derive from the points. For subdivlab's own use."""
+        return self._cache
 
     @property
     def cage(self) -> Mesh:
@@ -102,17 +125,28 @@ class LimitSurface:
             raise MeshError(f"points must have shape {self._cage.points.shape}, not {tuple(points.shape)}.")
         if is_tensor(points):
             return cast(LimitSurface, DifferentiableSurface(self, points))
-        surface = object.__new__(LimitSurface)
-        vars(surface).update(vars(self), device=self.device, cache={})
+        surface = self._with_same_tables()
         if isinstance(points, np.ndarray):
-            surface._cage, surface._moved = self._cage.replace(points=points), None
+            surface._cage = self._cage.replace(points=points)
         else:
             with Call(self.device, points) as call:
                 dtype = self.device.real(points.dtype)
                 move_rows(self.device, call.input(points, dtype, strided=True), call.output(points.shape, dtype))
                 surface._moved = points = call.results()[0]
-        surface.polynomials = self._polynomials(points, None)
+        surface._polynomials = self._polynomials_of(points)
         return surface
+
+    def cage_faces(self, face: Any) -> AnyArray:
+        """The index in `cage.faces` of each Ptex face, as int32 of the same shape. A miss, which is -1, stays -1.
+
+        A device array gives a device array. NumPy faces out of range are refused. On a device they give -1.
+
+        >>> import subdivlab as sl
+        >>> sl.LimitSurface(sl.shapes.cone(4)).cage_faces([0, 2, 3, 12, -1]).tolist()
+        [0, 0, 1, 4, -1]
+        """
+        faces = per_face.rows_at(self.device, self.ptex.cage_faces, checked_faces(self.ptex, face))
+        return faces[()] if isinstance(faces, np.ndarray) else faces
 
     def evaluate(
         self,
@@ -124,31 +158,28 @@ class LimitSurface:
         only: Iterable[str] | None = None,
         out: Any = None,
     ) -> Samples:
-        """The point and its derivatives, up to order 0, 1 or 2, at samples. Samples in holes give NaN.
+        """The point and its derivatives, up to order 0, 1 or 2, at samples. Misses and samples in holes give NaN.
 
         Args:
-            face: (...) Ptex faces. They broadcast against `uv`.
+            face: (...) Ptex faces, which broadcast against `uv`. A face of -1 is a miss, whatever its `uv`.
             uv: (..., 2). NumPy coordinates out of range are refused. On a device they give NaN.
-            attribute: evaluate this attribute instead of the points.
+            attribute: evaluate this attribute instead of the points. A `PerFace` keeps its type.
             only: the names of the results to compute, such as `["du", "normals"]`, instead of `derivatives`.
             out: arrays for the results, which may be strided: a dictionary by name, a sequence, or earlier `Samples`.
 
         Results have the type of the cage's points, and are device arrays if `face` or `uv` is.
         """
         at, names = checked_coordinates(self.ptex, face, uv), asked_for(derivatives, only)
-        wanted = wanted_outputs(names, out, OUTPUTS[:-1] if attribute is None else DERIVATIVES)
-        data, row = self.polynomials, (3,)
         if attribute is not None:
-            self._cage.channel(attribute)
-            if (Polynomials, attribute) not in self.shared:
-                self.shared[Polynomials, attribute] = self._polynomials(self._cage.values(attribute), attribute)
-            data, row = self.shared[Polynomials, attribute], self._cage.values(attribute).shape[1:]
-        arrays, kept = evaluate(data, row, at, wanted, keep=attribute is None and only is None and derivatives > 0)
-        return Samples(arrays, kept and (lambda names: evaluate(data, row, kept, dict.fromkeys(names))[0]))
+            return returned(Samples(self._evaluate_attribute(attribute, at, names, only is not None, out)), out)
+        data, wanted = self.polynomials, wanted_outputs(names, out, OUTPUTS[:-1])
+        arrays, kept = evaluate(data, (3,), at, wanted, keep=only is None and derivatives > 0)
+        later = kept and (lambda names: evaluate(data, (3,), kept, dict.fromkeys(names))[0])
+        return returned(Samples(arrays, later), out)
 
     def find(self, face: Any, uv: Any) -> AnyArray:
-        """The row of `patches` that each sample lies in, or -1 in a hole."""
-        return evaluate(self.polynomials, (3,), checked_coordinates(self.ptex, face, uv), {"patch": None})[0]["patch"]
+        """The row of `patches` that each sample lies in, or -1 for a miss and in a hole."""
+        return self._find(checked_coordinates(self.ptex, face, uv))
 
     def control_points(self, patch: int) -> Reals:
         """(k, 3) points that decide one patch.
@@ -159,17 +190,24 @@ class LimitSurface:
         return inspection.control_points(self.polynomials, patch)
 
     def stencils(self, face: Any, uv: Any, derivatives: int = 1, *, attribute: str | None = None) -> LimitStencils:
-        """The weights of the cage's vertices in each sample's point and derivatives. Samples are taken flat."""
+        """The weights of the cage's vertices in each sample's point and derivatives. Samples are taken flat.
+
+        The rows of misses and of samples in holes are NaN.
+        """
         at, names, cage = checked_coordinates(self.ptex, face, uv), derivative_names(derivatives), self._cage
         channel, edits, values = cage.channel(attribute), cage.value_edits(attribute), cage.values(attribute)
         dtype = self.polynomials.dtype if attribute is None else self.device.real(values.dtype)
         probed = linear_edits(edits, values)
         weights = limit_weights(self._table(attribute), self.ptex, channel, probed, at, names, dtype)
-        if not edits:
-            return LimitStencils(weights, {})
-        data = self._polynomials(np.zeros(values.shape, dtype), attribute)
-        constants = evaluate(data, values.shape[1:], at._replace(on_device=False), dict.fromkeys(names))[0]
-        return LimitStencils(weights, {name: array.reshape(-1, *values.shape[1:]) for name, array in constants.items()})
+        row, constants, shapes = values.shape[1:], {}, None
+        if edits:
+            data = self._polynomials_of(np.zeros(values.shape, dtype), attribute)
+            offsets = evaluate(data, row, at._replace(on_device=False), dict.fromkeys(names))[0]
+            constants = {name: array.reshape(-1, *row) for name, array in offsets.items()}
+        if attribute is None and derivatives > 0:
+            faces, uvs = on_host(at.face).flatten(), on_host(at.uv).flatten().reshape(-1, 2)
+            shapes = ShapeSource(self._with_same_tables()._polynomials_of, faces, uvs)
+        return LimitStencils(weights, row, constants, shapes)
 
     def closest(self, points: Any, *, signed: bool = False, max_distance: float = math.inf) -> Closest:
         """The globally nearest point of the surface to each of (..., 3) `points`, in the type of the cage's points.
@@ -208,6 +246,7 @@ class LimitSurface:
         """`cage.subdivide(level)` with its points and attributes on the limit, and attributes "normal", "du" and "dv".
 
         Those three come from one of the faces at each vertex. Vertices of no visible face stay as subdivided.
+        "normal" is always made anew. If the cage has a "du" or a "dv", that is kept, like its other attributes.
         """
         return sampling.tessellate(self, level)
 
@@ -220,6 +259,34 @@ class LimitSurface:
         patches = f"{table.regular_count:,} regular and {table.leaf_count:,} irregular patches"
         return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}>"
 
+    def _with_same_tables(self) -> LimitSurface:
+        """A surface that has all that does not depend on the points, and none of what does."""
+        surface = object.__new__(LimitSurface)
+        vars(surface).update(vars(self), _device=self.device, _polynomials=None, _cache={}, _moved=None)
+        return surface
+
+    def _find(self, at: Coordinates) -> AnyArray:
+        return evaluate(self.polynomials, (3,), at, {"patch": None})[0]["patch"]
+
+    def _evaluate_attribute(
+        self, attribute: str, at: Coordinates, names: Iterable[str], by_name: bool, out: Any
+    ) -> dict[str, AnyArray]:
+        """A result that the attribute lacks is an error if it was asked for `by_name`, and else is left out."""
+        if not isinstance(self._cage.attributes.get(attribute), PerFace):
+            self._cage.channel(attribute)  # which refuses an unknown name
+            values, wanted = self._cage.values(attribute), wanted_outputs(names, out, DERIVATIVES)
+            if (Polynomials, attribute) not in self.shared:
+                self.shared[Polynomials, attribute] = self._polynomials_of(values, attribute)
+            return evaluate(self.shared[Polynomials, attribute], values.shape[1:], at, wanted)[0]
+
+        values = self._cage.values(attribute)
+        possible = per_face.results_for(values)
+        wanted = wanted_outputs([name for name in names if by_name or name in possible], out, possible)
+        patch = self._find(at._replace(shape=at.face.shape))  # by way of the patch, so that holes are like misses
+        ptex_face = per_face.rows_at(self.device, self.patches.face, patch).reshape(at.shape)
+        cage_face = per_face.rows_at(self.device, self.ptex.cage_faces, ptex_face)
+        return per_face.evaluate_per_face(self.device, values, cage_face, wanted)
+
     def _table(self, attribute: str | None) -> PatchTable:
         channel, edits = self._cage.channel(attribute), self._cage.value_edits(attribute)
         key = channel.structure, *edits
@@ -227,11 +294,12 @@ class LimitSurface:
             self.shared[key] = PatchTable(self.device, self.ptex, self._cage.hierarchy, channel, edits)
         return self.shared[key]
 
-    def _polynomials(self, values: AnyArray, attribute: str | None) -> Polynomials:
+    def _polynomials_of(self, values: AnyArray, attribute: str | None = None, samples: float = math.inf) -> Polynomials:
         table, dtype = self._table(attribute), self.device.real(values.dtype)
         if values.ndim > 2:
             values = values.reshape(len(values), math.prod(values.shape[1:]))
         with Call(self.device, on_device=True) as call:
-            data = Polynomials(table, call.input(values, dtype, strided=True), dtype, self._cage.value_edits(attribute))
+            rows = call.input(values, dtype, strided=True)
+            data = Polynomials(table, rows, dtype, self._cage.value_edits(attribute), samples)
             call.results()
         return data

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.tensors import constant, is_tensor
+from subdivlab.tensors import without_tensors
 
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -40,8 +40,7 @@ def host_array(data: Any, what: str) -> NDArray[Any]:
     """`data` as a NumPy array, which may be the caller's own."""
     if type(data).__module__ == "pyopencl.array":
         raise MeshError(f"{what} must be in host memory: call .get() on the device array first.")
-    if is_tensor(data):
-        return constant(data, what)
+    data = without_tensors(data, what)
     try:
         return np.asarray(data)
     except ValueError:
@@ -87,7 +86,7 @@ def joined_integers(lists: Iterable[Iterable[Any]], what: str) -> Indices:
     deque(map(flat.extend, lists), maxlen=0)
     try:
         return np.frombuffer(struct.pack(f"{len(flat)}q", *flat), np.int64)  # quicker than NumPy, and refuses floats
-    except struct.error:
+    except (struct.error, TypeError):  # a tensor of floats raises the second
         if (joined := integers(flat, what)).ndim != 1:
             raise MeshError(f"{what} must be lists of integers, not lists of lists.") from None
         return joined

@@ -167,7 +167,10 @@ def channel_of(layout: Layout, attributes: Mapping[str, Attribute], name: str | 
         raise MeshError(f"The mesh has no attribute {name!r}. It has: {', '.join(map(repr, attributes)) or 'none'}.")
     attribute = None if name is None else attributes[name]
     if isinstance(attribute, PerFace):
-        raise MeshError(f"Attribute {name!r} is per face, so it is not interpolated: index its values by face.")
+        raise MeshError(
+            f"Attribute {name!r} is per face, so it is not interpolated. At samples, use surface.evaluate(face, uv, "
+            f"attribute={name!r}), or index its values by surface.cage_faces(face). subdivide() carries it along."
+        )
     if isinstance(attribute, FaceVarying):
         return attribute.seams.channel(layout, len(attribute.values))
     return Channel(

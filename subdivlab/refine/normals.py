@@ -11,7 +11,7 @@ from subdivlab.compute.call import AnyArray, Call
 from subdivlab.compute.device import Device
 from subdivlab.compute.rows import c_type
 from subdivlab.compute.selection import DeviceLike, device as choose_device
-from subdivlab.mesh.arrays import Indices, compacted, frozen, marked
+from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen, marked
 from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh
@@ -22,6 +22,7 @@ from subdivlab.mesh.topology import grouped
 from subdivlab.refine.faces import list_faces
 from subdivlab.refine.layout import RefinedLayout
 
+_MODERATE = 1e6  # extents from 1 / this to this need no scaling
 _known: WeakKeyDictionary[Layout, dict[Device, Fans]] = WeakKeyDictionary()
 
 
@@ -91,7 +92,14 @@ def fans_of(device: Device, layout: Layout) -> Fans:
 def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
     """See `Mesh.normals`."""
     fans = fans_of(choose_device(device), mesh.layout)
-    size = max(mesh.points.max(), -mesh.points.min())
-    # A power of two changes no direction, and keeps areas finite.
-    points = mesh.points if 1e-6 < size < 1e6 else np.ldexp(mesh.points, -np.frexp(size)[1])
-    return face_varying(fans.normals(points), fans.seams)
+    return face_varying(fans.normals(_of_moderate_extent(mesh.points)), fans.seams)
+
+
+def _of_moderate_extent(points: Reals) -> Reals:
+    """Points with the same normals, whose areas neither overflow nor vanish. A power of two changes no direction."""
+    half_extents = np.array([column.max() / 2 - column.min() / 2 for column in points.T])
+    size = half_extents.max()
+    if 1 / _MODERATE < size < _MODERATE:
+        return points
+    # A flat mesh may lie so far along its flat axis that scaling it up would overflow.
+    return np.ldexp(np.where(half_extents > 0, points, 0), -np.frexp(size)[1])

@@ -22,10 +22,12 @@ from subdivlab.refine.sizes import check_fits
 from subdivlab.refine.stencils import StencilTable
 from subdivlab.refine.transposed import run_back
 from subdivlab.tensors import is_tensor, through
+from subdivlab.untraced import untraced_methods
 
 _Plan: TypeAlias = tuple[Route | None, np.dtype[Any], tuple[int, ...]]  # with the result's type and shape
 
 
+@untraced_methods
 class Refiner:
     """Subdivides any data that lives on a cage, again and again. Its tables are shared by all copies of the cage.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,13 +14,16 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device
-from subdivlab.compute.rows import Rows, c_type, stack_shape
+from subdivlab.compute.rows import Rows, c_type, packed_rows
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.compute.values import value_constants
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, itself, numbers
+from subdivlab.immutable import Immutable
+from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, numbers
+from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.tables import as_struct
 from subdivlab.tensors import is_tensor, through
+from subdivlab.untraced import untraced_methods
 
 _TEAM = 64  # work-items that share a long row on a GPU
 
@@ -40,17 +44,32 @@ class Sparse:
         """One layer alone."""
         return replace(self, layers=range(number, number + 1))
 
-    def apply(self, data: Any, outs: Sequence[AnyArray | None]) -> list[AnyArray]:
-        """Each layer times `data`, in one pass."""
+    def apply(
+        self,
+        data: Any,
+        outs: Sequence[AnyArray | None],
+        constants: Sequence[MergedEdits | None] = (),
+        row_axes: int = 1,
+    ) -> list[AnyArray]:
+        """Each layer times `data`, in one pass, plus that layer's constant. The last `row_axes` axes make one row."""
         data = as_array(data, "The data")
-        dtype, (_, rows, width) = self.device.real(data.dtype), stack_shape(data.shape or (-1,))
-        if rows != self.column_count:
+        axis = max(data.ndim - row_axes - 1, 0)  # along which the rows follow each other
+        if data.shape[axis : axis + 1] != (self.column_count,):
             raise MeshError(f"The data must have shape (..., {self.column_count}, width), not {data.shape}.")
-        shape = (*data.shape[:-2], len(self.rows), width) if data.ndim > 1 else (len(self.rows),)
+        frames, row = data.shape[:axis], data.shape[axis + 1 :]
+        dtype, width, plain = self.device.real(data.dtype), math.prod(row), row_axes == 1
+
+        def as_rows(view: Rows, count: int) -> Rows:
+            return view if plain else packed_rows(view.buffer, dtype, math.prod(frames), count, width, view.start)
+
         with Call(self.device, data) as call:
-            targets = [call.output(shape, dtype, out, strided=True) for out in outs]
+            shape = (*frames, len(self.rows), *row)
+            targets = [as_rows(call.output(shape, dtype, out, strided=plain), len(self.rows)) for out in outs]
             if width:
-                self.enqueue(call.input(data, dtype, strided=True), targets)
+                self.enqueue(as_rows(call.input(data, dtype, strided=plain), self.column_count), targets)
+            for constant, target in zip(constants, targets, strict=False):
+                if constant:
+                    constant.apply(target)
             return call.results()
 
     def enqueue(self, source: Rows, targets: list[Rows]) -> None:
@@ -82,7 +101,8 @@ class Sparse:
         return _unpickled, (*self.on_host(), self.column_count)
 
 
-class StencilTable:
+@untraced_methods
+class StencilTable(Immutable):
     """A sparse matrix on a device. `table @ data` takes (..., columns, width) to (..., rows, width).
 
     `data` is a NumPy or device array, or a PyTorch tensor, whose gradients pass through.
@@ -99,29 +119,34 @@ class StencilTable:
 
     def __init__(self, matrix: Any, *, device: DeviceLike = None) -> None:
         self._constant: NDArray[Any] | None = None
-        self.sparse = matrix if isinstance(matrix, Sparse) else _uploaded(matrix, choose_device(device))
+        self._sparse = matrix if isinstance(matrix, Sparse) else _uploaded(matrix, choose_device(device))
+
+    @property
+    def sparse(self) -> Sparse:
+        """The weights on the device. For subdivlab's own use."""
+        return self._sparse
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.sparse.rows), self.sparse.column_count
+        return len(self._sparse.rows), self._sparse.column_count
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the weights."""
-        return self.sparse.weights.dtype
+        return self._sparse.weights.dtype
 
     @property
     def device(self) -> Device:
-        return self.sparse.device
+        return self._sparse.device
 
     @property
     def constant(self) -> NDArray[Any]:
         """What the cage's edits add to `table @ data`. With no edits it is a single zero, which fits any data."""
-        return np.zeros((), self.dtype) if self._constant is None else self._constant
+        return frozen(np.zeros((), self.dtype)) if self._constant is None else self._constant
 
     @cached_property
     def T(self) -> StencilTable:
-        """The transpose, which takes gradients back to the cage. Samples in holes have no part in it."""
+        """The transpose, which takes gradients back to the cage. Misses and samples in holes have no part in it."""
         matrix = self.to_scipy()
         matrix.data[np.isnan(matrix.data)] = 0
         matrix.eliminate_zeros()
@@ -131,31 +156,32 @@ class StencilTable:
         """`table[rows] @ data`. `data` and `out` may be slices of interleaved buffers, such as `buffer[:, 3:6]`."""
         table = self if rows is None else self[rows]
         if not is_tensor(data):
-            return table.sparse.apply(data, [out])[0]
+            return table._sparse.apply(data, [out])[0]
         return through(data, lambda x: [table @ x], lambda x: [table @ x], lambda y: [table.T @ y], out=out)[0]
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_array`."""
         from scipy.sparse import csr_array
 
-        starts, columns, weights = self.sparse.on_host()
+        starts, columns, weights = self._sparse.on_host()
         matrix = csr_array((weights[0], columns, starts), self.shape)
         matrix.sort_indices()
         return matrix
 
     def with_constant(self, constant: NDArray[Any] | None) -> StencilTable:
         """The same weights with another constant term. For subdivlab's own use."""
-        table = StencilTable(self.sparse)
+        table = StencilTable(self._sparse)
         table._constant = None if constant is None else frozen(constant)
         return table
 
-    __copy__ = __deepcopy__ = itself
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _table_with_constant, (self._sparse, self._constant)
 
     def __matmul__(self, data: Any) -> AnyArray:
         return self.apply(data)
 
     def __getitem__(self, rows: slice) -> StencilTable:
-        table = StencilTable(replace(self.sparse, rows=row_range(self.sparse.rows, rows)))
+        table = StencilTable(replace(self._sparse, rows=row_range(self._sparse.rows, rows)))
         return table.with_constant(None if self._constant is None else self._constant[rows])
 
     def __repr__(self) -> str:
@@ -177,6 +203,10 @@ def uploaded_rows(
     indices = [device.array(part.astype(np.int32, copy=False)) for part in (starts, columns)]
     layers = device.array(weights.astype(device.real(weights.dtype), copy=False))
     return Sparse(device, indices[0], indices[1], layers, count, range(len(starts) - 1), range(len(weights)))
+
+
+def _table_with_constant(sparse: Sparse, constant: NDArray[Any] | None) -> StencilTable:
+    return StencilTable(sparse).with_constant(constant)
 
 
 def _unpickled(*parts: Any) -> Sparse:

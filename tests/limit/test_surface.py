@@ -63,7 +63,7 @@ def test_samples_in_holes_are_nan(surface):
 
 
 @pytest.mark.parametrize(
-    ("face", "uv"), [(15, [0, 0]), (-1, [0, 0]), (2**32, [0, 0]), (0, [1.01, 0]), (0, [0, -1e-9]), (0, [np.nan, 0])]
+    ("face", "uv"), [(15, [0, 0]), (-2, [0, 0]), (2**32, [0, 0]), (0, [1.01, 0]), (0, [0, -1e-9]), (0, [np.nan, 0])]
 )
 def test_coordinates_out_of_range_are_refused_on_the_host_and_nan_on_a_device(surface, device, face, uv):
     face, uv = np.array([0, face]), np.array([[0.5, 0.5], uv], float)
@@ -194,7 +194,7 @@ def test_stencils_and_their_constants_equal_evaluating(seed):
     for name in NAMES:
         part = getattr(stencils, name)
         assert_allclose(part @ cage.values(attribute) + part.constant, getattr(expected, name), atol=1e-9)
-        assert_allclose(getattr(together, name), part.to_scipy()[2:] @ cage.values(attribute), atol=1e-9)
+        assert_allclose(getattr(together, name), getattr(expected, name)[2:], rtol=0, atol=1e-9)
 
 
 def test_stencils_reach_a_vertex_of_high_valence(device):
@@ -212,7 +212,7 @@ def test_a_surface_its_samples_and_its_stencils_pickle(device):
     face, uv = random_samples(surface, 9)
     at = surface.evaluate(face, uv, derivatives=2)
     other, samples, stencils = pickle.loads(pickle.dumps((surface, at, surface.stencils(face, uv))))
-    assert "device" not in vars(other)
+    assert other._device is None
     assert_array_equal(other.replace(points=2 * cage.points).evaluate(face, uv, derivatives=2).duv, at.duv)
     assert_array_equal(other.evaluate(face, uv, derivatives=2).du, at.du)
     assert_array_equal(samples.mean_curvature, at.mean_curvature)
