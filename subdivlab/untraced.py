@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import cached_property, update_wrapper
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -23,7 +23,6 @@ _call_untraced: Callable[..., Any] | None = None  # made once the user has impor
 def untraced(function: _Function) -> _Function:
     """`function`, running as plain Python even when a compiled function calls it."""
 
-    @wraps(function)
     def guarded(*arguments: Any, **options: Any) -> Any:
         global _call_untraced
         if _call_untraced is None:
@@ -36,6 +35,7 @@ def untraced(function: _Function) -> _Function:
             torch._dynamo.eval_frame.skip_code(guarded.__code__)
         return _call_untraced(function, arguments, options)
 
+    update_wrapper(guarded, function)
     vars(guarded)["_torchdynamo_disable"] = True  # PyTorch's mark for a call at which the graph ends
     return cast(_Function, guarded)
 

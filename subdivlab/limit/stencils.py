@@ -60,8 +60,8 @@ class ShapeSource:
         for name, out in wanted.items():
             shape = (*frames, count, *ROW_SHAPES[name])
             results[name] = empty(shape, device.real(points.dtype)) if out is None else out
-            if np.shape(results[name]) != shape:
-                raise ValueError(f"out must have shape {shape} for {name}, not {np.shape(out)}.")
+            if getattr(results[name], "shape", None) != shape:
+                raise ValueError(f"out for {name} must be an array of shape {shape}.")
         at = Coordinates(self.face, self.uv, (count,), on_device)
         for frame in np.ndindex(frames) if count else ():
             data = self.polynomials_of(points[frame], samples=count)

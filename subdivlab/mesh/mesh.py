@@ -21,6 +21,7 @@ from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, as_tags
 from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.rules import Rules
 from subdivlab.mesh.seams import Channel
+from subdivlab.untraced import untraced_methods
 
 if TYPE_CHECKING:
     from subdivlab.compute.selection import DeviceLike
@@ -30,6 +31,7 @@ _RULES = {field.name for field in fields(Rules)}
 _TAGS = {"creases", "corners", "holes"}
 
 
+@untraced_methods
 class Mesh:
     """A polygon mesh with all that decides its subdivision surface. It never changes: `replace` makes another.
 

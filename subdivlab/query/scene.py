@@ -25,6 +25,7 @@ from subdivlab.query.launches import Pass, run_queries
 from subdivlab.query.order import Curve
 from subdivlab.refine.tables import as_struct
 from subdivlab.text import counted
+from subdivlab.untraced import untraced_methods
 
 _ALL = 0xFFFFFFFF
 _OUTPUTS = {"t": 0, "instance": None, "id": None, "face": None, "uv": 2, "points": 3, "normals": 3}
@@ -48,7 +49,7 @@ class Instance(Immutable):
 
     def __post_init__(self) -> None:
         _check_surface(self.surface)
-        transform = np.eye(4) if self.transform is None else np.array(self.transform, np.float64)
+        transform = np.eye(4) if self.transform is None else np.array(as_array(self.transform, "transform"), np.float64)
         if transform.shape != (4, 4):
             raise ValueError(f"transform must have shape (4, 4), not {transform.shape}.")
         object.__setattr__(self, "transform", frozen(transform))
@@ -80,6 +81,7 @@ class Hits:
         return f"<Hits: {', '.join(_OUTPUTS)} for {counted(self.t.size, 'ray')}>"
 
 
+@untraced_methods
 class Scene(Immutable):
     """Instances of limit surfaces, with hierarchies over both. It lives on its surfaces' device.
 
