@@ -82,8 +82,9 @@ def _as_numpy(tensor: Any) -> NDArray[Any]:
 
 
 def _no_derivatives(what: str) -> MeshError:
+    subject = what[0].lower() + what[1:]
     return MeshError(
-        f"Gradients cannot reach {what} here, nor can tangents leave it. They pass through a Refiner, stencils and "
+        f"Gradients cannot reach {subject} here, nor can tangents leave it. They pass through a Refiner, stencils and "
         "LimitSurface.replace, for the data or the points. To go on without them, call .detach() on the tensor."
     )
 

@@ -227,5 +227,7 @@ def test_constants_may_be_tensors_of_any_real_type_or_lists_of_them(torch):
     cage = cube.replace(points=points, creases={(0, 1): two}, corners={3: two.half()})
     assert_array_equal(cage.points, cube.points)
     assert (cage.creases, cage.corners) == ({(0, 1): 2}, {3: 2})
+    assert cube.creased(two, two).creases == cube.creased(2, 2).creases
+    assert len(cube.welded(two / 100).points) == 8
     instance = sl.Instance(sl.LimitSurface(cube), torch.eye(4, dtype=torch.bfloat16))
     assert_array_equal(instance.transform, np.eye(4))

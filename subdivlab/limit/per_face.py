@@ -53,7 +53,12 @@ def evaluate_per_face(
             copied(device, results[name], out)
         else:
             out[...] = on_host(results[name])
-    return results | outs
+    return {name: outs.get(name, unwrapped(result)) for name, result in results.items()}
+
+
+def unwrapped(array: AnyArray) -> AnyArray:
+    """The value in a NumPy array with no axes, as indexing would give it. Any other array stays as it is."""
+    return array[()] if isinstance(array, np.ndarray) and not array.shape else array
 
 
 def _missing(dtype: np.dtype[Any]) -> NDArray[Any]:

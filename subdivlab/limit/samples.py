@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES
@@ -61,7 +63,7 @@ class Samples:
         return fields | {"_later": None}
 
     def __repr__(self) -> str:
-        return f"<Samples: {', '.join(f'{name} {array.shape}' for name, array in self.arrays.items())}>"
+        return f"<Samples: {', '.join(f'{name} {np.shape(array)}' for name, array in self.arrays.items())}>"
 
 
 def returned(samples: Samples, out: Any) -> Samples:
@@ -93,8 +95,8 @@ def wanted_outputs(names: Iterable[str], out: Any, allowed: Iterable[str]) -> di
     """
     wanted: dict[str, AnyArray | None] = dict.fromkeys(names)
     if isinstance(out, Samples):
-        # A single number may be a NumPy scalar, which has no memory to reuse.
-        wanted |= {name: array for name, array in out.arrays.items() if name in wanted and array.shape}
+        # A single value is no array, so it has no memory to reuse.
+        wanted |= {name: array for name, array in out.arrays.items() if name in wanted and np.shape(array)}
     elif isinstance(out, Mapping):
         wanted |= out
     elif out is not None:

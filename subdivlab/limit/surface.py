@@ -145,8 +145,7 @@ class LimitSurface(Immutable):
         >>> sl.LimitSurface(sl.shapes.cone(4)).cage_faces([0, 2, 3, 12, -1]).tolist()
         [0, 0, 1, 4, -1]
         """
-        faces = per_face.rows_at(self.device, self.ptex.cage_faces, checked_faces(self.ptex, face))
-        return faces[()] if isinstance(faces, np.ndarray) else faces
+        return per_face.unwrapped(per_face.rows_at(self.device, self.ptex.cage_faces, checked_faces(self.ptex, face)))
 
     def evaluate(
         self,

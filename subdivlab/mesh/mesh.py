@@ -21,6 +21,7 @@ from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, as_tags
 from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.rules import Rules
 from subdivlab.mesh.seams import Channel
+from subdivlab.tensors import without_tensors
 from subdivlab.untraced import untraced_methods
 
 if TYPE_CHECKING:
@@ -235,14 +236,14 @@ class Mesh:
 
     def creased(self, angle: float = 30.0, sharpness: float = 10.0) -> Mesh:
         """With a crease added wherever two faces' normals differ by more than `angle` degrees."""
-        return repair.creased(self, angle, sharpness)
+        return repair.creased(self, without_tensors(angle, "angle"), sharpness)
 
     def welded(self, tolerance: float | None = None) -> Mesh:
         """With vertices merged that lie within `tolerance`, by default 1e-9 of the mesh's size.
 
         Attributes that differ between merged vertices become face-varying, so UV seams are kept.
         """
-        return repair.welded(self, tolerance)
+        return repair.welded(self, without_tensors(tolerance, "tolerance"))
 
     def oriented(self) -> Mesh:
         """With faces turned to agree with their neighbours. Closed parts face outward; others follow most faces."""
