@@ -14,7 +14,7 @@ import subdivlab as sl
 from benchmarks import cages
 from benchmarks.refinement import level_near
 from benchmarks.report import best, heading, row
-from subdivlab.lab.picture.shading import unit
+from subdivlab.lab.geometry import unit
 from subdivlab.lab.view.picking import Ray
 
 VERTICES, LIMIT = 25_000, 0.010  # a step of a drag may take so many seconds for so many refined vertices

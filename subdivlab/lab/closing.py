@@ -5,49 +5,63 @@ from typing import Any
 
 from ipywidgets import Box, Widget
 
-from subdivlab.lab.state.watched import LOCK
+from subdivlab.lab.state.watchers import LOCK
 
 
-class Group(Box):  # type: ignore[misc]
+class ClosingBox(Box):  # type: ignore[misc]
     """A box that closes its children with itself."""
 
     def close(self) -> None:
         """Free all of its widgets, in Python and in the browser."""
         with LOCK:
-            if getattr(self, "comm", None) is not None:
+            is_open = getattr(self, "comm", None) is not None
+            if is_open:
                 super().close()
                 self._release()
                 close_tree([self.layout, *self.children])
 
     def _release(self) -> None:
-        """Let go of whatever else it holds."""
+        """Let go of whatever else it holds. This runs once, while the children are still open."""
 
 
-def tree(root: Any, skip: Collection[Widget] = (), enter: Callable[[Widget], bool] = lambda _: True) -> list[Widget]:
+def widget_tree(
+    root: Any, skip: Collection[Widget] = (), look_inside: Callable[[Widget], bool] = lambda _: True
+) -> list[Widget]:
     """The open widgets that can be reached from a widget or a list of them, each before those that it refers to."""
-    seen, found = set(map(id, skip)), []
+    seen = {id(widget) for widget in skip}
+    children_first = []
 
     def visit(widget: Widget) -> None:
-        if id(widget) not in seen and widget.comm is not None:
-            seen.add(id(widget))
-            for child in _widgets_in([getattr(widget, key) for key in widget.keys if enter(widget)]):
+        if id(widget) in seen or widget.comm is None:
+            return
+        seen.add(id(widget))
+        if look_inside(widget):
+            synced_values = [getattr(widget, key) for key in widget.keys]
+            for child in _widgets_in(synced_values):
                 visit(child)
-            found.append(widget)
+        children_first.append(widget)
 
     for widget in _widgets_in(root):
         visit(widget)
-    return found[::-1]
+    return children_first[::-1]
 
 
 def close_tree(root: Any, skip: Collection[Widget] = ()) -> None:
-    """Close a tree of widgets. One with a `close` of its own sees to its branch, parts of which may be shared."""
-    for widget in tree(root, skip, lambda widget: type(widget).close is Widget.close):
+    """Close a tree of widgets. One with a `close` of its own is left to close its branch, which it may share."""
+
+    def has_plain_close(widget: Widget) -> bool:
+        return type(widget).close is Widget.close
+
+    for widget in widget_tree(root, skip, look_inside=has_plain_close):
         widget.close()
 
 
 def _widgets_in(value: Any) -> Iterator[Widget]:
+    """The widgets in nested lists, tuples and dictionaries."""
     if isinstance(value, Widget):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _widgets_in(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
             yield from _widgets_in(item)

@@ -1,17 +1,22 @@
-"""Sending a browser no more than it can take, and always the last state."""
+"""Keeping widgets up with a state, while sending a browser no more than it can take."""
 
 import sys
 import threading
 import time
 from collections.abc import Callable
 
-from subdivlab.lab.state.watched import LOCK
+from ipywidgets import Widget
+
+from subdivlab.lab.closing import ClosingBox
+from subdivlab.lab.state.state import State, watchers_of
+from subdivlab.lab.state.watchers import LOCK
+from subdivlab.lab.style import style_sheet
 
 
-def in_kernel() -> bool:
-    """Whether this is a Jupyter kernel, so that a browser may be listening."""
+def in_jupyter() -> bool:
+    """Whether this process is a Jupyter kernel, so that a browser may be listening."""
     ipython = sys.modules.get("IPython")
-    return hasattr(ipython and ipython.get_ipython(), "kernel")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 class Pacer:
@@ -23,15 +28,15 @@ class Pacer:
     def __init__(self, send: Callable[[], float]) -> None:
         self._send = send
         self._busy_until = 0.0
-        self._timer: threading.Timer | None = None
+        self._timer: threading.Timer | None = None  # set while a request is waiting
 
     def request(self) -> None:
         """Send now, or as soon as the browser is ready."""
         with LOCK:
             wait = self._busy_until - time.monotonic()
-            if wait <= 0 or not in_kernel():
+            if wait <= 0 or not in_jupyter():
                 self.send()
-            elif not self._timer:
+            elif self._timer is None:
                 self._timer = threading.Timer(wait, self.ready)
                 self._timer.daemon = True
                 self._timer.start()
@@ -40,7 +45,7 @@ class Pacer:
         """The browser has caught up: send what is waiting."""
         with LOCK:
             self._busy_until = 0.0
-            if self._timer:
+            if self._timer is not None:
                 self.send()
 
     def send(self) -> None:
@@ -53,6 +58,34 @@ class Pacer:
     def cancel(self) -> None:
         """Forget what is waiting."""
         with LOCK:
-            if self._timer:
+            if self._timer is not None:
                 self._timer.cancel()
             self._timer = None
+
+
+class Follower(ClosingBox):
+    """The base of views and panels. Until it is closed, `_update` runs after each change of `state`."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self._pacer = Pacer(self._update)
+        super().__init__([*self._build(), style_sheet()])
+        self._pacer.send()
+        watchers_of(state).callbacks.append(self._pacer.request)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.state!r}>"
+
+    def _build(self) -> list[Widget]:
+        """Make the children."""
+        raise NotImplementedError
+
+    def _update(self) -> float:
+        """Show the state as it is now. Returns the seconds that the browser may need for that."""
+        raise NotImplementedError
+
+    def _release(self) -> None:
+        self._pacer.cancel()
+        callbacks = watchers_of(self.state).callbacks
+        if self._pacer.request in callbacks:  # it is missing if the first update failed
+            callbacks.remove(self._pacer.request)

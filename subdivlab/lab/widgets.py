@@ -9,7 +9,8 @@ import numpy as np
 from ipywidgets import Box, Tab, VBox, Widget
 from traitlets import dlink
 
-from subdivlab.lab.closing import Group
+from subdivlab import Mesh
+from subdivlab.lab.closing import ClosingBox
 from subdivlab.lab.panels.display import DisplayPanel
 from subdivlab.lab.panels.edit import EditPanel
 from subdivlab.lab.panels.files import FilePanel
@@ -17,21 +18,23 @@ from subdivlab.lab.panels.play import PlayPanel
 from subdivlab.lab.panels.probe import ProbePanel, StencilPanel
 from subdivlab.lab.panels.status import StatusPanel
 from subdivlab.lab.panels.surface import LevelPanel, SurfacePanel
-from subdivlab.lab.state.refinement import MOST_VERTICES, deepest_level, is_cage
+from subdivlab.lab.state.refinement import drawable_level, is_cage
 from subdivlab.lab.state.state import State
 from subdivlab.lab.view.camera import Camera
 from subdivlab.lab.view.view import View
-from subdivlab.mesh.mesh import Mesh
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # matplotlib is slow to import, so `plot` imports it on first use
     from matplotlib.figure import Figure
 
+_TABS = ("Display", "Edit", "Evaluate", "Files")
 
-class Comparison(Group):
+
+class Comparison(ClosingBox):
     """Views side by side, with one camera and one level slider. `states` has each one's state, by its title."""
 
     def __init__(self, states: dict[str, State], camera: Camera) -> None:
-        self.states, self.camera = states, camera
+        self.states = states
+        self.camera = camera
         first, *others = states.values()
         camera.fit(np.vstack([state.cage.points for state in states.values()]))
         for other in others:
@@ -49,14 +52,14 @@ class Comparison(Group):
         return f"<Comparison of {', '.join(self.states)}>"
 
 
-class Viewer(State, Group):
+class Viewer(State, ClosingBox):
     """A state that shows itself: `view`, and the `panels` by name."""
 
     def __init__(self, mesh: Mesh, level: int | None, camera: Camera, title: str = "", **traits: Any) -> None:
-        drawable = min(level, deepest_level(mesh, MOST_VERTICES)) if level and isinstance(mesh, Mesh) else level
+        drawable = drawable_level(mesh, level) if level and isinstance(mesh, Mesh) else level
         super().__init__(mesh, drawable, **traits)
-        if level and level != drawable:
-            self.level = level  # is refused, and the message says why
+        if level is not None and level != drawable:
+            self.level = level  # this is refused, so that `message` says why the level is lower
         self.children = self._arrange(camera, title)
 
     @property
@@ -71,9 +74,10 @@ class Viewer(State, Group):
         return plot(self, viewpoint=(self.camera.stage, self.camera.eye), **options)
 
     def _arrange(self, camera: Camera, title: str) -> list[Widget]:
+        """Make `view` and `panels`, and return the boxes that hold them."""
         self.view = View(self, camera, edits=False, title=title)
         self.panels = {"play": PlayPanel(self), "status": StatusPanel(self, brief=True)}
-        if self.level or is_cage(self.cage):
+        if self.level > 0 or is_cage(self.cage):
             self.panels = {"level": LevelPanel(self), **self.panels}
         return [VBox([self.view, *self.panels.values()]).add_class("sl-main")]
 
@@ -83,7 +87,7 @@ class Lab(Viewer):
 
     def _arrange(self, camera: Camera, title: str) -> list[Widget]:
         self.view = View(self, camera, title=title)
-        self.panels = panels = {
+        panels = {
             "surface": SurfacePanel(self),
             "display": DisplayPanel(self, self.view),
             "edit": EditPanel(self),
@@ -93,20 +97,24 @@ class Lab(Viewer):
             "play": PlayPanel(self),
             "status": StatusPanel(self),
         }
+        self.panels = panels
         pages = [panels["display"], panels["edit"], VBox([panels["probe"], panels["stencil"]]), panels["files"]]
-        self.tabs = Tab(pages, titles=["Display", "Edit", "Evaluate", "Files"])
+        self.tabs = Tab(pages, titles=_TABS)
         self.observe(self._turn_page, ["selection", "show_probe", "face", "u", "v", "fine_vertex"])
         self.add_class("sl-lab")
         main = VBox([self.view, panels["play"], panels["status"]]).add_class("sl-main")
-        return [main, VBox([panels["surface"], self.tabs]).add_class("sl-side")]
+        side = VBox([panels["surface"], self.tabs]).add_class("sl-side")
+        return [main, side]
 
     def _turn_page(self, change: Any) -> None:
         """Bring up the controls of whatever was just picked."""
         if change.name == "selection":
             if change.new:
-                self.tabs.selected_index = 1
-        elif self.show_stencil if change.name == "fine_vertex" else self.show_probe:
-            self.tabs.selected_index = 2
+                self.tabs.selected_index = _TABS.index("Edit")
+            return
+        is_shown = self.show_stencil if change.name == "fine_vertex" else self.show_probe
+        if is_shown:
+            self.tabs.selected_index = _TABS.index("Evaluate")
 
 
 def show(

@@ -6,7 +6,7 @@ import pytest
 import subdivlab as sl
 from subdivlab.lab import State, plot_fields, plot_patches
 from subdivlab.lab.picture.compose import compose
-from subdivlab.lab.state.probing import probe
+from subdivlab.lab.state.readouts import probe
 from tests.lab.test_picture import corners, picture_of
 from tests.lab.test_view import click
 
@@ -44,7 +44,7 @@ def test_the_probe_shows_the_numbers_and_glyphs_of_the_present_cage():
         for vector in at.points, at.du, at.duv, at.normals:
             assert f"{vector[2]:z.4f}" in lab.panels["probe"].readout.value
         tail, tip = drawn["probe dv"].part.arrays["position"][0]
-        np.testing.assert_allclose([tail, np.cross(tip - tail, at.dv)], [at.points, [0, 0, 0]], atol=1e-12)
+        np.testing.assert_allclose([tail, np.cross(tip - tail, at.dv)], [at.points, [0, 0, 0]], rtol=0, atol=1e-12)
         controls = surface.control_points(int(surface.find(1, [0.25, 0.5])))
         np.testing.assert_allclose(drawn["patch"].part.arrays["position"], controls)
 
@@ -64,15 +64,17 @@ def test_arrows_follow_their_fields_at_the_density_and_scale_asked_for():
         for drawn, scale in (parts, 0.2), (doubled, 0.4):
             segments = drawn[f"{name} field"].arrays["position"]
             assert len(segments) == 3 * 36
-            np.testing.assert_allclose(np.diff(segments[:36], axis=1)[:, 0], [scale * np.array(vector)] * 36, atol=1e-9)
+            np.testing.assert_allclose(
+                np.diff(segments[:36], axis=1)[:, 0], [scale * np.array(vector)] * 36, rtol=0, atol=1e-9
+            )
 
 
 @pytest.mark.parametrize(("coloring", "value"), [("|du|", 2), ("|dv|", 1), ("mean curvature", 0)])
 def test_the_colour_bar_reads_the_true_value(coloring, value):
     picture = picture_of(stretched_sheet(), coloring=coloring)
-    title, _, low, high = picture.scale
+    title, _, low, high = picture.color_bar
     assert title == coloring
-    np.testing.assert_allclose(low + corners(picture, "uv")[..., 0] * (high - low), value, atol=1e-5)
+    np.testing.assert_allclose(low + corners(picture, "uv")[..., 0] * (high - low), value, rtol=0, atol=1e-5)
 
 
 def test_a_torus_is_a_saddle_inside_and_a_dome_outside():
@@ -128,3 +130,9 @@ def test_the_outlines_of_patches_tile_their_face(scheme, area):
     assert sum(abs(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 for x, y in (each.T for each in outlines)) == pytest.approx(
         area
     )
+
+
+def test_the_probe_shows_every_coordinate_of_a_model_far_from_the_origin():
+    sheet = sl.shapes.grid(1)
+    lab = sl.explore(sheet.replace(points=sheet.points + np.array([1e9, 0, 0.375])), show_probe=True)
+    assert "<td>0.375</td>" in lab.panels["probe"].readout.value

@@ -54,14 +54,14 @@ def test_non_manifold_edges_are_marked_whatever_else_is_hidden():
     assert "non-manifold edges" not in picture_of(flipped.oriented()).parts
 
 
-def test_creases_corners_and_irregular_vertices_are_marked():
+def test_creases_corners_and_extraordinary_vertices_are_marked():
     cage = sl.shapes.cone(4, creases={(0, 1): 2, (1, 2): 10}, corners={3: 1})
     parts = picture_of(cage, show_irregular=True).parts
     for name, vertices in {
         "creases": [[0, 1]],
         "infinite creases": [[1, 2]],
         "corners": [3],
-        "irregular": range(4),
+        "extraordinary": range(4),
     }.items():
         np.testing.assert_array_equal(parts[name].arrays["position"], cage.points[np.array(vertices)])
 
@@ -79,7 +79,7 @@ def test_any_attribute_colours_the_place_where_it_is(kind):
     picture = picture_of(cage.replace(attributes={"x": attribute}), 2, coloring="x")
     x, shade = corners(picture, "position")[..., 0], corners(picture, "uv")[..., 0]
     expected = np.broadcast_to(x.mean(axis=1, keepdims=True) > 0, x.shape) if kind == "per-face" else (x + 1) / 2
-    np.testing.assert_allclose(shade, expected, atol=1e-6)
+    np.testing.assert_allclose(shade, expected, rtol=0, atol=1e-6)
 
 
 def test_a_colour_attribute_is_shown_untouched_and_dropped_with_its_cage():

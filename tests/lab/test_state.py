@@ -9,6 +9,7 @@ from traitlets import TraitError, link
 import subdivlab as sl
 from subdivlab.lab import State
 from subdivlab.lab.state import refinement
+from subdivlab.lab.state.state import refinement_of, watchers_of
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_an_observer_of_any_trait_sees_all_the_others_up_to_date(state):
 
 def test_watchers_are_called_once_for_a_batch(state):
     calls = []
-    state.watchers.append(lambda: calls.append(state.level))
+    watchers_of(state).callbacks.append(lambda: calls.append(state.level))
     with state.changing():
         state.level = 3
         state.move_vertex(0, (0, 0, 0))
@@ -95,8 +96,8 @@ def test_every_device_can_be_chosen(state):
     expected = state.refined.points
     for device in sl.devices():
         state.device = device.label
-        assert state.refinement.refiner.device is state.device is device
-        np.testing.assert_allclose(state.refined.points, expected, atol=1e-12)
+        assert refinement_of(state).refiner.device is state.device is device
+        np.testing.assert_allclose(state.refined.points, expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +140,7 @@ def test_a_finer_move_is_one_edit_that_lands_exactly_and_follows_the_cage(state)
         state.move_vertex(vertex, position)
     (edit,) = state.cage.edits
     assert (edit.level, edit.vertices.tolist()) == (1, [9, 20])
-    np.testing.assert_allclose(state.cage.subdivide(1).points[[9, 20]], [(1, 2, 3), (0, 0, -2)], atol=1e-12)
+    np.testing.assert_allclose(state.cage.subdivide(1).points[[9, 20]], [(1, 2, 3), (0, 0, -2)], rtol=0, atol=1e-12)
     state.cage = state.cage.replace(points=state.cage.points + 1)
     np.testing.assert_allclose(state.handles.points[9], (2, 3, 4))
 
@@ -235,7 +236,6 @@ def test_the_oldest_steps_are_forgotten_when_history_takes_too_much_memory(state
 
 def test_a_larger_cage_opens_at_a_level_that_can_be_drawn(state, tmp_path, monkeypatch):
     monkeypatch.setattr(refinement, "MOST_VERTICES", 500)
-    monkeypatch.setattr("subdivlab.lab.state.editing.MOST_VERTICES", 500)
     sl.save(tmp_path / "mug.obj", sl.shapes.mug())
     state.load(tmp_path / "mug.obj")
     assert (state.level, len(state.refined.faces)) == (1, 440)

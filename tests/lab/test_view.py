@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import subdivlab as sl
 from subdivlab.lab import State, View, compare, pacing
-from subdivlab.lab.picture.shading import unit
+from subdivlab.lab.geometry import unit
 from subdivlab.lab.view.picking import Ray, first_hit
 
 
@@ -42,8 +42,7 @@ def test_a_cage_is_shown_with_its_surface_and_a_refined_mesh_as_it_is():
 
 
 def test_a_level_too_large_opens_at_the_last_that_can_be_drawn(monkeypatch):
-    for module in "state.refinement", "widgets":
-        monkeypatch.setattr(f"subdivlab.lab.{module}.MOST_VERTICES", 100)
+    monkeypatch.setattr("subdivlab.lab.state.refinement.MOST_VERTICES", 100)
     lab = sl.explore(sl.shapes.cube(), level=14)
     assert lab.level == 2
     assert "too many to draw" in lab.panels["status"].readout.value
@@ -83,7 +82,7 @@ def test_no_widget_outlives_its_use():
 
 
 def test_a_loop_in_a_kernel_sends_few_frames_and_ends_on_the_last(lab, sent, monkeypatch):
-    monkeypatch.setattr(pacing, "in_kernel", lambda: True)
+    monkeypatch.setattr(pacing, "in_jupyter", lambda: True)
     monkeypatch.setattr("subdivlab.lab.view.view._SECONDS_PER_FRAME", 1e4)
     lab.view.canvas._receipt.version += 1  # as the browser answers
     for x in np.linspace(1.1, 2, 50):
@@ -94,7 +93,7 @@ def test_a_loop_in_a_kernel_sends_few_frames_and_ends_on_the_last(lab, sent, mon
 
 
 def test_the_last_request_is_sent_even_if_no_browser_answers(monkeypatch):
-    monkeypatch.setattr(pacing, "in_kernel", lambda: True)
+    monkeypatch.setattr(pacing, "in_jupyter", lambda: True)
     frames = threading.Semaphore(0)
     pacer = pacing.Pacer(lambda: frames.release() or 0.2)
     pacer.request()
@@ -200,7 +199,7 @@ def test_a_dense_cage_opens_as_a_smooth_surface_with_its_edges_hidden(lab, tmp_p
 def test_the_browsers_camera_looks_where_python_thinks(lab, azimuth, elevation):
     lab.view.fit(azimuth, elevation)
     np.testing.assert_allclose(
-        Rotation.from_quat(lab.camera.lens.quaternion).as_matrix().T, lab.camera.eye.axes, atol=1e-9
+        Rotation.from_quat(lab.camera.lens.quaternion).as_matrix().T, lab.camera.eye.axes, rtol=0, atol=1e-9
     )
 
 

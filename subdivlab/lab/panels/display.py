@@ -16,10 +16,10 @@ class DisplayPanel(Panel):
 
     def _build(self) -> list[Widget]:
         scale = FloatLogSlider(description="Scale", min=-1, max=1, step=0.02, readout_format=".2f")
-        return [
+        widgets = [
             heading("Show"),
             row(self._checkbox("show_cage", "Cage"), self._checkbox("show_wireframe", "Wireframe")),
-            row(self._checkbox("show_creases", "Creases"), self._checkbox("show_irregular", "Irregular vertices")),
+            row(self._checkbox("show_creases", "Creases"), self._checkbox("show_irregular", "Extraordinary")),
             self._tie("coloring", Dropdown(description="Colour")),
             heading("Fields"),
             row(
@@ -29,8 +29,10 @@ class DisplayPanel(Panel):
             ),
             self._tie("density", IntSlider(description="Density", min=1, max=16)),
             self._tie("arrow_scale", scale),
-            *([self._button("Fit the camera", self._view.fit, icon="expand")] if self._view else []),
         ]
+        if self._view:
+            widgets.append(self._button("Fit the camera", self._view.fit, icon="expand"))
+        return widgets
 
     def _refresh(self) -> None:
         self.controls["coloring"].options = self.state.colorings

@@ -9,24 +9,31 @@ from subdivlab.lab.panels.panel import Panel, heading, note, row
 from subdivlab.mesh.rules import INFINITE
 from subdivlab.text import counted
 
+_POSITION_DECIMALS = 4  # for a model whose size is from 1 to 10
+
 
 class EditPanel(Panel):
     """The selection's position and sharpness, the level to edit at, and undo."""
 
     def _build(self) -> list[Widget]:
-        state, self._selected, self._edits = self.state, HTML(), HTML()
-        boxes = [FloatText(description=axis, style={"description_width": "12px"}) for axis in "xyz"]
+        state = self.state
+        self._selection_note = HTML()
+        self._edits_note = HTML()
+        coordinates = []
+        for axis, name in enumerate("xyz"):
+            box = FloatText(description=name, style={"description_width": "12px"})
+            coordinates.append(self._on_value(name, box, partial(self._set_coordinate, axis)))
         sharpness = FloatSlider(
             description="Sharpness", max=INFINITE, step=0.1, readout_format=".1f", tooltip="10 is infinite"
         )
         return [
             heading("Selection"),
-            self._selected,
-            row(*(self._on_value(box.description, box, partial(self._type, axis)) for axis, box in enumerate(boxes))),
+            self._selection_note,
+            row(*coordinates),
             self._tie("sharpness", sharpness),
             heading("Hierarchical edits"),
             self._tie("edit_level", IntSlider(description="Edit level")),
-            self._edits,
+            self._edits_note,
             heading("History"),
             row(
                 self._button("Undo", state.undo, icon="undo"),
@@ -37,32 +44,44 @@ class EditPanel(Panel):
         ]
 
     def _refresh(self) -> None:
-        state, controls = self.state, self.controls
-        self._selected.value = note(self._describe())
-        order = math.floor(math.log10(state.size))  # positions show to a ten-thousandth of that
-        for axis, value in zip("xyz", state.position or (0, 0, 0), strict=True):
-            controls[axis].disabled = state.position is None
-            controls[axis].step = 10.0 ** (order - 1)
-            if controls[axis].value != value:
-                controls[axis].value = round(value, 4 - order)
-        controls["sharpness"].disabled = not state.selection
-        controls["edit_level"].max = max(state.level, 1)
-        controls["Undo"].disabled, controls["Redo"].disabled = not state.can_undo, not state.can_redo
-        controls["Triangulate"].disabled = state.cage.polygons.size == 3
-        advice = "Dragging adds detail at this level." if state.edit_level else "Raise it to drag finer vertices."
-        edits = state.cage.edits
-        self._edits.value = note(f"{advice} {counted(len(edits), 'edit')} so far." if edits else advice)
+        state = self.state
+        self._selection_note.value = note(self._describe_selection())
+        self._show_position()
+        self.controls["sharpness"].disabled = not state.selection
+        self.controls["edit_level"].max = max(state.level, 1)
+        self.controls["Undo"].disabled = not state.can_undo
+        self.controls["Redo"].disabled = not state.can_redo
+        self.controls["Triangulate"].disabled = state.cage.polygons.size == 3
+        self._edits_note.value = note(self._describe_edits())
 
-    def _describe(self) -> str:
+    def _show_position(self) -> None:
+        """The boxes' step and rounding follow the model's size."""
+        position = self.state.position
+        power_of_ten = math.floor(math.log10(self.state.size))
+        for name, value in zip("xyz", position or (0, 0, 0), strict=True):
+            box = self.controls[name]
+            box.disabled = position is None
+            box.step = 10.0 ** (power_of_ten - 1)
+            if box.value != value:  # a number that the user typed keeps all its digits
+                box.value = round(value, _POSITION_DECIMALS - power_of_ten)
+
+    def _describe_selection(self) -> str:
         selection = self.state.selection
         if not selection:
             return "Drag a vertex, or click a vertex or an edge."
         name = f"Vertex {selection[0]}" if len(selection) == 1 else f"Edge {selection[0]}–{selection[1]}"
         return f"{name} of level {self.state.edit_level}."
 
-    def _type(self, axis: int, value: float) -> None:
-        if position := self.state.position:
-            self.state.position = (*position[:axis], value, *position[axis + 1 :])
+    def _describe_edits(self) -> str:
+        advice = "Dragging adds detail at this level." if self.state.edit_level else "Raise it to drag finer vertices."
+        edits = self.state.cage.edits
+        return f"{advice} {counted(len(edits), 'edit')} so far." if edits else advice
+
+    def _set_coordinate(self, axis: int, value: float) -> None:
+        if self.state.position is not None:
+            position = list(self.state.position)
+            position[axis] = value
+            self.state.position = tuple(position)
 
     def _triangulate(self) -> None:
         self.state.cage = self.state.cage.triangulated()

@@ -1,7 +1,5 @@
 """The controls that open and save."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from ipywidgets import HTML, Checkbox, Text, Widget
@@ -23,24 +21,41 @@ class FilePanel(Panel):
         self.controls["overwrite"] = Checkbox(description="Overwrite the file if it exists", indent=False)
         self._outcome = HTML(note("The name's ending chooses the format."))
         buttons = [
-            self._button("Open", partial(self._use, "Opened", self.state.load), icon="folder-open"),
-            self._button("Save", partial(self._use, "Saved", partial(self._write, self.state.save)), icon="save"),
+            self._button("Open", self._open_cage, icon="folder-open"),
+            self._button("Save", self._save_cage, icon="save"),
         ]
         if self._view:
-            export = partial(self._use, "Exported", partial(self._write, self._view.export_html), ".html")
-            buttons.append(self._button("HTML", export, icon="share", tooltip="Export the view as one web page"))
+            tooltip = "Export the view as one web page"
+            buttons.append(self._button("HTML", self._export_view, icon="share", tooltip=tooltip))
         return [heading("Cage"), self.controls["path"], self.controls["overwrite"], row(*buttons), self._outcome]
 
-    def _use(self, done: str, action: Callable[[Path], None], suffix: str | None = None) -> None:
-        self._outcome.value = self.state.message = ""
+    def _open_cage(self) -> None:
+        path = self._begin()
+        self.state.load(path)
+        self._report(f"Opened {path}.")
+
+    def _save_cage(self) -> None:
+        path = self._begin()
+        self.state.save(path, overwrite=self.controls["overwrite"].value)
+        self.controls["overwrite"].value = False  # the box is ticked for one file at a time
+        self._report(f"Saved {path}.")
+
+    def _export_view(self) -> None:
+        assert self._view
+        path = self._begin().with_suffix(".html")
+        self._view.export_html(path, overwrite=self.controls["overwrite"].value)
+        self.controls["overwrite"].value = False
+        self._report(f"Exported {path}.")
+
+    def _begin(self) -> Path:
+        """Clear the last outcome, and return the path that the user typed."""
+        self._outcome.value = ""
+        self.state.message = ""
         path = Path(self.controls["path"].value.strip()).expanduser()
         if not path.name:
             raise OSError("Type the name of a file first.")
-        path = path.with_suffix(suffix) if suffix else path
-        action(path)
-        if not self.state.message:
-            self._outcome.value = note(f"{done} {path}.")
+        return path
 
-    def _write(self, write: Callable[..., None], path: Path) -> None:
-        write(path, overwrite=self.controls["overwrite"].value)
-        self.controls["overwrite"].value = False  # leave is given for one file at a time
+    def _report(self, success: str) -> None:
+        if not self.state.message:
+            self._outcome.value = note(success)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from html import escape
 from typing import Any
 
 from ipywidgets import HTML, Button, Checkbox, HBox, VBox, Widget
 from traitlets import TraitError
 
-from subdivlab.lab.following import Follower
-from subdivlab.lab.state.state import State
-from subdivlab.lab.state.watched import LOCK
+from subdivlab.lab.pacing import Follower
+from subdivlab.lab.state.state import State, reporting
+from subdivlab.lab.state.watchers import LOCK
 
 _SECONDS_PER_REFRESH = 0.1
 
@@ -24,8 +25,8 @@ class Panel(Follower, VBox):  # type: ignore[misc]
 
     def __init__(self, state: State) -> None:
         self.controls: dict[str, Widget] = {}
-        self._tied: list[str] = []
-        self._refreshing = False
+        self._tied_traits: list[str] = []
+        self._refreshing = False  # while the panel sets its own controls, which must not count as the user's doing
         super().__init__(state)
         self.add_class("sl-panel")
 
@@ -34,12 +35,12 @@ class Panel(Follower, VBox):  # type: ignore[misc]
 
     def _tie(self, trait: str, control: Widget) -> Widget:
         """Keep a control's value and a trait in step. If the state refuses a value, the control goes back."""
-        self._tied.append(trait)
-        return self._on_value(trait, control, lambda value: setattr(self.state, trait, value))
+        self._tied_traits.append(trait)
+        return self._on_value(trait, control, partial(setattr, self.state, trait))
 
     def _on_value(self, name: str, control: Widget, action: Callable[[Any], None]) -> Widget:
-        """Act when the user changes a control."""
-        control.observe(lambda change: self._act(lambda: action(change.new)), "value")
+        """Call `action` with the new value when the user changes a control."""
+        control.observe(lambda change: self._act(partial(action, change.new)), "value")
         self.controls[name] = control
         return control
 
@@ -47,23 +48,26 @@ class Panel(Follower, VBox):  # type: ignore[misc]
         return self._tie(trait, Checkbox(description=label, indent=False))
 
     def _button(self, label: str, action: Callable[[], None], **options: Any) -> Widget:
-        self.controls[label] = Button(description=label, **options)
-        self.controls[label].on_click(lambda _: self._act(action))
-        return self.controls[label]
+        button = Button(description=label, **options)
+        button.on_click(lambda _: self._act(action))
+        self.controls[label] = button
+        return button
 
     def _act(self, action: Callable[[], None]) -> None:
+        """Do what the user asked for, and show the outcome at once. An error becomes the state's message."""
         with LOCK:
-            if not self._refreshing:
-                with self.state.reporting(OSError, ImportError, TraitError):
-                    action()
-                self._pacer.send()
+            if self._refreshing:
+                return
+            with reporting(self.state, OSError, ImportError, TraitError):
+                action()
+            self._pacer.send()
 
     def _update(self) -> float:
         if not self._refreshing:
             self._refreshing = True
             try:
                 self._refresh()
-                for trait in self._tied:
+                for trait in self._tied_traits:
                     self.controls[trait].value = getattr(self.state, trait)
             finally:
                 self._refreshing = False
@@ -76,14 +80,18 @@ def row(*widgets: Widget) -> HBox:
 
 
 def heading(text: str) -> HTML:
+    """A widget that titles a group of controls."""
     return HTML(f'<div class="sl-heading">{escape(text)}</div>')
 
 
 def note(text: str) -> str:
+    """HTML for a line of small text."""
     return f'<div class="sl-note">{escape(text)}</div>'
 
 
-def numbers(rows: Iterable[Iterable[str]]) -> str:
-    """A table from cells that are HTML already."""
-    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>" for cells in rows)
+def number_table(rows: Iterable[Iterable[str]]) -> str:
+    """HTML for a table, from cells that are HTML already."""
+    body = ""
+    for cells in rows:
+        body += "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
     return f'<table class="sl-numbers">{body}</table>'

@@ -3,14 +3,15 @@
 import numpy as np
 from ipywidgets import HTML, BoundedIntText, FloatSlider, IntSlider, Widget
 
-from subdivlab.lab.panels.panel import Panel, heading, note, numbers, row
-from subdivlab.lab.picture import parts
-from subdivlab.lab.picture.glyphs import SECOND_DERIVATIVES
-from subdivlab.lab.state.probing import probe, stencil
-from subdivlab.lab.state.watched import FAILURES
+from subdivlab.lab.panels.panel import Panel, heading, note, number_table, row
+from subdivlab.lab.picture import colors
+from subdivlab.lab.state.readouts import probe, stencil
+from subdivlab.lab.state.state import FAILURES
 from subdivlab.mesh.arrays import Reals
 
 _MOST_WEIGHTS = 18
+_WEIGHTS_PER_ROW = 3
+_ROUNDING = 1e-7  # of a vector's length, or of the model's size: a coordinate below this is shown as 0
 
 
 class ProbePanel(Panel):
@@ -20,37 +21,39 @@ class ProbePanel(Panel):
         self.readout = HTML()
         return [
             row(self._checkbox("show_probe", "Probe the limit"), self._checkbox("show_patch", "Control points")),
-            self._tie("face", IntSlider(description="Face")),
-            *(self._tie(name, FloatSlider(description=name, max=1, step=0.01)) for name in "uv"),
+            self._place_slider("face", IntSlider(description="Face")),
+            self._place_slider("u", FloatSlider(description="u", max=1, step=0.01)),
+            self._place_slider("v", FloatSlider(description="v", max=1, step=0.01)),
             self.readout,
         ]
+
+    def _place_slider(self, trait: str, slider: Widget) -> Widget:
+        """Tie a slider that also switches the probe on when it is moved."""
+        self._on_value(trait, slider, lambda _: setattr(self.state, "show_probe", True))
+        return self._tie(trait, slider)
 
     def _refresh(self) -> None:
         self.controls["face"].max = max(self.state.face_count - 1, 0)
         try:
-            self.readout.value = self._numbers() if self.state.show_probe else note("Click the surface to probe it.")
+            self.readout.value = self._describe() if self.state.show_probe else note("Click the surface to probe it.")
         except FAILURES as error:
             self.readout.value = note(str(error))
 
-    def _tie(self, trait: str, control: Widget) -> Widget:
-        """Moving a slider switches the probe on."""
-        if trait in ("face", "u", "v"):
-            self._on_value(trait, control, lambda _: setattr(self.state, "show_probe", True))
-        return super()._tie(trait, control)
-
-    def _numbers(self) -> str:
+    def _describe(self) -> str:
         at, patch = probe(self.state)
         if patch < 0:
             return note("This place is in a hole.")
-        colors = {"du": parts.DU, "dv": parts.DV, "normals": parts.NORMAL, **SECOND_DERIVATIVES}
-        rows = [["point", *_figures(at.points[0])]]
-        for name, color in colors.items():
-            label = f'<span style="color: {color}">■</span> {name.removesuffix("s")}'
-            rows.append([label, *_figures(getattr(at, name)[0])])
+        vectors = [("du", colors.DU, at.du), ("dv", colors.DV, at.dv), ("normal", colors.NORMAL, at.normals)]
+        vectors += [(name, color, getattr(at, name)) for name, color in colors.SECOND_DERIVATIVES.items()]
+        rows = [["point", *_formatted(at.points[0], self.state.size)]]
+        for name, color, vector in vectors:
+            rows.append([f'<span style="color: {color}">■</span> {name}', *_formatted(vector[0])])
         patches = self.state.surface.patches
-        kind = patches.kind[patch]
-        curvatures = f"Mean curvature {at.mean_curvature[0]:.4g}, Gaussian {at.gaussian_curvature[0]:.4g}."
-        return numbers(rows) + note(curvatures) + note(f"Patch {patch}: {kind}, at depth {patches.depth[patch]}.")
+        return (
+            number_table(rows)
+            + note(f"Mean curvature {at.mean_curvature[0]:.4g}, Gaussian {at.gaussian_curvature[0]:.4g}.")
+            + note(f"Patch {patch}: {patches.kind[patch]}, at depth {patches.depth[patch]}.")
+        )
 
 
 class StencilPanel(Panel):
@@ -68,21 +71,25 @@ class StencilPanel(Panel):
     def _refresh(self) -> None:
         self.controls["fine_vertex"].max = len(self.state.refined.points) - 1
         try:
-            self.readout.value = self._weights() if self.state.show_stencil else ""
+            self.readout.value = self._describe() if self.state.show_stencil else ""
         except FAILURES as error:
             self.readout.value = note(str(error))
 
-    def _weights(self) -> str:
+    def _describe(self) -> str:
         vertices, weights = stencil(self.state)
         cells = [f"<b>{vertex}</b>&ensp;{weight:.4f}" for vertex, weight in zip(vertices, weights, strict=True)]
-        table = numbers(cells[start : start + 3] for start in range(0, min(len(cells), _MOST_WEIGHTS), 3))
-        return table + note(
-            f"{len(cells)} weights, which add up to {weights.sum():.4g}. Click the surface for another."
-        )
+        listed = cells[:_MOST_WEIGHTS]
+        rows = [listed[start : start + _WEIGHTS_PER_ROW] for start in range(0, len(listed), _WEIGHTS_PER_ROW)]
+        summary = f"{len(cells)} weights, which add up to {weights.sum():.4g}. Click the surface for another."
+        return number_table(rows) + note(summary)
 
 
-def _figures(vector: Reals) -> list[str]:
-    """Four decimals at ordinary sizes, and otherwise five digits."""
+def _formatted(vector: Reals, model_size: float = np.inf) -> list[str]:
+    """Each coordinate, to four decimals at ordinary sizes and otherwise to five digits.
+
+    For a point, pass `model_size`: a model far out along x still has a y and a z that are more than rounding.
+    """
     largest = np.abs(vector).max()
+    is_rounding = np.abs(vector) < _ROUNDING * min(largest, model_size)
     form = "z.4f" if 0.01 <= largest < 1e4 else "z.5g"
-    return [format(value, form) for value in np.where(np.abs(vector) < 1e-7 * largest, 0.0, vector)]
+    return [format(value, form) for value in np.where(is_rounding, 0.0, vector)]

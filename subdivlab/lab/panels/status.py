@@ -4,10 +4,10 @@ from html import escape
 
 from ipywidgets import HTML, Widget
 
+from subdivlab import Mesh
 from subdivlab.lab.panels.panel import Panel, note
-from subdivlab.lab.picture.cage import non_manifold
-from subdivlab.lab.state.state import State
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.lab.picture.cage import non_manifold_edges
+from subdivlab.lab.state.state import State, refinement_of
 from subdivlab.text import counted
 
 
@@ -24,16 +24,21 @@ class StatusPanel(Panel):
 
     def _refresh(self) -> None:
         state = self.state
-        total, compiling, kernels, transfer = (f"{seconds * 1e3:,.1f}" for seconds in state.timing)
-        refined = f"Level {state.level}: {_counts(state.refined)}."
-        lines = [f"Cage: {_counts(state.cage)}. {refined}" if state.level else f"{_counts(state.refined)}."]
+        if state.level == 0:
+            lines = [f"{_counts(state.refined)}."]
+        else:
+            lines = [f"Cage: {_counts(state.cage)}. Level {state.level}: {_counts(state.refined)}."]
         if not self._brief:
+            total, compiling, kernels, transfer = (f"{seconds * 1e3:,.1f}" for seconds in state.timing)
             lines.append(f"Last update {total} ms: compile {compiling}, kernels {kernels}, transfer {transfer}.")
-        if faulty := state.refinement.keep(non_manifold, lambda: len(non_manifold(state.cage)[0])):
-            lines.append(f"{counted(faulty, 'non-manifold edge')}, marked in red. They are always sharp.")
+        faults = refinement_of(state).cached("non-manifold edge count", lambda: len(non_manifold_edges(state.cage)))
+        if faults:
+            lines.append(f"{counted(faults, 'non-manifold edge')}, marked in red. They are always sharp.")
         message = f'<div class="sl-message" role="alert">{escape(state.message)}</div>' if state.message else ""
-        self.readout.value = message + "".join(map(note, lines))
+        self.readout.value = message + "".join(note(line) for line in lines)
 
 
 def _counts(mesh: Mesh) -> str:
-    return f"{counted(len(mesh.points), 'vertex', 'vertices')}, {counted(mesh.layout.face_count, 'face')}"
+    vertices = counted(len(mesh.points), "vertex", "vertices")
+    faces = counted(mesh.layout.face_count, "face")
+    return f"{vertices}, {faces}"

@@ -2,11 +2,10 @@
 
 from ipywidgets import Dropdown, IntSlider, Widget
 
-from subdivlab.compute.device import Device
-from subdivlab.compute.selection import devices
+from subdivlab import Device, devices
 from subdivlab.lab.panels.panel import Panel
-from subdivlab.lab.state.refinement import MOST_VERTICES, deepest_level
-from subdivlab.lab.state.refining import PRECISIONS
+from subdivlab.lab.state.refinement import deepest_level
+from subdivlab.lab.state.state import PRECISIONS
 from subdivlab.mesh.rules import BOUNDARIES, SCHEMES
 
 
@@ -17,15 +16,15 @@ class LevelPanel(Panel):
         return [self._tie("level", IntSlider(description="Level"))]
 
     def _refresh(self) -> None:
-        self.controls["level"].max = deepest_level(self.state.cage, MOST_VERTICES)
+        self.controls["level"].max = deepest_level(self.state.cage)
 
 
-class SurfacePanel(LevelPanel):
+class SurfacePanel(Panel):
     """Level, scheme, boundary rule, device and precision."""
 
     def _build(self) -> list[Widget]:
         return [
-            *super()._build(),
+            self._tie("level", IntSlider(description="Level")),
             self._tie("scheme", Dropdown(description="Scheme", options=SCHEMES)),
             self._tie("boundary", Dropdown(description="Boundary", options=BOUNDARIES)),
             self._tie("device", Dropdown(description="Device")),
@@ -33,9 +32,17 @@ class SurfacePanel(LevelPanel):
         ]
 
     def _refresh(self) -> None:
-        super()._refresh()
-        if all(device is not self.state.device for _, device in self.controls["device"].options):
-            options: dict[str, Device] = {}
-            for number, device in enumerate(dict.fromkeys([*devices(), self.state.device]), 1):
-                options[f"{device.label} ({number})" if device.label in options else device.label] = device
-            self.controls["device"].options = list(options.items())
+        self.controls["level"].max = deepest_level(self.state.cage)
+        menu = self.controls["device"]
+        if not any(device is self.state.device for _, device in menu.options):
+            menu.options = _device_options(self.state.device)
+
+
+def _device_options(chosen: Device) -> list[tuple[str, Device]]:
+    """The machine's devices and `chosen`, which may be a user's own queue, each with a label of its own."""
+    distinct = dict.fromkeys([*devices(), chosen])
+    options: dict[str, Device] = {}
+    for number, device in enumerate(distinct, start=1):
+        label = f"{device.label} ({number})" if device.label in options else device.label
+        options[label] = device
+    return list(options.items())

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from subdivlab.lab.picture import parts
-from subdivlab.lab.picture.gathering import Gatherer, runs
-from subdivlab.lab.picture.parts import Dots, Lines, Part, Picture
-from subdivlab.lab.state.state import State
+from subdivlab import Mesh
+from subdivlab.lab.picture import colors
+from subdivlab.lab.picture.parts import DotStyle, LineStyle, Part, Picture
+from subdivlab.lab.picture.pieces import Gatherer, piece_slices
+from subdivlab.lab.state.state import State, refinement_of
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.rules import INFINITE
 from subdivlab.mesh.summary import irregular_vertices
 from subdivlab.refine.layout import RefinedLayout
@@ -23,72 +23,83 @@ def add_cage(picture: Picture, state: State, editable: bool) -> None:
     """Marks go on the cage, or on the refined mesh if the cage is hidden. Non-manifold parts are always marked."""
     mesh = state.handles if state.show_cage else state.refined
     styles = _styles(state, editable)
-    shown = state.show_cage, state.show_creases, state.show_irregular
-    kinds, gather = state.refinement.keep(add_cage, lambda: _pieces(mesh, styles), mesh.layout, *shown)
-    for name, position in gather(mesh.points).items():
-        picture.parts[name] = Part(styles[kinds[name]], {"position": position})
+    sources = [mesh.layout, state.show_cage, state.show_creases, state.show_irregular]
+    kind_of_piece, gatherer = refinement_of(state).cached("cage pieces", lambda: _pieces(mesh, styles), sources)
+    for name, position in gatherer.gather(mesh.points).items():
+        picture.parts[name] = Part(styles[kind_of_piece[name]], {"position": position})
 
-    chosen = state.handles.points[list(state.selection)]
-    if len(chosen) == 1:
-        picture.add("selection", Dots(parts.SELECTED, 14, 1), chosen)
-    elif len(chosen) == 2:
-        picture.add("selection", Lines(parts.SELECTED, 5, on_top=True), chosen[None])
-
-
-def non_manifold(mesh: Mesh) -> tuple[Indices, Indices]:
-    """The (edges, 2) and the vertices that are not manifold. Refining makes none, which spares a fine topology."""
-    layout = mesh.layout
-    if isinstance(layout, RefinedLayout) and not layout.cage.surface.non_manifold.any():
-        return _NOTHING, _NOTHING
-    surface = layout.structure.surface
-    return surface.edges[surface.non_manifold_edges], np.flatnonzero(surface.non_manifold)
+    selected = state.handles.points[list(state.selection)]
+    if len(selected) == 1:
+        picture.add("selection", DotStyle(colors.SELECTED, size=14, hidden_opacity=1), selected)
+    elif len(selected) == 2:
+        picture.add("selection", LineStyle(colors.SELECTED, width=5, on_top=True), selected[None])
 
 
-def _styles(state: State, editable: bool) -> dict[str, Lines | Dots]:
-    """The kinds of mark that are switched on."""
+def non_manifold_edges(mesh: Mesh) -> Indices:
+    """The (edges, 2) vertices of the edges that are not manifold."""
+    if _refined_from_manifold(mesh):
+        return _NOTHING
+    surface = mesh.layout.structure.surface
+    return surface.edges[surface.non_manifold_edges]
+
+
+def _refined_from_manifold(mesh: Mesh) -> bool:
+    """Refining keeps a mesh manifold, so the cage's small topology can answer for the large refined one."""
+    return isinstance(mesh.layout, RefinedLayout) and not mesh.layout.cage.surface.non_manifold.any()
+
+
+def _styles(state: State, editable: bool) -> dict[str, LineStyle | DotStyle]:
+    """The style of each kind of mark that is switched on."""
     crowded = state.show_cage and len(state.handles.points) > CROWDED
-    width, size = (1.0, 4.0) if crowded else (1.3, 7.0)
-    styles: dict[str, Lines | Dots] = {}
+    width = 1.0 if crowded else 1.3
+    size = 4.0 if crowded else 7.0
+    styles: dict[str, LineStyle | DotStyle] = {}
     if state.show_cage:
-        styles["cage"] = Lines(parts.CAGE, width)
-        styles["handles"] = Dots(parts.HANDLE, size, 0.22 if editable and not crowded else 0)
+        styles["cage"] = LineStyle(colors.CAGE, width)
+        styles["handles"] = DotStyle(colors.HANDLE, size, hidden_opacity=0.22 if editable and not crowded else 0)
     if state.show_creases:
-        styles["creases"] = Lines(parts.CREASE, width + 1.2)
-        styles["infinite creases"] = Lines(parts.INFINITE_CREASE, width + 1.8)
-        styles["corners"] = Dots(parts.INFINITE_CREASE, size + 4)
+        styles["creases"] = LineStyle(colors.CREASE, width + 1.2)
+        styles["infinite creases"] = LineStyle(colors.INFINITE_CREASE, width + 1.8)
+        styles["corners"] = DotStyle(colors.INFINITE_CREASE, size + 4)
     if state.show_irregular:
-        styles["irregular"] = Dots(parts.IRREGULAR, size + 3)
-    return styles | {"non-manifold edges": Lines(parts.FAULT, 4), "non-manifold vertices": Dots(parts.FAULT, 12, 0.3)}
+        styles["extraordinary"] = DotStyle(colors.EXTRAORDINARY, size + 3)
+    styles["non-manifold edges"] = LineStyle(colors.NON_MANIFOLD, width=4)
+    styles["non-manifold vertices"] = DotStyle(colors.NON_MANIFOLD, size=12, hidden_opacity=0.3)
+    return styles
 
 
-def _pieces(mesh: Mesh, wanted: Iterable[str]) -> tuple[dict[str, str], Gatherer]:
-    """The kind of each piece, and its vertices. The pieces of "cage" are named "cage", "cage 1" and so on."""
-    kinds, rows = {}, {}
-    for kind in wanted:
+def _pieces(mesh: Mesh, kinds: Iterable[str]) -> tuple[dict[str, str], Gatherer]:
+    """The kind of each piece, and a gatherer of its vertices. The pieces of "cage" are "cage", "cage 1" and so on."""
+    kind_of_piece = {}
+    vertices_of_piece = {}
+    for kind in kinds:
         marked = _marked(mesh, kind)
-        for number, run in enumerate(runs(len(marked))):
-            name = f"{kind} {number}" if number else kind
-            kinds[name], rows[name] = kind, marked[run]
-    return kinds, Gatherer(rows)
+        for number, rows in enumerate(piece_slices(len(marked))):
+            name = kind if number == 0 else f"{kind} {number}"
+            kind_of_piece[name] = kind
+            vertices_of_piece[name] = marked[rows]
+    return kind_of_piece, Gatherer(vertices_of_piece)
 
 
 def _marked(mesh: Mesh, kind: str) -> Indices:
-    """The vertices, or the (edges, 2), of one kind."""
+    """The vertices, or the (edges, 2), that get one kind of mark."""
     layout = mesh.layout
     match kind:
         case "cage":
             return mesh.edges
         case "handles":
             return np.arange(len(mesh.points))
-        case "creases" | "infinite creases" if layout.tagged:
-            tags = layout.structure.edge_tags
-            return layout.structure.surface.edges[(tags > 0) & ((tags < INFINITE) == (kind == "creases"))]
+        case "creases" if layout.tagged:
+            sharpness = layout.structure.edge_tags
+            return layout.structure.surface.edges[(sharpness > 0) & (sharpness < INFINITE)]
+        case "infinite creases" if layout.tagged:
+            return layout.structure.surface.edges[layout.structure.edge_tags >= INFINITE]
         case "corners" if layout.tagged:
             return np.flatnonzero(layout.structure.vertex_tags)
-        case "irregular":
+        case "extraordinary":
             return np.flatnonzero(irregular_vertices(layout.structure))
         case "non-manifold edges":
-            return non_manifold(mesh)[0]
-        case "non-manifold vertices":
-            return non_manifold(mesh)[1]
+            return non_manifold_edges(mesh)
+        case "non-manifold vertices" if not _refined_from_manifold(mesh):
+            return np.flatnonzero(layout.structure.surface.non_manifold)
     return _NOTHING

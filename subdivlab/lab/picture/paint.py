@@ -2,131 +2,173 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from subdivlab.lab.picture.parts import DEPTH_COLORMAP, Scale, Skin
-from subdivlab.lab.state.bounds import longest_side
+from subdivlab import FaceVarying, Mesh, PerFace
+from subdivlab.lab.geometry import longest_side
+from subdivlab.lab.picture.colors import PATCH_DEPTH_COLORMAP
+from subdivlab.lab.picture.parts import ColorBar, SurfaceStyle
+from subdivlab.lab.picture.samples import corner_samples, face_samples
 from subdivlab.lab.state.refinement import Refinement
-from subdivlab.lab.state.samples import corner_samples, face_samples
-from subdivlab.lab.state.state import COLORINGS, QUANTITIES
+from subdivlab.lab.state.state import QUANTITIES
 from subdivlab.mesh.arrays import Indices, Reals, one_of
-from subdivlab.mesh.attributes import FaceVarying, PerFace, values_of
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.attributes import values_of
+
+_OUTLIER_PERCENT = 2  # of a quantity's values, left out at each end of its colour bar
+_FLAT = 1e-3  # a curvature below this, on a model of size 1, counts as none
+_CONSTANT = 1e-5  # values that differ by less than this share of themselves differ only by rounding
+_COLOR_SLACK = 1e-6  # how far rounding may take a colour outside 0 to 1
+_CURVATURE_INSET = 0.1  # of a refined face
+_FACES_PER_CHECKER = 4  # Ptex faces along one side of the checker texture
 
 
 class Paint(NamedTuple):
-    """The array `name` has a row of `values` for each vertex, or with `rows`, row `rows[h]` at corner h."""
+    """How a surface is coloured."""
 
-    skin: Skin
-    name: str | None = None
+    style: SurfaceStyle
+    array_name: str | None = None  # "color" or "uv": which of a part's arrays `values` fills
     values: NDArray[Any] | None = None
-    rows: Indices | None = None
-    scale: Scale | None = None
+    rows: Indices | None = None  # the row of `values` at each face corner. With None, there is a row for each vertex
+    color_bar: ColorBar | None = None
 
 
 def paint(refinement: Refinement, coloring: str) -> Paint:
-    """See `State.colorings`."""
-    if coloring in ("plain", "zebra"):
-        return Paint(Skin("clay" if coloring == "plain" else coloring))
+    """The paint for one of `State.colorings`."""
+    if coloring == "plain":
+        return Paint(SurfaceStyle("clay"))
+    if coloring == "zebra":
+        return Paint(SurfaceStyle("zebra"))
     if coloring == "checker":
-        return refinement.keep((paint, coloring), lambda: _checker(refinement))
-    if coloring not in COLORINGS:
-        return refinement.keep((paint, coloring), lambda: _attribute(refinement, coloring))
+        return refinement.cached("checker paint", lambda: _checker_paint(refinement))
     if coloring == "patch depth":
         edits = refinement.settings.cage.edits
-        return refinement.keep((paint, coloring), lambda: _patch_depth(refinement), edits)
-    return refinement.keep(_quantity, lambda: _quantity(refinement, coloring), refinement.mesh, coloring)
+        return refinement.cached("patch depth paint", lambda: _patch_depth_paint(refinement), [edits])
+    if coloring in QUANTITIES:
+        sources = [refinement.mesh, coloring]
+        return refinement.cached("quantity paint", lambda: _quantity_paint(refinement, coloring), sources)
+    return refinement.cached(f"paint of attribute {coloring}", lambda: _attribute_paint(refinement, coloring))
 
 
 def quantity_of(at: Any, name: str) -> Reals:
     """One of `QUANTITIES`, from an evaluation of the limit surface."""
     one_of(name, QUANTITIES, "A quantity")
-    values = getattr(at, name.strip("|").replace(" ", "_"))
-    return np.linalg.norm(values, axis=1) if name.startswith("|") else values
+    if name == "|du|":
+        return np.linalg.norm(at.du, axis=1)
+    if name == "|dv|":
+        return np.linalg.norm(at.dv, axis=1)
+    return at.mean_curvature if name == "mean curvature" else at.gaussian_curvature
 
 
-def scale_of(name: str, values: Reals, mesh: Mesh, centred: bool = True) -> Scale:
-    """A range for a quantity that leaves out its extremes, which at irregular vertices have no bound.
+def quantity_color_bar(name: str, values: Reals, mesh: Mesh, centred: bool = True) -> ColorBar:
+    """A range for a quantity that leaves out its extremes, which at extraordinary vertices have no bound.
 
     Curvature has 0 in the middle, unless it has only one sign and need not be `centred`.
     """
-    scale = _scale(name, values, 2)
+    bar = _color_bar(name, values, _OUTLIER_PERCENT)
     if not name.endswith("curvature"):
-        return scale
-    flat = 1e-3 / (longest_side(mesh.points) or 1) ** (1 if name.startswith("mean") else 2)
-    sizes = np.abs(values[np.abs(values) > flat])
-    if not centred and (scale.low > flat or scale.high < -flat):
-        return scale
-    reach = float(min(1.6 * np.percentile(sizes, 95), 3 * np.median(sizes))) if len(sizes) else 1.0
-    return Scale(name, "coolwarm", -reach, reach)
+        return bar
+    size = longest_side(mesh.points) or 1
+    flat = _FLAT / size if name == "mean curvature" else _FLAT / size**2
+    has_one_sign = bar.low > flat or bar.high < -flat
+    if has_one_sign and not centred:
+        return bar
+    magnitudes = np.abs(values[np.abs(values) > flat])
+    if len(magnitudes) == 0:
+        return ColorBar(name, "coolwarm", -1.0, 1.0)
+    # Reach well past most values, but not so far that a few tight bends leave the typical ones pale.
+    reach = float(min(1.6 * np.percentile(magnitudes, 95), 3 * np.median(magnitudes)))
+    return ColorBar(name, "coolwarm", -reach, reach)
 
 
-def _quantity(refinement: Refinement, name: str) -> Paint:
+def _quantity_paint(refinement: Refinement, name: str) -> Paint:
     face, uv, rows = corner_samples(refinement)
-    curved = name.endswith("curvature")
-    if curved:  # curvature has no value at an irregular vertex, so it is taken a little way into each face
-        uv = uv + 0.1 / 2**refinement.settings.level * (1 / 3 - uv)
-    values = quantity_of(refinement.limit.evaluate(face, uv, derivatives=2 if curved else 1), name)
-    return _mapped(values, rows, refinement.keep((Scale, name), lambda: scale_of(name, values, refinement.mesh)))
+    derivatives = 1
+    if name.endswith("curvature"):
+        # Curvature has no value at an extraordinary vertex. So samples move a little toward (1/3, 1/3),
+        # which is inside both a quad and a triangle.
+        uv = uv + _CURVATURE_INSET / 2**refinement.settings.level * (1 / 3 - uv)
+        derivatives = 2
+    values = quantity_of(refinement.limit.evaluate(face, uv, derivatives=derivatives), name)
+    bar = refinement.cached(f"colour bar of {name}", lambda: quantity_color_bar(name, values, refinement.mesh))
+    return _colormap_paint(values, rows, bar)
 
 
-def _checker(refinement: Refinement) -> Paint:
-    """Over the attribute "uv", or else over each face's own parameters."""
+def _checker_paint(refinement: Refinement) -> Paint:
+    """A checker over the attribute "uv", or else over each Ptex face's own parameters."""
+    style = SurfaceStyle("white", "checker")
     if "uv" in refinement.mesh.attributes:
-        values, rows = _rows_of(refinement, "uv")
-        if values.shape[1] >= 2 and values.dtype.kind == "f":
-            return Paint(Skin("white", "checker"), "uv", values[:, :2].astype(np.float32), rows)
+        values, rows = _values_and_rows(refinement.mesh, "uv")
+        if values.shape[1] >= 2 and np.issubdtype(values.dtype, np.floating):
+            return Paint(style, "uv", values[:, :2].astype(np.float32), rows)
     _, uv, rows = corner_samples(refinement)
-    return Paint(Skin("white", "checker"), "uv", (uv / 4).astype(np.float32), rows)
+    return Paint(style, "uv", (uv / _FACES_PER_CHECKER).astype(np.float32), rows)
 
 
-def _patch_depth(refinement: Refinement) -> Paint:
-    surface, (face, uv) = refinement.limit, face_samples(refinement)
-    patches = surface.find(face, uv.mean(axis=1))
+def _patch_depth_paint(refinement: Refinement) -> Paint:
+    """Each refined face has the depth of the patch at its middle."""
+    surface = refinement.limit
+    face, corner_uv = face_samples(refinement)
+    patches = surface.find(face, corner_uv.mean(axis=1))
     depth = np.where(patches < 0, 0, surface.patches.depth[patches])
     deepest = int(depth.max(initial=1))
-    return _mapped(np.arange(deepest + 1), depth.repeat(uv.shape[1]), Scale("patch depth", DEPTH_COLORMAP, 0, deepest))
+    depth_of_corner = depth.repeat(corner_uv.shape[1])
+    bar = ColorBar("patch depth", PATCH_DEPTH_COLORMAP, 0, deepest)
+    return _colormap_paint(np.arange(deepest + 1), depth_of_corner, bar)
 
 
-def _attribute(refinement: Refinement, name: str) -> Paint:
+def _attribute_paint(refinement: Refinement, name: str) -> Paint:
     """Three or four numbers from 0 to 1, or bytes, are a colour. Anything else goes through a colormap."""
-    values, rows = _rows_of(refinement, name)
-    if values.dtype.kind not in "biuf":
-        values = np.unique(values, axis=0, return_inverse=True)[1].reshape(-1, 1)
-    values, given = values.astype(float, copy=False), values_of(refinement.settings.cage.attributes[name])
+    values, rows = _values_and_rows(refinement.mesh, name)
+    is_numeric = values.dtype.kind in "biuf"
+    if not is_numeric:  # labels, such as names, are numbered in sorted order
+        _, ranks = np.unique(values, axis=0, return_inverse=True)
+        values = ranks.reshape(-1, 1)
+    values = values.astype(float, copy=False)
+
     if values.shape[1] in (3, 4):
-        colors = values[:, :3] / (255 if given.dtype == np.uint8 else 1)
-        if name == "color" or (colors.min(initial=0) >= -1e-6 and colors.max(initial=0) <= 1 + 1e-6):
-            in_bytes = (np.nan_to_num(colors).clip(0, 1) * 255).round().astype(np.uint8)
-            return Paint(Skin("white"), "color", in_bytes, rows)
-    numbers, title = (values[:, 0], name) if values.shape[1] == 1 else (np.linalg.norm(values, axis=1), f"|{name}|")
-    return _mapped(numbers, rows, _scale(title, numbers, 0))
+        given_as_bytes = values_of(refinement.settings.cage.attributes[name]).dtype == np.uint8
+        rgb = values[:, :3] / 255 if given_as_bytes else values[:, :3]
+        if name == "color" or (rgb.min(initial=0) >= -_COLOR_SLACK and rgb.max(initial=0) <= 1 + _COLOR_SLACK):
+            in_bytes = (np.nan_to_num(rgb).clip(0, 1) * 255).round().astype(np.uint8)
+            return Paint(SurfaceStyle("white"), "color", in_bytes, rows)
+
+    if values.shape[1] == 1:
+        return _colormap_paint(values[:, 0], rows, _color_bar(name, values[:, 0]))
+    lengths = np.linalg.norm(values, axis=1)
+    return _colormap_paint(lengths, rows, _color_bar(f"|{name}|", lengths))
 
 
-def _rows_of(refinement: Refinement, name: str) -> tuple[NDArray[Any], Indices | None]:
-    mesh = refinement.mesh
+def _values_and_rows(mesh: Mesh, name: str) -> tuple[NDArray[Any], Indices | None]:
+    """An attribute as `values` and `rows` of a `Paint`."""
     attribute = mesh.attributes[name]
     values = values_of(attribute)
-    values = values.reshape(len(values), int(np.prod(values.shape[1:])))
-    if isinstance(attribute, PerFace):
-        _, first = np.unique(mesh.parents, return_index=True)
-        ranks = np.searchsorted(mesh.parents[first], mesh.parents)
-        return values[first], ranks.repeat(mesh.polygons.sizes)
-    return values, attribute.indices if isinstance(attribute, FaceVarying) else None
+    values = values.reshape(len(values), math.prod(values.shape[1:]))
+    if isinstance(attribute, PerFace):  # the children of one cage face share a row, and so can share drawn vertices
+        parents, first_child = np.unique(mesh.parents, return_index=True)
+        row_of_face = np.searchsorted(parents, mesh.parents)
+        return values[first_child], row_of_face.repeat(mesh.polygons.sizes)
+    if isinstance(attribute, FaceVarying):
+        return values, attribute.indices
+    return values, None
 
 
-def _scale(title: str, values: Reals, outliers: float) -> Scale:
+def _color_bar(title: str, values: Reals, outlier_percent: float = 0) -> ColorBar:
     """A range that leaves out so many percent of the values at each end."""
     finite = values[np.isfinite(values)]
-    low, high = np.percentile(finite, [outliers, 100 - outliers]).tolist() if len(finite) else (0, 0)
-    margin = 0 if high - low > 1e-5 * abs(high) else abs(high) / 10 or 1  # so that rounding makes no pattern
-    return Scale(title, "viridis", low - margin, high + margin)
+    low, high = np.percentile(finite, [outlier_percent, 100 - outlier_percent]).tolist() if len(finite) else (0, 0)
+    if high - low > _CONSTANT * abs(high):
+        return ColorBar(title, "viridis", low, high)
+    margin = abs(high) / 10 or 1  # a wide bar round a constant, so that rounding makes no pattern
+    return ColorBar(title, "viridis", low - margin, high + margin)
 
 
-def _mapped(values: NDArray[Any], rows: Indices | None, scale: Scale) -> Paint:
+def _colormap_paint(values: NDArray[Any], rows: Indices | None, bar: ColorBar) -> Paint:
+    """The colormap is a texture, and each value becomes a place along its u."""
+    fractions = (values - bar.low) / (bar.high - bar.low)
     uv = np.full((len(values), 2), 0.5, np.float32)
-    uv[:, 0] = np.nan_to_num((values - scale.low) / (scale.high - scale.low), nan=0.5).clip(0, 1)
-    return Paint(Skin("white", scale.colormap), "uv", uv, rows, scale)
+    uv[:, 0] = np.nan_to_num(fractions, nan=0.5).clip(0, 1)
+    return Paint(SurfaceStyle("white", bar.colormap), "uv", uv, rows, bar)

@@ -1,4 +1,4 @@
-"""What a picture is made of."""
+"""What a picture is made of: named parts, each with a style and some arrays. Widths and sizes are in pixels."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,51 +8,60 @@ from numpy.typing import NDArray
 
 from subdivlab.mesh.arrays import Reals
 
-# Middle tones, which show on both white and black.
-CAGE, HANDLE, SELECTED, HOVERED = "#c9822b", "#fbab1f", "#22c55e", "#86efac"
-CREASE, INFINITE_CREASE, IRREGULAR, FAULT = "#f0569f", "#d61f69", "#a855f7", "#ff2a1a"
-DU, DV, NORMAL, PATCH, WIRE = "#ef4444", "#16a34a", "#3b82f6", "#06b6d4", "#1e293b"
-DEPTH_COLORMAP = "YlGnBu"
-
 
 @dataclass(frozen=True)
-class Skin:
-    """Triangles: "position", "normal" and "index"; then "color" or "uv" if painted, and "wire" for edges."""
+class SurfaceStyle:
+    """Triangles. The arrays are "position", "normal" and "index"; "color" or "uv" if painted; and "wire" for edges."""
 
-    light: str  # see `shading.light`
+    matcap: str  # see `shading.matcap`
     texture: str | None = None  # see `shading.texture`
 
 
 @dataclass(frozen=True)
-class Lines:
-    """Segments: a "position" of shape (n, 2, 3). The width is in pixels."""
+class LineStyle:
+    """Segments. The array "position" has shape (n, 2, 3)."""
 
     color: str
     width: float
-    on_top: bool = False
+    on_top: bool = False  # whether they show through the surface
 
 
 @dataclass(frozen=True)
-class Dots:
-    """Discs: a "position" of shape (n, 3). The size is in pixels. Those behind the surface show as `hidden_opacity`."""
+class DotStyle:
+    """Discs. The array "position" has shape (n, 3)."""
 
     color: str
     size: float
-    hidden_opacity: float = 0.0
+    hidden_opacity: float = 0.0  # of those behind the surface
+
+    @property
+    def on_top(self) -> bool:
+        """Whether they show through the surface at full strength."""
+        return self.hidden_opacity == 1
+
+
+Style = SurfaceStyle | LineStyle | DotStyle
 
 
 class Part(NamedTuple):
-    style: Skin | Lines | Dots
+    """Triangles, segments or discs that are all drawn alike."""
+
+    style: Style
     arrays: dict[str, NDArray[Any]]
 
 
-class Scale(NamedTuple):
-    """What a colour bar says. A range of whole numbers has ints at its ends."""
+class ColorBar(NamedTuple):
+    """Which values a matplotlib colormap stands for."""
 
     title: str
     colormap: str
     low: float
     high: float
+
+    @property
+    def whole_numbers(self) -> bool:
+        """Whether the values are counts. Such a bar is made with ints at its ends."""
+        return isinstance(self.high, int)
 
 
 @dataclass
@@ -60,10 +69,11 @@ class Picture:
     """Named parts, in the model's own coordinates."""
 
     parts: dict[str, Part] = field(default_factory=dict)
-    scale: Scale | None = None
+    color_bar: ColorBar | None = None
 
-    def add(self, name: str, style: Lines | Dots, position: Reals) -> None:
+    def add(self, name: str, style: LineStyle | DotStyle, position: Reals) -> None:
         """Add lines or dots, less any that are not finite, as in a hole."""
-        finite = np.isfinite(position).all(axis=tuple(range(1, position.ndim)))
+        all_but_first = tuple(range(1, position.ndim))
+        finite = np.isfinite(position).all(axis=all_but_first)
         if finite.any():
             self.parts[name] = Part(style, {"position": position[finite]})

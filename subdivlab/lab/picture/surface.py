@@ -1,4 +1,8 @@
-"""The refined mesh, in pieces."""
+"""The refined mesh as indexed triangles, in pieces.
+
+WebGL has one index for all attributes. So a vertex of the mesh becomes several *drawn vertices* where the face corners
+round it differ in their normal, as at a crease, or in their paint, as at a UV seam.
+"""
 
 from __future__ import annotations
 
@@ -6,102 +10,127 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subdivlab.lab.picture.gathering import Gatherer, runs
 from subdivlab.lab.picture.paint import paint
 from subdivlab.lab.picture.parts import Part, Picture
+from subdivlab.lab.picture.pieces import Gatherer, piece_slices
 from subdivlab.lab.state.refinement import Refinement
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.triangles import triangle_corners
 
+_QUAD_AS_TRIANGLES = [0, 1, 2, 0, 2, 3]
+
 
 class Piece(NamedTuple):
-    """A run of faces. Those of its corners that agree in their normal and their paint are drawn as one point."""
+    """Some consecutive faces of the mesh, with drawn vertices of their own."""
 
-    corners: slice
-    leaders: Indices  # a corner for each point
-    points: Indices  # the point of each corner
-    triangles: Indices  # flat, in points
+    corners: slice  # its share of the mesh's face corners
+    representatives: Indices  # for each drawn vertex, one of the mesh's corners that it stands for
+    drawn_vertex: Indices  # for each of its corners
+    triangles: Indices  # three drawn vertices for each triangle, in one flat array
 
 
-class Cut:
-    """A refinement's pieces by name, for paint whose `rows` are as in `Paint`."""
+class SurfacePieces:
+    """A refinement's pieces by name, and a gatherer for each of their arrays. `paint_rows` is `Paint.rows`."""
 
-    def __init__(self, refinement: Refinement, rows: Indices | None) -> None:
-        polygons, fans = refinement.mesh.polygons, refinement.fans.indices
-        triangles, labels = triangles_of(refinement), fans if rows is None else _paired(fans, rows)
-        leader = np.empty(len(labels), np.int32)
+    def __init__(self, refinement: Refinement, paint_rows: Indices | None) -> None:
+        polygons = refinement.mesh.polygons
+        fans = refinement.fans.indices
+        triangles = triangles_of(refinement)
+        labels = fans if paint_rows is None else _pair_labels(fans, paint_rows)  # equal where corners are drawn as one
+        scratch = np.empty(len(labels), np.int32)
+
         self.pieces: dict[str, Piece] = {}
-        for number, faces in enumerate(runs(len(polygons))):
+        for number, faces in enumerate(piece_slices(len(polygons))):
             start, stop = polygons.starts[[faces.start, faces.stop]].tolist()
-            leaders, points = _distinct(labels[start:stop], leader)
-            own = triangles[start - 2 * faces.start : stop - 2 * faces.stop].ravel() - start
-            self.pieces[f"surface {number}"] = Piece(slice(start, stop), leaders + start, points, points.take(own))
-        self.positions, self.normals, self.paint = (
-            Gatherer({name: table.take(piece.leaders) for name, piece in self.pieces.items()})
-            for table in (polygons.corners, fans, polygons.corners if rows is None else rows)
-        )
+            representatives, drawn_vertex = _unique(labels[start:stop], scratch)
+            # A face with n corners makes n - 2 triangles, so corners minus twice the faces counts triangles.
+            own_triangles = triangles[start - 2 * faces.start : stop - 2 * faces.stop]
+            index = drawn_vertex.take(own_triangles.ravel() - start)
+            self.pieces[f"surface {number}"] = Piece(slice(start, stop), representatives + start, drawn_vertex, index)
+
+        self.positions = self._gatherer(polygons.corners)
+        self.normals = self._gatherer(fans)
+        self.paint = self._gatherer(polygons.corners if paint_rows is None else paint_rows)
+
+    def _gatherer(self, row_of_corner: Indices) -> Gatherer:
+        return Gatherer({name: row_of_corner.take(piece.representatives) for name, piece in self.pieces.items()})
 
 
 def add_surface(picture: Picture, refinement: Refinement, coloring: str, wireframe: bool) -> None:
     """Add the parts "surface 0", "surface 1" and so on."""
-    if not refinement.mesh.layout.face_count:
+    if refinement.mesh.layout.face_count == 0:
         return
-    skin, name, values, rows, picture.scale = paint(refinement, coloring)
-    cut = refinement.keep((Cut, rows is None), lambda: Cut(refinement, rows), rows)
-    arrays = {"position": cut.positions(refinement.mesh.points), "normal": cut.normals(refinement.normals)}
-    if name and values is not None:
-        arrays[name] = cut.paint(values)
+    painted = paint(refinement, coloring)
+    picture.color_bar = painted.color_bar
+    cache_name = "pieces painted by vertex" if painted.rows is None else "pieces painted by corner"
+    surface = refinement.cached(cache_name, lambda: SurfacePieces(refinement, painted.rows), [painted.rows])
+
+    by_piece = {
+        "position": surface.positions.gather(refinement.mesh.points),
+        "normal": surface.normals.gather(refinement.normals),
+    }
+    if painted.array_name and painted.values is not None:
+        by_piece[painted.array_name] = surface.paint.gather(painted.values)
     if wireframe:
-        arrays["wire"] = refinement.keep(_wires, lambda: _wires(refinement, cut), cut)
-    for title, piece in cut.pieces.items():
-        picture.parts[title] = Part(
-            skin, {key: each[title] for key, each in arrays.items()} | {"index": piece.triangles}
-        )
+        by_piece["wire"] = refinement.cached("wires", lambda: _wires(refinement, surface), [surface])
+    for name, piece in surface.pieces.items():
+        arrays = {array_name: pieces[name] for array_name, pieces in by_piece.items()}
+        arrays["index"] = piece.triangles
+        picture.parts[name] = Part(painted.style, arrays)
 
 
 def triangles_of(refinement: Refinement) -> Indices:
-    """The refined mesh's triangles, as positions among its corners."""
+    """(triangles, 3): the refined mesh's triangles, as positions in its list of face corners."""
     mesh = refinement.mesh
 
-    def cut() -> Indices:
+    def triangulate() -> Indices:
         if mesh.polygons.size != 4 or refinement.faceted:
             return triangle_corners(mesh.points, mesh.polygons)
+        # Refined quads are small and nearly flat, so the same diagonal does for all, wherever their points move to.
         quads = np.arange(len(mesh.polygons.corners), dtype=np.int32).reshape(-1, 4)
-        return quads.take([0, 1, 2, 0, 2, 3], axis=1).reshape(-1, 3)  # one diagonal for all, wherever points move to
+        return quads.take(_QUAD_AS_TRIANGLES, axis=1).reshape(-1, 3)
 
-    return refinement.keep(triangles_of, cut)
+    return refinement.cached("triangles", triangulate)
 
 
-def _paired(fans: Indices, rows: Indices) -> Indices:
-    """A label for each corner, below their count, that tells both its fan and its row."""
-    leader = np.empty(len(fans), np.intp)
-    leader[fans] = np.arange(len(fans))
-    labels = leader.take(fans)
-    seams = np.flatnonzero(rows.take(labels) != rows)  # only these need sorting
-    _, first, inverse = np.unique(fans[seams].astype(np.int64) << 32 | rows[seams], True, True)
-    labels[seams] = seams[first][inverse]
+def _pair_labels(fans: Indices, rows: Indices) -> Indices:
+    """Label each corner with the number of one corner that has the same fan and the same row."""
+    corner_of_fan = np.empty(len(fans), np.intp)
+    corner_of_fan[fans] = np.arange(len(fans))
+    labels = corner_of_fan.take(fans)
+    # That is right wherever a whole fan has one row. Only the other corners, which lie on seams, need sorting.
+    on_seams = np.flatnonzero(rows.take(labels) != rows)
+    pairs = (fans[on_seams].astype(np.int64) << 32) | rows[on_seams]
+    _, first, inverse = np.unique(pairs, return_index=True, return_inverse=True)
+    labels[on_seams] = on_seams[first][inverse]
     return labels
 
 
-def _distinct(labels: Indices, room: Indices) -> tuple[Indices, Indices]:
-    """One place for each distinct label, and each label's rank among those. `room` has a cell for every label."""
-    places, labels = np.arange(len(labels), dtype=np.int32), labels.astype(np.intp, copy=False)
-    room[labels] = places
-    leaders = np.flatnonzero(room.take(labels) == places)
-    room[labels.take(leaders)] = places[: len(leaders)]
-    return leaders, room.take(labels).view(np.uint32)
+def _unique(labels: Indices, scratch: Indices) -> tuple[Indices, Indices]:
+    """Like the index and the inverse of `np.unique`, but with no sort. `scratch` has an int32 for every label."""
+    labels = labels.astype(np.intp, copy=False)
+    places = np.arange(len(labels), dtype=np.int32)
+    scratch[labels] = places  # of the places that share a label, one wins
+    winners = np.flatnonzero(scratch.take(labels) == places)
+    scratch[labels.take(winners)] = places[: len(winners)]  # number the winners from 0
+    return winners, scratch.take(labels).view(np.uint32)
 
 
-def _wires(refinement: Refinement, cut: Cut) -> dict[str, Indices]:
-    """Each piece's share of the edges, as flat pairs of its points. One half-edge draws each edge."""
+def _wires(refinement: Refinement, surface: SurfacePieces) -> dict[str, Indices]:
+    """Each piece's share of the edges, as flat pairs of its drawn vertices."""
     layout = refinement.mesh.layout
-    topology, listed = layout.structure.surface, layout.listed
-    edges = (topology.sides if listed is None else topology.sides[topology.polygons.corners_of(listed)]) >> 1
-    draws = np.zeros(len(edges), bool)
-    draws[_distinct(edges, np.empty(topology.edge_count, np.int32))[0]] = True
+    topology = layout.structure.surface
+    sides = topology.sides  # for each corner: twice the edge that leaves it, plus its direction
+    if layout.listed is not None:
+        sides = sides[topology.polygons.corners_of(layout.listed)]
+    edge_of_corner = sides >> 1
+    one_corner_per_edge, _ = _unique(edge_of_corner, np.empty(topology.edge_count, np.int32))
+    draws_its_edge = np.zeros(len(edge_of_corner), bool)
+    draws_its_edge[one_corner_per_edge] = True
+
     wires = {}
-    for name, (corners, _, points, _) in cut.pieces.items():
-        tails = np.flatnonzero(draws[corners])
-        heads = layout.polygons.next[corners].take(tails) - corners.start
-        wires[name] = np.stack([points.take(tails), points.take(heads)], axis=1).ravel()
+    for name, piece in surface.pieces.items():
+        tails = np.flatnonzero(draws_its_edge[piece.corners])
+        heads = layout.polygons.next[piece.corners].take(tails) - piece.corners.start
+        wires[name] = np.stack([piece.drawn_vertex.take(tails), piece.drawn_vertex.take(heads)], axis=1).ravel()
     return wires

@@ -12,45 +12,61 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from subdivlab.lab.picture.shading import unit
-from subdivlab.lab.state.bounds import bounds
+from subdivlab.lab.geometry import bounds, unit
 from subdivlab.mesh.arrays import Reals, one_of
 
 FIELD_OF_VIEW = 28.0  # degrees, from bottom to top
+
+_HALF_HEIGHT = np.tan(np.radians(FIELD_OF_VIEW / 2))  # of the view, at a depth of 1
 _FILLED = 0.88  # the share of a picture that a model reaches across
-_TURNS = {"x": [[0, 1, 0], [0, 0, 1], [1, 0, 0]], "y": np.eye(3), "z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]]}
+_LEAST_DISTANCE = 1.5  # from the eye to the stage's origin, which keeps the eye outside the model
+_LEAST_DEPTH = 1e-6  # to which points behind the eye are moved
+_ABOUT_AS_WIDE = 0.15  # of the wider side
+
+# For each axis of a model, the rotation that takes it to the stage's y.
+_UPRIGHT = {
+    "x": [[0, 1, 0], [0, 0, 1], [1, 0, 0]],
+    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+}
 
 
-def up_of(points: Reals) -> str:
-    """A guess: a model about as wide in x as in y stands on z, as a cone or a sheet does, and any other on y."""
-    x, y, _ = np.ptp(bounds(points), axis=0)
-    return "z" if abs(x - y) <= 0.15 * max(x, y) else "y"
+def guess_up(points: Reals) -> str:
+    """A model about as wide in x as in y stands on z, as a cone or a sheet does, and any other on y."""
+    low, high = bounds(points)
+    x, y, _ = high - low
+    return "z" if abs(x - y) <= _ABOUT_AS_WIDE * max(x, y) else "y"
 
 
-class Stage(NamedTuple):
+class StageTransform(NamedTuple):
+    """A model's point is at `(point - centre) @ turn / radius` on the stage."""
+
     centre: Reals
     radius: float
-    turn: Reals  # acts on rows, and takes axes to axes
+    turn: Reals  # a rotation that takes axes to axes, so each row has one entry, which is 1 or -1
 
     def place(self, points: Reals, dtype: DTypeLike = np.float64) -> Reals:
         """From the model's coordinates to the stage's. They are rounded to `dtype` only once they are there."""
-        return self.turned(points, dtype, self.centre, 1 / self.radius)
+        result = np.empty(points.shape, dtype)
+        for source, target, sign in self._axis_pairs():
+            centred = np.subtract(points[..., source], self.centre[source], dtype=float)
+            np.multiply(centred, sign * (1 / self.radius), out=result[..., target])
+        return result
 
-    def turned(self, vectors: Reals, dtype: DTypeLike, origin: Reals | None = None, scale: float = 1) -> Reals:
-        """`(vectors - origin) @ turn * scale`. An axis at a time is several times as fast as the product."""
+    def turned(self, vectors: Reals, dtype: DTypeLike) -> Reals:
+        """Directions, such as normals, from the model's axes to the stage's."""
         result = np.empty(vectors.shape, dtype)
-        for source, target in np.argwhere(self.turn).tolist():
-            axis = (
-                vectors[..., source]
-                if origin is None
-                else np.subtract(vectors[..., source], origin[source], dtype=float)
-            )
-            np.multiply(axis, self.turn[source, target] * scale, result[..., target])
+        for source, target, sign in self._axis_pairs():
+            np.multiply(vectors[..., source], sign, out=result[..., target])
         return result
 
     def model(self, points: Reals) -> Reals:
         """From the stage's coordinates to the model's."""
         return points @ self.turn.T * self.radius + self.centre
+
+    def _axis_pairs(self) -> list[tuple[int, int, float]]:
+        """Each model axis, its stage axis and its sign. An axis at a time is several times as fast as `@ turn`."""
+        return [(source, target, self.turn[source, target]) for source, target in np.argwhere(self.turn).tolist()]
 
 
 class Eye(NamedTuple):
@@ -64,36 +80,49 @@ class Eye(NamedTuple):
         """Rows: right, up, and back toward the eye."""
         back = unit(self.position - self.target)
         right = unit(np.cross([0, 1, 0], back))
-        right = right if right.any() else np.array([1.0, 0, 0])
+        if not right.any():  # looking straight up or down
+            right = np.array([1.0, 0, 0])
         return np.stack([right, np.cross(back, right), back])
 
     @property
     def quaternion(self) -> Reals:
         """(x, y, z, w) of the rotation to `axes`: a tilt about x, and then a turn about y."""
         right, up, back = self.axes
-        halves = np.arctan2([-right[2], -back[1]], [right[0], up[1]]) / 2
-        (sin_turn, sin_tilt), (cos_turn, cos_tilt) = np.sin(halves), np.cos(halves)
+        half_turn = np.arctan2(-right[2], right[0]) / 2
+        half_tilt = np.arctan2(-back[1], up[1]) / 2
+        sin_turn, cos_turn = np.sin(half_turn), np.cos(half_turn)
+        sin_tilt, cos_tilt = np.sin(half_tilt), np.cos(half_tilt)
         return np.array([cos_turn * sin_tilt, sin_turn * cos_tilt, -sin_turn * sin_tilt, cos_turn * cos_tilt])
 
     def project(self, points: Reals) -> Reals:
         """(x, y, depth), where y runs from -1 at the bottom of the picture to 1 at its top, and x is to that scale."""
         seen = (points - self.position) @ self.axes.T
-        depth = np.maximum(-seen[..., 2:], 1e-6)
-        return np.concatenate([seen[..., :2] / (depth * np.tan(np.radians(FIELD_OF_VIEW / 2))), depth], axis=-1)
+        depth = np.maximum(-seen[..., 2:], _LEAST_DEPTH)
+        return np.concatenate([seen[..., :2] / (depth * _HALF_HEIGHT), depth], axis=-1)
 
 
-def framed(points: Reals, up: str | None, aspect: float, azimuth: float, elevation: float) -> tuple[Stage, Eye]:
+def framed(
+    points: Reals, up: str | None, aspect: float, azimuth: float, elevation: float
+) -> tuple[StageTransform, Eye]:
     """A stage for some points, and an eye that looks at its origin from a direction, in degrees, and sees them all."""
-    up = up or up_of(points)
-    one_of(up, tuple(_TURNS), "up")
+    up = up or guess_up(points)
+    one_of(up, tuple(_UPRIGHT), "up")
     low, high = bounds(points)
-    stage = Stage((low + high) / 2, math.hypot(*(high - low)) / 2 or 1.0, np.array(_TURNS[up], float))
+    radius = math.hypot(*(high - low)) / 2 or 1.0
+    stage = StageTransform((low + high) / 2, radius, np.array(_UPRIGHT[up], float))
 
     turn, tilt = np.radians([azimuth, elevation])
-    back, origin = np.array([np.sin(turn) * np.cos(tilt), np.sin(tilt), np.cos(turn) * np.cos(tilt)]), np.zeros(3)
-    axes, slope = Eye(back, origin).axes, _FILLED * np.tan(np.radians(FIELD_OF_VIEW / 2)) * np.array([aspect, 1])
-    seen = axes @ stage.place(points).T
-    # Each side of the frustum moves in until it touches a point.
-    above, below = ((sign * seen[:2] + seen[2] * slope[:, None]).max(axis=1) for sign in (1, -1))
-    distance = max(((above + below) / (2 * slope)).max(), 1.5)
-    return stage._replace(centre=stage.model((above - below) / 2 @ axes[:2])), Eye(back * distance, origin)
+    back = np.array([np.sin(turn) * np.cos(tilt), np.sin(tilt), np.cos(turn) * np.cos(tilt)])
+    origin = np.zeros(3)
+    axes = Eye(back, origin).axes
+    seen = axes @ stage.place(points).T  # rows: right, up, back
+
+    # Each of the frustum's four sides moves in until it touches a point. Then, in the plane through the origin,
+    # the frustum reaches so far to the right and up, and so far to the left and down.
+    slopes = _FILLED * _HALF_HEIGHT * np.array([aspect, 1])
+    widening = seen[2] * slopes[:, None]
+    right_and_up = (widening + seen[:2]).max(axis=1)
+    left_and_down = (widening - seen[:2]).max(axis=1)
+    distance = max(((right_and_up + left_and_down) / (2 * slopes)).max(), _LEAST_DISTANCE)
+    middle = (right_and_up - left_and_down) / 2 @ axes[:2]
+    return stage._replace(centre=stage.model(middle)), Eye(back * distance, origin)

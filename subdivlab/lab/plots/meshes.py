@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from subdivlab import Mesh
 from subdivlab.compute.counts import whole_number
 from subdivlab.lab.picture.compose import compose
-from subdivlab.lab.picture.viewpoint import Eye, Stage, framed, up_of
-from subdivlab.lab.plots.painter import Painter
+from subdivlab.lab.picture.parts import ColorBar, Picture
+from subdivlab.lab.picture.viewpoint import Eye, StageTransform, framed, guess_up
+from subdivlab.lab.plots.painter import DPI, Painter
 from subdivlab.lab.state.state import State
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.arrays import Reals
 
-_DPI = 100
+# In pixels
+_SIZE_ALONE = (520, 400)
+_SIZE_AMONG_OTHERS = (250, 230)
+_TITLE_HEIGHT = 25
+_COLOR_BAR_HEIGHT = 45
 
 
 def plot(
@@ -32,7 +40,7 @@ def plot(
     up: str | None = None,
     azimuth: float = 32,
     elevation: float = 22,
-    viewpoint: tuple[Stage, Eye] | None = None,
+    viewpoint: tuple[StageTransform, Eye] | None = None,
     **traits: Any,
 ) -> Figure:
     """Draw a mesh as `show` would, or several side by side from a dictionary of titles.
@@ -45,31 +53,51 @@ def plot(
         raise ValueError("There is no mesh to plot.")
     columns = whole_number(columns, "columns", least=1)
     states = [each if isinstance(each, State) else State(each, level, **traits) for each in titled.values()]
-    pictures = []
-    for state in states:
-        picture, failure = compose(state)
-        if failure:
-            raise failure
-        pictures.append(picture)
-    width, height = width or (520 if len(states) == 1 else 250), height or (400 if len(states) == 1 else 230)
+    pictures = [_whole_picture(state) for state in states]
+    default_width, default_height = _SIZE_ALONE if len(states) == 1 else _SIZE_AMONG_OTHERS
+    width = width or default_width
+    height = height or default_height
     if viewpoint is None:
-        points = np.vstack([mesh.points for s in states for mesh in (s.refined, s.handles)[: 1 + s.show_cage]])
-        viewpoint = framed(points, up or up_of(states[0].cage.points), width / height, azimuth, elevation)
+        up = up or guess_up(states[0].cage.points)
+        viewpoint = framed(_drawn_points(states), up, width / height, azimuth, elevation)
+    stage, eye = viewpoint
 
     columns = min(columns, len(states))
-    rows = -(-len(states) // columns)
-    margin = 25 * any(titled) + 45 * any(picture.scale for picture in pictures)
-    size = columns * width / _DPI, rows * (height + margin) / _DPI
-    figure, grid = plt.subplots(rows, columns, figsize=size, dpi=_DPI, squeeze=False, layout="constrained")
-    for axes in grid.flat[len(states) :]:
-        axes.remove()
+    rows = math.ceil(len(states) / columns)
+    row_height = height
+    if any(titled.keys()):
+        row_height += _TITLE_HEIGHT
+    if any(picture.color_bar for picture in pictures):
+        row_height += _COLOR_BAR_HEIGHT
+    inches = (columns * width / DPI, rows * row_height / DPI)
+    figure, grid = plt.subplots(rows, columns, figsize=inches, dpi=DPI, squeeze=False, layout="constrained")
+    for unused in grid.flat[len(states) :]:
+        unused.remove()
     for axes, title, picture in zip(grid.flat, titled, pictures, strict=False):
-        Painter(axes, *viewpoint, width, height).draw(picture)
+        Painter(axes, stage, eye, width, height).draw(picture)
         axes.set_title(str(title), fontsize=10, parse_math=False)
-        if scale := picture.scale:
-            colors = ScalarMappable(Normalize(scale.low, scale.high), scale.colormap)
-            bar = figure.colorbar(colors, ax=axes, location="bottom", shrink=0.6, aspect=24, pad=0.01)
-            bar.locator = MaxNLocator(5, integer=isinstance(scale.high, int))
-            bar.set_label(scale.title, fontsize=8, parse_math=False)
-            bar.ax.tick_params(labelsize=8)
+        if picture.color_bar:
+            _draw_color_bar(figure, axes, picture.color_bar)
     return figure
+
+
+def _whole_picture(state: State) -> Picture:
+    """A figure has nowhere to show a message, so whatever cannot be drawn is an error."""
+    picture, failure = compose(state)
+    if failure:
+        raise failure
+    return picture
+
+
+def _drawn_points(states: list[State]) -> Reals:
+    surfaces = [state.refined.points for state in states]
+    cages = [state.handles.points for state in states if state.show_cage]
+    return np.vstack(surfaces + cages)
+
+
+def _draw_color_bar(figure: Figure, axes: Axes, bar: ColorBar) -> None:
+    mapping = ScalarMappable(Normalize(bar.low, bar.high), bar.colormap)
+    drawn = figure.colorbar(mapping, ax=axes, location="bottom", shrink=0.6, aspect=24, pad=0.01)
+    drawn.locator = MaxNLocator(5, integer=bar.whole_numbers)
+    drawn.set_label(bar.title, fontsize=8, parse_math=False)
+    drawn.ax.tick_params(labelsize=8)

@@ -1,63 +1,78 @@
-"""The changes that a lab makes to a cage. Below level 0 they are hierarchical edits, one of each kind a level."""
+"""The changes that a lab makes to a cage. Each function returns a new cage.
+
+Past level 0 a change is a hierarchical edit. It is merged into the last edit of its kind at that level where it can
+be, so that a long drag leaves one edit.
+"""
 
 import numpy as np
 
+from subdivlab import Edit, Mesh, SharpnessEdit
+from subdivlab.lab.state.selection import Selection
 from subdivlab.mesh.arrays import Reals
-from subdivlab.mesh.edits import Edit, SharpnessEdit
-from subdivlab.mesh.mesh import Mesh
-
-Selection = tuple[int, ...]  # nothing, a vertex, or the two vertices of an edge
 
 
 def placed(cage: Mesh, vertex: int, position: Reals) -> Mesh:
-    """With one of its own vertices at `position`."""
+    """The cage with one of its own vertices at `position`."""
     points = cage.points.copy()
     points[vertex] = position
     return cage.replace(points=points)
 
 
 def shifted(cage: Mesh, level: int, vertex: int, shift: Reals) -> Mesh:
-    """With `shift` added to a vertex of some level."""
+    """The cage with `shift` added to a vertex of some level past 0."""
+    moves = [
+        (place, edit)
+        for place, edit in enumerate(cage.edits)
+        if isinstance(edit, Edit) and edit.level == level and edit.attribute is None
+    ]
     edits = list(cage.edits)
-    last = next((e for e in edits[::-1] if isinstance(e, Edit) and (e.level, e.attribute) == (level, None)), None)
-    if last is None or last.op != "add" or last.offset or last.rows(3).shape[1] != 3:
-        return cage.replace(edits=[*edits, Edit(level, [vertex], shift[None])])
-    vertices, row = np.unique(np.append(last.vertices, vertex), return_inverse=True)
-    values = np.zeros((len(vertices), 3))
-    np.add.at(values, row, np.vstack([last.rows(3), shift]))
-    edits[len(edits) - 1 - edits[::-1].index(last)] = Edit(level, vertices, values)
+    if moves and _adds_whole_vectors(moves[-1][1]):
+        place, last = moves[-1]
+        vertices, rows = np.unique(np.append(last.vertices, vertex), return_inverse=True)
+        shifts = np.zeros((len(vertices), 3))
+        np.add.at(shifts, rows, np.vstack([last.rows(3), shift]))
+        edits[place] = Edit(level, vertices, shifts)
+    else:
+        edits.append(Edit(level, [vertex], shift[None]))
     return cage.replace(edits=edits)
 
 
 def sharpened(cage: Mesh, level: int, selection: Selection, sharpness: float) -> Mesh:
-    """With the sharpness of a vertex or an edge of some level set."""
-    kind, key = ("corners", selection[0]) if len(selection) == 1 else ("creases", tuple(sorted(selection)))
-    if not level:
-        tags = getattr(cage, kind) | {key: sharpness}
-        return cage.replace(**{kind: {where: value for where, value in tags.items() if value != 0}})
-    edits = list(cage.edits)
-    last = next((e for e in edits[::-1] if isinstance(e, SharpnessEdit) and e.level == level), None)
-    merged: dict[str, dict] = {"creases": {}, "corners": {}}  # type: ignore[type-arg]
-    if last and last.op == "set":
-        merged = {"creases": dict(last.creases), "corners": dict(last.corners)}
-        del edits[len(edits) - 1 - edits[::-1].index(last)]
-    merged[kind].pop(key[::-1] if isinstance(key, tuple) else key, None)
-    merged[kind][key] = sharpness
-    return cage.replace(edits=[*edits, SharpnessEdit(level, merged["creases"], merged["corners"])])
-
-
-def sharpness_of(mesh: Mesh, selection: Selection) -> float:
-    """The sharpness that a vertex or an edge is tagged with."""
-    if not selection or not mesh.layout.tagged:
-        return 0.0
-    structure = mesh.layout.structure
+    """The cage with the sharpness of a vertex or an edge of some level set."""
+    if level > 0:
+        return _with_sharpness_edit(cage, level, selection, sharpness)
     if len(selection) == 1:
-        return float(structure.vertex_tags[selection[0]])
-    return float(structure.edge_tags[structure.surface.find_edges(np.array([selection]))[0]])
+        corners = cage.corners | {selection[0]: sharpness}
+        return cage.replace(corners={vertex: value for vertex, value in corners.items() if value != 0})
+    low, high = sorted(selection)
+    creases = cage.creases | {(low, high): sharpness}
+    return cage.replace(creases={edge: value for edge, value in creases.items() if value != 0})
 
 
-def exists(mesh: Mesh, selection: Selection) -> bool:
-    """Whether a mesh has that vertex or edge."""
-    if len(selection) > 2 or not all(0 <= vertex < len(mesh.points) for vertex in selection):
-        return False
-    return len(selection) < 2 or bool(mesh.layout.structure.surface.find_edges(np.array([selection]))[0] >= 0)
+def _adds_whole_vectors(edit: Edit) -> bool:
+    """Whether an edit adds to all of x, y and z, so that a further shift can be summed into it."""
+    return edit.op == "add" and edit.offset == 0 and edit.rows(3).shape[1] == 3
+
+
+def _with_sharpness_edit(cage: Mesh, level: int, selection: Selection, sharpness: float) -> Mesh:
+    earlier = [
+        (place, edit)
+        for place, edit in enumerate(cage.edits)
+        if isinstance(edit, SharpnessEdit) and edit.level == level
+    ]
+    edits = list(cage.edits)
+    creases: dict[tuple[int, int], float] = {}
+    corners: dict[int, float] = {}
+    if earlier and earlier[-1][1].op == "set":
+        place, last = earlier[-1]
+        creases.update(last.creases)
+        corners.update(last.corners)
+        del edits[place]
+
+    if len(selection) == 1:
+        corners[selection[0]] = sharpness
+    else:
+        low, high = sorted(selection)
+        creases.pop((high, low), None)
+        creases[low, high] = sharpness
+    return cage.replace(edits=[*edits, SharpnessEdit(level, creases, corners)])

@@ -1,26 +1,22 @@
-"""A cage at one level, with what is derived from it."""
+"""A cage refined to one level, with its normals and its limit surface."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from subdivlab.compute.device import Device
-from subdivlab.errors import DeviceError, TooLargeError
+from subdivlab import Device, DeviceError, Edit, Mesh, Refiner, TooLargeError
 from subdivlab.mesh.arrays import Reals
-from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.layout import CageLayout
-from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.numbering import refined_counts
 from subdivlab.refine.normals import Fans, fans_of
-from subdivlab.refine.refiner import Refiner
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # slow to import, and a first picture does not need it
     from subdivlab.limit.surface import LimitSurface
 
 MOST_VERTICES = 1_000_000  # that subdivision may hand to a browser
@@ -38,56 +34,72 @@ class Settings(NamedTuple):
     precision: str
 
 
+class _CacheEntry(NamedTuple):
+    value: Any
+    sources: Sequence[object]
+
+
 @dataclass(frozen=True, eq=False)
 class Refinement:
-    """`mesh` is the cage of `settings` at its level. Refinements that differ only in their points share `kept`."""
+    """`mesh` is the cage of `settings` at its level. Refinements that differ only in their points share one cache."""
 
     settings: Settings
     mesh: Mesh
-    kept: dict[Hashable, tuple[Any, tuple[object, ...]]]
+    _cache: dict[str, _CacheEntry] = field(default_factory=dict)
 
-    def keep(self, key: Hashable, make: Callable[[], T], *given: object) -> T:
-        """Something that is made once, and lasts while vertices move and the objects `given` are the same ones."""
-        if key not in self.kept or not all(map(operator.is_, given, self.kept[key][1])):
-            self.kept[key] = make(), given
-        return self.kept[key][0]
+    def cached(self, name: str, make: Callable[[], T], sources: Sequence[object] = ()) -> T:
+        """The result of `make()`, which is kept while vertices move.
+
+        It is made again when the topology changes, or when one of `sources` is not the same object as last time.
+        """
+        entry = self._cache.get(name)
+        if entry is None or not all(map(operator.is_, sources, entry.sources)):
+            entry = _CacheEntry(make(), sources)
+            self._cache[name] = entry
+        return entry.value
 
     @property
     def refiner(self) -> Refiner:
-        """Of the cage's edits as they are now."""
+        """Takes new cage points to this level, with the cage's present edits."""
         cage, level, device, _ = self.settings
-        return self.keep(Refiner, lambda: Refiner(cage, level, device=device), cage.edits)
+        return self.cached("refiner", lambda: Refiner(cage, level, device=device), [cage.edits])
 
     @property
     def faceted(self) -> bool:
-        """Whether this is a cage at level 0, with faces large enough to see."""
+        """Whether faces are shaded flat: those of a cage at level 0, if they are large enough to see."""
         cage = self.settings.cage
-        return not self.settings.level and is_cage(cage) and not is_dense(cage)
+        return self.settings.level == 0 and is_cage(cage) and not is_dense(cage)
 
     @property
     def fans(self) -> Fans:
-        """The corners that share a normal."""
-
-        def find() -> Fans:
-            mesh = self.mesh.replace(scheme="bilinear", attributes={}, edits=()) if self.faceted else self.mesh
-            return fans_of(self.settings.device, mesh.layout)
-
-        return self.keep(Fans, find)
+        """The groups of face corners that share a normal."""
+        return self.cached("fans", self._find_fans)
 
     @cached_property
     def normals(self) -> Reals:
-        """One for each fan."""
-        return self.fans.normals(self.mesh.points) if self.mesh.layout.face_count else np.empty((0, 3))
+        """(fans, 3) unit normals."""
+        if self.mesh.layout.face_count == 0:
+            return np.empty((0, 3))
+        return self.fans.normals(self.mesh.points)
 
     @cached_property
     def limit(self) -> LimitSurface:
-        """The limit surface."""
-        from subdivlab.limit.surface import LimitSurface  # which a first picture does not need
+        """The limit surface. Its patch table is kept while vertices move."""
+        from subdivlab.limit.surface import LimitSurface
 
         cage, _, device, precision = self.settings
         points = cage.points.astype(precision)
-        surface = self.keep(LimitSurface, lambda: LimitSurface(cage.replace(points=points), device=device), cage.edits)
-        return surface.replace(points=points)
+
+        def build() -> LimitSurface:
+            return LimitSurface(cage.replace(points=points), device=device)
+
+        return self.cached("limit surface", build, [cage.edits]).replace(points=points)
+
+    def _find_fans(self) -> Fans:
+        mesh = self.mesh
+        if self.faceted:
+            mesh = mesh.replace(scheme="bilinear", attributes={}, edits=())  # in which every edge is sharp
+        return fans_of(self.settings.device, mesh.layout)
 
 
 def refine(settings: Settings, previous: Refinement | None = None) -> Refinement:
@@ -96,28 +108,40 @@ def refine(settings: Settings, previous: Refinement | None = None) -> Refinement
         return previous
     cage, level, device, precision = settings
     points = cage.points.astype(precision, copy=False)
-    as_it_is = not (level or is_cage(cage) or cage.edits)  # which spares a refined mesh the building of its topology
-    if previous and previous.settings[1:] == settings[1:] and _only_moved(previous.settings.cage, cage, level):
-        unmoved = replace(previous, settings=settings)
-        return replace(unmoved, mesh=previous.mesh.replace(points=points if as_it_is else unmoved.refiner(points)))
+    # A mesh that is refined already is shown as it is. Even subdivide(0) would build its topology.
+    as_it_is = level == 0 and not is_cage(cage) and not cage.edits
+
+    if previous and _only_moved(previous.settings, settings):
+        moved = replace(previous, settings=settings)  # which shares the cache, and so the refiner
+        refined_points = points if as_it_is else moved.refiner(points)
+        return replace(moved, mesh=previous.mesh.replace(points=refined_points))
 
     if device.real(points.dtype) != points.dtype:
         raise DeviceError(f"{device.label} cannot compute in {precision}. Choose float32 first.")
-    if level and level > (deepest := deepest_level(cage, MOST_VERTICES)):
+    if level != drawable_level(cage, level):
         raise TooLargeError(
             f"Level {level} has over {MOST_VERTICES:,} vertices, too many to draw. "
-            f"The largest level that can be drawn is {deepest}."
+            f"The largest level that can be drawn is {deepest_level(cage)}."
         )
     mesh = cage.replace(points=points)
-    return Refinement(settings, mesh if as_it_is else mesh.subdivide(level, device=device), {})
+    return Refinement(settings, mesh if as_it_is else mesh.subdivide(level, device=device))
 
 
-def deepest_level(cage: Mesh, vertices: int) -> int:
-    """The last level with no more than so many vertices, or else 0."""
-    structure, level = cage.layout.structure, 0
-    while refined_counts(structure.topology.counts, structure.rules.triangles, level + 1)[0] <= vertices:
+def deepest_level(cage: Mesh, most_vertices: int | None = None) -> int:
+    """The last level with no more than so many vertices, or else 0. By default, the last that can be drawn."""
+    most_vertices = most_vertices or MOST_VERTICES
+    structure = cage.layout.structure
+    level = 0
+    while True:
+        vertices, _, _ = refined_counts(structure.topology.counts, structure.rules.triangles, level + 1)
+        if vertices > most_vertices:
+            return level
         level += 1
-    return level
+
+
+def drawable_level(cage: Mesh, level: int) -> int:
+    """`level`, or the last that can be drawn if that is lower. Level 0 needs no look at the topology."""
+    return min(level, deepest_level(cage)) if level else level
 
 
 def is_cage(mesh: Mesh) -> bool:
@@ -130,11 +154,24 @@ def is_dense(mesh: Mesh) -> bool:
     return len(mesh.points) > DENSE
 
 
-def _only_moved(old: Mesh, new: Mesh, level: int) -> bool:
-    """Whether two cages give the same mesh at `level`, but for its points."""
+def _only_moved(old: Settings, new: Settings) -> bool:
+    """Whether two settings give the same refined mesh, but for its points."""
+    return (
+        (old.level, old.device, old.precision) == (new.level, new.device, new.precision)
+        and old.cage.hierarchy is new.cage.hierarchy
+        and _attribute_identities(old.cage) == _attribute_identities(new.cage)
+        and _edits_besides_moves(old) == _edits_besides_moves(new)
+    )
 
-    def rest(cage: Mesh) -> list[Any]:
-        edits = [e for e in cage.edits if not isinstance(e, Edit) or e.attribute is not None or e.level > level]
-        return [(name, id(attribute)) for name, attribute in cage.attributes.items()] + edits
 
-    return old.hierarchy is new.hierarchy and rest(old) == rest(new)
+def _attribute_identities(cage: Mesh) -> list[tuple[str, int]]:
+    return [(name, id(attribute)) for name, attribute in cage.attributes.items()]
+
+
+def _edits_besides_moves(settings: Settings) -> list[object]:
+    """The cage's edits, less those whose only effect at this level is to move points."""
+
+    def is_move(edit: object) -> bool:
+        return isinstance(edit, Edit) and edit.attribute is None and edit.level <= settings.level
+
+    return [edit for edit in settings.cage.edits if not is_move(edit)]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device, devices
 from subdivlab.errors import DeviceError
-from subdivlab.lab.closing import Group, close_tree
+from subdivlab.lab.closing import ClosingBox, close_tree
 from subdivlab.lab.style import style_sheet
 
 
@@ -47,7 +47,7 @@ class Picture(Image):  # type: ignore[misc]
         self.value, self.layout.display = png.getvalue(), None
 
 
-class TimingPanel(Group, VBox):  # type: ignore[misc]
+class TimingPanel(ClosingBox, VBox):  # type: ignore[misc]
     """A device picker over a subclass's widgets. `controls` has those by name."""
 
     def __init__(self, device: DeviceLike) -> None:

@@ -10,6 +10,10 @@ from subdivlab.lab.closing import close_tree
 from subdivlab.lab.picture.viewpoint import FIELD_OF_VIEW, Eye, framed
 from subdivlab.mesh.arrays import Reals
 
+# The depths that are drawn, on the stage.
+_NEAR = 0.05
+_FAR = 100
+
 
 class Camera(HasTraits):
     """Views that share a camera have its size in pixels and its stage, and turn together.
@@ -24,17 +28,17 @@ class Camera(HasTraits):
         if min(width, height) < 1:
             raise ValueError(f"A view's width and height must be positive, not {width} and {height}.")
         super().__init__()
-        self.width, self.height, self.up = width, height, up
-        self.users = 0
+        self.width, self.height = width, height
+        self.up = up
+        self._view_count = 0
         self._lens: three.PerspectiveCamera | None = None
 
     @property
     def lens(self) -> three.PerspectiveCamera:
         """The pythreejs camera. Its child is two unseen planes, whose hits give the ray under the mouse."""
         if self._lens is None:
-            plane, unseen = three.PlaneBufferGeometry(100, 100), three.MeshBasicMaterial(visible=False)
-            planes = three.Group(children=[three.Mesh(plane, unseen, position=(7, 3, z)) for z in (-1, -2)])
-            self._lens = three.PerspectiveCamera(FIELD_OF_VIEW, self.width / self.height, 0.05, 100, children=[planes])
+            aspect = self.width / self.height
+            self._lens = three.PerspectiveCamera(FIELD_OF_VIEW, aspect, _NEAR, _FAR, children=[_picking_planes()])
         return self._lens
 
     @property
@@ -48,16 +52,36 @@ class Camera(HasTraits):
         with self.lens.hold_sync():
             self.lens.position = eye.position.tolist()
             self.lens.quaternion = eye.quaternion.tolist()
-        self.target, self.stage = tuple(eye.target.tolist()), stage
+        self.target = tuple(eye.target.tolist())
+        self.stage = stage  # last, since views redraw when it changes
 
     def pixels(self, points: Reals) -> Reals:
         """Where some (..., 3) points of the model are in a view: (..., 2), from its top left corner."""
         seen = self.eye.project(self.stage.place(np.asarray(points, float)))
-        return np.array([self.width, self.height]) / 2 + seen[..., :2] * [1, -1] * self.height / 2
+        right_and_down = seen[..., :2] * [1, -1]
+        middle = np.array([self.width, self.height]) / 2
+        return middle + right_and_down * self.height / 2
 
-    def leave(self) -> None:
-        """A view has closed. After the last one, so do the camera's widgets. For subdivlab's own use."""
-        self.users -= 1
-        if not self.users and self._lens:
-            close_tree(self._lens)
-            self._lens = self.stage = None
+
+def attach_view(camera: Camera) -> None:
+    """Count one more view that looks through a camera."""
+    camera._view_count += 1
+
+
+def detach_view(camera: Camera) -> None:
+    """Count one view fewer. After the last one, the camera's own widgets close."""
+    camera._view_count -= 1
+    if camera._view_count == 0 and camera._lens is not None:
+        close_tree(camera._lens)
+        camera._lens = None
+        camera.stage = None
+
+
+def _picking_planes() -> three.Group:
+    """Two unseen planes that fill the view, 1 and 2 in front of the eye.
+
+    They are off centre, so that the diagonal between a plane's two triangles misses the middle of the view.
+    """
+    plane = three.PlaneBufferGeometry(100, 100)
+    unseen = three.MeshBasicMaterial(visible=False)
+    return three.Group(children=[three.Mesh(plane, unseen, position=(7, 3, -depth)) for depth in (1, 2)])

@@ -10,9 +10,11 @@ from traitlets import link
 
 from subdivlab.lab.closing import close_tree
 from subdivlab.lab.picture.parts import Part
-from subdivlab.lab.view.camera import Camera
-from subdivlab.lab.view.drawn import Drawn
+from subdivlab.lab.view.camera import Camera, attach_view, detach_view
+from subdivlab.lab.view.drawn import DrawnPart
 from subdivlab.lab.view.materials import Materials
+
+_BYTES_PER_NUMBER = 4  # the browser gets float32 and uint32
 
 
 class Canvas:
@@ -20,8 +22,8 @@ class Canvas:
 
     def __init__(self, camera: Camera, on_shown: Callable[[], None]) -> None:
         self.camera = camera
-        camera.users += 1
-        self.drawn: dict[str, Drawn] = {}
+        attach_view(camera)
+        self.drawn: dict[str, DrawnPart] = {}
         self.orbit = three.OrbitControls(controlling=camera.lens, minDistance=0.1, maxDistance=60)
         self.renderer = three.Renderer(
             three.Scene(background=None),
@@ -34,35 +36,45 @@ class Canvas:
             height=camera.height,
         )
         self._materials = Materials()
-        self._link = link((camera, "target"), (self.orbit, "target"))
+        self._target_link = link((camera, "target"), (self.orbit, "target"))
         if any(camera.target):  # new controls turn the camera to the origin before they learn of their target
             self.orbit.exec_three_obj_method("update")
-        # The browser answers a new array with a new version. This one is sent last, as a receipt.
+        # The browser answers each new array with a new `version`. This array is the last that a frame sends,
+        # so its answer says that the whole frame has arrived.
         self._receipt = three.BufferAttribute(np.zeros(1, np.uint32))
         self._receipt.observe(lambda _: on_shown(), "version")
 
     def draw(self, parts: Mapping[str, Part]) -> int:
         """Show these parts and no others, all in one frame. Returns the bytes of the arrays that were sent."""
-        stage, old = self.camera.stage, self.drawn
-        kept = {name: old[name] for name in parts if name in old and old[name].fits(parts[name], stage)}
-        changes = {name: drawn.changes(parts[name]) for name, drawn in kept.items()}
-        sent = [changes[name] if name in kept else part.arrays for name, part in parts.items()]
-        if not any(sent) and len(kept) == len(old):
+        stage = self.camera.stage
+        old = self.drawn
+        kept = {name: old[name] for name in parts if name in old and old[name].can_show(parts[name], stage)}
+        to_send = {
+            name: kept[name].changed_arrays(part) if name in kept else part.arrays for name, part in parts.items()
+        }
+        if not any(to_send.values()) and len(kept) == len(old):
             return 0
+
         with self.renderer.hold():
             for name, drawn in kept.items():
-                drawn.update(changes[name])
-            self.drawn = {name: kept.get(name) or Drawn(name, parts[name], stage, self._materials) for name in parts}
+                drawn.update(to_send[name])
+            self.drawn = {
+                name: kept[name] if name in kept else DrawnPart(name, part, stage, self._materials)
+                for name, part in parts.items()
+            }
             if self.drawn != old:
                 self.renderer.scene.children = [each for drawn in self.drawn.values() for each in drawn.objects]
         for name in old.keys() - kept.keys():
             old[name].close()
         self._receipt.array = self._receipt.array + np.uint32(1)
-        return 4 + sum(4 * array.size for arrays in sent for array in arrays.values())
+
+        numbers = sum(array.size for arrays in to_send.values() for array in arrays.values())
+        return _BYTES_PER_NUMBER * (numbers + self._receipt.array.size)
 
     def close(self) -> None:
-        self._link.unlink()
+        """Free its widgets, but not the camera's while another view looks through it."""
+        self._target_link.unlink()
         lens = self.camera.lens
-        close_tree([self._receipt, self._materials.made, self.renderer], skip=[lens, *lens.children])
+        close_tree([self._receipt, self._materials.widgets, self.renderer], skip=[lens, *lens.children])
         self.drawn = {}
-        self.camera.leave()
+        detach_view(self.camera)

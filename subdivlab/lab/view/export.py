@@ -8,15 +8,17 @@ from base64 import b64encode
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pythreejs as three
 from ipywidgets import Widget, embed
 from matplotlib.figure import Figure
 
-from subdivlab.lab.closing import tree
+from subdivlab.lab.closing import widget_tree
 from subdivlab.lab.picture.compose import compose
-from subdivlab.lab.plots.painter import Painter
+from subdivlab.lab.plots.painter import DPI, Painter
+from subdivlab.lab.state.state import State
+from subdivlab.lab.view.camera import Camera
+from subdivlab.lab.view.canvas import Canvas
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -32,39 +34,53 @@ _PAGE = """<!DOCTYPE html>
 </html>
 """
 _REQUIRE_URL = "https://cdnjs.cloudflare.com/ajax/libs/require.js/2.3.4/require.min.js"
+_WIDGET_STATE_TAG = '<script type="application/vnd.jupyter.widget-state+json">'
 
 
-def page(view: Any, scripts: str | PathLike[str] | None) -> str:
+def page(view: Widget, canvas: Canvas, state: State, scripts: str | PathLike[str] | None) -> str:
     """The page holds the view's widgets, pythreejs itself, and a still picture that shows until they draw.
 
-    The two loaders come from `scripts`, or from a CDN.
+    The two loaders come from the folder `scripts`, or from a CDN.
     """
-    require, loader = _REQUIRE_URL, embed.DEFAULT_EMBED_REQUIREJS_URL
-    if scripts is not None:
-        require, loader = (_inline(Path(scripts, name).read_bytes()) for name in ("require.js", "embed-amd.js"))
+    if scripts is None:
+        require = _REQUIRE_URL
+        loader = embed.DEFAULT_EMBED_REQUIREJS_URL
+    else:
+        require = _data_url(Path(scripts, "require.js").read_bytes())
+        loader = _data_url(Path(scripts, "embed-amd.js").read_bytes())
     static = files("pythreejs") / "static"
-    modules = {"three": _inline((static / "three.js").read_bytes())}
-    modules["jupyter-threejs"] = _inline((static / "index.js").read_bytes())
+    modules = {
+        "three": _data_url((static / "three.js").read_bytes()),
+        "jupyter-threejs": _data_url((static / "index.js").read_bytes()),
+    }
+    return _PAGE.format(
+        config=json.dumps({"paths": modules}),
+        require=require,
+        loader=loader,
+        widgets=_embedded_widgets(view, canvas),
+        still=_data_url(_still_png(state, canvas.camera), "image/png"),
+    )
 
-    # Nothing would answer a picker's events.
-    pickers = [control for control in view.canvas.renderer.controls if isinstance(control, three.Picker)]
-    state = Widget.get_manager_state(drop_defaults=False, widgets=tree(view, skip=pickers))["state"]
-    state[view.canvas.renderer.model_id]["state"]["controls"] = [f"IPY_MODEL_{view.canvas.orbit.model_id}"]
-    state[view.canvas.orbit.model_id]["state"]["enableRotate"] = True
-    snippet = embed.embed_snippet(view, state=state, indent=None, requirejs=False)
-    widgets = snippet[snippet.index('<script type="application/vnd.jupyter.widget-state+json">') :]
-    config, still = json.dumps({"paths": modules}), _inline(_still(view), "image/png")
-    return _PAGE.format(config=config, require=require, loader=loader, widgets=widgets, still=still)
+
+def _embedded_widgets(view: Widget, canvas: Canvas) -> str:
+    """The script tags that hold the view's widgets. Pickers are left out, since nothing would answer their events."""
+    pickers = [control for control in canvas.renderer.controls if isinstance(control, three.Picker)]
+    models = Widget.get_manager_state(drop_defaults=False, widgets=widget_tree(view, skip=pickers))["state"]
+    models[canvas.renderer.model_id]["state"]["controls"] = [f"IPY_MODEL_{canvas.orbit.model_id}"]
+    models[canvas.orbit.model_id]["state"]["enableRotate"] = True
+    snippet = embed.embed_snippet(view, state=models, indent=None, requirejs=False)
+    return snippet[snippet.index(_WIDGET_STATE_TAG) :]  # without ipywidgets' own loader, which comes first
 
 
-def _still(view: Any) -> bytes:
-    camera, png = view.camera, io.BytesIO()
-    figure = Figure((camera.width / 100, camera.height / 100), dpi=100)
-    painter = Painter(figure.add_axes((0, 0, 1, 1)), camera.stage, camera.eye, camera.width, camera.height)
-    painter.draw(compose(view.state)[0])
-    figure.savefig(png, format="png", dpi=100, transparent=True)
+def _still_png(state: State, camera: Camera) -> bytes:
+    figure = Figure((camera.width / DPI, camera.height / DPI), dpi=DPI)
+    whole_figure = figure.add_axes((0, 0, 1, 1))
+    picture, _ = compose(state)
+    Painter(whole_figure, camera.stage, camera.eye, camera.width, camera.height).draw(picture)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=DPI, transparent=True)
     return png.getvalue()
 
 
-def _inline(data: bytes, kind: str = "text/javascript") -> str:
-    return f"data:{kind};base64,{b64encode(data).decode()}"
+def _data_url(data: bytes, media_type: str = "text/javascript") -> str:
+    return f"data:{media_type};base64,{b64encode(data).decode()}"

@@ -1,49 +1,69 @@
 """The pythreejs materials for each style of part."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pythreejs as three
+from numpy.typing import NDArray
 
-from subdivlab.lab.picture import parts, shading
-from subdivlab.lab.picture.parts import Dots, Lines, Skin
+from subdivlab.lab.picture import colors, shading
+from subdivlab.lab.picture.parts import DotStyle, LineStyle, Style, SurfaceStyle
 
+# A surface is pushed back a little, so that lines that lie on it show.
 _BEHIND_LINES = {"side": "DoubleSide", "polygonOffset": True, "polygonOffsetFactor": 1.5, "polygonOffsetUnits": 2}
+
+# Marks write no depth, so where they lie on each other, the order of drawing decides.
+_IN_ORDER = {"transparent": True, "depthWrite": False}
 
 
 class Materials:
     """Materials and textures, each made on first use and then shared by a canvas's parts."""
 
     def __init__(self) -> None:
-        self.made: dict[Any, Any] = {}
+        self._materials: dict[tuple[Style, str], three.Material] = {}
+        self._textures: dict[str, three.DataTexture] = {}
 
-    def of(self, style: Skin | Lines | Dots, layer: str = "main") -> three.Material:
-        """Besides its "main" layer, a skin may have "color" and "wire", and dots may have "hidden"."""
-        if (style, layer) not in self.made:
-            self.made[style, layer] = self._make(style, layer)
-        return self.made[style, layer]
+    @property
+    def widgets(self) -> list[Any]:
+        """All that has been made so far."""
+        return [*self._textures.values(), *self._materials.values()]
 
-    def _make(self, style: Skin | Lines | Dots, layer: str) -> three.Material:
-        if isinstance(style, Lines):
-            order_decides = {"transparent": True, "depthWrite": False}  # between lines that lie on each other
-            return three.LineMaterial(
-                color=style.color, linewidth=style.width, depthTest=not style.on_top, **order_decides
-            )
-        if isinstance(style, Dots):
-            hidden = {"opacity": style.hidden_opacity, "depthTest": False} if layer == "hidden" else {}
-            look = {"color": style.color, "size": style.size, "sizeAttenuation": False, "map": self._texture("dot")}
-            return three.PointsMaterial(transparent=True, depthWrite=False, **look, **hidden)
+    def of(self, style: Style, layer: str) -> three.Material:
+        """Besides its "main" layer, a surface may have "color" and "wire", and dots may have "hidden"."""
+        if (style, layer) not in self._materials:
+            self._materials[style, layer] = self._make(style, layer)
+        return self._materials[style, layer]
+
+    def _make(self, style: Style, layer: str) -> three.Material:
+        if isinstance(style, LineStyle):
+            return three.LineMaterial(color=style.color, linewidth=style.width, depthTest=not style.on_top, **_IN_ORDER)
+        if isinstance(style, DotStyle):
+            return self._dot_material(style, layer)
+        return self._surface_material(style, layer)
+
+    def _dot_material(self, style: DotStyle, layer: str) -> three.Material:
+        see_through = {"opacity": style.hidden_opacity, "depthTest": False} if layer == "hidden" else {}
+        disc = self._texture("dot", shading.texture)
+        return three.PointsMaterial(
+            color=style.color, size=style.size, sizeAttenuation=False, map=disc, **_IN_ORDER, **see_through
+        )
+
+    def _surface_material(self, style: SurfaceStyle, layer: str) -> three.Material:
         if layer == "wire":
-            return three.LineBasicMaterial(color=parts.WIRE, transparent=True, opacity=0.35, depthWrite=False)
+            return three.LineBasicMaterial(color=colors.WIRE, opacity=0.35, **_IN_ORDER)
         if layer == "color":  # this three.js has no vertex colours on a matcap, so a second pass multiplies by them
-            blend = {"blending": "MultiplyBlending", "transparent": True}
-            return three.MeshBasicMaterial(vertexColors="VertexColors", **blend, **_BEHIND_LINES)
-        texture = style.texture and self._texture(style.texture)
-        return three.MeshMatcapMaterial(matcap=self._texture(style.light, True), map=texture, **_BEHIND_LINES)
+            return three.MeshBasicMaterial(
+                vertexColors="VertexColors", blending="MultiplyBlending", transparent=True, **_BEHIND_LINES
+            )
+        texture = self._texture(style.texture, shading.texture) if style.texture else None
+        matcap = self._texture(style.matcap, shading.matcap)
+        return three.MeshMatcapMaterial(matcap=matcap, map=texture, **_BEHIND_LINES)
 
-    def _texture(self, name: str, is_light: bool = False) -> three.DataTexture:
-        if name not in self.made:
+    def _texture(self, name: str, image_of: Callable[[str], NDArray[np.uint8]]) -> three.DataTexture:
+        if name not in self._textures:
             options = {"magFilter": "LinearFilter", "minFilter": "LinearFilter"}
             if name == "checker":
                 options |= {"wrapS": "RepeatWrapping", "wrapT": "RepeatWrapping"}
-            self.made[name] = three.DataTexture((shading.light if is_light else shading.texture)(name), **options)
-        return self.made[name]
+            self._textures[name] = three.DataTexture(image_of(name), **options)
+        return self._textures[name]

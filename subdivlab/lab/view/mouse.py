@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pythreejs as three
 
+from subdivlab import Mesh
+from subdivlab.lab.geometry import unit
 from subdivlab.lab.picture.cage import CROWDED
-from subdivlab.lab.picture.shading import unit
 from subdivlab.lab.picture.surface import triangles_of
 from subdivlab.lab.picture.viewpoint import FIELD_OF_VIEW
-from subdivlab.lab.state.state import State
+from subdivlab.lab.state.state import State, refinement_of, reporting
 from subdivlab.lab.view.canvas import Canvas
 from subdivlab.lab.view.picking import Hit, Ray, edge_near, first_hit, vertex_near
 from subdivlab.mesh.arrays import Reals
-from subdivlab.mesh.mesh import Mesh
 
 _VERTEX_REACH, _EDGE_REACH, _STILL = 9, 5, 3  # pixels
 _JUST_UNDER = 0.06  # of the stage: how far behind the surface an edge can still be picked
@@ -53,7 +53,7 @@ class Mouse:
     def handle(self, event: str, ray: Ray) -> None:
         """Act on "mousedown", "mousemove", "mouseup" or "mouseleave"."""
         state, press = self._state, self._press
-        with state.changing(), state.reporting():
+        with state.changing(), reporting(state):
             if event == "mousedown":
                 vertex = self._vertex_at(ray)
                 self._press = Press(ray, vertex, None if vertex is None else self._handles()[vertex])
@@ -104,7 +104,7 @@ class Mouse:
                 return
         state.selection = ()
         if state.show_stencil and hit:
-            polygons, corners = state.refined.polygons, triangles_of(state.refinement)[hit.triangle]
+            polygons, corners = state.refined.polygons, triangles_of(refinement_of(state))[hit.triangle]
             vertices = polygons[int(polygons.face_of[corners[0]])]
             offsets, _ = ray.seen(self._canvas.camera.stage.place(state.refined.points[vertices]))
             state.fine_vertex = int(vertices[np.hypot(*offsets.T).argmin()])
@@ -135,11 +135,13 @@ class Mouse:
 
     def _staged(self, name: str, mesh: Mesh) -> Reals:
         stage = self._canvas.camera.stage
-        return self._state.refinement.keep((Mouse, name), lambda: stage.place(mesh.points), mesh, stage)
+        return refinement_of(self._state).cached(f"staged {name}", lambda: stage.place(mesh.points), [mesh, stage])
 
     def _hit(self, ray: Ray) -> Hit | None:
-        mesh, refinement = self._state.refined, self._state.refinement
+        mesh, refinement = self._state.refined, refinement_of(self._state)
         if not mesh.layout.face_count:
             return None
-        triangles = refinement.keep(first_hit, lambda: mesh.polygons.corners[triangles_of(refinement)].astype(np.intp))
+        triangles = refinement.cached(
+            "picking", lambda: mesh.polygons.corners[triangles_of(refinement)].astype(np.intp)
+        )
         return first_hit(ray, self._staged("refined", mesh), triangles)

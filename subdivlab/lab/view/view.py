@@ -1,4 +1,4 @@
-"""The view."""
+"""The view: a canvas that follows a state, with the mouse, a title and a colour bar."""
 
 from __future__ import annotations
 
@@ -6,29 +6,36 @@ from html import escape
 from os import PathLike
 from typing import Any
 
+import numpy as np
 from ipywidgets import HTML, Widget
 
-from subdivlab.lab.following import Follower
-from subdivlab.lab.picture import parts
+from subdivlab.lab.pacing import Follower
+from subdivlab.lab.picture import colors, shading
 from subdivlab.lab.picture.compose import compose
-from subdivlab.lab.state.editing import vacant
+from subdivlab.lab.picture.parts import ColorBar, DotStyle, Picture
+from subdivlab.lab.state.saving import writable_path
 from subdivlab.lab.state.state import State
-from subdivlab.lab.state.watched import LOCK
+from subdivlab.lab.state.watchers import LOCK
 from subdivlab.lab.view.camera import Camera
 from subdivlab.lab.view.canvas import Canvas
-from subdivlab.lab.view.legend import color_bar
 from subdivlab.lab.view.mouse import Mouse
 
 # How long a frame may take, if the browser does not say that it has arrived.
-_SECONDS_PER_FRAME, _BYTES_PER_SECOND = 0.06, 10e6
+_SECONDS_PER_FRAME = 0.06
+_BYTES_PER_SECOND = 10e6
+
+_GRADIENT_STRIDE = 15  # every 15th of a colormap's 256 colours, which includes the first and the last
 
 
 class View(Follower):
     """A live picture of a state. With `edits`, the mouse can drag vertices and select edges."""
 
     def __init__(self, state: State, camera: Camera | None = None, *, edits: bool = True, title: str = "") -> None:
-        self.camera, self._edits, self._title = camera or Camera(), edits, title
-        self._subject, self._failure = state.subject, ""
+        self.camera = camera or Camera()
+        self._edits = edits
+        self._title = title
+        self._subject = state.subject  # to which the camera was last fitted
+        self._failure = ""  # what kept something out of the last picture
         super().__init__(state)
         self.add_class("sl-view")
 
@@ -44,43 +51,71 @@ class View(Follower):
         To turn, the page fetches ipywidgets' loader from a CDN, unless `scripts` is a folder with a copy to
         include: `require.js` and `embed-amd.js`. With no network or no scripts, it shows a still picture.
         """
+        # These are slow to import, and a first picture does not need them.
         from subdivlab.formats.atomic import replacing
         from subdivlab.lab.view.export import page
 
-        with LOCK, replacing(vacant(path, overwrite)) as file:
+        with LOCK, replacing(writable_path(path, overwrite)) as file:
             self._pacer.send()
-            file.write(page(self, scripts).encode())
+            file.write(page(self, self.canvas, self.state, scripts).encode())
 
     def _build(self) -> list[Widget]:
         if self.camera.stage is None:
             self.fit()
-        self.canvas = Canvas(self.camera, self._pacer.ready)
-        self.mouse = Mouse(self.state, self.canvas, self._edits, self._pacer.request)
-        self.camera.observe(self._restage, "stage")
+        self.canvas = Canvas(self.camera, on_shown=self._pacer.ready)
+        self.mouse = Mouse(self.state, self.canvas, self._edits, on_hover=self._pacer.request)
+        self.camera.observe(self._on_new_stage, "stage")
         self._legend = HTML().add_class("sl-legend")
         return [self.canvas.renderer, HTML(escape(self._title)).add_class("sl-title"), self._legend]
 
     def _release(self) -> None:
         super()._release()
-        self.camera.unobserve(self._restage, "stage")
+        self.camera.unobserve(self._on_new_stage, "stage")
         self.canvas.close()
 
-    def _restage(self, change: Any) -> None:
+    def _on_new_stage(self, change: Any) -> None:
         self._pacer.request()
 
     def _update(self) -> float:
-        state = self.state
-        if state.subject is not self._subject:
-            self._subject = state.subject
+        if self.state.subject is not self._subject:
+            self._subject = self.state.subject
             self.fit()
-        picture, failure = compose(state, self.mouse.edits)
-        hovered = self.mouse.hovered
-        if hovered is not None and hovered < len(state.handles.points) and (hovered,) != state.selection:
-            picture.add("hovered", parts.Dots(parts.HOVERED, 13, 1), state.handles.points[[hovered]])
-        size = self.canvas.draw(picture.parts)
-        self._legend.value = color_bar(picture.scale)
-        (self.remove_class if hovered is None else self.add_class)("sl-hovering")
-        before, self._failure = self._failure, str(failure or "")
-        if failure or (before and state.message == before):
-            state.message = self._failure
-        return size and _SECONDS_PER_FRAME + size / _BYTES_PER_SECOND
+        picture, failure = compose(self.state, self.mouse.edits)
+        self._mark_hovered(picture)
+        bytes_sent = self.canvas.draw(picture.parts)
+        self._legend.value = _color_bar_html(picture.color_bar) if picture.color_bar else ""
+        if self.mouse.hovered is None:
+            self.remove_class("sl-hovering")
+        else:
+            self.add_class("sl-hovering")
+        self._report(failure)
+        if bytes_sent == 0:
+            return 0
+        return _SECONDS_PER_FRAME + bytes_sent / _BYTES_PER_SECOND
+
+    def _mark_hovered(self, picture: Picture) -> None:
+        vertex = self.mouse.hovered
+        points = self.state.handles.points
+        if vertex is not None and vertex < len(points) and (vertex,) != self.state.selection:
+            picture.add("hovered", DotStyle(colors.HOVERED, size=13, hidden_opacity=1), points[[vertex]])
+
+    def _report(self, failure: Exception | None) -> None:
+        """Put a failure to draw in the state's message, and take it out again once drawing works."""
+        previous = self._failure
+        self._failure = str(failure) if failure else ""
+        if failure:
+            self.state.message = self._failure
+        elif previous and self.state.message == previous:
+            self.state.message = ""
+
+
+def _color_bar_html(bar: ColorBar) -> str:
+    rgba = shading.texture(bar.colormap)[0, ::_GRADIENT_STRIDE].tolist()
+    stops = ", ".join(f"rgb({red}, {green}, {blue})" for red, green, blue, _ in rgba)
+    tick_count = int(bar.high - bar.low) + 1 if bar.whole_numbers else 3
+    ticks = "".join(f"<span>{value:.3g}</span>" for value in np.linspace(bar.low, bar.high, tick_count))
+    return (
+        f"<div>{escape(bar.title)}</div>"
+        f'<div class="sl-ramp" style="background: linear-gradient(to right, {stops})"></div>'
+        f'<div class="sl-ticks">{ticks}</div>'
+    )

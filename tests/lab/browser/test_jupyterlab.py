@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 
 import subdivlab as sl
-from subdivlab.lab.picture import parts
+from subdivlab.lab.picture import colors
 from tests.conftest import missing
 from tests.lab.browser.driver import Screen, until
 
@@ -43,7 +43,7 @@ def click(notebook, point):
 
 def test_spot_shows_and_the_slider_refines_him(notebook, shared):
     before = start(notebook, f"sl.show(sl.load({str(shared / 'meshes/spot_control_mesh.obj')!r}), level=0)")
-    assert colored(before, parts.HANDLE).sum() > 200
+    assert colored(before, colors.HANDLE).sum() > 200
     notebook.slide("Level", 2 / 6)
     notebook.expect("lab.level == 2 and len(lab.refined.points) == 2930")
     notebook.see(lambda pixels: 20_000 < covered(pixels) < 0.95 * covered(before), "Spot to shrink inside his cage")
@@ -67,9 +67,9 @@ def test_a_dragged_vertex_lands_under_the_mouse_and_undo_brings_it_back(notebook
     notebook.drag(origin, goal)
     until(lambda: np.allclose(notebook.place("lab.handles.points[6]"), goal, atol=1.5), "the vertex to arrive")
     assert notebook.ask("(lab.selection, [edit.level for edit in lab.cage.edits])") == ((6,), [1] * level)
-    np.testing.assert_allclose(notebook.ask("lab.camera.eye.position.tolist()"), camera, atol=1e-6)
+    np.testing.assert_allclose(notebook.ask("lab.camera.eye.position.tolist()"), camera, rtol=0, atol=1e-6)
     there = pixel_of(notebook, "lab.position")
-    notebook.see(lambda p: colored(p, parts.SELECTED)[there] and covered(p) > covered(before) + 500, "a bulge")
+    notebook.see(lambda p: colored(p, colors.SELECTED)[there] and covered(p) > covered(before) + 500, "a bulge")
 
     notebook.page.get_by_role("button", name="Undo").click()
     notebook.expect("not lab.can_undo")
@@ -87,12 +87,12 @@ def test_a_clicked_edge_is_sharpened_by_the_slider(notebook):
         notebook.ask(after="lab.selection = (6, 7)")
         notebook.page.mouse.click(*notebook.at((15, 15)))
         notebook.expect("lab.selection == ()")
-    notebook.see(lambda pixels: colored(pixels, parts.INFINITE_CREASE).sum() > 150, "the crease's mark")
+    notebook.see(lambda pixels: colored(pixels, colors.INFINITE_CREASE).sum() > 150, "the crease's mark")
 
 
 def test_the_du_and_dv_fields_switch_on(notebook):
     before = start(notebook, "sl.explore(sl.shapes.torus(), level=3, density=3)")
-    for name, color in ("du", parts.DU), ("dv", parts.DV):
+    for name, color in ("du", colors.DU), ("dv", colors.DV):
         assert not colored(before, color).any()
         notebook.page.get_by_label(name, exact=True).check()
         notebook.expect(f"lab.show_{name}")
@@ -103,7 +103,7 @@ def test_a_click_on_the_surface_probes_it(notebook):
     start(notebook, f"sl.explore(sl.shapes.cube(), level=4, {BARE})")
     click(notebook, "lab.surface.evaluate(2, [0.7, 0.6]).points")
     notebook.expect("lab.show_probe and lab.face == 2 and np.allclose([lab.u, lab.v], [0.7, 0.6], atol=0.02)")
-    notebook.see(lambda pixels: colored(pixels, parts.NORMAL).sum() > 30, "the normal")
+    notebook.see(lambda pixels: colored(pixels, colors.NORMAL).sum() > 30, "the normal")
     notebook.page.get_by_text("Mean curvature", exact=False).filter(visible=True).first.wait_for()
 
 
@@ -136,7 +136,7 @@ def test_a_loop_in_python_ends_on_its_last_frame(notebook):
     start(notebook, "sl.explore(sl.shapes.cube(), level=4, selection=6)")
     notebook.ask(after="for t in np.linspace(0, 1, 1500): lab.move_vertex(6, (1, 1, 1 - t * t))")
     there = pixel_of(notebook, "[1, 1, 0]")
-    notebook.see(lambda pixels: colored(pixels, parts.SELECTED)[there], "the last frame")
+    notebook.see(lambda pixels: colored(pixels, colors.SELECTED)[there], "the last frame")
     until(lambda: notebook.page.get_by_label("z", exact=True).input_value() == "0", "the last number")
 
 
@@ -199,7 +199,7 @@ def test_an_exported_page_draws_and_turns_with_no_network(browser, loaders):
     with browser.new_context(offline=True) as context:
         screen = Screen(context.new_page())
         screen.page.goto((loaders / "whale.html").as_uri())
-        before = screen.see(lambda p: covered(p) > 20_000 and colored(p, parts.HANDLE).sum() > 100, "the whale")
+        before = screen.see(lambda p: covered(p) > 20_000 and colored(p, colors.HANDLE).sum() > 100, "the whale")
         screen.drag(screen.at((10, 250)), screen.at((150, 250)))
         screen.see(lambda pixels: (pixels != before).mean() > 0.05, "it to turn")
         assert not screen.errors
@@ -214,4 +214,4 @@ def test_an_exported_page_that_cannot_fetch_its_loaders_shows_a_still_picture(br
         still = page.get_by_alt_text("A subdivision surface").screenshot(omit_background=True)
     pixels = np.asarray(Image.open(io.BytesIO(still)).convert("RGBA")).astype(int)
     assert 20_000 < covered(pixels) < pixels[..., 0].size / 2
-    assert colored(pixels, parts.HANDLE).sum() > 100
+    assert colored(pixels, colors.HANDLE).sum() > 100
