@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
@@ -117,9 +119,8 @@ class Painter:
         x, y, _ = seen[shown].T
         area = (style.size * _POINTS_PER_PIXEL * _DOT_FILL) ** 2
         order = _TOP_DOT_ORDER if style.on_top else _DOT_ORDER
-        self._axes.scatter(
-            x, y, area, style.color, zorder=order, edgecolors="#334155", linewidths=0.3, alpha=opacity[shown]
-        )
+        look: dict[str, Any] = {"edgecolors": "#334155", "linewidths": 0.3, "alpha": opacity[shown]}
+        self._axes.scatter(x, y, area, style.color, zorder=order, **look)
 
     def _visible_stretches(self, ends: Reals) -> Reals:
         """Those stretches of some projected (n, 2, 3) segments that are not behind the surface."""

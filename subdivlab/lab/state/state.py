@@ -294,7 +294,7 @@ class State(HasTraits):
             if value != self._study.inputs[name]:
                 self._adopt(self._study.with_inputs(**{name: value}))
                 if name == "cage":
-                    self._history.record(value, self._gesture)
+                    self._history.record(self._study.cage, self._gesture)
                 self.message = ""
         return self._study.inputs[name]
 

@@ -8,7 +8,7 @@ _LAZY = {
     "plot_kernel_times": "profiles",
     "plot_sort_stages": "profiles",
     "plot_network": "network",
-    "Sweep": "sweep",
+    "Sweep": "sweeps",
     "sweep_sort": "sweeps",
     "sweep_dispatch": "sweeps",
     "sweep_bandwidth": "sweeps",

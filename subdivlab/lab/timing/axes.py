@@ -3,11 +3,17 @@
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
+# Of a figure, in inches
+WIDTH = 7.2
+HEIGHT = 3.6
 
-def axes(ax: Axes | None, height: float = 3.6) -> Axes:
+_ROUNDS_TO_ONE = 0.9995  # at three digits
+
+
+def styled_axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
     """The Axes given, or else those of a new figure."""
     if ax is None:
-        ax = plt.subplots(figsize=(7.2, height), layout="constrained")[1]
+        _, ax = plt.subplots(figsize=(WIDTH, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     return ax
@@ -22,5 +28,8 @@ def set_titles(ax: Axes, title: str, left_out: float = 0, what: str = "compiling
 
 def duration(seconds: float) -> str:
     """A time for people to read, such as "1.5 ms"."""
-    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
+    if seconds >= _ROUNDS_TO_ONE:
+        return f"{seconds:.3g} s"
+    if seconds * 1e3 >= _ROUNDS_TO_ONE:
+        return f"{seconds * 1e3:.3g} ms"
+    return f"{seconds * 1e6:.3g} µs"

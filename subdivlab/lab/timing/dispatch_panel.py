@@ -7,9 +7,8 @@ from ipywidgets import IntRangeSlider, IntSlider
 from subdivlab.compute.profile import profile
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.lab.timing.chain import Chain
-from subdivlab.lab.timing.panel import Picture, TimingPanel
-from subdivlab.lab.timing.sweep import Sweep
-from subdivlab.lab.timing.sweeps import sweep_dispatch
+from subdivlab.lab.timing.panel import PlotImage, TimingPanel
+from subdivlab.lab.timing.sweeps import Sweep, sweep_dispatch
 
 
 class DispatchPanel(TimingPanel):
@@ -18,7 +17,8 @@ class DispatchPanel(TimingPanel):
     def __init__(self, *, device: DeviceLike = None) -> None:
         super().__init__(device)
         self.sweep: Sweep | None = None
-        self.plot, self.timeline = Picture(), Picture()
+        self.plot = PlotImage()
+        self.timeline = PlotImage()
         self._arrange(
             [
                 self._add("links", IntSlider(20, min=1, max=100, description="Launches")),
@@ -32,11 +32,12 @@ class DispatchPanel(TimingPanel):
 
     def run(self) -> None:
         """Time the chain and plot that, as the button does."""
-        (low, high), links = self.controls["powers"].value, self.controls["links"].value
+        low, high = self.controls["powers"].value
+        links = self.controls["links"].value
         counts = [10**power for power in range(low, high + 1)]
         self.sweep = sweep_dispatch(counts, links=links, device=self.device, progress=self._show_progress)
         self.plot.draw(self.sweep.plot)
         chain = Chain(self.device, counts[-1], links)
         with profile() as timings:
             chain.read_back()
-        self.timeline.draw(timings.plot, 1.8)
+        self.timeline.draw(timings.plot, height=1.8)

@@ -40,10 +40,11 @@ class KernelPanel(TimingPanel):
     def __init__(self, source: str = _EXAMPLE, *, device: DeviceLike = None) -> None:
         super().__init__(device)
         self.results: dict[str, dict[str, NDArray[Any]]] = {}
-        self.build_log, self.report = HTML(), HTML().add_class("sl-report")
+        self.build_log = HTML()
+        self.report = HTML().add_class("sl-report")
         editor = Textarea(source, rows=max(source.count("\n") + 3, 8), layout={"width": "auto"}).add_class("sl-code")
         counts = [(f"{4**power:,}", 4**power) for power in range(5, 13)]
-        groups = [("automatic", 0), *((str(2**bits), 2**bits) for bits in range(11))]
+        groups = [("automatic", 0)] + [(str(2**bits), 2**bits) for bits in range(11)]
         narrow = {"width": "210px"}
         self._arrange(
             self._add("source", editor),
@@ -60,7 +61,9 @@ class KernelPanel(TimingPanel):
 
     def run(self) -> None:
         """Compile the source and time each of its kernels, as the button does."""
-        self.results, self.build_log.value, self.report.value = {}, "", ""
+        self.results = {}
+        self.build_log.value = ""
+        self.report.value = ""
         began = time.perf_counter()
         program = self.device.compile(self.controls["source"].value)
         self.build_log.value = as_text(f"Built in {duration(time.perf_counter() - began)}.\n{program.log}")
@@ -68,7 +71,9 @@ class KernelPanel(TimingPanel):
             self.report.value += html_table(name, self._timed(kernel))
 
     def _timed(self, kernel: Kernel) -> dict[str, str]:
-        device, count, local = self.device, self.controls["count"].value, self.controls["local"].value or None
+        """Run a kernel once for its results and then again for its time. Returns the rows of its report."""
+        count = self.controls["count"].value
+        local = self.controls["local"].value or None
         parameters = [parameter for parameter in kernel.parameters if not parameter.name.startswith("sl_")]
 
         def made_up() -> list[Any]:
@@ -76,7 +81,11 @@ class KernelPanel(TimingPanel):
 
         arguments = made_up()
         kernel(count, *arguments, local=local)
-        written = {p.name: device.read(array) for p, array in zip(parameters, arguments, strict=True) if p.writable}
+        written = {
+            parameter.name: self.device.read(argument)
+            for parameter, argument in zip(parameters, arguments, strict=True)
+            if parameter.writable
+        }
         self.results[kernel.name] = written
         with profile() as timings:
             for _ in range(_REPEATS):
@@ -84,14 +93,20 @@ class KernelPanel(TimingPanel):
         events = [event for event in timings.events if event.name == kernel.name]
         low, middle, high = map(duration, np.percentile([event.seconds for event in events], [0, 50, 100]))
         group = events[0].local[0] if events[0].local else "the driver's choice"
-        return {
+        work_items = events[0].size[0] if events[0].size else 0
+        report = {
             "time": f"{middle}, from {low} to {high} in {_REPEATS} launches",
-            "work-items": f"{(events[0].size or (0,))[0]:,}",
+            "work-items": f"{work_items:,}",
             "work-group": f"{group}, of at most {kernel.work_group:,}",
-        } | {name: np.array2string(array, precision=4, threshold=8, separator=", ") for name, array in written.items()}
+        }
+        for name, array in written.items():
+            report[name] = np.array2string(array, precision=4, threshold=8, separator=", ")
+        return report
 
     def _made_up(self, parameter: Parameter, count: int, group: int) -> Any:
-        number, lanes = parameter.number, parameter.lanes + (parameter.lanes == 3)
+        """An argument for one parameter."""
+        number = parameter.number
+        lanes = 4 if parameter.lanes == 3 else parameter.lanes  # OpenCL stores a 3-vector as a 4-vector
         if number is None:
             raise TypeError(f"The panel cannot make up a {parameter.type} for {parameter.name}. Use a built-in type.")
         if parameter.space == cl.kernel_arg_address_qualifier.LOCAL:
@@ -100,4 +115,4 @@ class KernelPanel(TimingPanel):
             value = 2 if number.kind == "f" else min(count, np.iinfo(number).max)
             return value if lanes == 1 else np.full(lanes, value, number)
         values = np.arange(count).astype(number)
-        return self.device.array(values if lanes == 1 else values[:, None].repeat(lanes, 1))
+        return self.device.array(values if lanes == 1 else values[:, None].repeat(lanes, axis=1))

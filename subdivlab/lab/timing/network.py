@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.counts import whole_number
 from subdivlab.compute.network import Step, network
-from subdivlab.lab.timing.axes import axes, set_titles
+from subdivlab.lab.timing.axes import set_titles, styled_axes
 from subdivlab.text import counted
 
 LONGEST = 64  # more wires than this cannot be told apart
+
+_STEP_MARGIN = 1.25  # on each side of a step's comparators, which stand 1 apart
+_MOST_TICKS = 16
 
 
 def keys_after(keys: Any, steps: int) -> NDArray[Any]:
@@ -37,45 +41,74 @@ def plot_network(length: int = 16, ax: Axes | None = None, *, keys: Any = None, 
         raise ValueError(f"A network of {length:,} wires is too large to draw. The limit is {LONGEST}.")
     steps = list(network(length))
     done = len(steps) if step is None else min(whole_number(step, "step"), len(steps))
-    ax, wires = axes(ax, min(1.2 + 0.19 * length, 8)), np.arange(length)
+    ax = styled_axes(ax, height=min(1.2 + 0.19 * length, 8))
+    wires = np.arange(length)
     columns = [_columns(each) for each in steps]
-    edges = np.cumsum([0, *(each.max(initial=0) + 2.5 for each in columns)])
-    ax.hlines(wires, -1, edges[-1] + 1, color="0.85", linewidth=0.8, zorder=1)
-    for number, ((_, low, high), column) in enumerate(zip(steps, columns, strict=True)):
-        x = edges[number] + 1.25 + column
-        color = "0.75" if number >= done else "C3" if step is not None and number == done - 1 else "0.1"
-        ax.vlines(x, low, high, color=color, linewidth=1, zorder=3, gid="comparators")
-        ax.scatter(np.r_[x, x], np.r_[low, high], s=min(160 / length, 14), color=color, zorder=3)
-    if keys is not None:
-        _draw_keys(ax, np.asarray(keys), edges, done)
+    widths = [each.max(initial=0) + 2 * _STEP_MARGIN for each in columns]
+    step_edges = np.cumsum([0, *widths])  # the x at which each step begins, and the last ends
 
-    bounds = edges[[stage * (stage + 1) // 2 for stage in range(steps[-1].stage + 1 if steps else 1)]]
-    for left, right in zip(bounds[1::2], bounds[2::2], strict=False):
-        ax.axvspan(left, right, color="0.95", zorder=0)
-    ax.set_xticks((bounds[:-1] + bounds[1:]) / 2, map(str, range(1, len(bounds))))
-    ax.set_yticks(wires[:: -(-length // 16)])
+    ax.hlines(wires, -1, step_edges[-1] + 1, color="0.85", linewidth=0.8, zorder=1)
+    for number, comparators in enumerate(steps):
+        if number >= done:
+            color = "0.75"  # still to come
+        elif step is not None and number == done - 1:
+            color = "C3"  # the latest
+        else:
+            color = "0.1"
+        x = step_edges[number] + _STEP_MARGIN + columns[number]
+        ax.vlines(x, comparators.low, comparators.high, color=color, linewidth=1, zorder=3, gid="comparators")
+        ends = np.concatenate([comparators.low, comparators.high])
+        ax.scatter(np.tile(x, 2), ends, s=min(160 / length, 14), color=color, zorder=3)
+    if keys is not None:
+        _draw_keys(ax, np.asarray(keys), step_edges, done)
+    _draw_stages(ax, step_edges, stage_count=steps[-1].stage if steps else 0)
+
+    ax.set_yticks(wires[:: math.ceil(length / _MOST_TICKS)])
     ax.set(xlabel="stage", ylabel="element", ylim=(length - 0.4, -0.6))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    whole = f"{counted(sum(map(len, columns)), 'comparator')} in {counted(len(steps), 'step')}"
-    set_titles(ax, whole if step is None else f"After step {done} of {len(steps)}")
+    if step is None:
+        comparator_count = sum(len(each.low) for each in steps)
+        set_titles(ax, f"{counted(comparator_count, 'comparator')} in {counted(len(steps), 'step')}")
+    else:
+        set_titles(ax, f"After step {done} of {len(steps)}")
     return ax
 
 
 def _columns(step: Step) -> NDArray[np.intp]:
-    """For each comparator, how far to draw it to the right so that it misses the others."""
-    half = 1 << (int((step.low ^ step.high).max()).bit_length() - 1)
-    places = step.low % half
+    """For each comparator, how far to draw it to the right so that it misses the others.
+
+    A step works on blocks of wires, and joins each block's first half to its second. So only the comparators of one
+    block overlap, and each gets the column of its place in the first half.
+    """
+    differing_bits = int((step.low ^ step.high).max())
+    half_block = 2 ** (differing_bits.bit_length() - 1)
+    places = step.low % half_block
     return places - places.min()
 
 
-def _draw_keys(ax: Axes, keys: NDArray[Any], edges: NDArray[Any], done: int) -> None:
-    wires, ordered, ends = np.arange(len(keys)), np.sort(keys), np.r_[-1, edges[1:] - 0.75, edges[-1] + 1]
+def _draw_stages(ax: Axes, step_edges: NDArray[Any], stage_count: int) -> None:
+    """Number the stages, and shade every other one. Stage s has s steps."""
+    steps_before = np.cumsum(np.arange(stage_count + 1))
+    stage_edges = step_edges[steps_before]
+    for left, right in zip(stage_edges[1::2], stage_edges[2::2], strict=False):
+        ax.axvspan(left, right, color="0.95", zorder=0)
+    middles = (stage_edges[:-1] + stage_edges[1:]) / 2
+    ax.set_xticks(middles, [str(stage) for stage in range(1, stage_count + 1)])
+
+
+def _draw_keys(ax: Axes, keys: NDArray[Any], step_edges: NDArray[Any], done: int) -> None:
+    """Colour each stretch of wire by the rank of its key, and list the latest keys on the right."""
+    wires = np.arange(len(keys))
+    ordered = np.sort(keys)
+    changes = step_edges[1:] - _STEP_MARGIN + 0.5  # just after each step's last comparator
+    ends = np.concatenate([[-1], changes, [step_edges[-1] + 1]])
     for number in range(done + 1):
         lines = ax.hlines(wires, ends[number], ends[number + 1], linewidth=min(70 / len(keys), 5), alpha=0.75, zorder=2)
-        lines.set(array=np.searchsorted(ordered, keys_after(keys, number)), cmap="viridis", clim=(0, len(keys)))
-    now = ax.secondary_yaxis("right")
-    now.set_yticks(wires, [f"{key:.3g}" for key in keys_after(keys, done)], fontsize=min(400 / len(keys), 10))
-    now.set_ylabel("key")
-    now.tick_params(length=0)
-    now.spines[:].set_visible(False)
+        ranks = np.searchsorted(ordered, keys_after(keys, number))
+        lines.set(array=ranks, cmap="viridis", clim=(0, len(keys)))
+    right = ax.secondary_yaxis("right")
+    right.set_yticks(wires, [f"{key:.3g}" for key in keys_after(keys, done)], fontsize=min(400 / len(keys), 10))
+    right.set_ylabel("key")
+    right.tick_params(length=0)
+    right.spines[:].set_visible(False)

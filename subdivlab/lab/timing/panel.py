@@ -16,6 +16,7 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device, dev
 from subdivlab.errors import DeviceError
 from subdivlab.lab.closing import ClosingBox, close_tree
 from subdivlab.lab.style import style_sheet
+from subdivlab.lab.timing.axes import HEIGHT, WIDTH
 
 
 class DevicePicker(Dropdown):  # type: ignore[misc]
@@ -33,18 +34,21 @@ class DevicePicker(Dropdown):  # type: ignore[misc]
         return "<DevicePicker>"
 
 
-class Picture(Image):  # type: ignore[misc]
+class PlotImage(Image):  # type: ignore[misc]
     """A plot that is drawn again and again, without pyplot. `ax` is the latest."""
 
     def __init__(self) -> None:
         super().__init__(layout={"display": "none", "width": "100%"})
         self.ax: Axes | None = None
 
-    def draw(self, plot: Callable[[Axes], Axes], height: float = 3.6) -> None:
-        figure, png = Figure((7.2, height), dpi=130, layout="constrained"), io.BytesIO()
+    def draw(self, plot: Callable[[Axes], Axes], height: float = HEIGHT) -> None:
+        """Show what `plot` draws on the Axes of a new figure, whose height is in inches."""
+        figure = Figure((WIDTH, height), dpi=130, layout="constrained")
         self.ax = plot(figure.add_subplot())
+        png = io.BytesIO()
         figure.savefig(png, format="png")
-        self.value, self.layout.display = png.getvalue(), None
+        self.value = png.getvalue()
+        self.layout.display = None  # it is hidden until the first plot
 
 
 class TimingPanel(ClosingBox, VBox):  # type: ignore[misc]
@@ -62,7 +66,7 @@ class TimingPanel(ClosingBox, VBox):  # type: ignore[misc]
         return self.controls["device"].value
 
     def _arrange(self, *rows: Widget | list[Widget]) -> None:
-        """Put the rows below the device picker."""
+        """Put the rows below the device picker. A list is a row of widgets side by side."""
         boxes = [HBox(row, layout={"flex_flow": "row wrap"}) if isinstance(row, list) else row for row in rows]
         self.children = [self.controls["device"], *boxes, style_sheet()]
 
@@ -74,17 +78,21 @@ class TimingPanel(ClosingBox, VBox):  # type: ignore[misc]
         """A button that shows what went wrong in the panel, where a notebook's user can see it."""
 
         def clicked(button: Button) -> None:
-            self.message.value, button.disabled, self.progress.value = "", True, 0
+            self.message.value = ""
+            button.disabled = True
+            self.progress.value = 0
             self.progress.layout.visibility = "visible"
             try:
                 action()
             except (DeviceError, MemoryError, TypeError, ValueError) as error:
                 self.message.value = f'<div class="sl-message">{as_text(str(error))}</div>'
             finally:
-                button.disabled, self.progress.layout.visibility = False, "hidden"
+                button.disabled = False
+                self.progress.layout.visibility = "hidden"
 
-        self._add(name, Button(description=label, button_style="primary")).on_click(clicked)
-        return self.controls[name]
+        button = Button(description=label, button_style="primary")
+        button.on_click(clicked)
+        return self._add(name, button)
 
     def _show_progress(self, done: float) -> None:
         self.progress.value = done

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from ipywidgets import Button, IntRangeSlider, IntSlider, SelectMultiple
 from numpy.typing import NDArray
@@ -9,9 +11,8 @@ from numpy.typing import NDArray
 from subdivlab.compute.network import network
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.lab.timing.network import keys_after, plot_network
-from subdivlab.lab.timing.panel import Picture, TimingPanel
-from subdivlab.lab.timing.sweep import Sweep
-from subdivlab.lab.timing.sweeps import sweep_sort
+from subdivlab.lab.timing.panel import PlotImage, TimingPanel
+from subdivlab.lab.timing.sweeps import Sweep, sweep_sort
 
 
 class SortPanel(TimingPanel):
@@ -20,29 +21,24 @@ class SortPanel(TimingPanel):
     def __init__(self, *, device: DeviceLike = None) -> None:
         super().__init__(device)
         self.sweep: Sweep | None = None
-        self.network, self.plot = Picture(), Picture()
+        self.network = PlotImage()
+        self.plot = PlotImage()
         self._random = np.random.default_rng(0)
-        size = {"width": "280px"}
-        length = self._add(
-            "length", IntSlider(16, min=2, max=32, description="Keys", continuous_update=False, layout=size)
-        )
-        step = self._add("step", IntSlider(description="Step", continuous_update=False, layout=size))
+
+        slider: dict[str, Any] = {"continuous_update": False, "layout": {"width": "280px"}}
+        length = self._add("length", IntSlider(16, min=2, max=32, description="Keys", **slider))
+        step = self._add("step", IntSlider(description="Step", **slider))
         shuffle = self._add("shuffle", Button(description="Shuffle"))
-        groups = [("default", None), *((str(4**power), 4**power) for power in range(5))]
-        menu = {"rows": len(groups), "layout": {"width": "210px"}}
+
+        sizes = [("default", None)] + [(str(size), size) for size in (1, 4, 16, 64, 256)]
+        menu = {"rows": len(sizes), "layout": {"width": "210px"}}
+        bits = IntRangeSlider(value=(10, 18), min=4, max=24, description="log₂ length")
+        work_groups = SelectMultiple(options=sizes, value=[None], description="Work-group", **menu)
+        peers = SelectMultiple(options=["NumPy", "PyOpenCL"], value=["NumPy"], description="Beside", **menu)
         self._arrange(
             [length, step, shuffle],
             self.network,
-            [
-                self._add("bits", IntRangeSlider(value=(10, 18), min=4, max=24, description="log₂ length")),
-                self._add(
-                    "work_groups", SelectMultiple(options=groups, value=[None], description="Work-group", **menu)
-                ),
-                self._add(
-                    "peers",
-                    SelectMultiple(options=["NumPy", "PyOpenCL"], value=["NumPy"], description="Beside", **menu),
-                ),
-            ],
+            [self._add("bits", bits), self._add("work_groups", work_groups), self._add("peers", peers)],
             [self._button("run", "Time the sort", self.run), self.progress],
             self.message,
             self.plot,
@@ -59,10 +55,12 @@ class SortPanel(TimingPanel):
 
     def run(self) -> None:
         """Time the sort and plot that, as the button does."""
-        (low, high), groups, peers = (self.controls[name].value for name in ("bits", "work_groups", "peers"))
+        low, high = self.controls["bits"].value
+        work_groups = self.controls["work_groups"].value or [None]
+        peers = self.controls["peers"].value
         lengths = [2**bits for bits in range(low, high + 1)]
         self.sweep = sweep_sort(
-            lengths, work_groups=groups or [None], peers=peers, device=self.device, progress=self._show_progress
+            lengths, work_groups=work_groups, peers=peers, device=self.device, progress=self._show_progress
         )
         self.plot.draw(self.sweep.plot)
 
@@ -72,4 +70,5 @@ class SortPanel(TimingPanel):
         self._draw()
 
     def _draw(self) -> None:
-        self.network.draw(lambda ax: plot_network(ax=ax, keys=self._unsorted, step=self.controls["step"].value), 4)
+        step = self.controls["step"].value
+        self.network.draw(lambda ax: plot_network(ax=ax, keys=self._unsorted, step=step), height=4)

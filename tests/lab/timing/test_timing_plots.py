@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import subdivlab as sl
 from subdivlab.lab import timing
-from subdivlab.lab.timing import sweep as sweep_module
+from subdivlab.lab.timing import sweeps
 from subdivlab.lab.timing.chain import Chain
 
 KEYS = np.random.default_rng(0).random(200_000, np.float32)
@@ -113,9 +113,9 @@ def test_all_ways_of_running_the_chain_do_the_same(device):
 
 def test_a_sweep_keeps_the_first_call_apart_and_plots_median_and_range(device, ax, monkeypatch):
     clock, costs, done = [0.0], iter([100, 3, 1, 2, 50, 4, 8, 5]), []
-    monkeypatch.setattr(sweep_module.time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(sweeps.time, "perf_counter", lambda: clock[0])
     ways = {"way": lambda: clock.__setitem__(0, clock[0] + next(costs))}
-    sweep = sweep_module.measure("Title", "size (bytes)", [10, 20], lambda _: ways, device, 3, done.append)
+    sweep = sweeps.measure("Title", "size (bytes)", [10, 20], lambda _: ways, device, 3, done.append)
     assert (sweep.warm_up, done) == (98 + 45, [0.5, 1])
     assert sweep.plot(ax).lines[0].get_xydata().tolist() == [[10, 2000], [20, 5000]]
     assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {1000, 3000, 4000, 8000}
