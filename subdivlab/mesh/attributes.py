@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -13,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
+from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import Indices, checked_indices, fields_only, frozen, host_array, numbers, one_of
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.seams import LINEAR_MODES, Channel, cut_open
 from subdivlab.mesh.structure import Structure
 
 
-class _Values:
+class _Values(Immutable):
     """A read-only array with one row for each of something."""
 
     def __init__(self, values: ArrayLike) -> None:
@@ -28,6 +28,10 @@ class _Values:
     @property
     def values(self) -> NDArray[Any]:
         return self._values
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        frozen(self._values)  # arrays come out of a pickle writeable
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.values.dtype} {self.values.shape})"
@@ -54,7 +58,12 @@ class FaceVarying(_Values):
     def __init__(self, values: ArrayLike, indices: ArrayLike, linear: str = "corners-plus1") -> None:
         super().__init__(values)
         one_of(linear, LINEAR_MODES, "linear")
-        self.seams = Seams(linear, checked_indices(indices, len(self.values), "FaceVarying indices", "value"))
+        self._seams = Seams(linear, checked_indices(indices, len(self.values), "FaceVarying indices", "value"))
+
+    @property
+    def seams(self) -> Seams:
+        """All but the values. For subdivlab's own use."""
+        return self._seams
 
     @property
     def indices(self) -> Indices:
@@ -83,11 +92,16 @@ class Seams:
     given: Indices | None
     layout: Layout | None = None
 
-    __getstate__ = fields_only
+    def __post_init__(self) -> None:
+        if self.given is not None:
+            frozen(self.given)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Seams, tuple(fields_only(self).values())
 
     @cached_property
     def indices(self) -> Indices:
-        return frozen(self.layout.polygons.corners) if self.layout else self.given  # type: ignore[return-value]
+        return self.layout.polygons.corners if self.layout else self.given  # type: ignore[return-value]
 
     @property
     def corner_count(self) -> int:
@@ -127,15 +141,16 @@ def with_values(attribute: Attribute, values: NDArray[Any]) -> Attribute:
     """An attribute of the same kind that takes over `values`, unchecked."""
     if isinstance(attribute, np.ndarray):
         return frozen(values)
-    new = copy(attribute)
-    new._values = frozen(values)
+    new = object.__new__(type(attribute))
+    vars(new).update(vars(attribute), _values=frozen(values))
     return new
 
 
 def face_varying(values: NDArray[Any], seams: Seams) -> FaceVarying:
     """A FaceVarying that takes over its parts, unchecked."""
     new = object.__new__(FaceVarying)
-    new._values, new.seams = frozen(values), seams
+    new._values = frozen(values)
+    new._seams = seams
     return new
 
 

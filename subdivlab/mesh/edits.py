@@ -4,13 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals, checked_level, finite, frozen, integers, one_of
+from subdivlab.mesh.arrays import (
+    LARGEST_INDEX,
+    Indices,
+    Reals,
+    checked_level,
+    fields_only,
+    finite,
+    frozen,
+    integers,
+    one_of,
+)
 from subdivlab.mesh.layout import as_tags
 
 OPERATIONS = ("add", "set")
@@ -57,7 +68,7 @@ class Edit:
         attribute: str | None = None,
     ) -> PathEdit:
         """An edit of the vertices at RenderMan paths: (cage face, one child number for each level, corner)."""
-        steps = tuple(tuple(integers(path, "A path").ravel().tolist()) for path in paths)
+        steps = _as_paths(paths)
         return PathEdit(steps, Edit(0, np.arange(len(steps)), values, op, offset, attribute))
 
     def replace(self, **changes: Any) -> Edit:
@@ -80,6 +91,9 @@ class Edit:
             )
         return np.broadcast_to(rows, (count, rows.shape[1]))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Edit, tuple(fields_only(self).values())  # through the constructor, which makes the arrays read-only
+
 
 @dataclass(frozen=True)
 class PathEdit:
@@ -87,6 +101,9 @@ class PathEdit:
 
     paths: tuple[tuple[int, ...], ...]
     edit: Edit
+
+    def __post_init__(self) -> None:
+        vars(self).update(paths=_as_paths(self.paths))
 
 
 @dataclass(frozen=True)
@@ -103,7 +120,16 @@ class SharpnessEdit:
         tags = as_tags(self.creases, self.corners, LARGEST_INDEX, signed=self.op == "add")
         creases = dict(zip(map(tuple, tags.pairs.tolist()), tags.pair_sharpness.tolist(), strict=True))
         corners = dict(zip(tags.vertices.tolist(), tags.vertex_sharpness.tolist(), strict=True))
-        vars(self).update(level=checked_level(self.level), creases=creases, corners=corners)
+        vars(self).update(
+            level=checked_level(self.level), creases=MappingProxyType(creases), corners=MappingProxyType(corners)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SharpnessEdit, (self.level, dict(self.creases), dict(self.corners), self.op)
+
+    def __repr__(self) -> str:
+        tags = f"creases={dict(self.creases)}, corners={dict(self.corners)}"
+        return f"SharpnessEdit(level={self.level}, {tags}, op={self.op!r})"
 
 
 @dataclass(frozen=True)
@@ -119,3 +145,7 @@ class HoleEdit:
 
 
 AnyEdit: TypeAlias = Edit | SharpnessEdit | HoleEdit
+
+
+def _as_paths(paths: Iterable[Sequence[int]]) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(integers(path, "A path").ravel().tolist()) for path in paths)

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
+from subdivlab.immutable import Immutable
 from subdivlab.mesh import paths, repair, summary
-from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen, itself, marked
+from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen
 from subdivlab.mesh.attributes import Attribute, FaceVarying, channel_of, checked_attributes, values_of
 from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
 from subdivlab.mesh.hierarchy import Hierarchy, structural
@@ -33,7 +34,7 @@ _TAGS = {"creases", "corners", "holes"}
 
 
 @untraced_methods
-class Mesh:
+class Mesh(Immutable):
     """A polygon mesh with all that decides its subdivision surface. It never changes: `replace` makes another.
 
     Args:
@@ -84,7 +85,12 @@ class Mesh:
     ) -> Mesh:
         """A mesh that takes over parts known to fit each other. For subdivlab's own use."""
         mesh = object.__new__(cls)
-        mesh._points, mesh._hierarchy, mesh._attributes, mesh._edits = frozen(points), hierarchy, attributes, edits
+        mesh._points = frozen(points)
+        mesh._hierarchy = hierarchy
+        mesh._attributes = attributes
+        mesh._edits = edits
+        for attribute in attributes.values():
+            frozen(values_of(attribute))
         return mesh
 
     @property
@@ -100,7 +106,6 @@ class Mesh:
     @property
     def polygons(self) -> Polygons:
         """The faces as a sequence with flat `.corners` and `.sizes`, whatever their sizes."""
-        frozen(self.layout.polygons.corners)
         return self.layout.polygons
 
     @property
@@ -109,7 +114,7 @@ class Mesh:
         surface, listed = self.layout.structure.surface, self.layout.listed
         if listed is None:
             return frozen(surface.edges)
-        return surface.edges[marked(surface.sides[surface.polygons.corners_of(listed)] >> 1, surface.edge_count)]
+        return frozen(surface.edges[surface.edges_of(listed)])
 
     @property
     def parents(self) -> Indices:
@@ -241,6 +246,7 @@ class Mesh:
     def welded(self, tolerance: float | None = None) -> Mesh:
         """With vertices merged that lie within `tolerance`, by default 1e-9 of the mesh's size.
 
+        No vertex moves further than that, so a chain of near vertices does not shrink to one point.
         Attributes that differ between merged vertices become face-varying, so UV seams are kept.
         """
         return repair.welded(self, without_tensors(tolerance, "tolerance"))
@@ -255,8 +261,6 @@ class Mesh:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mesh.assembled, (self._points, self._hierarchy, self._attributes, self._edits)
-
-    __deepcopy__ = itself
 
     def __repr__(self) -> str:
         return summary.line(self)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
+from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import (
     LARGEST_INDEX,
     Indices,
@@ -23,7 +24,7 @@ from subdivlab.mesh.arrays import (
 )
 
 
-class Polygons(Sequence[Any]):
+class Polygons(Immutable, Sequence[Any]):
     """A sequence of faces, each an array of vertex indices.
 
     `corners` holds all faces end to end. Corner h is also a half-edge: the one that leaves that corner.
@@ -31,45 +32,71 @@ class Polygons(Sequence[Any]):
     """
 
     def __init__(self, corners: Indices, sizes: Indices | int) -> None:
-        self.corners = corners
-        if isinstance(sizes, int):
-            self.size, self._count = sizes, len(corners) // sizes
-        else:
-            self.size = int(sizes[0]) if len(sizes) and (sizes == sizes[0]).all() else 0  # 0: they differ
-            self.sizes, self._count = sizes.astype(np.int32, copy=False), len(sizes)
+        self._hold(np.array(corners), sizes)
 
-    @cached_property
+    @classmethod
+    def taking_over(cls, corners: Indices, sizes: Indices | int) -> Polygons:
+        """Polygons that keep `corners` itself, which nobody else may hold. For subdivlab's own use."""
+        polygons = object.__new__(cls)
+        polygons._hold(corners, sizes)
+        return polygons
+
+    def _hold(self, corners: Indices, sizes: Indices | int) -> None:
+        self._corners = frozen(corners)
+        self._sizes: Indices | None = None
+        if isinstance(sizes, int | np.integer):
+            self._size = int(sizes)
+            self._count = len(corners) // self._size
+        else:
+            self._sizes = frozen(np.array(sizes, np.int32))
+            self._count = len(sizes)
+            alike = self._count and (self._sizes == sizes[0]).all()
+            self._size = int(sizes[0]) if alike else 0
+
+    @property
+    def corners(self) -> Indices:
+        """The vertices of all faces, end to end."""
+        return self._corners
+
+    @property
+    def size(self) -> int:
+        """The number of sides that all faces have, or 0 if they differ."""
+        return self._size
+
+    @property
     def sizes(self) -> Indices:
         """The number of sides of each face."""
-        return np.full(len(self), self.size, np.int32)
+        if self._sizes is None:
+            self._sizes = frozen(np.full(len(self), self.size, np.int32))
+        return self._sizes
 
     @cached_property
     def starts(self) -> Indices:
         """Each face's first corner, and then the number of corners."""
         starts = np.zeros(len(self) + 1, np.int32)
         np.cumsum(self.sizes, out=starts[1:])
-        return starts
+        return frozen(starts)
 
     @cached_property
     def face_of(self) -> Indices:
         """The face of each corner."""
-        return np.arange(len(self), dtype=np.int32).repeat(self.size or self.sizes)
+        return frozen(np.arange(len(self), dtype=np.int32).repeat(self.size or self.sizes))
 
     @cached_property
     def next(self) -> Indices:
         """The corner after each corner in its face."""
-        return self.at_next(np.arange(len(self.corners), dtype=np.int32))
+        return frozen(self.at_next(np.arange(len(self.corners), dtype=np.int32)))
 
     @cached_property
     def previous(self) -> Indices:
         """The corner before each corner in its face."""
-        return self.at_previous(np.arange(len(self.corners), dtype=np.int32))
+        return frozen(self.at_previous(np.arange(len(self.corners), dtype=np.int32)))
 
     @cached_property
     def turns(self) -> Indices:
         """Where each corner comes in the quad that subdivision makes of it: a quad's children keep its orientation."""
         within = np.arange(len(self.corners), dtype=np.int32) - self.starts[:-1].repeat(self.sizes)
-        return within * (self.sizes == 4).repeat(self.sizes)
+        return frozen(within * (self.sizes == 4).repeat(self.sizes))
 
     def at_next(self, values: NDArray[Any]) -> NDArray[Any]:
         """For each corner, the entry of `values` at the next corner of its face."""
@@ -93,7 +120,7 @@ class Polygons(Sequence[Any]):
 
     def take(self, faces: Indices) -> Polygons:
         """The given faces."""
-        return Polygons(self.corners.take(self.corners_of(faces)), self.size or self.sizes[faces])
+        return Polygons.taking_over(self.corners.take(self.corners_of(faces)), self.size or self.sizes[faces])
 
     def with_corners(self, corners: Indices) -> Polygons:
         """Faces of the same sizes over other vertices."""
@@ -101,7 +128,6 @@ class Polygons(Sequence[Any]):
 
     def simplest(self) -> Indices | Polygons:
         """An (m, k) array if all faces have k sides, or else these polygons. Either is read-only."""
-        frozen(self.corners)
         return self.corners.reshape(-1, self.size) if self.size else self
 
     def tolist(self) -> list[list[int]]:
@@ -129,6 +155,9 @@ class Polygons(Sequence[Any]):
     def __iter__(self) -> Iterator[Indices]:
         return (self.corners[start:stop] for start, stop in pairwise(self.starts.tolist()))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Polygons, (self.corners, self.size or self.sizes)
+
     def __repr__(self) -> str:
         return f"Polygons({str(self[:6].tolist())[:-1]}{', ...' * (len(self) > 6)}])"
 
@@ -146,7 +175,7 @@ def as_polygons(faces: Any, vertex_count: int) -> Polygons:
     if (position := first_outside(corners, vertex_count)) is not None:
         face = int(np.searchsorted(np.cumsum(sizes), position, side="right"))
         raise MeshError(f"Face {face} uses vertex {corners[position]}, but vertices run from 0 to {vertex_count - 1}.")
-    return Polygons(corners.astype(np.int32), sizes.astype(np.int32))
+    return Polygons.taking_over(corners.astype(np.int32), sizes)
 
 
 def _flattened(faces: Any) -> tuple[Indices, Indices]:

@@ -56,7 +56,8 @@ def split(topology: Topology, triangles: bool) -> Topology:
 
     added = np.zeros(topology.edge_count + centres, bool)
     flags = (np.concatenate([flag, added]) for flag in (topology.non_manifold, topology.pinned))
-    return Topology(Polygons(all_corners, size), all_sides, origins.ravel(), halves.ravel(), *flags)
+    children = Polygons.taking_over(all_corners, size)
+    return Topology(children, all_sides, origins.ravel(), halves.ravel(), *flags)
 
 
 def _or_missing(table: Indices) -> Indices:

@@ -133,6 +133,10 @@ class Topology:
         touched = marked(self.corners.take(self.polygons.corners_of(faces)), self.vertex_count).take(self.corners)
         return marked(self.polygons.face_of.take(np.flatnonzero(touched)), self.face_count)
 
+    def edges_of(self, faces: Indices) -> Mask:
+        """The edges that any of `faces` has."""
+        return marked(self.sides[self.polygons.corners_of(faces)] >> 1, self.edge_count)
+
     def find_edges(self, pairs: Indices) -> Indices:
         """The first edge between each pair of vertices, or -1."""
         near = np.flatnonzero(marked(pairs.ravel(), self.vertex_count)[self.origins[0::2]])
@@ -149,7 +153,7 @@ class Topology:
         old_sides = self.sides.take(halves)
         vertices, corners = compacted(self.corners.take(halves), self.vertex_count)
         edges, edge_of = compacted(old_sides >> 1, self.edge_count)
-        polygons = Polygons(corners, self.polygons.size or self.polygons.sizes[faces])
+        polygons = Polygons.taking_over(corners, self.polygons.size or self.polygons.sizes[faces])
         part = linked(polygons, 2 * edge_of + (old_sides & 1), self.non_manifold_edges[edges], len(vertices))
         return replace(part, non_manifold=self.non_manifold[vertices], pinned=self.pinned[vertices]), vertices, edges
 

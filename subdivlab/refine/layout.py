@@ -65,7 +65,7 @@ class RefinedLayout:
     @cached_property
     def polygons(self) -> Polygons:
         if self.level:
-            return Polygons(self.faces(on_device=False).ravel(), self.rules.face_size)
+            return Polygons.taking_over(self.faces(on_device=False).ravel(), self.rules.face_size)
         faces = self.cage.topology.polygons
         return faces if self.listed is None else faces.take(self.listed)
 
