@@ -12,6 +12,7 @@ from subdivlab.formats.contents import Contents, checked, in_float32, on_lines
 from subdivlab.formats.lines import blocks
 from subdivlab.formats.source import Source, claimed
 from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.triangles import triangle_corners, triangle_normals
@@ -22,6 +23,7 @@ _FACET_TEXT = b"facet normal %s\nouter loop\nvertex %s\nvertex %s\nvertex %s\nen
 _KEYWORDS = [b"solid", b"facet", b"outer", b"vertex", b"endloop", b"endfacet", b"endsolid", b"end", b"color"]
 _OPTIONS = re.compile(rb"subdivlab-1\s+([a-z-]+)\s+([a-z-]+)\s+([a-z]+)\s+([01])\b")
 _EDGES_MEASURED = 10_000
+_HARMLESS_ROUNDING = 1e-5  # of a mesh's size. Around the origin, float32 rounds by 6e-8 of it
 _WELD = 1e-7  # of a typical edge: enough for the rounding in sin(pi), and unmoved by a stray vertex
 
 
@@ -45,7 +47,7 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     title = f"subdivlab-1 {mesh.scheme} {mesh.boundary} {mesh.creasing} {mesh.smooth_triangles:d}".encode()
     points, polygons = mesh.points, mesh.polygons
     if not text:
-        in_float32(points, "Binary STL")
+        _check_survives_rounding(points)
     count = len(polygons.corners) - 2 * len(polygons)
     yield b"solid %s\n" % title if text else title.ljust(_HEADER) + count.to_bytes(4, "little")
     for _, corners, sizes in printing.face_pieces(polygons):
@@ -72,6 +74,18 @@ def _check_shape_is_final(mesh: Mesh) -> None:
         raise MeshError(
             f"STL cannot hold this mesh's {' and '.join(lost)}; OBJ, PLY, OFF and USD can. "
             f"Use one of those, or save a subdivided mesh, or mesh.replace({without})."
+        )
+
+
+def _check_survives_rounding(points: Reals) -> None:
+    """Far from the origin, or at a tiny size, float32 may be too coarse to tell a mesh's vertices apart."""
+    rounded = in_float32(points, "Binary STL")
+    error = np.abs(rounded - points).max()
+    size = max(float(axis.max()) - float(axis.min()) for axis in points.T)
+    if error > _HARMLESS_ROUNDING * size and len(distinct(rounded)[0]) < len(distinct(points)[0]):
+        raise MeshError(
+            f"Binary STL keeps points in float32, which would move this mesh's by up to {error:.2g} and merge some. "
+            "Pass text=True, or use OBJ or PLY."
         )
 
 

@@ -1,6 +1,8 @@
 """Checking users' arrays, and the array types of this layer."""
 
+import math
 import struct
+import sys
 from collections import deque
 from collections.abc import Iterable
 from typing import Any, TypeAlias, TypeVar
@@ -118,6 +120,15 @@ def checked_level(level: Any) -> int:
     if isinstance(level, bool) or not isinstance(level, int | np.integer) or level < 0:
         raise MeshError(f"A level must be a whole number from 0 up, not {level!r}.")
     return int(level)
+
+
+def unit_scale(*arrays: Reals) -> float:
+    """A power of two that brings the largest magnitude near 1, so that products neither overflow nor vanish.
+
+    Multiplying by it rounds nothing.
+    """
+    largest = max(max(float(array.max(initial=0)), -float(array.min(initial=0))) for array in arrays)
+    return math.ldexp(1, -max(math.frexp(largest)[1], sys.float_info.min_exp))
 
 
 def ranges(starts: Indices, counts: Indices) -> Indices:

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from subdivlab.mesh.arrays import Indices, Mask, Reals
+from subdivlab.mesh.arrays import Indices, Mask, Reals, compacted, unit_scale
 
 _BLOCK = 1 << 14  # rows: few enough to stay in the cache
+_SLANT = (0.4813, 0.5519, 0.6809)  # a direction, a little under 1 long, that models are unlikely to line up with
+_ROUNDING = 1e-15  # of a distance along it, between points whose coordinates are below 1
+_LEAST_REACH = 1e-150  # whose square is not yet zero
 
 
 def distinct(rows: NDArray[Any]) -> tuple[Indices, Indices]:
@@ -48,26 +51,55 @@ def _differ(rows: NDArray[Any], others: NDArray[Any]) -> Mask:
 
 
 def clusters(points: Reals, tolerance: float) -> tuple[Indices, Indices]:
-    """As `distinct`, where points count as equal if a chain of steps within `tolerance` joins them."""
+    """Leaders, in order, that are more than `tolerance` apart, and the place among them of one within it of each point.
+
+    Points that are all within `tolerance` of each other, and of no others, are led by the first of them.
+    """
     first, same = distinct(points)
     if not tolerance:
         return first, same
-    scale = max(float(np.abs(points).max()), tolerance)  # so that no square overflows
-    scaled, reach = points.take(first, axis=0) / np.float64(scale), tolerance / scale
-    # Only points that are near another along some slanted line can be near one in space.
-    along = np.einsum("ij,j->i", scaled, [0.4813, 0.5519, 0.6809])
-    order = along.argsort()
-    close = np.diff(along.take(order)) <= reach + 1e-15
-    crowded = order[np.r_[close, False] | np.r_[False, close]]
+    scale = unit_scale(points, np.array(tolerance))
+    scaled = points.take(first, axis=0) * np.float64(scale)
+    reach = max(tolerance * scale, _LEAST_REACH)
+    crowded = _crowded(scaled, reach)
     if not len(crowded):
         return first, same
+    leader = np.arange(len(first))
+    leader[crowded] = crowded[_leaders(scaled.take(crowded, axis=0), reach)]
+    leaders, joined = compacted(leader, len(first))
+    return first.take(leaders), joined.take(same)
+
+
+def _crowded(points: Reals, reach: float) -> Indices:
+    """The points that are near another along a slanted line, in order. No others can be near one in space."""
+    along = np.einsum("ij,j->i", points, _SLANT)
+    order = along.argsort()
+    close = np.diff(along.take(order)) <= reach + _ROUNDING
+    return np.sort(order[np.r_[close, False] | np.r_[False, close]])
+
+
+def _leaders(points: Reals, reach: float) -> Indices:
+    """Each point's leader. Leaders are a maximal independent set, found in a few rounds (Luby 1986).
+
+    In a round, each cell of a grid puts up one waiting point, so a candidate has few rivals however dense the points
+    are. One that comes before all its rivals becomes a leader, and takes the waiting points within reach.
+    """
     from scipy.spatial import KDTree
 
-    near = crowded[KDTree(scaled[crowded], balanced_tree=False).query_pairs(reach, output_type="ndarray")]
-    if not len(near):
-        return first, same
-    leaders, joined = distinct(components(near[:, 0], near[:, 1], len(first)))
-    return first.take(leaders), joined.take(same)
+    cells = distinct(np.floor(points / (reach / np.sqrt(3))))[1]  # whose diagonals are `reach` long
+    leader = np.empty(len(points), np.intp)
+    waiting = np.arange(len(points))
+    random = np.random.default_rng(0)
+    while len(waiting):
+        candidates = waiting[distinct(cells[waiting])[0]]
+        rivals = KDTree(points[candidates], balanced_tree=False).query_pairs(reach, output_type="ndarray")
+        winners = np.delete(candidates, rivals[:, 1])  # the later of each pair loses
+        winning = KDTree(points[winners], balanced_tree=False)
+        distance, nearest = winning.query(points[waiting], distance_upper_bound=2 * reach)
+        taken = distance <= reach
+        leader[waiting[taken]] = winners[nearest[taken]]
+        waiting = random.permutation(waiting[~taken])  # in their own order, a chain would lose only its head each round
+    return leader
 
 
 def components(a: Indices, b: Indices, count: int) -> Indices:

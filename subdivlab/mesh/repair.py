@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Indices, Reals, marked
+from subdivlab.mesh.arrays import Indices, Reals, marked, unit_scale
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying, values_of, with_values
 from subdivlab.mesh.matching import clusters, components, distinct
 from subdivlab.mesh.polygons import Polygons
@@ -17,6 +17,9 @@ from subdivlab.mesh.triangles import area_normals, triangle_corners
 
 if TYPE_CHECKING:
     from subdivlab.mesh.mesh import Mesh
+
+_ANGLE_ROUNDING = 1e-6  # degrees by which faces may pass an angle and still count as meeting at it
+_WELD = 1e-9  # of a mesh's size: the default tolerance
 
 
 def creased(mesh: Mesh, angle: float, sharpness: float) -> Mesh:
@@ -29,7 +32,7 @@ def creased(mesh: Mesh, angle: float, sharpness: float) -> Mesh:
         surface.polygons.face_of[surface.halves.reshape(-1, 2)[inner].T]
     ]
     bend = np.degrees(np.arctan2(np.linalg.norm(np.cross(left, right), axis=1), np.einsum("ij,ij->i", left, right)))
-    pairs = np.sort(surface.edges[inner[bend > angle + 1e-9]]).tolist()
+    pairs = np.sort(surface.edges[inner[bend > angle + _ANGLE_ROUNDING]]).tolist()
     return mesh.replace(creases=dict.fromkeys(map(tuple, pairs), sharpness) | mesh.creases)
 
 
@@ -74,9 +77,9 @@ def oriented(mesh: Mesh) -> Mesh:
     kept, turned = sheet[:count], sheet[count:]
     if (kept == turned).any():
         raise MeshError(f"The surface around face {np.argmax(kept == turned)} has only one side, like a Möbius strip.")
-    centred = mesh.points - mesh.points.mean(axis=0, dtype=np.float64)
-    volume = np.einsum("ij,ij->i", area_normals(centred, faces), centred[faces.corners[faces.starts[:-1]]])
-    is_open = marked(np.minimum(kept, turned)[faces.face_of[~shared]], 2 * count)[np.minimum(kept, turned)]
+    part = np.minimum(kept, turned)
+    is_open = marked(part[faces.face_of[~shared]], 2 * count)[part]
+    volume = _cone_volumes(mesh.points, faces, part)
     votes = np.bincount(kept, np.where(is_open, 1, volume), 2 * count)
     flip = np.where(votes[turned] == votes[kept], turned < kept, votes[turned] > votes[kept])
     if not flip.any():
@@ -85,10 +88,18 @@ def oriented(mesh: Mesh) -> Mesh:
     return _rebuilt(mesh, np.where(flip[faces.face_of], first + (first - corner) % size, corner), faces.sizes, "orient")
 
 
+def _cone_volumes(points: Reals, faces: Polygons, part: Indices) -> Reals:
+    """In proportion to the signed volume between each face and one vertex of its part, wherever that part lies."""
+    on_face = points[faces.corners[faces.starts[:-1]]].astype(np.float64)
+    first_faces, place = distinct(part)
+    from_apex = on_face - on_face[first_faces[place]]
+    return np.einsum("ij,ij->i", area_normals(points, faces), from_apex * unit_scale(from_apex))
+
+
 def welded(mesh: Mesh, tolerance: float | None) -> Mesh:
     """See `Mesh.welded`."""
     if tolerance is None:
-        tolerance = float(np.ptp(1e-9 * mesh.points.astype(np.float64), axis=0).max())
+        tolerance = float(np.ptp(_WELD * mesh.points.astype(np.float64), axis=0).max())
     if not 0 <= tolerance < np.inf:
         raise MeshError(f"tolerance must be a distance of 0 or more, not {tolerance}.")
     first, new = clusters(mesh.points, tolerance)

@@ -2,23 +2,31 @@
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Reals, ranges
+from subdivlab.mesh.arrays import Indices, Reals, ranges, unit_scale
 from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.sweep import sweep
+
+# Clipping ears takes many faces at once, but its work grows with the cube of their sides. A sweep takes one face.
+_FEW_SIDES = 16  # up to which ears are quicker
+_MOST_SIDES_FOR_EARS = 48  # of an outline that crosses itself, which a sweep refuses. A larger one stays a fan
 
 
 def area_normals(points: Reals, polygons: Polygons) -> Reals:
-    """Each face's normal, twice as long as its area."""
+    """Each face's normal, with lengths in proportion to the areas."""
     first = polygons.starts[:-1]
-    spokes = points[polygons.corners].astype(np.float64) - points[polygons.corners[first]].repeat(
-        polygons.sizes, axis=0
-    )
+    spokes = points[polygons.corners].astype(np.float64)
+    spokes -= spokes[first].repeat(polygons.sizes, axis=0)
+    spokes *= unit_scale(spokes)
     return np.add.reduceat(np.cross(spokes, spokes[polygons.next]), first)
 
 
 def triangle_normals(corners: Reals) -> Reals:
-    """(3, triangles) normals, twice as long as their areas, from (triangles, 3, 3) points."""
+    """(3, triangles) normals, with lengths in proportion to the areas, from (triangles, 3, 3) points."""
     a, b, c = corners.transpose(1, 2, 0)
     u, v = (np.subtract(end, a, dtype=np.float64, order="C") for end in (b, c))
+    scale = unit_scale(u, v)
+    u *= scale
+    v *= scale
     return np.array([u[i - 2] * v[i - 1] - u[i - 1] * v[i - 2] for i in range(3)])  # np.cross is slower
 
 
@@ -37,16 +45,37 @@ def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
     for size in np.unique(polygons.sizes[folded]).tolist():
         faces = folded[polygons.sizes[folded] == size]
         corners = polygons.corners_of(faces).reshape(-1, size)
-        ears = _clip_ears(_flattened(points[polygons.corners[corners]].astype(np.float64), normals.T[faces]))
-        triangles[ranges(first[faces] - 2 * faces, counts[faces])] = (corners[:, :1, None] + ears).reshape(-1, 3)
+        outlines = _flattened(points[polygons.corners[corners]].astype(np.float64), normals.T[faces])
+        within = _triangulate(outlines)
+        triangles[ranges(first[faces] - 2 * faces, counts[faces])] = (corners[:, :1, None] + within).reshape(-1, 3)
+    return triangles
+
+
+def _triangulate(outlines: Reals) -> Indices:
+    """(faces, k - 2, 3) corners of (faces, k, 2) outlines."""
+    count, size = outlines.shape[:2]
+    if size <= _FEW_SIDES:
+        return _clip_ears(outlines)
+    second = np.arange(1, size - 1)
+    triangles = np.tile(np.column_stack([np.zeros_like(second), second, second + 1]), (count, 1, 1))
+    crossing = []
+    for face, outline in enumerate(outlines):
+        swept = sweep(outline)
+        if swept is None:
+            crossing.append(face)
+        else:
+            triangles[face] = swept
+    if size <= _MOST_SIDES_FOR_EARS:
+        triangles[crossing] = _clip_ears(outlines[crossing])
     return triangles
 
 
 def _flattened(outlines: Reals, normals: Reals) -> Reals:
-    """Outlines seen along their normals' largest axes, so that they run counter-clockwise."""
+    """Outlines seen along their normals' largest axes, so that they run counter-clockwise from the origin."""
     axis = np.abs(normals).argmax(axis=1)
     axes = (axis[:, None] + np.where(normals[np.arange(len(axis)), axis, None] > 0, [1, 2], [2, 1])) % 3
-    return np.take_along_axis(outlines, axes[:, None], axis=2)
+    flat = np.take_along_axis(outlines - outlines[:, :1], axes[:, None], axis=2)
+    return flat * unit_scale(flat)
 
 
 def _clip_ears(outlines: Reals) -> Indices:

@@ -100,6 +100,15 @@ def test_stl_comes_back_as_welded_triangles(text):
     np.testing.assert_array_equal(again.points[again.faces], expected[triangles.faces])
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e6), (1e-200, 0)])
+def test_stl_keeps_a_far_or_tiny_mesh_as_text_and_refuses_to_round_it_away(scale, offset):
+    torus = sl.shapes.torus(200, 4)
+    mesh = torus.replace(points=torus.points * scale + offset)
+    assert len(loaded(saved(mesh, "stl", text=True)).points) == 800
+    with pytest.raises(sl.MeshError, match="text=True"):
+        saved(mesh, "stl")
+
+
 @pytest.mark.parametrize(
     "tags", [{"creases": {(0, 1): 2}}, {"corners": {0: 1}}, {"holes": [1]}, {"edits": [sl.Edit(1, [0], [1, 0, 0])]}]
 )

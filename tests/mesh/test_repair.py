@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import KDTree
 
 import subdivlab as sl
 from tests.cages import corner_values
@@ -28,7 +29,7 @@ def test_welding_mends_a_cube_of_24_vertices_and_keeps_its_uvs(uv):
     loose = sl.Mesh(CUBE.points[CUBE.faces.ravel()] + noise, np.arange(24).reshape(6, 4), attributes={"uv": uv})
     welded = loose.welded()
     assert len(welded.points) == 8
-    assert_allclose(corner_values(welded.subdivide(2)), corner_values(TEXTURED.subdivide(2)), atol=1e-11)
+    assert_allclose(corner_values(welded.subdivide(2)), corner_values(TEXTURED.subdivide(2)), rtol=0, atol=1e-11)
     assert loose.welded(0) is loose
 
 
@@ -83,6 +84,32 @@ def test_triangulating_keeps_tags_and_uvs():
     mesh = TEXTURED.replace(creases={(0, 1): 2}, holes=[1]).triangulated()
     assert (mesh.creases, mesh.holes) == ({(0, 1): 2}, [2, 3])
     assert_array_equal(corner_values(mesh)[::2], corner_values(TEXTURED)[:, :3])
+
+
+def test_welding_moves_no_vertex_further_than_its_tolerance():
+    torus = sl.shapes.torus(600, 8)
+    welded = torus.welded(0.01)
+    assert len(welded.points) < len(torus.points)
+    assert KDTree(welded.points).query(torus.points)[0].max() <= 0.01
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e6), (1e-200, 0), (1e200, 0)])
+def test_mending_does_not_depend_on_size_or_place(scale, offset):
+    cylinder = sl.shapes.cylinder(8)
+    points = cylinder.points * scale + offset
+    assert cylinder.replace(points=points).creased(45).creases == cylinder.creased(45).creases
+    inside_out = sl.Mesh(points, [face[::-1] for face in cylinder.faces])
+    assert inside_out.oriented().faces.tolist() == [np.roll(face, 1).tolist() for face in cylinder.faces]
+    corners = cylinder.polygons.corners
+    soup = sl.Mesh(points[corners], cylinder.polygons.with_corners(np.arange(len(corners))))
+    assert len(soup.welded().points) == 16
+
+
+def test_a_small_part_is_oriented_far_from_the_rest():
+    small = sl.shapes.icosahedron()
+    points = np.vstack([small.points * 1e-10, small.points + 1e9])
+    mesh = sl.Mesh(points, np.vstack([small.faces[:, [0, 2, 1]], small.faces + 12]))
+    assert_array_equal(mesh.oriented().faces, np.vstack([small.faces, small.faces + 12]))
 
 
 def test_edits_are_never_silently_moved():
