@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from subdivlab.errors import MeshError
 from subdivlab.formats.edits import StoredEdit, restored
 from subdivlab.formats.source import located
+from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals, first_outside
-from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of, with_independent
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.repair import joined_seams
@@ -31,15 +32,23 @@ class Contents:
     options: dict[str, Any] = field(default_factory=dict)
     attributes: dict[str, Attribute] = field(default_factory=dict)
     edits: list[StoredEdit] = field(default_factory=list)
+    ancestry: Ancestry = field(default_factory=Ancestry)
+    independent: dict[str, Indices] = field(default_factory=dict)  # `independent_values`, by attribute
     faults: dict[str, str] = field(default_factory=dict)  # each by the keyword that gets round it
 
     def mesh(self, overrides: dict[str, Any]) -> Mesh:
         """The mesh, with `overrides` in place of what the file says."""
         if faults := [fault for keyword, fault in self.faults.items() if keyword not in overrides]:
             raise MeshError(faults[0])
-        given = {"points": self.points, "faces": self.faces, "attributes": self.attributes, **self.options}
-        mesh = Mesh(**given | overrides)
-        return mesh if "edits" in overrides else restored(mesh, self.edits)
+        attributes = dict(self.attributes)
+        for name, values in self.independent.items():
+            if isinstance(attribute := attributes.get(name), FaceVarying):
+                attributes[name] = with_independent(attribute, values)
+        given = {"points": self.points, "faces": self.faces, "attributes": attributes, **self.options}
+        mesh = Mesh(**given | overrides | {"edits": None})
+        if "faces" not in overrides:
+            mesh = mesh.with_ancestry(self.ancestry)
+        return mesh.replace(edits=overrides["edits"]) if "edits" in overrides else restored(mesh, self.edits)
 
     @contextmanager
     def attribute_at(self, place: str) -> Iterator[None]:
@@ -140,14 +149,3 @@ def uv_of(mesh: Mesh) -> tuple[Reals, Indices] | None:
     if uv is None or isinstance(uv, PerFace) or (values := values_of(uv)).shape[1:] != (2,):
         return None
     return values.astype(np.float64, copy=False), uv.indices if isinstance(uv, FaceVarying) else mesh.polygons.corners
-
-
-def sharp_edges(mesh: Mesh) -> tuple[Indices, Reals]:
-    """The vertices and the sharpness of the creases on the faces that a mesh lists."""
-    if not mesh.layout.tagged:
-        return np.empty((0, 2), np.int32), np.empty(0)
-    structure, listed = mesh.layout.structure, mesh.layout.listed
-    sharp = np.flatnonzero(structure.edge_tags)
-    if listed is not None:
-        sharp = sharp[np.isin(sharp, structure.surface.sides[structure.surface.polygons.corners_of(listed)] >> 1)]
-    return np.sort(structure.surface.edges[sharp]), structure.edge_tags[sharp]

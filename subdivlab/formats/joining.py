@@ -32,6 +32,7 @@ def turn_over(contents: Contents) -> None:
     first = faces.starts[faces.face_of]
     order = first + (first - np.arange(len(first))) % faces.sizes[faces.face_of]
     contents.faces = faces.with_corners(faces.corners[order])
+    contents.ancestry = contents.ancestry.rebuilt(faces, contents.faces, order, np.arange(len(contents.points)))
     for name, each in contents.attributes.items():
         if isinstance(each, FaceVarying):
             contents.attributes[name] = FaceVarying(each.values, each.indices[order], each.linear)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import json
 import re
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -17,12 +18,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.formats.contents import Contents, sharp_edges
+from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import StoredEdit, stored
 from subdivlab.formats.source import located
-from subdivlab.mesh.arrays import one_of
-from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
+from subdivlab.mesh.ancestry import Ancestry
+from subdivlab.mesh.arrays import integers, one_of
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, independent_values, values_of
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.restating import stated
 from subdivlab.mesh.rules import Rules
 
 VERSION = 1
@@ -37,9 +41,16 @@ def describe(
     mesh: Mesh, held: Mapping[str, dict[str, Any]], edits: Mapping[int, StoredEdit] | None = None
 ) -> dict[str, Any]:
     """The record of a mesh. `held` says where the format has an attribute's values, and `edits` are by list index."""
-    record: dict[str, Any] = {"version": VERSION, **asdict(mesh.layout.rules)}
+    statement = stated(mesh.layout)
+    record: dict[str, Any] = {"version": VERSION, **asdict(statement.rules)}
     record["smooth_triangles"] = bool(mesh.smooth_triangles)
     record["attributes"] = {name: _entry(name, each, held.get(name)) for name, each in mesh.attributes.items()}
+    for name, each in mesh.attributes.items():
+        if isinstance(each, FaceVarying) and len(independent := independent_values(mesh.layout, each)):
+            record["attributes"][name]["independent"] = _packed(independent)
+    if not statement.ancestry.empty:
+        arrays = {name: _packed(each.astype(np.int32)) for name, each in statement.ancestry._asdict().items()}
+        record["ancestry"] = {"checksum": _checksum(mesh.polygons), **arrays}
     record["edits"] = [
         {"index": index, "kind": edit.kind, "op": edit.op, "offset": edit.offset, "attribute": edit.attribute}
         | {"paths": _packed(edit.paths.astype(np.int32)), "values": _packed(edit.values)}
@@ -50,12 +61,13 @@ def describe(
 
 def describe_with_tags(mesh: Mesh, held: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     """The record for a format that has no place for creases, corners, holes or edits."""
-    record, corners = describe(mesh, held, dict(enumerate(stored(mesh)))), mesh.corners
-    sharp = {"creases": sharp_edges(mesh), "corners": (np.array(list(corners)), np.array(list(corners.values())))}
+    record = describe(mesh, held, dict(enumerate(stored(mesh))))
+    _, tags, holes, _ = stated(mesh.layout)
+    sharp = {"creases": (tags.pairs, tags.pair_sharpness), "corners": (tags.vertices, tags.vertex_sharpness)}
     for name, (vertices, sharpness) in sharp.items():
         if len(vertices):
             record[name] = {"vertices": _packed(vertices.astype(np.int32)), "sharpness": _packed(sharpness)}
-    return record | ({"holes": _packed(np.array(mesh.holes, np.int32))} if mesh.holes else {})
+    return record | ({"holes": _packed(holes.astype(np.int32))} if len(holes) else {})
 
 
 def text(record: dict[str, Any]) -> str:
@@ -93,8 +105,13 @@ def restore(contents: Contents, record: dict[str, Any], place: str) -> None:
     with reading(place):
         rules = Rules(**{field.name: record[field.name] for field in fields(Rules)})
         contents.options = asdict(rules) | _tags(record) | contents.options
+        if "ancestry" in record and record["ancestry"]["checksum"] == _checksum(contents.faces):
+            ancestry = Ancestry(*(_unpacked(record["ancestry"][name]) for name in Ancestry._fields))
+            contents.ancestry = ancestry.checked(len(contents.points), len(contents.faces.corners))
         found = {}
         for name, entry in record["attributes"].items():
+            if "independent" in entry:
+                contents.independent[name] = integers(_unpacked(entry["independent"]), "independent").ravel()
             if "values" in entry:
                 indices = _unpacked(entry["indices"]) if "indices" in entry else None
                 found[name] = attribute(entry["kind"], _unpacked(entry["values"]), indices, entry.get("linear"))
@@ -166,6 +183,11 @@ def _entry(name: str, each: Attribute, held: dict[str, Any] | None) -> dict[str,
     entry = {"kind": kind_of(each)} | ({"linear": each.linear} if isinstance(each, FaceVarying) else {})
     with located(f"Attribute {name!r}"):
         return entry | (arrays_of(each) if held is None else held)
+
+
+def _checksum(faces: Polygons) -> int:
+    """Tells whether another program has changed the faces, and kept the record."""
+    return zlib.crc32(faces.corners.astype("<i4").tobytes())
 
 
 def _tags(record: dict[str, Any]) -> dict[str, Any]:

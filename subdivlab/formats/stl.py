@@ -15,6 +15,7 @@ from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.restating import stated_rules
 from subdivlab.mesh.triangles import triangle_corners, triangle_normals
 
 _HEADER = 80
@@ -44,7 +45,8 @@ def read(source: Source) -> Contents:
 def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     """The pieces of an STL file. Its title states the mesh's options."""
     _check_shape_is_final(mesh)
-    title = f"subdivlab-1 {mesh.scheme} {mesh.boundary} {mesh.creasing} {mesh.smooth_triangles:d}".encode()
+    rules, _ = stated_rules(mesh.layout)
+    title = f"subdivlab-1 {rules.scheme} {rules.boundary} {rules.creasing} {rules.smooth_triangles:d}".encode()
     points, polygons = mesh.points, mesh.polygons
     if not text:
         _check_survives_rounding(points)

@@ -11,13 +11,14 @@ import numpy as np
 
 from subdivlab.errors import MeshError
 from subdivlab.formats import printing
-from subdivlab.formats.contents import Contents, sharp_edges
+from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import NO_FACE, StoredEdit
 from subdivlab.formats.lines import Lines
 from subdivlab.formats.source import located
 from subdivlab.mesh.arrays import Indices, Mask, Reals, checked_indices, marked, one_of
 from subdivlab.mesh.attributes import FaceVarying
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.restating import stated
 from subdivlab.mesh.rules import Rules
 from subdivlab.mesh.seams import LINEAR_MODES
 
@@ -61,20 +62,20 @@ def read(lines: Lines, contents: Contents) -> None:
 
 def write(mesh: Mesh, edits: Iterable[StoredEdit]) -> Iterator[bytes]:
     """The tag lines of a mesh. One with no tags and the default options has none, since some readers remark on them."""
-    pairs, sharpness = sharp_edges(mesh)
-    uv, corners, edits = mesh.attributes.get("uv"), mesh.corners, list(edits)
+    rules, tags, holes, _ = stated(mesh.layout)
+    uv, edits = mesh.attributes.get("uv"), list(edits)
     linear = uv.linear if isinstance(uv, FaceVarying) else "corners-plus1"
-    usual = mesh.layout.rules == Rules(mesh.scheme) and linear == "corners-plus1"
-    if usual and not (len(pairs) or corners or mesh.holes or edits):
+    usual = rules == Rules(mesh.scheme) and linear == "corners-plus1"
+    if usual and not (len(tags.pairs) or len(tags.vertices) or len(holes) or edits):
         return
-    yield _line("interpolateboundary", [_BOUNDARIES.index(mesh.boundary)], [], [])
+    yield _line("interpolateboundary", [_BOUNDARIES.index(rules.boundary)], [], [])
     yield _line("facevaryinginterpolateboundary", [LINEAR_MODES.index(linear)], [], [])
     yield _line("creasemethod", [], [], ["chaikin" if mesh.creasing == "chaikin" else "normal"])
     yield _line("smoothtriangles", [], [], ["smooth" if mesh.smooth_triangles else "catmark"])
-    yield from printing.table(b"t crease 2/1/0 ", pairs, sharpness, trim=True)
-    yield from printing.table(b"t corner 1/1/0 ", np.array(list(corners)), np.array(list(corners.values())), trim=True)
-    if mesh.holes:
-        yield _line("hole", mesh.holes, [], [])
+    yield from printing.table(b"t crease 2/1/0 ", tags.pairs, tags.pair_sharpness, trim=True)
+    yield from printing.table(b"t corner 1/1/0 ", tags.vertices, tags.vertex_sharpness, trim=True)
+    if len(holes):
+        yield _line("hole", holes.tolist(), [], [])
     for edit in edits:
         name, what = _EDITS[edit.kind]
         steps = np.insert(edit.paths, 0, edit.paths.shape[1], axis=1).ravel().tolist()

@@ -14,11 +14,12 @@ from pxr import Sdf, Usd, UsdGeom, Vt
 
 from subdivlab.errors import MeshError
 from subdivlab.formats import record
-from subdivlab.formats.contents import Contents, at_corners, checked, colors_of, in_float32, sharp_edges, uv_of
+from subdivlab.formats.contents import Contents, at_corners, checked, colors_of, in_float32, uv_of
 from subdivlab.formats.edits import stored
 from subdivlab.mesh.arrays import Indices, Reals, checked_indices, one_of, ranges
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.restating import stated
 from subdivlab.mesh.seams import LINEAR_MODES
 
 TIME = Usd.TimeCode.EarliestTime()  # gives the first sample of what is animated, and else the default value
@@ -73,18 +74,18 @@ def write(prim: Any, mesh: Mesh) -> None:
     _set(prim.GetAttribute("extent"), np.stack([rounded.min(axis=0), rounded.max(axis=0)]))
     _set(prim.GetAttribute("faceVertexCounts"), mesh.polygons.sizes)
     _set(prim.GetAttribute("faceVertexIndices"), mesh.polygons.corners)
+    rules, tags, holes, _ = stated(mesh.layout)
     for option, choices in _OPTIONS.items():
-        _set_token(prim, *choices, getattr(mesh, option))
-    pairs, sharpness = sharp_edges(mesh)
-    if len(pairs):
-        _set(prim.GetAttribute("creaseIndices"), pairs.ravel())
-        _set(prim.GetAttribute("creaseLengths"), np.full(len(pairs), 2))
-        _set_reals(prim.GetAttribute("creaseSharpnesses"), sharpness)
-    if corners := mesh.corners:
-        _set(prim.GetAttribute("cornerIndices"), np.array(list(corners)))
-        _set_reals(prim.GetAttribute("cornerSharpnesses"), np.array(list(corners.values())))
-    if mesh.holes:
-        _set(prim.GetAttribute("holeIndices"), np.array(mesh.holes))
+        _set_token(prim, *choices, getattr(rules, option))
+    if len(tags.pairs):
+        _set(prim.GetAttribute("creaseIndices"), tags.pairs.ravel())
+        _set(prim.GetAttribute("creaseLengths"), np.full(len(tags.pairs), 2))
+        _set_reals(prim.GetAttribute("creaseSharpnesses"), tags.pair_sharpness)
+    if len(tags.vertices):
+        _set(prim.GetAttribute("cornerIndices"), tags.vertices)
+        _set_reals(prim.GetAttribute("cornerSharpnesses"), tags.vertex_sharpness)
+    if len(holes):
+        _set(prim.GetAttribute("holeIndices"), holes)
 
     seamed = {name: each.linear for name, each in mesh.attributes.items() if isinstance(each, FaceVarying)}
     linear = seamed.get("uv", next(iter(seamed.values()), "corners-plus1"))

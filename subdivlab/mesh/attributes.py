@@ -91,6 +91,7 @@ class Seams:
     linear: str
     given: Indices | None
     layout: Layout | None = None
+    independent: tuple[int, ...] = ()  # see `independent_values`
 
     def __post_init__(self) -> None:
         if self.given is not None:
@@ -129,7 +130,30 @@ class Seams:
         if listed is not None:  # hidden faces have no values, so they make an island
             indices = np.zeros(len(surface.corners), np.int32)
             indices[surface.polygons.corners_of(listed)] = self.indices
-        return cut_open(structure, indices, value_count, self.linear)
+        channel = cut_open(structure, indices, value_count, self.linear)
+        if not self.independent:
+            return channel
+        followers = channel.structure.followers
+        followers = followers[~np.isin(followers[:, 0], self.independent)]
+        return channel._replace(structure=replace(channel.structure, followers=followers))
+
+
+def independent_values(layout: Layout, attribute: FaceVarying) -> Indices:
+    """The values that would follow the sharpness across their seam in a cage, but do not in this refined mesh.
+
+    Their own side had finite sharpness too, which has run out. See `Structure.followers`.
+    """
+    seams, count = attribute.seams, len(attribute.values)
+    if seams.layout is None or not layout.tagged or not len(layout.structure.fading_edges):
+        return np.array(seams.independent, np.int32)
+    settled = seams.channel(layout, count).structure
+    anew = cut_open(layout.structure, settled.topology.corners, settled.topology.vertex_count, seams.linear).structure
+    return np.setdiff1d(anew.followers[:, 0], settled.followers[:, 0]).astype(np.int32)
+
+
+def with_independent(attribute: FaceVarying, independent: Indices) -> FaceVarying:
+    """The same data, with what `independent_values` gave."""
+    return face_varying(attribute.values, replace(attribute.seams, independent=tuple(independent.tolist())))
 
 
 def values_of(attribute: Attribute) -> NDArray[Any]:

@@ -53,6 +53,7 @@ class Hierarchy:
         self.sharpenings: list[Sharpening] = []
         self.hidings: list[Hiding] = []
         self._stages: dict[tuple[Structure, int], Stage] = {}
+        self._hidden: dict[int, tuple[int, Mask]] = {}  # by level: how many hidings are counted, and the mask
         for edit in self.edits:
             check_reach(layout.structure, edit.level, _MOST_CORNERS)
             if isinstance(edit, SharpnessEdit):
@@ -65,14 +66,20 @@ class Hierarchy:
     def hidden(self, level: int) -> Mask:
         """Which faces of a level are holes."""
         structure = self.layout.structure
-        hidden = structure.holes.repeat(structure.children_per_face(level))
-        for hiding in self.hidings:
+        if level in self._hidden:
+            counted, hidden = self._hidden[level]
+            hidden = hidden.copy()
+        else:
+            counted, hidden = 0, structure.holes.repeat(structure.children_per_face(level))
+        for hiding in self.hidings[counted:]:
             if 0 < hiding.level <= level:
                 hidden.reshape(-1, 4 ** (level - hiding.level))[hiding.faces] = True
             elif not hiding.level:
                 hidden |= np.isin(np.arange(len(structure.holes)), hiding.faces).repeat(
                     structure.children_per_face(level)
                 )
+        if self.hidings:  # each hole edit asks, so starting anew would take quadratic time
+            self._hidden[level] = len(self.hidings), hidden.copy()
         return hidden
 
     def hole_edit(self, level: int, faces: Indices) -> HoleEdit:

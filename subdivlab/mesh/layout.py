@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from subdivlab.errors import MeshError
+from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import (
     Indices,
     Reals,
@@ -57,6 +58,10 @@ class Layout(Protocol):
     @property
     def tagged(self) -> bool:
         """False if there is certainly no crease or corner."""
+
+    @property
+    def inherits_faults(self) -> bool:
+        """False if the faces alone certainly tell the connectivity. See ancestry.py."""
 
     @property
     def structure(self) -> Structure: ...
@@ -120,6 +125,7 @@ class CageLayout:
     tags: Tags
     holes: Indices
     origin: Connectivity | None = None
+    ancestry: Ancestry | None = None
 
     __getstate__ = fields_only
 
@@ -153,9 +159,15 @@ class CageLayout:
     def tagged(self) -> bool:
         return bool(len(self.tags.pairs) or len(self.tags.vertices))
 
+    @property
+    def inherits_faults(self) -> bool:
+        if self.origin:
+            return self.origin.inherits_faults
+        return self.ancestry is not None and not self.ancestry.empty
+
     @cached_property
     def structure(self) -> Structure:
-        surface = self.origin.surface if self.origin else connect(self.polygons, self.vertex_count)
+        surface = self.origin.surface if self.origin else connect(self.polygons, self.vertex_count, self.ancestry)
         edge_tags, vertex_tags = np.zeros(surface.edge_count), np.zeros(surface.vertex_count)
         if len(self.tags.pairs):
             edge_tags[self.tags.edges_in(surface)] = self.tags.pair_sharpness
@@ -176,3 +188,4 @@ class Connectivity(NamedTuple):
 
     surface: Topology
     listed: Indices | None
+    inherits_faults: bool

@@ -14,12 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh import paths, repair, summary
+from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen
 from subdivlab.mesh.attributes import Attribute, FaceVarying, channel_of, checked_attributes, values_of
 from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
 from subdivlab.mesh.hierarchy import Hierarchy, structural
 from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, as_tags
 from subdivlab.mesh.polygons import Polygons, as_polygons
+from subdivlab.mesh.restating import stated, stated_rules
 from subdivlab.mesh.rules import Rules
 from subdivlab.mesh.seams import Channel
 from subdivlab.tensors import without_tensors
@@ -199,6 +201,17 @@ class Mesh(Immutable):
         edits = tuple(edit.replace(values=0 * edit.values) if isinstance(edit, Edit) else edit for edit in self._edits)
         return Mesh.assembled(self._points, self._hierarchy, self._attributes, edits)
 
+    def with_ancestry(self, ancestry: Ancestry) -> Mesh:
+        """A mesh that has no edits, with its faces joined as `ancestry` says. For subdivlab's own use."""
+        if ancestry.empty:
+            return self
+        old = self.layout
+        ancestry = ancestry.checked(old.vertex_count, old.corner_count)
+        layout = _layout(
+            old.rules, old.vertex_count, old.polygons, self.creases, self.corners, self.holes, None, ancestry
+        )
+        return Mesh.assembled(self._points, Hierarchy(layout, ()), self._attributes, ())
+
     def replace(self, **changes: Any) -> Mesh:
         """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""
         if unknown := changes.keys() - {"points", "faces", "attributes", "edits", *_RULES, *_TAGS}:
@@ -274,13 +287,21 @@ class Mesh(Immutable):
             raise MeshError(f"The mesh has {old.vertex_count} vertices, but points has {vertex_count} rows.")
         if not changes.keys() & {"faces", *_RULES, *_TAGS}:
             return old
-        rules = Rules(**asdict(old.rules) | {name: changes[name] for name in changes.keys() & _RULES})
-        tags = {name: changes[name] if name in changes else getattr(self, name) for name in _TAGS}
-        if "faces" in changes:
-            return _layout(rules, vertex_count, as_polygons(changes["faces"], vertex_count), **tags)
-        return _layout(
-            rules, vertex_count, old.polygons, **tags, origin=Connectivity(old.structure.surface, old.listed)
+        rules, holes = (old.rules, old.holes) if "boundary" in changes else stated_rules(old)
+        rules = Rules(**asdict(rules) | {name: changes[name] for name in changes.keys() & _RULES})
+        holes = changes.get("holes", holes)
+        if "faces" not in changes:
+            creases, corners = (
+                changes[name] if name in changes else getattr(self, name) for name in ("creases", "corners")
+            )
+            origin = Connectivity(old.structure.surface, old.listed, old.inherits_faults)
+            return _layout(rules, vertex_count, old.polygons, creases, corners, holes, origin)
+        faces, statement = as_polygons(changes["faces"], vertex_count), stated(old)
+        creases, corners = (
+            changes[name] if name in changes else getattr(statement, name) for name in ("creases", "corners")
         )
+        ancestry = statement.ancestry.for_faces(old.polygons, faces, vertex_count) if old.inherits_faults else None
+        return _layout(rules, vertex_count, faces, creases, corners, holes, None, ancestry)
 
 
 def _checked_points(points: ArrayLike) -> Reals:
@@ -298,9 +319,11 @@ def _layout(
     corners: Any,
     holes: Any,
     origin: Connectivity | None = None,
+    ancestry: Ancestry | None = None,
 ) -> CageLayout:
     hole_faces = np.unique(checked_indices(() if holes is None else holes, len(polygons), "holes", "face"))
-    return CageLayout(rules, vertex_count, polygons, as_tags(creases, corners, vertex_count), hole_faces, origin)
+    tags = as_tags(creases, corners, vertex_count)
+    return CageLayout(rules, vertex_count, polygons, tags, hole_faces, origin, ancestry)
 
 
 def _checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribute]) -> Iterator[AnyEdit]:

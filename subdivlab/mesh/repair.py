@@ -8,10 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
+from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals, marked, unit_scale
-from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying, values_of, with_values
+from subdivlab.mesh.attributes import (
+    FaceVarying,
+    PerFace,
+    Varying,
+    independent_values,
+    values_of,
+    with_independent,
+    with_values,
+)
 from subdivlab.mesh.matching import clusters, components, distinct
 from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.restating import stated
 from subdivlab.mesh.topology import connect, pair_keys
 from subdivlab.mesh.triangles import area_normals, triangle_corners
 
@@ -53,7 +63,13 @@ def triangulated(mesh: Mesh) -> Mesh:
         if not len(clashes):
             break
         order = np.where(marked(clashes, len(faces))[faces.face_of], faces.next[order], order)
-    return _rebuilt(mesh, triangles.ravel(), 3, "triangulate")
+    result = _rebuilt(mesh, triangles.ravel(), 3, "triangulate")
+    if result.boundary != "none":
+        return result
+    # A face that touches a boundary is hidden whole, though some of its triangles may not touch it.
+    hidden = mesh.layout.structure.holes
+    exposed = np.flatnonzero(hidden.repeat(faces.sizes - 2) & ~result.layout.structure.holes)
+    return result.replace(holes=np.r_[result.layout.holes, exposed]) if len(exposed) else result
 
 
 def _pair_keys(mesh: Mesh, a: Indices, b: Indices) -> Indices:
@@ -65,7 +81,7 @@ def oriented(mesh: Mesh) -> Mesh:
     faces, count = mesh.polygons, len(mesh.polygons)
     if not count:
         return mesh
-    topology = connect(faces, len(mesh.points))
+    topology = connect(faces, len(mesh.points), stated(mesh.layout).ancestry)
     edge = topology.sides >> 1
     shared = np.bincount(edge)[edge] == 2
     halves = np.flatnonzero(shared & (topology.half_at[edge] != np.arange(len(edge))))
@@ -132,22 +148,28 @@ def _rebuilt(
         if isinstance(attribute, PerFace):
             attributes[name] = PerFace(values[parents])
         elif isinstance(attribute, FaceVarying):
-            attributes[name] = joined_seams(values, attribute.indices[corners], attribute.linear, faces, bool(merge))
+            rebuilt = joined_seams(values, attribute.indices[corners], attribute.linear, faces, bool(merge))
+            at_independent = np.isin(attribute.indices[corners], independent_values(mesh.layout, attribute))
+            attributes[name] = with_independent(rebuilt, np.unique(rebuilt.indices[at_independent]))
         elif np.array_equal(values[first][new], values, equal_nan=True):
             attributes[name] = with_values(attribute, values[first])
         else:
             linear = "all" if isinstance(attribute, Varying) else "corners-plus1"
             attributes[name] = joined_seams(values, old_vertices, linear, faces, True)
 
+    statement = stated(mesh.layout)
+    ancestry = statement.ancestry.rebuilt(mesh.polygons, faces, corners, new)
+    if verb == "orient":  # edges that this mends are manifold, and stay sharp through their tags
+        ancestry = ancestry._replace(crossed=Ancestry().crossed)
     creases, sharp_corners = {}, {}
-    if old_creases := mesh.creases:
+    if old_creases := statement.creases:
         pairs = np.sort(new[np.array(list(old_creases))])
         alive = connect(faces, len(first)).find_edges(pairs) >= 0
         creases = _sharpest(map(tuple, pairs[alive].tolist()), np.array(list(old_creases.values()))[alive])
-    if old_corners := mesh.corners:
+    if old_corners := statement.corners:
         sharp_corners = _sharpest(new[list(old_corners)].tolist(), np.array(list(old_corners.values())))
-    tags = {"creases": creases, "corners": sharp_corners, "holes": np.flatnonzero(np.isin(parents, mesh.holes))}
-    return mesh.replace(points=mesh.points[first], faces=faces, attributes=attributes, **tags)
+    tags = {"creases": creases, "corners": sharp_corners, "holes": np.flatnonzero(np.isin(parents, statement.holes))}
+    return mesh.replace(points=mesh.points[first], faces=faces, attributes=attributes, **tags).with_ancestry(ancestry)
 
 
 def joined_seams(values: NDArray[Any], indices: Indices, linear: str, faces: Polygons, join: bool) -> FaceVarying:

@@ -16,7 +16,9 @@ from functools import cached_property
 
 import numpy as np
 
+from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Mask, compacted, fields_only, marked
+from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.polygons import Polygons
 
 
@@ -176,9 +178,10 @@ def linked(polygons: Polygons, sides: Indices, non_manifold_edges: Mask, vertex_
     return Topology(polygons, sides, origins, halves, np.zeros(vertex_count, bool), np.zeros(vertex_count, bool))
 
 
-def connect(polygons: Polygons, vertex_count: int) -> Topology:
+def connect(polygons: Polygons, vertex_count: int, ancestry: Ancestry | None = None) -> Topology:
     """Find the edges of some faces, and the parts that are not manifold."""
-    topology = linked(polygons, *_find_sides(polygons, vertex_count), vertex_count)
+    ancestry = ancestry or Ancestry()
+    topology = linked(polygons, *_find_sides(polygons, vertex_count, ancestry), vertex_count)
     valence, crossed = topology.face_valence, topology.non_manifold_edges
     leaders = np.flatnonzero(topology.fans() == np.arange(len(polygons.corners), dtype=np.int32))
     topology.non_manifold[:] = np.bincount(polygons.corners[leaders], minlength=vertex_count) > 1
@@ -186,6 +189,7 @@ def connect(polygons: Polygons, vertex_count: int) -> Topology:
     if crossed.any():
         crossings = topology.count_at_vertices(crossed)
         topology.non_manifold[crossings > 0] = True
+        topology.non_manifold[ancestry.sliding[crossings[ancestry.sliding] == 2]] = False
         # Where sheets meet along a line, its vertices slide on it as on a crease.
         on_crease = (crossings == 2) & (topology.count_at_vertices(topology.boundary_edges) == 0)
         on_crease &= valence > np.bincount(topology.origins, minlength=vertex_count)
@@ -193,10 +197,14 @@ def connect(polygons: Polygons, vertex_count: int) -> Topology:
     return topology
 
 
-def _find_sides(polygons: Polygons, vertex_count: int) -> tuple[Indices, Mask]:
+def _find_sides(polygons: Polygons, vertex_count: int, ancestry: Ancestry) -> tuple[Indices, Mask]:
     """Each half-edge's side, and which edges are non-manifold. Edges run from their lower vertex to their higher."""
     starts, ends = polygons.corners, polygons.at_next(polygons.corners)
-    keys, order = _sorted(pair_keys(starts, ends, vertex_count), vertex_count**2)
+    keys = pair_keys(starts, ends, vertex_count)
+    if len(ancestry.parallel):  # each of these edges gets a key of its own, beyond those of all pairs
+        labelled = np.column_stack([keys[ancestry.parallel], ancestry.labels])
+        keys[ancestry.parallel] = vertex_count**2 + distinct(labelled)[1].astype(np.int64)
+    keys, order = _sorted(keys, vertex_count**2 + len(ancestry.parallel))
     first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
     edge = np.cumsum(first, dtype=np.int32) - 1
@@ -218,6 +226,7 @@ def _find_sides(polygons: Polygons, vertex_count: int) -> tuple[Indices, Mask]:
     if np.count_nonzero(marked(sides, 2 * len(crossed))) < len(sides):
         crossed[np.flatnonzero(np.bincount(sides) > 1) >> 1] = True
     crossed[shared] = crossed[count:] = crossed[sides[loops] >> 1] = True
+    crossed[sides[ancestry.crossed] >> 1] = True
     return sides, crossed
 
 

@@ -98,6 +98,16 @@ class RefinedLayout:
         return bool(sharpest >= INFINITE or sharpest > self.level - start)
 
     @property
+    def inherits_faults(self) -> bool:
+        surface = self.cage.surface
+        if surface.non_manifold.any() or surface.non_manifold_edges.any():
+            return True
+        if not self.rules.triangles:
+            return False
+        inner = surface.count_at_vertices(surface.open_edges) == 0
+        return bool((inner & (surface.face_valence == 2)).any())  # Loop makes two edges between the same points there
+
+    @property
     def sharp_along_whole_edges(self) -> bool:
         """Whether only the cage's edges are sharp, each as much at one end as at the other."""
         return not self.hierarchy.sharpenings and (self.rules.creasing == "uniform" or not len(self.cage.fading_edges))

@@ -54,7 +54,7 @@ def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
         old, new = cage.channel(attribute).structure, fine.channel(attribute).structure
         return translated(np.asarray(vertices, int), old.numbering(depth), new.numbering(depth - level))
 
-    hidings, holes = iter(cage.hierarchy.hidings), list[HoleEdit]()
+    hidings, holes = iter(cage.hierarchy.hidings), Hierarchy(fine.layout, ())
     for edit in cage.edits:
         hiding = next(hidings) if isinstance(edit, HoleEdit) else None
         if edit.level <= level:
@@ -68,5 +68,5 @@ def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
             vertices = renumbered(list(edit.corners), edit.level).tolist()
             yield SharpnessEdit(below, creases, dict(zip(vertices, edit.corners.values(), strict=True)), edit.op)
         elif hiding:
-            holes.append(Hierarchy(fine.layout, holes).hole_edit(below, hiding.faces))
-            yield holes[-1]
+            yield holes.hole_edit(below, hiding.faces)
+            holes.hidings.append(hiding._replace(level=below))
