@@ -45,7 +45,8 @@ class Contents:
             if isinstance(attribute := attributes.get(name), FaceVarying):
                 attributes[name] = with_independent(attribute, values)
         given = {"points": self.points, "faces": self.faces, "attributes": attributes, **self.options}
-        mesh = Mesh(**given | overrides | {"edits": None})
+        given |= {name: value for name, value in overrides.items() if name != "edits"}
+        mesh = Mesh(**given)
         if "faces" not in overrides:
             mesh = mesh.with_ancestry(self.ancestry)
         return mesh.replace(edits=overrides["edits"]) if "edits" in overrides else restored(mesh, self.edits)
