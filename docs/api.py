@@ -27,8 +27,8 @@ TITLES = {  # of the sections that the names in `subdivlab` itself fall into, by
     "errors": "Errors",
 }
 UNANNOTATED = [  # public, though no signature names them
-    "subdivlab.compute.device.Limits",
-    "subdivlab.compute.program.Kernel",
+    "subdivlab.compute.drivers.Limits",
+    "subdivlab.compute.user_programs.Kernel",
 ]
 INTERNAL = "For subdivlab's own use"  # a docstring that says this keeps its name off the page
 HEAD = """\

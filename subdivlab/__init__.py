@@ -1,8 +1,8 @@
 """A laboratory for subdivision surfaces, computed with OpenCL and explored live in Jupyter."""
 
 from subdivlab import shapes
-from subdivlab.compute.device import Device
-from subdivlab.compute.selection import device, devices
+from subdivlab.compute.device import Device, devices
+from subdivlab.compute.selection import device
 from subdivlab.errors import DeviceError, MeshError, TooLargeError
 from subdivlab.lazy import on_first_use
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying

@@ -28,7 +28,9 @@ def test_going_back_is_the_transpose_of_refining(seed):
     attribute = [None, "uv"][seed % 4 >= 2]
     cage = edited_cage(seed, attribute)
     refiner = sl.Refiner(cage, seed // 4 % 5)
-    fine = RANDOM.normal(size=(refiner.layout(attribute).vertex_count, cage.values(attribute).shape[1]))
+    fine = RANDOM.normal(
+        size=(len(refiner(cage.values(attribute), attribute=attribute)), cage.values(attribute).shape[1])
+    )
     kept = fine.copy()
     assert_allclose(refiner.transposed(fine, attribute=attribute), refiner.stencils(attribute).T @ fine, atol=1e-12)
     assert_array_equal(fine, kept)

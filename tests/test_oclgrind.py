@@ -11,17 +11,20 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib import resources
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 import pytest
 
 import subdivlab as sl
-from subdivlab.compute import sort
+from subdivlab.compute import tuning
+from subdivlab.compute.device import runtime_of
 from subdivlab.lab.timing.chain import Chain
 from subdivlab.query import order
 
+ROOT = Path(__file__).parents[1]
 KINDS = ["cpu", "gpu"]
 # Oclgrind lacks an LLVM intrinsic that is left by inlining a function that returns a struct.
 WITHOUT_INTRINSICS = "-Dalways_inline=noinline"
@@ -59,10 +62,10 @@ def test_kernels_have_no_races_and_stay_in_bounds(runs, kind):
 
 def test_every_kernel_was_run(runs):
     reports = [json.loads(output) for output, _ in runs.values()]
-    sources = [path.read_text() for path in resources.files("subdivlab.kernels").iterdir() if path.name.endswith(".cl")]
+    sources = [path.read_text() for path in (ROOT / "kernels").rglob("*.cl")]
     declared = set(re.findall(r"^(?:KERNEL|kernel void) (\w+)\(", "\n".join(sources), re.MULTILINE))
-    built, launched = ({name for report in reports for name in report[key]} for key in ("built", "launched"))
-    assert (declared | built) - launched == {"NAME"}  # which is a constant
+    launched = {name for report in reports for name in report}
+    assert declared - launched == {"NAME"}  # which is a constant
 
 
 @pytest.mark.parametrize("fault", FAULTY)
@@ -72,9 +75,6 @@ def test_a_planted_fault_is_reported(fault):
 
 def use_sort(device):
     rng = np.random.default_rng(0)
-    small = {"tile_bytes": 2048 if device.kind == "cpu" else 512}  # so that short rows take every kind of pass
-    sort._CPU, sort._GPU_FEW, sort._GPU_MANY = (s._replace(**small) for s in (sort._CPU, sort._GPU_FEW, sort._GPU_MANY))
-    sort._FEW = 1200
     for shape, dtype in ((1,), "f4"), ((9, 5), "f4"), ((1100,), "f4"), ((2, 700), "f4"), ((300,), "f8"):
         keys = rng.integers(-9, 9, shape).astype(dtype)
         expected = np.argsort(keys, kind="stable")[..., ::-1]
@@ -131,7 +131,7 @@ def cages():
 def use_meshes(device):
     for cage in cages():
         level = 4 if len(cage.polygons.corners) < 50 else 2
-        if level > 2 and device.kind == "gpu":  # deep enough to leap
+        if level > 2 and device.kind == "gpu":  # deep enough to fuse levels
             sl.Refiner(cage.replace(edits=[]), 5 + (not cage.layout.structure.gridded), device=device)(cage.points)
         fine = cage.subdivide(level, device=device)
         assert np.isfinite(fine.points[fine.faces]).all()
@@ -175,8 +175,12 @@ def use_queries(device):
 def main(kind, fault=None):
     device = sl.device("oclgrind")
     device.kind = kind
+    column = tuning.tuning_for(kind)
+    small_tiles = {"tile_bytes": 2048 if kind == "cpu" else 512}  # so that short rows take every kind of pass
+    sorts = {name: getattr(column, name)._replace(**small_tiles) for name in ("small_sort", "large_sort")}
+    setattr(tuning, kind.upper(), replace(column, most_keys_in_small_sort=1200, **sorts))
     # The pool rounds sizes up, which would hide an access just past the end.
-    device.memory.buffer = lambda nbytes: cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes or 1)
+    runtime_of(device).memory.buffer = lambda nbytes: cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes or 1)
     if fault:
         device.compile(FAULTY[fault]).f(4, device.array(np.zeros(4, np.int32)))
         device.synchronize()
@@ -185,8 +189,7 @@ def main(kind, fault=None):
         for name, use in globals().items():
             if name.startswith("use_"):
                 use(device)
-    built = [name for program in device._programs.values() for name in program.kernels]
-    print(json.dumps({"built": built, "launched": list(profile.totals())}))
+    print(json.dumps(list(profile.totals())))
 
 
 if __name__ == "__main__":

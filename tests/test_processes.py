@@ -170,9 +170,6 @@ def test_all_that_a_child_inherits_is_refused_and_can_be_collected(run):
             refused(lambda: moved.cage)
             refused(lambda: scene.raycast([0, 0, 5], [0, 0, -1]))
             refused(lambda: pickle.dumps(hits))
-            refused(lambda: points.get())
-            refused(lambda: on_device.finish())
-            refused(lambda: points + 1)
             refused(lambda: sl.bitonic_sort(points))
             refused(lambda: device.read(points))
             refused(lambda: device.fill(points, 0))
@@ -193,7 +190,9 @@ def test_all_that_a_child_inherits_is_refused_and_can_be_collected(run):
         refiner(points, on_device)
         timings = (profile := sl.profile()).__enter__()
         device.fill(points, 2)
-        locks = [sl.compute.selection._lock, device._compiling, device.memory._host._lock, program.idle._lock]
+        runtime = sl.compute.device.runtime_of(device)
+        locks = [sl.compute.device._known_lock, runtime.compiler._lock, runtime.memory._host._lock]
+        locks += [program.idle._launcher._lock]
         locks += [member.lock for member in vars(type(fine.layout)).values() if hasattr(member, "lock")]
         (thread := threading.Thread(target=lambda: [lock.acquire() for lock in locks])).start()
         thread.join()
@@ -206,19 +205,33 @@ def test_all_that_a_child_inherits_is_refused_and_can_be_collected(run):
 
 
 @forks
-def test_a_child_reads_results_in_pinned_pages_that_a_fork_leaves_out(run):
+def test_a_child_has_its_own_copy_of_a_pinned_result(run):
     run("""
-        import ctypes, mmap
-        sl.device().memory.shared = False  # as on a GPU
-        result = sl.Refiner(cube, 7)(cube.points)
-        expected, pages = result.copy(), (ctypes.c_void_p(result.ctypes.data), ctypes.c_size_t(result.nbytes))
-        assert ctypes.CDLL(None).madvise(*pages, mmap.MADV_DONTFORK) == 0
+        device = sl.Device(sl.device().handle)
+        device.kind = "gpu"
+        refiner = sl.Refiner(cube, 7, device=device)
+        result = refiner(cube.points)
+        expected = result.copy()
 
         def job():
             assert (result == expected).all()
             result[:] = 0
         in_fork(job)
         assert (result == expected).all()
+        assert (refiner(2 * cube.points, out=result) == 2 * expected).all()
+    """)
+
+
+@forks
+def test_a_fork_leaves_pyopencl_as_it_is(run):
+    run("""
+        import pyopencl.array
+        before = dict(vars(pyopencl.array.Array))
+        cube.subdivide(1)
+
+        def job():
+            assert vars(pyopencl.array.Array) == before
+        in_fork(job)
     """)
 
 

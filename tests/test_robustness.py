@@ -15,6 +15,8 @@ import pyopencl.array as cla
 import pytest
 
 import subdivlab as sl
+from subdivlab.compute.device import runtime_of
+from subdivlab.compute.memory import Memory
 from tests.conftest import missing
 
 PACKAGE = str(Path(sl.__file__).parent)
@@ -365,7 +367,7 @@ def test_running_out_of_memory_at_any_allocation_leaves_the_session_usable(name,
     while True:
         with monkeypatch.context() as patch:
             for method in "buffer", "upload", "borrow", "host_array":
-                patch.setattr(type(device.memory), method, rationed(getattr(type(device.memory), method)))
+                patch.setattr(Memory, method, rationed(getattr(Memory, method)))
             left[0] = failures
             try:
                 found = update(MOVED)
@@ -427,7 +429,7 @@ def test_ten_thousand_updates_leak_no_memory(name, device):
             update(MOVED + step)
         device.synchronize()
         gc.collect()
-        return np.array([sys.getallocatedblocks(), device.memory._buffers.managed_bytes, resident_bytes()])
+        return np.array([sys.getallocatedblocks(), runtime_of(device).memory._buffers.managed_bytes, resident_bytes()])
 
     before = in_use_after(600)
     objects, pooled, resident = in_use_after(10_000) - before

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
+from subdivlab.compute import forks
 from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows, stack_shape, views_of
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.stream import Stream
 from subdivlab.errors import DeviceError
 from subdivlab.tensors import without_tensors
 
-if TYPE_CHECKING:
-    from subdivlab.compute.device import Device
+AnyArray: TypeAlias = NDArray[Any] | cla.Array
 
-AnyArray: TypeAlias = "NDArray[Any] | cla.Array"
+_MOST_EVENTS = 8  # that a device array collects before those that no longer matter are dropped
 
 
 def as_array(data: Any, name: str) -> AnyArray:
@@ -32,150 +34,204 @@ def as_array(data: Any, name: str) -> AnyArray:
     return array
 
 
-_is_host = np.ndarray.__instancecheck__
+class _Output(NamedTuple):
+    """One result of a call."""
+
+    rows: Rows  # where kernels write it
+    shape: tuple[int, ...]
+    out: AnyArray | None  # the caller's array for it
+    host: NDArray[Any] | None  # the NumPy array that receives `rows`, unless the result stays on the device
+    staged: bool  # whether it must still be copied into `out`, whose layout kernels cannot write
 
 
 class Call:
     """Brings a call's arrays to a device and its results back. Declare outputs first, then inputs, then launch.
 
-    with Call(device, points) as call:
-        target = call.output(shape, dtype, out)
-        source = call.input(points, dtype)
-        ...
-        return call.results()[0]
+        with Call(runtime, points) as call:
+            target = call.output(shape, dtype, out)
+            source = call.input(points, dtype)
+            ...
+            return call.results()[0]
+
+    Results stay on the device if any of the `inputs` is there, or with `on_device`.
     """
 
-    __slots__ = ("_device", "_kept", "_on_device", "_other_queues", "_outputs", "_overwritten")
+    __slots__ = ("_borrowed", "_on_device", "_other_queues", "_outputs", "_overwritten", "_runtime")
 
-    def __init__(self, device: Device, *inputs: AnyArray, on_device: bool = False) -> None:
-        self._device = device
-        self._on_device = on_device or not all(map(_is_host, inputs))
-        self._outputs: list[tuple[Rows, tuple[int, ...], Any, NDArray[Any] | None, bool]] = []
-        self._other_queues: list[cl.CommandQueue] = []
-        self._overwritten: list[cl.Buffer] = []
-        self._kept: list[cl.Buffer] = []  # buffers over host memory, which kernels may still be reading
+    def __init__(self, runtime: Runtime, *inputs: AnyArray, on_device: bool = False) -> None:
+        forks.refuse_if_inherited()
+        self._runtime = runtime
+        self._on_device = on_device
+        for array in inputs:
+            if not isinstance(array, np.ndarray):
+                self._on_device = True
+        self._outputs: list[_Output] = []
+        self._other_queues: list[cl.CommandQueue] = []  # of the caller's arrays
+        self._overwritten: list[cl.Buffer] = []  # of the caller's arrays
+        self._borrowed: list[cl.Buffer] = []  # over host memory, which kernels may still be reading
 
     def __enter__(self) -> Call:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if error is not None and self._device.usable:
-            self._device.synchronize()  # kernels must not outlive the host memory that they use
+        if error is not None:
+            self._runtime.synchronize()  # kernels must not outlive the host memory that they use
 
     def output(self, shape: tuple[int, ...], dtype: np.dtype[Any], out: Any = None, *, strided: bool = False) -> Rows:
         """Where kernels write a result. It is packed, unless `strided` says that they can step over rows."""
-        device, sizes = self._device, stack_shape(shape)
-        host, direct = None, True
         if out is not None:
             _check_out(out, shape, dtype)
-        if isinstance(out, cla.Array):
-            view = self._single_view(out, strided)
-            self._overwritten.append(out.base_data)
-            rows, direct = view or new_rows(device, dtype, *sizes), view is not None
-        elif out is None and self._on_device:
-            rows = new_rows(device, dtype, *sizes)
+        if isinstance(out, cla.Array) or (out is None and self._on_device):
+            output = self._output_on_device(shape, dtype, out, strided)
         else:
-            direct = out is None or (out.flags.c_contiguous and out.flags.aligned)
-            host = out if out is not None and direct else device.memory.host_array(shape, dtype)
-            rows = packed_rows(device.memory.borrow(host, write=True), dtype, *sizes)
-        self._outputs.append((rows, shape, out, host, direct))
-        return rows
+            output = self._output_on_host(shape, dtype, out)
+        self._outputs.append(output)
+        return output.rows
 
     def input(self, array: AnyArray, dtype: np.dtype[Any], *, strided: bool = False) -> Rows:
         """`array` on the device as `dtype`. It is packed, unless `strided` says that kernels can step over rows."""
-        device = self._device
         if isinstance(array, cla.Array):
-            view = self._single_view(array, strided)
-            if view and array.dtype == dtype and view.buffer not in self._overwritten:
-                return view
-            copy = new_rows(device, dtype, *stack_shape(array.shape))
-            for part, whole in _paired(array, copy):
-                move_rows(device, part, whole)
-            return copy
-        if not (array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned):
+            return self._input_from_device(array, dtype, strided)
+        if not _is_packed(array) or array.dtype != dtype:
             array = array.astype(dtype, order="C")
-        sizes = stack_shape(array.shape)
-        hosts = [host for *_, host, _ in self._outputs if host is not None]
-        if not hosts or any(np.may_share_memory(array, host) for host in hosts):
-            return packed_rows(device.memory.upload(array), dtype, *sizes)
-        self._kept.append(device.memory.borrow(array))  # safe, since `results` will wait
-        return packed_rows(self._kept[-1], dtype, *sizes)
+        memory = self._runtime.memory
+        # Kernels may read the caller's own memory only if `results` will wait for them, and if they do not write it.
+        host_results = [output.host for output in self._outputs if output.host is not None]
+        if host_results and not any(np.may_share_memory(array, result) for result in host_results):
+            buffer = memory.borrow(array)
+            self._borrowed.append(buffer)
+        else:
+            buffer = memory.upload(array)
+        return packed_rows(buffer, dtype, *stack_shape(array.shape))
+
+    def use(self, array: cla.Array, *, written: bool = False) -> None:
+        """Let kernels use a device array where it lies, in order with the work on its own queue."""
+        if written:
+            self._overwritten.append(array.base_data)
+        stream = self._runtime.stream
+        queue = stream.queue
+        if array.queue is queue:
+            return
+        if array.context != stream.context:
+            raise DeviceError(
+                f"The array belongs to another OpenCL context than {stream.label}. "
+                "Pass device=array.queue, or make the array with device.array()."
+            )
+        if array.queue is not None and array.queue != queue:
+            _put_in_order(array.queue, queue)
+            self._other_queues.append(array.queue)
+        if array.events:
+            cl.enqueue_barrier(queue, wait_for=array.events)
 
     def results(self) -> list[AnyArray]:
         """The outputs, in the order declared. This waits only for those that are NumPy arrays."""
-        device, results = self._device, []
-        for rows, shape, out, host, direct in self._outputs:
-            if host is not None:
-                device.memory.receive(host, rows.buffer)
-                if not direct:
-                    out[...] = host
-                results.append(host if out is None else out)
-                continue
-            if not direct:
-                for part, whole in _paired(out, rows):
-                    move_rows(device, whole, part)
-            result = device.wrap(rows.buffer, shape, rows.dtype) if out is None else out
-            _mark(device, result)
-            results.append(result)
+        results = [self._result(output) for output in self._outputs]
         if self._other_queues:
             self.finish()
         return results
 
     def finish(self, *written: cla.Array) -> None:
         """In place of `results`, for a call that only changed arrays in place."""
+        stream = self._runtime.stream
         for array in written:
-            _mark(self._device, array)
+            _note_last_launch(stream, array)
         for queue in self._other_queues:
-            _order(self._device.queue, queue)
+            _put_in_order(stream.queue, queue)
 
-    def use(self, array: cla.Array, *, written: bool = False) -> None:
-        """Let kernels use a device array where it lies, in order with the work on its own queue."""
-        device = self._device
-        if written:
-            self._overwritten.append(array.base_data)
-        if array.queue is not device.queue:
-            if array.context != device.context:
-                raise DeviceError(
-                    f"The array belongs to another OpenCL context than {device.label}. "
-                    "Pass device=array.queue, or make the array with device.array()."
-                )
-            if array.queue is not None and array.queue != device.queue:
-                _order(array.queue, device.queue)
-                self._other_queues.append(array.queue)
-            if array.events:
-                cl.enqueue_barrier(device.queue, wait_for=array.events)
+    def _output_on_device(
+        self, shape: tuple[int, ...], dtype: np.dtype[Any], out: cla.Array | None, strided: bool
+    ) -> _Output:
+        if out is not None:
+            self.use(out, written=True)
+            view = _usable_view(out, strided)
+            if view:
+                return _Output(view, shape, out, None, False)
+        rows = new_rows(self._runtime, dtype, *stack_shape(shape))
+        return _Output(rows, shape, out, None, out is not None)
 
-    def _single_view(self, array: cla.Array, strided: bool) -> Rows | None:
-        """The array as kernels can use it in place, or None."""
-        if array.queue is not self._device.queue:
-            self.use(array)
-        views = views_of(array)
-        usable = len(views) == 1 and (views[0].packed or (strided and views[0].column_step == 1))
-        return views[0] if usable else None
+    def _output_on_host(self, shape: tuple[int, ...], dtype: np.dtype[Any], out: NDArray[Any] | None) -> _Output:
+        memory = self._runtime.memory
+        staged = out is not None and not _is_packed(out)
+        host = memory.host_array(shape, dtype) if out is None or staged else out
+        rows = packed_rows(memory.borrow(host, write=True), dtype, *stack_shape(shape))
+        return _Output(rows, shape, out, host, staged)
+
+    def _input_from_device(self, array: cla.Array, dtype: np.dtype[Any], strided: bool) -> Rows:
+        self.use(array)
+        view = _usable_view(array, strided)
+        if view and array.dtype == dtype and view.buffer not in self._overwritten:
+            return view
+        copy = new_rows(self._runtime, dtype, *stack_shape(array.shape))
+        for part, part_of_copy in _paired_views(array, copy):
+            move_rows(self._runtime, part, part_of_copy)
+        return copy
+
+    def _result(self, output: _Output) -> AnyArray:
+        runtime = self._runtime
+        rows, shape, out, host, staged = output
+        if host is not None:
+            runtime.memory.receive(host, rows.buffer)
+            if out is not None and staged:
+                out[...] = host
+            return host if out is None else out
+        if staged:
+            for part, part_of_rows in _paired_views(out, rows):
+                move_rows(runtime, part_of_rows, part)
+        result = runtime.wrap(rows.buffer, shape, rows.dtype) if out is None else out
+        _note_last_launch(runtime.stream, result)
+        return result
 
 
-def _paired(array: cla.Array, packed: Rows) -> list[tuple[Rows, Rows]]:
+def read(runtime: Runtime, array: cla.Array) -> NDArray[Any]:
+    """A NumPy copy of a device array, with any strides."""
+    if not isinstance(array, cla.Array):
+        raise TypeError(f"array must be a device array, not {type(array).__name__}.")
+    host = runtime.memory.host_array(array.shape, array.dtype)
+    with Call(runtime, array) as call:
+        if host.size:
+            rows = call.input(array if array.shape else array.reshape(1), array.dtype)
+            runtime.memory.read(host, rows.buffer, rows.start * array.dtype.itemsize)
+    return host
+
+
+def _is_packed(array: NDArray[Any]) -> bool:
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned
+
+
+def _usable_view(array: cla.Array, strided: bool) -> Rows | None:
+    """The array as kernels can use it in place, or None."""
+    views = views_of(array)
+    if len(views) == 1 and (views[0].packed or (strided and views[0].column_step == 1)):
+        return views[0]
+    return None
+
+
+def _paired_views(array: cla.Array, packed: Rows) -> list[tuple[Rows, Rows]]:
     """Each view of `array` with the same frames of a packed copy."""
     return [
-        (view, packed._replace(frames=view.frames, start=i * view.frames * packed.frame_step))
-        for i, view in enumerate(views_of(array))
+        (view, packed._replace(frames=view.frames, start=number * view.frames * packed.frame_step))
+        for number, view in enumerate(views_of(array))
     ]
 
 
-def _mark(device: Device, array: cla.Array) -> None:
-    """Note the latest launch on an array that it wrote. PyOpenCL's `add_event` would wait once there are many."""
+def _note_last_launch(stream: Stream, array: cla.Array) -> None:
+    """Make other queues wait for the launch that wrote an array. PyOpenCL's `add_event` blocks once there are many."""
     events = array.events
-    if len(events) > 8:
-        events[:] = [event for event in events if event.command_execution_status and not _is_ours(device, event)]
-    if device.last_event is not None:
-        events.append(device.last_event)
+    if len(events) > _MOST_EVENTS:
+        events[:] = [event for event in events if _still_matters(stream, event)]
+    if stream.last_launch is not None:
+        events.append(stream.last_launch)
 
 
-def _is_ours(device: Device, event: cl.Event) -> bool:
-    return event.command_type == cl.command_type.NDRANGE_KERNEL and event.command_queue == device.queue
+def _still_matters(stream: Stream, event: cl.Event) -> bool:
+    """Whether an event is unfinished, and not an earlier launch of this stream, which the last one implies."""
+    if event.command_execution_status == cl.command_execution_status.COMPLETE:
+        return False
+    return event.command_type != cl.command_type.NDRANGE_KERNEL or event.command_queue != stream.queue
 
 
-def _order(first: cl.CommandQueue, then: cl.CommandQueue) -> None:
+def _put_in_order(first: cl.CommandQueue, then: cl.CommandQueue) -> None:
     """Make later work on `then` wait for what `first` holds now, without blocking the host."""
     marker = cl.enqueue_marker(first)
     first.flush()

@@ -1,109 +1,75 @@
-"""Launching users' kernels, with a size from the host (direct) or a count in device memory (indirect)."""
+"""Direct and indirect dispatch: launching a kernel that takes SL_COUNT (kernels/compute/dispatch.cl)."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import math
-from typing import TYPE_CHECKING, Any
-
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
+from subdivlab.checks import whole_number
 from subdivlab.compute.call import Call
-from subdivlab.compute.counts import Count, count_of, launch_shared, whole_number
-from subdivlab.errors import DeviceError
-from subdivlab.text import counted
+from subdivlab.compute.launches import Launcher, divided_up
+from subdivlab.compute.rows import move_rows, new_rows, packed_rows
+from subdivlab.compute.runtime import Runtime
 
-if TYPE_CHECKING:
-    from subdivlab.compute.program import Kernel
-
-
-def dispatch(kernel: Kernel, size: Any, arguments: tuple[Any, ...], local: Any, limit: int | None) -> None:
-    """See `Kernel.__call__`."""
-    device, parameters = kernel.device, kernel.parameters
-    takes_count = bool(parameters) and parameters[0].name == "sl_counter"
-    parameters = parameters[len(Count._fields) * takes_count :]
-    if len(arguments) != len(parameters):
-        names = ", ".join(parameter.name for parameter in parameters)
-        wanted = counted(len(parameters), "argument")
-        raise TypeError(f"{kernel.name} takes a size and then {wanted} ({names}), but it got {len(arguments)}.")
-    values, arrays, written, lengths, local_bytes = [], [], [], set(), 0
-    for parameter, argument in zip(parameters, arguments, strict=True):
-        values.append(parameter.argument(argument))
-        if isinstance(argument, cla.Array | cl.MemoryObjectHolder):
-            lengths.add(parameter.length(argument))
-        if isinstance(argument, cla.Array):
-            arrays.append(argument)
-            if parameter.writable:
-                written.append(argument)
-        elif isinstance(argument, cl.LocalMemory):
-            local_bytes += argument.size
-    if local_bytes + kernel.local_memory > device.limits.local_memory:
-        raise ValueError(
-            f"{kernel.name} needs {local_bytes + kernel.local_memory:,} bytes of local memory, "
-            f"but {device.label} has {device.limits.local_memory:,}."
-        )
-    group = kernel.required_group if local is None else _checked_group(kernel, local)
-
-    with Call(device, on_device=True) as call:
-        for array in arrays:
-            call.use(array)
-        try:
-            if takes_count:
-                if group and math.prod(group) != group[0]:
-                    raise ValueError(f"{kernel.name} takes SL_COUNT, so its work-group has one dimension, not {group}.")
-                count = count_of(device, call, size, _limit(kernel, size, lengths, limit), written)
-                launch_shared(kernel, int(count.limit), count, *values, group=group[0] if group else None)
-            elif isinstance(size, cla.Array) or limit is not None:
-                raise TypeError(
-                    f"For a count on the device or a limit, the first parameter of {kernel.name} must be SL_COUNT, "
-                    "and its work must be inside SL_FOR_EACH(i)."
-                )
-            else:
-                _launch_grid(kernel, _sizes(size, "size", least=0), group, values)
-        except cl.Error as error:
-            raise DeviceError(f"{device.label} refused to launch {kernel.name}: {error}") from None
-        call.finish(*written)
+# A counter's type is passed as its place in this list.
+_COUNTER_TYPES = [np.dtype(np.int32), np.dtype(np.uint32), np.dtype(np.int64), np.dtype(np.uint64)]
 
 
-def _launch_grid(kernel: Kernel, size: tuple[int, ...], group: tuple[int, ...] | None, values: list[Any]) -> None:
-    if group:
-        fitted = (*group, 1, 1)[: len(size)]
-        if math.prod(fitted) != math.prod(group) or any(n % each for n, each in zip(size, fitted, strict=True)):
-            raise ValueError(
-                f"The size {size} of {kernel.name} must be a multiple of its work-group {group} in each dimension. "
-                "Round it up and skip the extra work-items, or use SL_COUNT."
-            )
-        group = fitted
-    if all(size):
-        kernel.launch(size, group, *values)
+class Count(NamedTuple):
+    """A count that the host knows, which is then the `limit`, or one in a `counter` on the device, clamped to that."""
+
+    limit: int
+    counter: cl.Buffer | None = None
+    offset: int = 0  # of the counter, in bytes
+    counter_type: int = 0
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For the parameters that SL_COUNT declares."""
+        return {
+            "sl_counter": self.counter,
+            "sl_offset": self.offset,
+            "sl_type": self.counter_type,
+            "sl_limit": self.limit,
+        }
 
 
-def _limit(kernel: Kernel, count: Any, lengths: set[int], limit: int | None) -> int:
-    """The largest count that is safe: the one given, or else the arrays' length if they agree on it."""
-    if limit is not None:
-        return whole_number(limit, "limit")
-    if len(lengths) == 1:
-        return lengths.pop()
-    if isinstance(count, cla.Array):
-        raise ValueError(
-            f"The arrays of {kernel.name} do not have one length to clamp the count to: they have {sorted(lengths)}. "
-            "Pass limit=len(array) for the shortest one that SL_FOR_EACH indexes."
-        )
-    return max(lengths, default=2**63)
+def checked_count(runtime: Runtime, call: Call, count: Any, limit: int, written: Sequence[cla.Array]) -> Count:
+    """A user's count. One from the host must not exceed `limit`. `written` are the arrays that the launch changes."""
+    if not isinstance(count, cla.Array):
+        number = whole_number(count, "count")
+        if number > limit:
+            raise ValueError(f"count is {number:,}, but the arrays allow {limit:,} rows at most.")
+        return Count(number)
+    dtype = count.dtype
+    if dtype not in _COUNTER_TYPES:
+        raise TypeError(f"A count on the device must be a 32- or 64-bit integer, not {dtype}.")
+    if count.size != 1 or count.offset % dtype.itemsize:
+        raise ValueError(f"A count on the device must be one aligned element, not an array of shape {count.shape}.")
+    call.use(count)
+    if not any(array.base_data == count.base_data for array in written):
+        return Count(limit, count.base_data, count.offset, _COUNTER_TYPES.index(dtype))
+    # Work-items that start late must not read a count that others have changed.
+    copy = new_rows(runtime, dtype, 1, 1, 1)
+    move_rows(runtime, packed_rows(count.base_data, dtype, 1, 1, 1, count.offset // dtype.itemsize), copy)
+    return Count(limit, copy.buffer, 0, _COUNTER_TYPES.index(dtype))
 
 
-def _sizes(sizes: Any, name: str, least: int) -> tuple[int, ...]:
-    each = sizes if isinstance(sizes, tuple | list) else (sizes,)
-    if not 1 <= len(each) <= 3:
-        raise ValueError(f"{name} must have one to three dimensions, not {len(each)}.")
-    return tuple([whole_number(size, name, least) for size in each])
+def dispatch_size(runtime: Runtime, group: int, items: int, count: Count, least_run: int = 1) -> int:
+    """The work-items that share out at most `items`: enough to keep the device busy, in whole work-groups.
+
+    Where a work-item takes a run of items, a core is not woken for fewer than `least_run`.
+    """
+    tuning = runtime.tuning
+    items_per_group = group * least_run if tuning.takes_runs else group
+    groups_per_unit = tuning.direct_groups if count.counter is None else tuning.indirect_groups
+    return group * min(divided_up(items, items_per_group), runtime.limits.compute_units * groups_per_unit)
 
 
-def _checked_group(kernel: Kernel, local: Any) -> tuple[int, ...]:
-    group, sides = _sizes(local, "local", least=1), kernel.device.handle.max_work_item_sizes
-    if math.prod(group) > kernel.work_group or any(map(int.__gt__, group, sides)):
-        raise ValueError(
-            f"local is {group}, but a work-group of {kernel.name} has at most {kernel.work_group} work-items on "
-            f"{kernel.device.label}, and at most {tuple(sides)} along its sides."
-        )
-    return group
+def dispatch(
+    runtime: Runtime, kernel: Launcher, items: int, count: Count, /, *, least_run: int = 1, **arguments: Any
+) -> None:
+    """Launch a packaged kernel whose work-items share out at most `items`. It has the tuning's `dispatch_group`."""
+    kernel.run(dispatch_size(runtime, kernel.group, items, count, least_run), **count.arguments, **arguments)

@@ -1,19 +1,12 @@
-"""What a forked process may do. A fork copies a started driver without its threads, so work sent to it never ends."""
-
-from __future__ import annotations
+"""Refusing OpenCL in a forked process. A fork copies a started driver without its threads, so work would never end."""
 
 import ctypes
 import os
 import re
 import sys
 import threading
-from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import pyopencl as cl
-import pyopencl.array as cla
 
 from subdivlab.errors import DeviceError
 
@@ -22,9 +15,10 @@ ADVICE = (
     'Use the "spawn" or "forkserver" start method, as in multiprocessing.get_context("spawn") or '
     'DataLoader(..., multiprocessing_context="spawn"), or fork before any device is listed or used.'
 )
-_DRIVERS = rb"lib(pocl|intelocl|igdrcl|nvidia-opencl|amdocl|RusticlOpenCL|MesaOpenCL)"
+_DRIVER_LIBRARIES = rb"lib(pocl|intelocl|igdrcl|nvidia-opencl|amdocl|RusticlOpenCL|MesaOpenCL)"
 
-_started = _inherited = False
+_started = False  # whether subdivlab has asked anything of a driver
+_inherited = False
 
 
 def inherited() -> bool:
@@ -32,59 +26,43 @@ def inherited() -> bool:
     return _inherited
 
 
-def starting_drivers() -> None:
-    """Call this before asking anything of a driver. Even listing platforms starts PoCL's threads."""
-    global _started
+def refuse_if_inherited() -> None:
+    """Call this before using a driver, and before taking a lock that another thread may have held during the fork."""
     if _inherited:
         raise DeviceError(ADVICE)
+
+
+def starting_drivers() -> None:
+    """Call this before the first question to a driver. Even listing platforms starts PoCL's threads."""
+    global _started
+    refuse_if_inherited()
     _started = True
 
 
 def keep_for_good(state: object) -> None:
-    """Never free `state`, even at exit. Releasing a queue or a mapping may wait for the driver."""
+    """Never free `state`, even at exit. In a forked process, releasing a queue would wait for the driver."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(state))
-
-
-def guard_arrays(queues: Collection[cl.CommandQueue]) -> None:
-    """Make PyOpenCL's own methods, such as `get`, raise for the arrays on `queues`. Others are left as they are."""
-
-    def guarded(name: str) -> property:
-        def read(array: cla.Array) -> Any:
-            if vars(array).get("queue") in queues:
-                raise DeviceError(ADVICE)
-            return vars(array)[name]
-
-        return property(read, lambda array, value: vars(array).update({name: value}))
-
-    for name in "queue", "events":
-        setattr(cla.Array, name, guarded(name))
-
-
-def skip_drivers_at_exit() -> None:
-    """Once Python has shut down, leave as multiprocessing's children do. Intel's driver would wait for its queues."""
-    libc = ctypes.CDLL(None)
-    if hasattr(libc, "on_exit"):  # glibc passes the status to these handlers, and runs the latest first
-        libc.on_exit(libc._exit, None)
 
 
 def _driver_is_loaded() -> bool:
     """This sees drivers that were started through PyOpenCL or another library, on Linux."""
     try:
-        return bool(re.search(_DRIVERS, Path("/proc/self/maps").read_bytes()))
+        return bool(re.search(_DRIVER_LIBRARIES, Path("/proc/self/maps").read_bytes()))
     except OSError:
         return False
 
 
 def _open_property_locks() -> None:
-    """In Python 3.11 each cached property has one lock for all objects, which another thread may have held."""
+    """In Python 3.11 each of our cached properties has one lock for all objects, which another thread may have held."""
     modules = [module for name, module in sys.modules.copy().items() if name.startswith("subdivlab.")]
     classes = {kind for module in modules for kind in vars(module).values() if isinstance(kind, type)}
-    for member in (member for kind in classes for member in vars(kind).values()):
-        if isinstance(member, cached_property):
-            vars(member)["lock"] = threading.RLock()
+    for kind in classes:
+        for member in vars(kind).values():
+            if isinstance(member, cached_property) and kind.__module__.startswith("subdivlab."):
+                vars(member)["lock"] = threading.RLock()
 
 
-def _in_child() -> None:
+def _after_fork() -> None:
     global _inherited
     _inherited = _started or _driver_is_loaded()
     if sys.version_info < (3, 12):
@@ -92,4 +70,4 @@ def _in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_child)
+    os.register_at_fork(after_in_child=_after_fork)

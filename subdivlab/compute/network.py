@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Step(NamedTuple):
-    """Comparators that can run at once. Each puts the smaller of two elements at `low` and the other at `high`."""
+class Comparators(NamedTuple):
+    """One step of the network. Each comparator puts the smaller of two elements at `low` and the other at `high`."""
 
     stage: int  # after its last step, runs of 2**stage are sorted
     low: NDArray[np.intp]
@@ -24,18 +24,21 @@ class Pass(NamedTuple):
 
 
 def stage_count(length: int) -> int:
-    """The stages that sort `length` elements."""
+    """The stages that sort `length` elements: the base-2 logarithm, rounded up."""
     return max(length - 1, 0).bit_length()
 
 
-def network(length: int) -> Iterator[Step]:
-    """The steps that kernels/sort.cl takes. Comparators that reach past the end would do nothing, and are left out."""
+def network(length: int) -> Iterator[Comparators]:
+    """The steps that the kernels take. Comparators that reach past the end would do nothing, and are left out."""
     places = np.arange(length)
     for stage in range(1, stage_count(length) + 1):
-        for flip in [(1 << stage) - 1, *(1 << bit for bit in reversed(range(stage - 1)))]:
-            partners = places ^ flip
-            low = places[(places < partners) & (partners < length)]
-            yield Step(stage, low, low ^ flip)
+        # A place's partner has some of its bits flipped: first all of the run's, which mirrors it, and then one.
+        mirror = 2**stage - 1
+        distances = [2**bit for bit in reversed(range(stage - 1))]
+        for flipped_bits in [mirror, *distances]:
+            partners = places ^ flipped_bits
+            is_low = (places < partners) & (partners < length)
+            yield Comparators(stage, places[is_low], partners[is_low])
 
 
 def passes(length: int, tile_bits: int, depth: int, reach: int = 0) -> Iterator[Pass]:
@@ -43,9 +46,9 @@ def passes(length: int, tile_bits: int, depth: int, reach: int = 0) -> Iterator[
 
     A local merge may begin with up to `reach` steps between tiles.
     """
-    first = min(stage_count(length), tile_bits)
-    yield Pass("local_sort", first, first)
-    for stage in range(first + 1, stage_count(length) + 1):
+    stages_in_tile = min(stage_count(length), tile_bits)
+    yield Pass("local_sort", stages_in_tile, stages_in_tile)
+    for stage in range(stages_in_tile + 1, stage_count(length) + 1):
         steps = stage
         while steps > tile_bits + reach:
             yield Pass("global_merge", stage, steps)

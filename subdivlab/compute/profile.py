@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 from subdivlab.compute import forks
 from subdivlab.compute.device import Device
-from subdivlab.compute.watch import Command, Watcher, watchers
-from subdivlab.errors import DeviceError
+from subdivlab.compute.stream import Command, open_profiles
 from subdivlab.text import counted, html_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_NANOSECONDS = 1e9  # in a second
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Profile:
     """What ran inside `with subdivlab.profile()`."""
 
     def __init__(self, commands: list[Command]) -> None:
-        self._commands, self._began = commands, time.perf_counter()
+        self._commands = commands  # that are not yet events. The streams add to this list
+        self._began = time.perf_counter()
         self._events: list[Event] = []
         self._origins: dict[Device, int] = {}  # each device's clock when the profile began, in nanoseconds
 
@@ -82,24 +84,37 @@ class Profile:
 
     def _settle(self) -> None:
         """Turn commands into events, which lets go of OpenCL's."""
-        commands = self._commands[:]
-        if commands and forks.inherited():
-            raise DeviceError(forks.ADVICE)
+        commands = self._commands.copy()
+        if not commands:
+            return
+        forks.refuse_if_inherited()
         del self._commands[: len(commands)]
-        origins: dict[Device, list[int]] = {}
-        for device, _, _, _, clock, timing in commands:
-            if not isinstance(timing, float):
-                timing.wait()
-                origins.setdefault(device, []).append(timing.profile.queued - round((clock - self._began) * 1e9))
-        # A command is queued after the host reads its clock, so the earliest estimate is the best.
-        self._origins = {device: min(estimates) for device, estimates in origins.items()} | self._origins
-        for device, kind, name, sizes, clock, timing in commands:
-            if isinstance(timing, float):
-                queued, start, end = (clock - self._began + later for later in (0, 0, timing))
-            else:
-                stamps = timing.profile.queued, timing.profile.start, timing.profile.end
-                queued, start, end = ((stamp - self._origins[device]) / 1e9 for stamp in stamps)
-            self._events.append(Event(name, kind, device, min(queued, start), start, end, **sizes))
+        self._origins = self._estimated_origins(commands) | self._origins
+        self._events += [self._event(command) for command in commands]
+
+    def _estimated_origins(self, commands: list[Command]) -> dict[Device, int]:
+        """Wait for the commands, and tell from them what each device's clock read when the profile began."""
+        origins: dict[Device, int] = {}
+        for command in commands:
+            if isinstance(command.timing, float):
+                continue
+            command.timing.wait()
+            estimate = command.timing.profile.queued - round((command.clock - self._began) * _NANOSECONDS)
+            # A command is queued after the host reads its clock, so the earliest estimate is the best.
+            origins[command.device] = min(estimate, origins.get(command.device, estimate))
+        return origins
+
+    def _event(self, command: Command) -> Event:
+        if isinstance(command.timing, float):
+            queued = start = command.clock - self._began
+            end = start + command.timing
+        else:
+            origin = self._origins[command.device]
+            stamps = command.timing.profile
+            start = (stamps.start - origin) / _NANOSECONDS
+            end = (stamps.end - origin) / _NANOSECONDS
+            queued = min((stamps.queued - origin) / _NANOSECONDS, start)
+        return Event(command.name, command.kind, command.device, queued, start, end, **command.sizes)
 
 
 @contextmanager
@@ -112,11 +127,11 @@ def profile() -> Iterator[Profile]:
     >>> list(timings.totals("kernel"))
     ['local_sort']
     """
-    watcher = Watcher()
-    result = Profile(watcher.seen)
-    watchers.append(watcher)
+    commands: list[Command] = []
+    result = Profile(commands)
+    open_profiles[result] = commands
     try:
         yield result
     finally:
-        watchers.remove(watcher)
+        del open_profiles[result]
     result._settle()

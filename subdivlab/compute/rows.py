@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import math
-import operator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
-from pyopencl.cltypes import make_long4
-from pyopencl.tools import dtype_to_ctype
 
-from subdivlab.compute.spans import UNITS
-
-if TYPE_CHECKING:
-    from subdivlab.compute.device import Device
+from subdivlab.compute.launches import Launch
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.spans import UNIT_TYPES
+from subdivlab.compute.structs import c_type
 
 
 class Rows(NamedTuple):
-    """A (frames, rows, width) view of a buffer. The start and the steps count elements."""
+    """A (frames, rows, width) view of a buffer. The start and the steps count elements.
+
+    For a planned launch, the buffer and the start may be `Late`.
+    """
 
     buffer: cl.Buffer
     dtype: np.dtype[Any]
     frames: int
     rows: int
     width: int
-    start: int
+    start: Any
     frame_step: int
     row_step: int
     column_step: int
@@ -34,57 +34,89 @@ class Rows(NamedTuple):
     @property
     def packed(self) -> bool:
         """Whether the elements follow each other with no gaps."""
-        return self[6:] == (self.rows * self.width, self.width, 1)
+        return self.column_step == 1 and self.row_step == self.width and self.frame_step == self.rows * self.width
 
     def section(self, first: int, count: int) -> Rows:
         """`count` rows of each frame, from row `first` on."""
         return self._replace(start=self.start + first * self.row_step, rows=count)
 
 
-def packed_rows(buffer: cl.Buffer, dtype: np.dtype[Any], frames: int, rows: int, width: int, start: int = 0) -> Rows:
+def packed_rows(buffer: cl.Buffer, dtype: np.dtype[Any], frames: int, rows: int, width: int, start: Any = 0) -> Rows:
     """Rows that lie in `buffer` with no gaps."""
-    return tuple.__new__(Rows, (buffer, dtype, frames, rows, width, start, rows * width, width, 1))  # twice as fast
+    return Rows(buffer, dtype, frames, rows, width, start, rows * width, width, 1)
 
 
-def new_rows(device: Device, dtype: np.dtype[Any], frames: int, rows: int, width: int) -> Rows:
+def new_rows(runtime: Runtime, dtype: np.dtype[Any], frames: int, rows: int, width: int) -> Rows:
     """Packed rows in a buffer from the device's pool."""
-    return packed_rows(device.memory.buffer(frames * rows * width * dtype.itemsize), dtype, frames, rows, width)
+    buffer = runtime.memory.buffer(frames * rows * width * dtype.itemsize)
+    return packed_rows(buffer, dtype, frames, rows, width)
 
 
 def stack_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     """Frames, rows and width of an array. A 1-D array is one column."""
-    return (math.prod(shape[:-2]), *shape[-2:]) if len(shape) > 1 else (1, shape[0], 1)  # type: ignore[return-value]
+    if len(shape) == 1:
+        return 1, shape[0], 1
+    return math.prod(shape[:-2]), shape[-2], shape[-1]
+
+
+def with_rows(shape: tuple[int, ...], rows: int) -> tuple[int, ...]:
+    """The shape of an array, (..., rows, width) or (rows,), with another number of rows."""
+    return (*shape[:-2], rows, shape[-1]) if len(shape) > 1 else (rows,)
 
 
 def views_of(array: cla.Array) -> list[Rows]:
-    """An array's frames in order: all in one view where one step leads from each to the next."""
-    size, (frames, rows, width) = array.dtype.itemsize, stack_shape(array.shape)
-    if not array.offset % size and (array.strides in ((width * size, size), (size,)) or array.flags.c_contiguous):
-        return [packed_rows(array.base_data, array.dtype, frames, rows, width, array.offset // size)]
-    if any(step % size for step in (array.offset, *array.strides)):
-        raise ValueError(f"The array's offset and strides must be multiples of its {size}-byte elements.")
-    *outer, row_step, column_step = [step // size for step in array.strides] + [1] * (array.ndim == 1)
-    frame_step, frames = (outer.pop(), array.shape[-3]) if outer else (0, 1)
-    starts = [array.offset // size + sum(map(operator.mul, at, outer)) for at in np.ndindex(array.shape[: len(outer)])]
-    steps = frame_step, row_step, column_step
-    return [Rows(array.base_data, array.dtype, frames, rows, width, start, *steps) for start in starts]
+    """A device array as views, in order. One is enough, unless it has gaps and more than three axes."""
+    itemsize = array.dtype.itemsize
+    frames, rows, width = stack_shape(array.shape)
+    plainly_packed = array.strides in ((width * itemsize, itemsize), (itemsize,))  # quicker to see than the flags
+    if array.offset % itemsize == 0 and (plainly_packed or array.flags.c_contiguous):
+        return [packed_rows(array.base_data, array.dtype, frames, rows, width, array.offset // itemsize)]
+    if any(step % itemsize for step in (array.offset, *array.strides)):
+        raise ValueError(f"The array's offset and strides must be multiples of its {itemsize}-byte elements.")
+
+    shape = array.shape
+    steps = [stride // itemsize for stride in array.strides]
+    if len(shape) == 1:  # one column
+        shape = (*shape, 1)
+        steps = [*steps, 1]
+    if len(shape) == 2:  # one frame
+        shape = (1, *shape)
+        steps = [0, *steps]
+    views = []
+    for outer_index in np.ndindex(shape[:-3]):
+        start = array.offset // itemsize + sum(i * step for i, step in zip(outer_index, steps, strict=False))
+        views.append(Rows(array.base_data, array.dtype, shape[-3], rows, width, start, *steps[-3:]))
+    return views
 
 
-def move_rows(device: Device, source: Rows, target: Rows, picks: cl.Buffer | None = None) -> None:
+def move_rows(runtime: Runtime, source: Rows, target: Rows, picks: cl.Buffer | None = None) -> None:
     """Fill `target` from `source`, or from the rows of it that `picks` lists, which are trusted to be in range."""
+    plan_move(runtime, source, target, picks).enqueue()
+
+
+def plan_move(runtime: Runtime, source: Rows, target: Rows, picks: cl.Buffer | None = None) -> Launch:
+    """The launch of `move_rows`."""
     if source.dtype != target.dtype:
-        types = c_type(source.dtype), c_type(target.dtype)
-    elif source.dtype.itemsize in UNITS:
-        types = UNITS[source.dtype.itemsize], UNITS[source.dtype.itemsize]
+        source_type = c_type(source.dtype)
+        target_type = c_type(target.dtype)
+    elif source.dtype.itemsize in UNIT_TYPES:  # only bits move, so the size is all that matters
+        source_type = target_type = UNIT_TYPES[source.dtype.itemsize]
     else:
         raise TypeError(f"A device array of {source.dtype} must have no gaps here. Pack it with device.copy().")
-    kernel = device.program("rows", SOURCE=types[0], TARGET=types[1]).move_rows
-    views = source.buffer, make_long4(*source[5:])[()], target.buffer, make_long4(*target[5:])[()]
-    kernel.over(target.rows, *views, picks, np.int64(target.rows), np.int64(target.width), frames=target.frames)
-
-
-def c_type(dtype: np.dtype[Any]) -> str:
-    """OpenCL C's name for a NumPy number type."""
-    if dtype.kind not in "biuf" or dtype == np.float16 or dtype.itemsize > 8 or not dtype.isnative:
-        raise TypeError(f"A device array must hold integers, float32 or float64, not {dtype}.")
-    return "uchar" if dtype.kind == "b" else dtype_to_ctype(dtype)
+    return runtime.kernel("compute/rows.cl", "move_rows", SOURCE=source_type, TARGET=target_type).plan(
+        target.rows,
+        target.frames,
+        source=source.buffer,
+        source_start=source.start,
+        source_frame_step=source.frame_step,
+        source_row_step=source.row_step,
+        source_column_step=source.column_step,
+        target=target.buffer,
+        target_start=target.start,
+        target_frame_step=target.frame_step,
+        target_row_step=target.row_step,
+        target_column_step=target.column_step,
+        picks=picks,
+        rows=target.rows,
+        width=target.width,
+    )

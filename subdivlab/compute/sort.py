@@ -1,65 +1,61 @@
-"""Bitonic sort."""
-
-from __future__ import annotations
+"""Bitonic sort: checking its arrays, and planning the launches of kernels/compute/sort.cl."""
 
 import math
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl.array as cla
 
+from subdivlab.caching import memoized
+from subdivlab.checks import whole_number
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.counts import whole_number
-from subdivlab.compute.device import Device
-from subdivlab.compute.network import passes, stage_count
-from subdivlab.compute.program import Kernel, Program
-from subdivlab.compute.selection import DeviceLike, device as choose_device
-from subdivlab.compute.spans import UNITS
+from subdivlab.compute.launches import Late, Launch, Launcher, LaunchList, divided_up
+from subdivlab.compute.network import Pass, passes, stage_count
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.selection import DeviceLike, choose_runtime
+from subdivlab.compute.source import Constant
+from subdivlab.compute.spans import UNIT_TYPES
+from subdivlab.compute.structs import pack, struct
+from subdivlab.compute.tuning import SortTuning
 from subdivlab.errors import DeviceError, TooLargeError
 
+_LONGEST_ROW = 2**31
+_LARGEST_UNIT = 8  # bytes of a value that are moved at once
+_LOCAL_RESERVE = 64  # bytes of local memory that a compiler may want for itself
 
-class Shape(NamedTuple):
-    """How work is cut up. Most fields are constants of kernels/sort.cl."""
+SORT_SIZES = struct(
+    "SortSizes",
+    rows=np.int64,
+    length=np.int64,  # of a row
+    tiles=np.int64,  # in a row
+    row_bits=np.int64,  # a row is padded to 2**row_bits elements
+    tile_bits=np.int64,  # a tile has 2**tile_bits
+    descending=np.int64,
+)
 
-    lane_bits: int
-    depth: int
-    run: int
-    reach: int
-    batch: int
-    tile_bytes: int  # at most
-    group: int  # at most
-
-
-# A CPU core sorts a tile alone, in vectors. A GPU's work-items share it. Up to _FEW keys a GPU mostly waits for
-# launches, so it gets fewer of them; beyond that it waits for memory, so each pass does more.
-_CPU = Shape(lane_bits=3, depth=4, run=64, reach=0, batch=8, tile_bytes=1 << 17, group=1)
-_GPU_FEW = Shape(lane_bits=0, depth=4, run=1, reach=3, batch=8, tile_bytes=1 << 15, group=256)
-_GPU_MANY = Shape(lane_bits=0, depth=5, run=1, reach=0, batch=4, tile_bytes=1 << 15, group=128)
-_FEW = 1 << 19
-_MERGE_GROUP = 128
-_LONGEST = 2**31
-_kind = attrgetter("shape", "dtype")
+# Only the first pass reads the caller's arrays, and only the last writes the results.
+_ARRAYS = {name: Late(name) for name in ("keys", "key_start", "values", "value_start", "sorted_keys", "sorted_values")}
+_NO_ARRAYS = {name: 0 if name.endswith("_start") else None for name in _ARRAYS}
+# Between passes the tiles lie in a work buffer. A merge that reaches into other tiles moves them to the other one.
+_WORK_BUFFERS = (Late("work"), Late("other_work"))
 
 
-class Launch(NamedTuple):
-    """A kernel with its first arguments. The work buffers come next, by number, and then the arrays."""
+class _Request(NamedTuple):
+    """All that the launches of a sort depend on."""
 
-    kernel: Kernel
-    size: tuple[int]
-    local: tuple[int]
-    numbers: tuple[Any, ...]
-    work: tuple[int, ...]  # -1 is no buffer
-    nulls: tuple[Any, ...] | None  # in place of the arrays, if it does not touch them
+    key_shape: tuple[int, ...]
+    key_dtype: np.dtype[Any]
+    value_shape: tuple[int, ...] | None
+    value_dtype: np.dtype[Any]  # the keys', if there are no values
+    descending: bool
+    work_group: int | None
 
 
-class Plan(NamedTuple):
-    """How to sort arrays of one shape and type."""
-
-    launches: list[Launch]
-    work_bytes: list[int]
-    dtypes: list[np.dtype[Any]]
-    value_units: int  # in one element of the values
+class _Schedule(NamedTuple):
+    launches: LaunchList
+    work_buffers: list[str]  # the names of those that it uses
+    work_bytes: int  # of each
+    units_per_element: int  # of the values' type
 
 
 def bitonic_sort(
@@ -75,104 +71,167 @@ def bitonic_sort(
     >>> keys.tolist(), names.tolist()
     ([-1.0, 2.5, nan], ['a', 'b', 'c'])
     """
-    arrays = [as_array(keys, "keys")]
-    if values is not None:
-        arrays.append(values if isinstance(values, cla.Array) else np.asarray(values))
-    queue = getattr(arrays[0], "queue", None) or getattr(arrays[-1], "queue", None)
-    chosen = choose_device(queue if device is None else device)
+    keys = as_array(keys, "keys")
+    if values is not None and not isinstance(values, cla.Array):
+        values = np.asarray(values)
+    if device is None:
+        device = getattr(keys, "queue", None) or getattr(values, "queue", None)
     if work_group is not None:
         work_group = whole_number(work_group, "work_group", least=1)
-    key = Plan, bool(descending), work_group, *map(_kind, arrays)
-    plan = chosen.remember(key, lambda: _plan(chosen, arrays, bool(descending), work_group))
-
-    with Call(chosen, *arrays) as call:
-        targets = [call.output(array.shape, dtype).buffer for array, dtype in zip(arrays, plan.dtypes, strict=True)]
-        if plan.launches:
-            sources = list(map(call.input, arrays, plan.dtypes))
-            first, last = sources[0], sources[-1]
-            starts = np.int64(first.start), np.int64(last.start * plan.value_units)
-            buffers = first.buffer, starts[0], last.buffer, starts[1], targets[0], targets[-1]
-            work = [*map(chosen.memory.buffer, plan.work_bytes), None].__getitem__
-            for kernel, size, local, numbers, used, nulls in plan.launches:
-                kernel.launch(size, local, *numbers, *map(work, used), *(buffers if nulls is None else nulls))
-        results = call.results()
+    results = sort(choose_runtime(device), keys, values, bool(descending), work_group)
     return results[0] if values is None else tuple(results)
 
 
-def _plan(device: Device, arrays: list[AnyArray], descending: bool, work_group: int | None) -> Plan:
-    _check(*arrays)
-    keys = arrays[0]
-    shape = _CPU if device.kind == "cpu" else _GPU_FEW if keys.size <= _FEW else _GPU_MANY
+def sort(
+    runtime: Runtime, keys: AnyArray, values: AnyArray | None, descending: bool = False, work_group: int | None = None
+) -> list[Any]:
+    """`bitonic_sort` on a runtime. The list has the keys, and the values if there are any."""
+    arrays = [keys] if values is None else [keys, values]
     dtypes = [array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=") for array in arrays]
-    if not keys.size:
-        return Plan([], [], dtypes, 0)
-    rows, length = keys.size // keys.shape[-1], keys.shape[-1]
-    element = keys.dtype.itemsize * len(arrays)
-    program, largest_bits = _program(device, arrays, shape, element)
-    limit = min(kernel.work_group for kernel in program.kernels.values())
-    if work_group and work_group > limit:
-        raise ValueError(f"work_group is {work_group}, but the sort allows {limit} at most on {device.label}.")
-
-    row_bits, held_bits = stage_count(length), shape.lane_bits + shape.depth
-    tile_bits = min(max(row_bits + stage_count(rows), held_bits), largest_bits)
-    tiles = -(-length >> tile_bits)
-    all_tiles = -(-rows >> max(tile_bits - row_bits, 0)) * tiles
-    job = np.void(np.array([rows, length, tiles, row_bits, tile_bits, descending], np.int64).tobytes())
-    work_bytes = (all_tiles << tile_bits) * element
-    schedule = list(passes(length, tile_bits, shape.depth, shape.reach))
-    tile_group = work_group or min(shape.group, limit, 1 << (largest_bits - held_bits))
-    merge_group = work_group or min(shape.group, limit, _MERGE_GROUP)
-    launches, here = [], 0  # the work buffer that holds the tiles
-    for each in schedule:
-        kernel = program.kernels[each.kernel]
-        numbers = job, np.int32(each.steps), np.int32(each.steps == each.stage)
-        if each.kernel == "global_merge":
-            items = -(-(tiles << tile_bits) >> each.steps) << (each.steps - held_bits)
-            groups = -(-items // (merge_group * shape.run))
-            size = rows * groups * merge_group
-            launches.append(Launch(kernel, (size,), (merge_group,), (*numbers, np.uint32(groups)), (here,), ()))
-            continue
-        there = -1 if each is schedule[-1] else here ^ (each.steps > tile_bits)
-        first, work = (numbers[:2], (there,)) if each.kernel == "local_sort" else (numbers, (here, there))
-        nulls = None if each in (schedule[0], schedule[-1]) else (None, np.int64(0), None, np.int64(0), None, None)
-        launches.append(Launch(kernel, (all_tiles * tile_group,), (tile_group,), first, work, nulls))
-        here = there
-    buffers = 1 + max(max(launch.work) for launch in launches)
-    return Plan(launches, [work_bytes] * buffers, dtypes, dtypes[-1].itemsize // _unit(dtypes[-1]))
+    value_shape = None if values is None else values.shape
+    schedule = _schedule(runtime, _Request(keys.shape, dtypes[0], value_shape, dtypes[-1], descending, work_group))
+    with Call(runtime, *arrays) as call:
+        targets = [call.output(array.shape, dtype) for array, dtype in zip(arrays, dtypes, strict=True)]
+        if schedule:
+            sources = [call.input(array, dtype) for array, dtype in zip(arrays, dtypes, strict=True)]
+            schedule.launches.run(
+                keys=sources[0].buffer,
+                key_start=sources[0].start,
+                values=sources[-1].buffer,
+                value_start=sources[-1].start * schedule.units_per_element,
+                sorted_keys=targets[0].buffer,
+                sorted_values=targets[-1].buffer,
+                **{name: runtime.memory.buffer(schedule.work_bytes) for name in schedule.work_buffers},
+            )
+        return call.results()
 
 
-def _program(device: Device, arrays: list[AnyArray], shape: Shape, element: int) -> tuple[Program, int]:
-    """The kernels for elements of so many bytes, and the bits of their largest tile."""
-    keys, values = arrays[0], arrays[-1]
-    room = min(shape.tile_bytes, int(device.limits.local_memory / (1 + 2**-shape.depth)) - 64)
-    tile_bits = (room // element).bit_length() - 1
-    if tile_bits < shape.lane_bits + shape.depth:
-        raise DeviceError(f"{device.label} has too little local memory to sort: {device.limits.local_memory} bytes.")
-    unit = _unit(values.dtype)
-    constants = {
-        "KEY_BITS": 8 * keys.dtype.itemsize,
-        "SIGNED": keys.dtype.kind == "i",
-        "FLOATING": keys.dtype.kind == "f",
-        "PAIRS": len(arrays) == 2,
-        "VALUE_WIDTH": math.prod(values.shape[keys.ndim :]) * values.dtype.itemsize // unit,
+@memoized
+def _schedule(runtime: Runtime, request: _Request) -> _Schedule | None:
+    """The launches, or None if there is nothing to sort."""
+    _check(request)
+    key_count = math.prod(request.key_shape)
+    if not key_count:
+        return None
+    small = key_count <= runtime.tuning.most_keys_in_small_sort
+    tuning = runtime.tuning.small_sort if small else runtime.tuning.large_sort
+    element_bytes = request.key_dtype.itemsize * (1 if request.value_shape is None else 2)  # with a key's place
+    largest_tile_bits = _largest_tile_bits(runtime, tuning, element_bytes)
+    kernels = _kernels(runtime, request, tuning, largest_tile_bits)
+
+    # A tile is part of a long row, or several short rows. It has at least what one work-item holds.
+    length = request.key_shape[-1]
+    rows = key_count // length
+    row_bits = stage_count(length)
+    held_bits = tuning.lane_bits + tuning.depth
+    tile_bits = min(max(row_bits + stage_count(rows), held_bits), largest_tile_bits)
+    tiles_per_row = divided_up(length, 2**tile_bits)
+    rows_per_tile = 2 ** max(tile_bits - row_bits, 0)
+    tile_count = divided_up(rows, rows_per_tile) * tiles_per_row
+    sizes = pack(
+        SORT_SIZES,
+        rows=rows,
+        length=length,
+        tiles=tiles_per_row,
+        row_bits=row_bits,
+        tile_bits=tile_bits,
+        descending=request.descending,
+    )
+
+    def global_merge(merge: Pass, work: Late) -> Launch:
+        kernel = kernels[merge.kernel]
+        runs = divided_up(tiles_per_row * 2**tile_bits, 2**merge.steps)  # that its first step compares within
+        items = runs * 2 ** (merge.steps - held_bits)
+        groups = divided_up(items, kernel.group * tuning.run)
+        mirrored = merge.steps == merge.stage
+        items = rows * groups * kernel.group
+        return kernel.plan(items, sizes=sizes, steps=merge.steps, mirrored=mirrored, groups=groups, work=work)
+
+    def on_tiles(each: Pass, **arguments: Any) -> Launch:
+        kernel = kernels[each.kernel]
+        return kernel.plan(tile_count * kernel.group, sizes=sizes, **arguments)
+
+    first, *merges = passes(length, tile_bits, tuning.depth, tuning.reach)
+    work, other_work = _WORK_BUFFERS
+    launches = [on_tiles(first, stages=first.stage, merged=work if merges else None, **_ARRAYS)]
+    for merge in merges:
+        mirrored = merge.steps == merge.stage
+        if merge.kernel == "global_merge":
+            launches.append(global_merge(merge, work))
+        elif merge is merges[-1]:
+            launches.append(on_tiles(merge, steps=merge.steps, mirrored=mirrored, work=work, merged=None, **_ARRAYS))
+        else:
+            source = work
+            if merge.steps > tile_bits:
+                work, other_work = other_work, work
+            arguments = {"steps": merge.steps, "mirrored": mirrored, "work": source, "merged": work}
+            launches.append(on_tiles(merge, **arguments, **_NO_ARRAYS))
+
+    late = {argument for launch in launches for argument in launch.arguments if isinstance(argument, Late)}
+    return _Schedule(
+        LaunchList(launches),
+        work_buffers=[buffer.name for buffer in _WORK_BUFFERS if buffer in late],
+        work_bytes=tile_count * 2**tile_bits * element_bytes,
+        units_per_element=request.value_dtype.itemsize // _unit_bytes(request.value_dtype),
+    )
+
+
+def _largest_tile_bits(runtime: Runtime, tuning: SortTuning, element_bytes: int) -> int:
+    """The largest tile that fits in local memory, where it has a gap after every 2**depth packs."""
+    local_bytes = runtime.limits.local_memory
+    room = min(tuning.tile_bytes, int(local_bytes / (1 + 2**-tuning.depth)) - _LOCAL_RESERVE)
+    tile_bits = (room // element_bytes).bit_length() - 1
+    if tile_bits < tuning.lane_bits + tuning.depth:
+        raise DeviceError(f"{runtime.label} has too little local memory to sort: {local_bytes} bytes.")
+    return tile_bits
+
+
+def _kernels(runtime: Runtime, request: _Request, tuning: SortTuning, tile_bits: int) -> dict[str, Launcher]:
+    unit_bytes = _unit_bytes(request.value_dtype)
+    value_shape = (request.value_shape or ())[len(request.key_shape) :]
+    constants: dict[str, Constant] = {
+        "KEY_BITS": 8 * request.key_dtype.itemsize,
+        "SIGNED": request.key_dtype.kind == "i",
+        "FLOATING": request.key_dtype.kind == "f",
+        "PAIRS": request.value_shape is not None,
+        "VALUE": UNIT_TYPES[unit_bytes],
+        "VALUE_WIDTH": math.prod(value_shape) * request.value_dtype.itemsize // unit_bytes,
         "TILE_BITS": tile_bits,
-    } | {name.upper(): getattr(shape, name) for name in ("lane_bits", "depth", "run", "reach", "batch")}
-    return device.program("sort", VALUE=UNITS[unit], **constants), tile_bits
+        "LANE_BITS": tuning.lane_bits,
+        "DEPTH": tuning.depth,
+        "RUN": tuning.run,
+        "REACH": tuning.reach,
+        "BATCH": tuning.batch,
+    }
+    items_in_tile = 2 ** (tile_bits - tuning.lane_bits - tuning.depth)
+    tile_group = min(tuning.tile_group, items_in_tile)
+    groups = {"local_sort": tile_group, "global_merge": tuning.merge_group, "local_merge": tile_group}
+    kernels = {
+        name: runtime.kernel("compute/sort.cl", name, request.work_group or group, **constants)
+        for name, group in groups.items()
+    }
+    allowed = min(kernel.group for kernel in kernels.values())
+    if request.work_group and request.work_group > allowed:
+        raise ValueError(
+            f"work_group is {request.work_group}, but the sort allows {allowed} at most on {runtime.label}."
+        )
+    return kernels
 
 
-def _unit(dtype: np.dtype[Any]) -> int:
-    """The bytes that can be moved at a time."""
-    return math.gcd(dtype.alignment, dtype.itemsize, 8)
+def _unit_bytes(dtype: np.dtype[Any]) -> int:
+    """The bytes of a value that can be moved at a time."""
+    return math.gcd(dtype.alignment, dtype.itemsize, _LARGEST_UNIT)
 
 
-def _check(keys: AnyArray, values: AnyArray | None = None) -> None:
-    if keys.dtype.kind not in "iuf" or keys.dtype.itemsize not in (4, 8):
-        raise TypeError(f"keys must be 32- or 64-bit integers or floats, not {keys.dtype}. Convert them with astype.")
-    if not keys.shape:
+def _check(request: _Request) -> None:
+    key_shape, key_dtype, value_shape, value_dtype, *_ = request
+    if key_dtype.kind not in "iuf" or key_dtype.itemsize not in (4, 8):
+        raise TypeError(f"keys must be 32- or 64-bit integers or floats, not {key_dtype}. Convert them with astype.")
+    if not key_shape:
         raise ValueError("keys must be an array, not a single number.")
-    if keys.shape[-1] > _LONGEST:
-        raise TooLargeError(f"A row of {keys.shape[-1]:,} keys is too long to sort. The limit is {_LONGEST:,}.")
-    if values is not None and values.shape[: keys.ndim] != keys.shape:
-        raise ValueError(f"The shape of values must begin with that of keys, {keys.shape}, but it is {values.shape}.")
-    if values is not None and values.dtype.hasobject:
+    if key_shape[-1] > _LONGEST_ROW:
+        raise TooLargeError(f"A row of {key_shape[-1]:,} keys is too long to sort. The limit is {_LONGEST_ROW:,}.")
+    if value_shape is not None and value_shape[: len(key_shape)] != key_shape:
+        raise ValueError(f"The shape of values must begin with that of keys, {key_shape}, but it is {value_shape}.")
+    if value_dtype.hasobject:
         raise TypeError("values cannot be Python objects. Sort np.arange(len(keys)) instead, and index with it.")

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-import math
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 import pyopencl.array as cla
 
-BLOCK, LINE = 16, 128  # bytes: as in kernels/spans.cl, a span's first block starts a line
-RUN = 1 << 14  # blocks that are worth waking a CPU core for
-UNITS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "uint4"}  # by their size in bytes
+
+class SpanBytes(IntEnum):
+    """How kernels/compute/spans.cl cuts a span of bytes."""
+
+    BLOCK_BYTES = 16  # what a work-item writes at once
+    LINE_BYTES = 128  # the first block starts a cache line, so that a GPU's neighbouring blocks fill whole lines
+
+
+BLOCK_BYTES = int(SpanBytes.BLOCK_BYTES)
+LINE_BYTES = int(SpanBytes.LINE_BYTES)
+LEAST_BLOCKS = 2**14  # that are worth waking a CPU core for
+UNIT_TYPES = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "uint4"}  # for moving so many bytes at once
 
 
 class ByteRows(NamedTuple):
@@ -27,16 +36,22 @@ class ByteRows(NamedTuple):
         """Whether the rows make one span."""
         return self.step == self.size
 
+    @property
+    def nbytes(self) -> int:
+        return self.rows * self.size
+
     def may_overlap(self, other: ByteRows) -> bool:
         """Whether the two reach into the same part of one buffer."""
         if self.buffer != other.buffer:
             return False
-        (low, high), (other_low, other_high) = self._reach(), other._reach()
+        low, high = self._reach()
+        other_low, other_high = other._reach()
         return low < other_high and other_low < high
 
     def _reach(self) -> tuple[int, int]:
-        last = self.start + (self.rows - 1) * self.step
-        return min(self.start, last), max(self.start, last) + self.size
+        """The first byte, and the one after the last. The step may be negative."""
+        last_row = self.start + (self.rows - 1) * self.step
+        return min(self.start, last_row), max(self.start, last_row) + self.size
 
 
 def byte_rows(array: Any, name: str) -> ByteRows:
@@ -44,17 +59,13 @@ def byte_rows(array: Any, name: str) -> ByteRows:
     if not isinstance(array, cla.Array):
         raise TypeError(f"{name} must be a device array, not {type(array).__name__}. Make one with device.array().")
     size = array.dtype.itemsize
-    for length, stride in zip(array.shape[:0:-1], array.strides[:0:-1], strict=True):
-        if length > 1 and stride != size and array.size:
+    for axis in reversed(range(1, array.ndim)):
+        if array.shape[axis] > 1 and array.strides[axis] != size and array.size:
             raise ValueError(
                 f"Each row of {name} must be in one piece and in C order, "
                 f"but it has shape {array.shape} and strides {array.strides}."
             )
-        size *= length
+        size *= array.shape[axis]
     rows = array.shape[0] if array.shape else 1
-    return ByteRows(array.base_data, array.offset, array.strides[0] if rows > 1 else size, rows, size)
-
-
-def unit_of(*sizes: int) -> int:
-    """The largest of UNITS that divides all of these numbers of bytes."""
-    return math.gcd(BLOCK, *sizes)
+    step = array.strides[0] if rows > 1 else size
+    return ByteRows(array.base_data, array.offset, step, rows, size)

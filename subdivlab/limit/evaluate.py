@@ -11,15 +11,16 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.device import Device
-from subdivlab.compute.program import Constant
-from subdivlab.compute.rows import Rows, c_type, move_rows, new_rows
+from subdivlab.compute.drivers import driver_of
+from subdivlab.compute.rows import Rows, move_rows, new_rows
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import on_host
+from subdivlab.compute.source import Constant
+from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.errors import MeshError
 from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.patches import Polynomials
 from subdivlab.mesh.arrays import Mask, Reals, integers
-from subdivlab.refine.tables import as_struct
 
 DERIVATIVES = ("points", "du", "dv", "duu", "duv", "dvv")
 CURVATURES = ("mean_curvature", "gaussian_curvature", "principal_curvatures")
@@ -32,6 +33,11 @@ ROW_SHAPES = {
     "patch": (),
 }
 MISS = -1  # the face of a sample that is not on the surface
+_PARAMETERS = ("point", *DERIVATIVES[1:], "normal", "mean", "gaussian", "principal", "patch")  # for each of OUTPUTS
+_EACH_OUTPUT = (np.int64, len(OUTPUTS))
+SAMPLES = struct(
+    "Samples", count=np.int64, face_start=np.int64, uv_start=np.int64, starts=_EACH_OUTPUT, steps=_EACH_OUTPUT
+)
 _SLACK = 1e-6  # by which rounding may put a sample outside a triangle
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -97,15 +103,15 @@ def _inside(uv: Reals, triangles: bool) -> Mask:
         return in_square & (u + v <= 1 + _SLACK) if triangles else in_square
 
 
-def copied(device: Device, array: AnyArray, out: cla.Array | None = None) -> AnyArray:
+def copied(runtime: Runtime, array: AnyArray, out: cla.Array | None = None) -> AnyArray:
     """A packed copy of an array, where the array lies or else in `out`."""
     if isinstance(array, np.ndarray) and out is None:
         return array.copy()
     if not array.shape:
-        return copied(device, array.reshape(1), None if out is None else out.reshape(1)).reshape(())
-    with Call(device, array) as call:
+        return copied(runtime, array.reshape(1), None if out is None else out.reshape(1)).reshape(())
+    with Call(runtime, array) as call:
         target = call.output(array.shape, array.dtype, out, strided=True)
-        move_rows(device, call.input(array, array.dtype, strided=True), target)
+        move_rows(runtime, call.input(array, array.dtype, strided=True), target)
         return call.results()[0]
 
 
@@ -128,16 +134,16 @@ def evaluate(
 
     `row` is the shape of the data at one vertex.
     """
-    device, count = data.table.device, math.prod(at.shape)
-    with Call(device, on_device=at.on_device) as call:
+    runtime, count = data.table.runtime, math.prod(at.shape)
+    with Call(runtime, on_device=at.on_device) as call:
         targets, shapes = {}, {name: (*at.shape, *ROW_SHAPES.get(name, row)) for name in wanted}
         for name, out in wanted.items():
             width = math.prod(shapes[name][len(at.shape) :])
             plain = len(at.shape) == 1 and len(shapes[name]) <= 2
             target = call.output(shapes[name] or (1,), _INT32 if name == "patch" else data.dtype, out, strided=plain)
             targets[name] = target if plain else target._replace(row_step=width)
-        face, uv = brought(call, device, at)
-        copies = [new_rows(device, _INT32, 1, count, 1), new_rows(device, uv.dtype, 1, count, 2)] if keep else []
+        face, uv = brought(call, runtime, at)
+        copies = [new_rows(runtime, _INT32, 1, count, 1), new_rows(runtime, uv.dtype, 1, count, 2)] if keep else []
         enqueue(data, face, uv, targets, [copy.buffer for copy in copies])
         results = {
             name: array if shapes[name] else array[0] for name, array in zip(wanted, call.results(), strict=True)
@@ -145,42 +151,52 @@ def evaluate(
     if not keep:
         return results, None
     kept_face, kept_uv = (
-        device.wrap(copies[0].buffer, (count,), _INT32),
-        device.wrap(copies[1].buffer, (count, 2), uv.dtype),
+        runtime.wrap(copies[0].buffer, (count,), _INT32),
+        runtime.wrap(copies[1].buffer, (count, 2), uv.dtype),
     )
     return results, at._replace(face=kept_face, uv=kept_uv)
 
 
-def brought(call: Call, device: Device, at: Coordinates) -> tuple[Rows, Rows]:
+def brought(call: Call, runtime: Runtime, at: Coordinates) -> tuple[Rows, Rows]:
     """The coordinates on the device, in types that the kernel takes."""
     face = call.input(at.face, _INT32 if at.face.dtype == _INT32 else _INT64)
-    return face, call.input(at.uv, device.real(at.uv.dtype))
+    return face, call.input(at.uv, runtime.real(at.uv.dtype))
 
 
 def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows], copies: list[cl.Buffer]) -> None:
     """Launch the kernel. The rows of each target are its samples."""
     table, count = data.table, face.frames * face.rows * face.width
-    batch, group = (64, 16) if table.device.kind == "cpu" else (1, min(128, table.device.limits.work_group))
+    batch, group = table.runtime.tuning.evaluate_batch, table.runtime.tuning.evaluate_group
     options: dict[str, Constant] = {
-        "GROUP": group,
         "BATCH": batch,
         "LANES": min(batch, 16),
-        "PREFETCH": batch > 1 and table.device.driver.startswith(("PoCL", "Intel")),
+        "PREFETCH": batch > 1 and driver_of(table.runtime.stream.handle).startswith(("PoCL", "Intel")),
         "BILINEAR": table.linear and table.size == 4,
         "FACE": c_type(face.dtype),
         "UV": c_type(uv.dtype),
         "WANTED": sum(1 << OUTPUTS.index(name) for name in targets),
     }
-    kernel = table.device.program("patches", "tree", "evaluate", **data.constants, **options).evaluate
+    kernel = table.runtime.kernel("limit/evaluate.cl", "evaluate", group, **data.constants, **options)
     views = [targets.get(name) for name in OUTPUTS]
-    fields = [
-        count,
-        face.start,
-        uv.start,
-        *(v.start if v else 0 for v in views),
-        *(v.row_step if v else 0 for v in views),
-    ]
-    tables = *data.arguments, data.stored, table.top.base_data, table.entries.base_data
-    buffers = face.buffer, uv.buffer, *(copies or (None, None)), *(view and view.buffer for view in views)
-    if groups := -(-count // (batch * group)):
-        kernel.launch((groups * group, 1), (group, 1), *tables, as_struct(fields, np.int64), *buffers)
+    samples = pack(
+        SAMPLES,
+        count=count,
+        face_start=face.start,
+        uv_start=uv.start,
+        starts=[view.start if view else 0 for view in views],
+        steps=[view.row_step if view else 0 for view in views],
+    )
+    kept_faces, kept_uvs = copies or (None, None)
+    kernel.run(
+        -(-count // batch),
+        **data.arguments,
+        stored=data.stored,
+        top=table.top.base_data,
+        entries=table.entries.base_data,
+        samples=samples,
+        faces=face.buffer,
+        uvs=uv.buffer,
+        kept_faces=kept_faces,
+        kept_uvs=kept_uvs,
+        **{name: view and view.buffer for name, view in zip(_PARAMETERS, views, strict=True)},
+    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from subdivlab.compute.call import read
 from subdivlab.immutable import Immutable
 from subdivlab.limit.bases import SLOTS, spline_matrix
 from subdivlab.limit.patches import Polynomials
@@ -76,14 +77,14 @@ def control_points(data: Polynomials, patch: int) -> Reals:
     table, count = data.table, data.table.regular_count + data.table.leaf_count
     if isinstance(patch, bool) or not isinstance(patch, int | np.integer) or not 0 <= patch < count:
         raise IndexError(f"There is no patch {patch!r}; they run from 0 to {count - 1}.")
-    first, columns, matrix, state = table.device.read(table.records[int(patch)]).tolist()
-    indices = table.device.read(table.indices[first : first + columns])
-    pool = table.device.wrap(data.points.buffer, (data.points.rows, data.width), table.wide)
-    points = table.device.read(pool[int(indices.min()) : int(indices.max()) + 1])[indices - indices.min()]
+    first, columns, matrix, state = read(table.runtime, table.records[int(patch)]).tolist()
+    indices = read(table.runtime, table.indices[first : first + columns])
+    pool = table.runtime.wrap(data.points.buffer, (data.points.rows, data.width), table.wide)
+    points = read(table.runtime, pool[int(indices.min()) : int(indices.max()) + 1])[indices - indices.min()]
     if state:
         points = points[1:-2] + points[0]
     elif patch < table.regular_count and table.codes[patch] != LINEAR:
         by_row = np.lexsort(np.transpose(SLOTS[table.size]))
-        polynomial = table.device.read(table.matrices[matrix : matrix + columns]).T @ points
+        polynomial = read(table.runtime, table.matrices[matrix : matrix + columns]).T @ points
         points = np.linalg.lstsq(spline_matrix(table.size), polynomial)[0][by_row]
     return points.astype(data.dtype)

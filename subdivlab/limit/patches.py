@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from subdivlab.compute.program import Constant
-from subdivlab.compute.rows import Rows, c_type, move_rows, new_rows
+from subdivlab.compute.rows import Rows, move_rows, new_rows
+from subdivlab.compute.source import Constant
+from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.limit.sectors import DEPTHS
 from subdivlab.limit.table import Level, PatchTable
 from subdivlab.mesh.edits import Edit
 from subdivlab.refine.edits import MergedEdits
-from subdivlab.refine.steps import step_of
-from subdivlab.refine.tables import as_struct
+from subdivlab.refine.steps import one_step
 
-# How many depths of each leaf are stored, and in how many patches at most. Each depth leaves a quarter of the rest.
-# On a GPU one sample that is not stored holds up its neighbours.
-_STORED_ON_CPU, _STORED_ON_GPU = (3, 800_000), (5, 4_000_000)
+COUNTS = struct(
+    "Counts",
+    regular_count=np.int32,
+    stored_depths=np.int32,  # -1 if not even the regular patches are stored
+    top_depth=np.int32,
+    face_count=np.int32,
+)
 _STORED_SHARE = 1 / 8  # of the device's largest buffer
-_MOST_BYTES_ON_CPU = 200e6  # with leaves, since they share the host's memory with the table and its building
 
 
 class Polynomials:
@@ -33,10 +36,10 @@ class Polynomials:
     def __init__(
         self, table: PatchTable, data: Rows, dtype: np.dtype[Any], edits: Sequence[Edit | None], samples: float = np.inf
     ) -> None:
-        device, width = table.device, data.width
+        runtime, width = table.runtime, data.width
         self.table, self.dtype, self.width = table, dtype, width
         self.points = _control_points(table, data, edits)
-        pitch = 4 if width > 3 or (width == 3 and device.kind == "cpu" and dtype == np.float32) else width
+        pitch = 4 if width > 3 or (width == 3 and runtime.tuning.pads_coefficients and dtype == np.float32) else width
         self.constants: dict[str, Constant] = {
             "REAL": c_type(dtype),
             "WIDE": c_type(table.wide),
@@ -48,26 +51,31 @@ class Polynomials:
 
         patch_bytes = 16 * pitch * -(-width // 4) * dtype.itemsize
         count, depths = _stored(table, patch_bytes, samples)
-        self.stored = device.memory.buffer(count * patch_bytes)
-        header = as_struct([table.regular_count, depths, table.top_depth, table.tree.face_count])
-        self.arguments = (
-            header,
-            table.records.base_data,
-            table.indices.base_data,
-            table.matrices.base_data,
-            self.points.buffer,
-        )
-        kernel = device.program("patches", **self.constants).store_patches
-        kernel.over(count, *self.arguments, np.int32(count), self.stored, group=64)
+        self.stored = runtime.memory.buffer(count * patch_bytes)
+        self.arguments = {
+            "counts": pack(
+                COUNTS,
+                regular_count=table.regular_count,
+                stored_depths=depths,
+                top_depth=table.top_depth,
+                face_count=table.tree.face_count,
+            ),
+            "records": table.records.base_data,
+            "indices": table.indices.base_data,
+            "matrices": table.matrices.base_data,
+            "points": self.points.buffer,
+        }
+        kernel = runtime.kernel("limit/patches.cl", "store_patches", 64, **self.constants)
+        kernel.run(count, **self.arguments, count=count, stored=self.stored)
 
 
 def _stored(table: PatchTable, patch_bytes: int, samples: float) -> tuple[int, int]:
     """How many polynomials to store, and how many depths of each leaf that is: -1 if it is none at all."""
-    cpu, room = table.device.kind == "cpu", _STORED_SHARE * table.device.limits.largest_buffer
-    if cpu and table.regular_count * patch_bytes <= room:
-        room = max(min(room, _MOST_BYTES_ON_CPU), table.regular_count * patch_bytes)
+    tuning, room = table.runtime.tuning, _STORED_SHARE * table.runtime.limits.largest_buffer
+    if table.regular_count * patch_bytes <= room:
+        room = max(min(room, tuning.most_stored_bytes), table.regular_count * patch_bytes)
     room = int(room) // patch_bytes
-    depths, most = _STORED_ON_CPU if cpu else _STORED_ON_GPU
+    depths, most = tuning.stored_rings, tuning.most_stored_ring_patches
     depths = min(depths, min(most, room - table.regular_count) // max(3 * table.leaf_count, 1))
     count = table.regular_count + 3 * depths * table.leaf_count
     return (count, depths) if depths >= 0 and count <= samples else (0, -1)
@@ -75,17 +83,21 @@ def _stored(table: PatchTable, patch_bytes: int, samples: float) -> tuple[int, i
 
 def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None]) -> Rows:
     """Every level's points end to end, and then the hubs' states."""
-    device, wide, width = table.device, table.wide, data.width
+    runtime, wide, width = table.runtime, table.wide, data.width
     state = table.hub_steps[0].shape[0] if table.hub_steps else 0
-    points = new_rows(device, wide, 1, table.point_count + DEPTHS * state, width)
+    points = new_rows(runtime, wide, 1, table.point_count + DEPTHS * state, width)
     for level in table.levels:
         source = points.section(level.source.start, level.source.rows) if level.source else data
         target = points.section(level.start, level.rows)
         if level.picks or not level.tables:
-            whole, source = source, new_rows(device, wide, 1, level.tables.counts[0], width) if level.tables else target
-            move_rows(device, whole, source, level.picks)
+            whole, source = (
+                source,
+                new_rows(runtime, wide, 1, level.tables.counts[0], width) if level.tables else target,
+            )
+            move_rows(runtime, whole, source, level.picks)
         if level.tables:
-            step_of(level.tables, 0, wide, width).run(source, target)
+            for launch in one_step(level.tables, 0, wide, width).launches(source, target):
+                launch.enqueue()
         _apply_edits(table, level, edits, target)
     source = points.section(0, table.point_count)
     for depth in range(DEPTHS if table.hub_steps else 0):
@@ -103,4 +115,4 @@ def _apply_edits(table: PatchTable, level: Level, edits: Sequence[Edit | None], 
             chosen.append(edit.replace(vertices=edit.vertices[used], values=edit.rows(points.width)[used]))
             vertices.append(rows[used])
     if chosen:
-        MergedEdits(table.device, chosen, vertices, points.dtype, points.width).apply(points)
+        MergedEdits(table.runtime, chosen, vertices, points.dtype, points.width).plan(points).enqueue()

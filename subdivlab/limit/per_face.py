@@ -10,7 +10,7 @@ import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.compute.call import AnyArray
-from subdivlab.compute.device import Device
+from subdivlab.compute.device import Device, runtime_of
 from subdivlab.compute.selection import on_host
 from subdivlab.limit.evaluate import DERIVATIVES, copied
 
@@ -26,7 +26,7 @@ def rows_at(device: Device, table: NDArray[Any], indices: AnyArray) -> AnyArray:
         rows = device.empty((indices.size, *table.shape[1:]), table.dtype)
         if rows.size:
             device.fill(rows, missing)
-            device.copy(rows, table, indices=copied(device, indices).reshape(-1))
+            device.copy(rows, table, indices=copied(runtime_of(device), indices).reshape(-1))
         return rows.reshape(shape)
     indices = on_host(indices)
     rows, found = np.full(shape, missing), indices >= 0
@@ -50,7 +50,7 @@ def evaluate_per_face(
         _check_fits(out, results[name])
     for name, out in outs.items():
         if isinstance(out, cla.Array):
-            copied(device, results[name], out)
+            copied(runtime_of(device), results[name], out)
         else:
             out[...] = on_host(results[name])
     return {name: outs.get(name, unwrapped(result)) for name, result in results.items()}

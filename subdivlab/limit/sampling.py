@@ -14,7 +14,7 @@ from subdivlab.mesh.attributes import PerFace, values_of, with_values
 from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.layout import RefinedLayout
-from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.refine.subdivide import refined_mesh
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def tessellate(surface: LimitSurface, level: int) -> Mesh:
         face, uv = (
             surface.coordinates(level)
             if attribute is None
-            else vertex_coordinates(surface.ptex, refiner.layout(attribute))
+            else vertex_coordinates(surface.ptex, refined_layout(refiner, attribute))
         )
         if fine.layout.face_count:
             arrays = surface.evaluate(face, uv, only=names, attribute=attribute).arrays

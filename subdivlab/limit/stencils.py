@@ -12,8 +12,8 @@ import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.device import Device
 from subdivlab.compute.rows import Rows
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import on_host
 from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.evaluate import (
@@ -35,7 +35,8 @@ from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.seams import Channel
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.probing import probe
-from subdivlab.refine.stencils import Sparse, StencilTable, row_range
+from subdivlab.refine.sparse import Sparse
+from subdivlab.refine.stencils import StencilTable, row_range
 from subdivlab.tensors import is_tensor, through
 from subdivlab.untraced import untraced_methods
 
@@ -51,15 +52,17 @@ class ShapeSource:
     face: Indices
     uv: Reals
 
-    def evaluate(self, device: Device, points: AnyArray, wanted: Mapping[str, AnyArray | None]) -> dict[str, AnyArray]:
+    def evaluate(
+        self, runtime: Runtime, points: AnyArray, wanted: Mapping[str, AnyArray | None]
+    ) -> dict[str, AnyArray]:
         """The `wanted` results for (..., vertices, 3) points, each into its array if it has one."""
         frames, count = points.shape[:-2], len(self.face)
         on_device = isinstance(points, cla.Array)
-        empty = device.empty if on_device else np.empty
+        empty = runtime.empty if on_device else np.empty
         results = {}
         for name, out in wanted.items():
             shape = (*frames, count, *ROW_SHAPES[name])
-            results[name] = empty(shape, device.real(points.dtype)) if out is None else out
+            results[name] = empty(shape, runtime.real(points.dtype)) if out is None else out
             if getattr(results[name], "shape", None) != shape:
                 raise ValueError(f"out for {name} must be an array of shape {shape}.")
         at = Coordinates(self.face, self.uv, (count,), on_device)
@@ -120,14 +123,14 @@ class LimitStencils(StencilTable):
         if shapes is None:
             return returned(Samples(self._applied(data, outs)), out)
 
-        points = copied(self.device, data)  # since the caller may change `data` before reading the normals
+        points = copied(self._all.runtime, data)  # since the caller may change `data` before reading the normals
 
         def later(names: Iterable[str]) -> dict[str, AnyArray]:
-            return shapes.evaluate(self.device, points, dict.fromkeys(names))
+            return shapes.evaluate(self._all.runtime, points, dict.fromkeys(names))
 
         arrays = self._applied(data, outs)
         if wanted:
-            arrays |= shapes.evaluate(self.device, points, wanted)
+            arrays |= shapes.evaluate(self._all.runtime, points, wanted)
         return returned(Samples(arrays, later), out)
 
     def __getitem__(self, rows: slice) -> LimitStencils:
@@ -155,7 +158,7 @@ class LimitStencils(StencilTable):
         """Each table times `data`, plus its constant if that fits and more than the `linear` part is wanted."""
         row_axes = len(self._row) if self._has_matrix_rows(data.shape) else 1
         affine = self._constants and not linear and (row_axes > 1 or self._fits(data.shape))
-        constants = self._constants_as(self.device.real(data.dtype)) if affine else ()
+        constants = self._constants_as(self._all.runtime.real(data.dtype)) if affine else ()
         return dict(zip(self._tables, self._all.apply(data, outs, constants, row_axes), strict=True))
 
     def _constants_as(self, dtype: np.dtype[Any]) -> list[MergedEdits | None]:
@@ -166,7 +169,9 @@ class LimitStencils(StencilTable):
                 amounts = np.nan_to_num(constant).reshape(-1, width)  # in holes, the weights give NaN
                 reached = np.flatnonzero(amounts.any(axis=1))
                 edit = Edit(0, reached, amounts[reached])
-                additions.append(MergedEdits(self.device, [edit], [reached], dtype, width) if len(reached) else None)
+                additions.append(
+                    MergedEdits(self._all.runtime, [edit], [reached], dtype, width) if len(reached) else None
+                )
             self._uploaded_constants[dtype] = additions
         return self._uploaded_constants[dtype]
 
@@ -181,7 +186,7 @@ class LimitStencils(StencilTable):
 
         kept = data.clone()  # an optimiser may change `data` before the normals are read
         later = shapes_as_tensors(
-            lambda names: shapes.evaluate(self.device, points, dict.fromkeys(names)), lambda: self._jet(kept)[0]
+            lambda names: shapes.evaluate(self._all.runtime, points, dict.fromkeys(names)), lambda: self._jet(kept)[0]
         )
         return Samples(jet, later)
 
@@ -214,9 +219,9 @@ def limit_weights(
     dtype: np.dtype[Any],
 ) -> Sparse:
     """A layer of weights for each of `names`."""
-    device = table.device
-    with Call(device, on_device=True) as call:
-        face, uv = brought(call, device, at)
+    runtime = table.runtime
+    with Call(runtime, on_device=True) as call:
+        face, uv = brought(call, runtime, at)
         faces = on_host(at.face).ravel().astype(np.intp)
 
         def run(probes: Rows, results: Rows) -> None:
@@ -225,4 +230,4 @@ def limit_weights(
 
         # A miss has weights of NaN, so any region will do for it.
         regions = ptex.owners().take(faces, mode="clip") if ptex.count else np.zeros(faces.size, np.int32)
-        return probe(device, channel, device.array(regions), len(names), dtype, run)
+        return probe(runtime, channel, runtime.array(regions), len(names), dtype, run)

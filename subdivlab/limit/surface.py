@@ -10,7 +10,7 @@ import numpy as np
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.device import Device
+from subdivlab.compute.device import Device, runtime_of
 from subdivlab.compute.rows import move_rows
 from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
 from subdivlab.errors import MeshError
@@ -28,7 +28,7 @@ from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen
 from subdivlab.mesh.attributes import PerFace
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.probing import linear_edits
-from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.tensors import is_tensor
 from subdivlab.untraced import untraced_methods
 
@@ -129,9 +129,11 @@ class LimitSurface(Immutable):
         if isinstance(points, np.ndarray):
             surface._cage = self._cage.replace(points=points)
         else:
-            with Call(self.device, points) as call:
+            with Call(runtime_of(self.device), points) as call:
                 dtype = self.device.real(points.dtype)
-                move_rows(self.device, call.input(points, dtype, strided=True), call.output(points.shape, dtype))
+                move_rows(
+                    runtime_of(self.device), call.input(points, dtype, strided=True), call.output(points.shape, dtype)
+                )
                 surface._moved = points = call.results()[0]
         surface._polynomials = self._polynomials_of(points)
         return surface
@@ -229,13 +231,15 @@ class LimitSurface(Immutable):
     def coordinates(self, level: int) -> tuple[Indices, Reals]:
         """`face` and `uv` of each vertex of `cage.subdivide(level)`. The face is -1 where no visible face uses it."""
         if (Ptex, checked_level(level)) not in self.shared:
-            face, uv = sampling.vertex_coordinates(self.ptex, Refiner(self._cage, level, device=self.device).layout())
+            face, uv = sampling.vertex_coordinates(
+                self.ptex, refined_layout(Refiner(self._cage, level, device=self.device), None)
+            )
             self.shared[Ptex, level] = frozen(face), frozen(uv)
         return self.shared[Ptex, level]
 
     def face_coordinates(self, level: int) -> tuple[Indices, Reals]:
         """(m,) `face` and (m, sides, 2) `uv` of the faces of `cage.subdivide(level)`."""
-        layout = Refiner(self._cage, level, device=self.device).layout()
+        layout = refined_layout(Refiner(self._cage, level, device=self.device), None)
         if not level and not layout.cage.gridded:
             raise MeshError("At level 0 some faces span several Ptex faces. Use a level of 1 or more.")
         face, uv = self.ptex.of_corners(level, sampling.listed_corners(layout))
@@ -290,14 +294,14 @@ class LimitSurface(Immutable):
         channel, edits = self._cage.channel(attribute), self._cage.value_edits(attribute)
         key = channel.structure, *edits
         if key not in self.shared:
-            self.shared[key] = PatchTable(self.device, self.ptex, self._cage.hierarchy, channel, edits)
+            self.shared[key] = PatchTable(runtime_of(self.device), self.ptex, self._cage.hierarchy, channel, edits)
         return self.shared[key]
 
     def _polynomials_of(self, values: AnyArray, attribute: str | None = None, samples: float = math.inf) -> Polynomials:
         table, dtype = self._table(attribute), self.device.real(values.dtype)
         if values.ndim > 2:
             values = values.reshape(len(values), math.prod(values.shape[1:]))
-        with Call(self.device, on_device=True) as call:
+        with Call(runtime_of(self.device), on_device=True) as call:
             rows = call.input(values, dtype, strided=True)
             data = Polynomials(table, rows, dtype, self._cage.value_edits(attribute), samples)
             call.results()

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.device import Device
+from subdivlab.compute.device import device_of
+from subdivlab.compute.runtime import Runtime
 from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.corners import Corners
 from subdivlab.limit.places import Places
@@ -21,7 +22,7 @@ from subdivlab.mesh.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import Topology
 from subdivlab.refine.stencils import StencilTable
-from subdivlab.refine.tables import Tables, tables_of
+from subdivlab.refine.tables import CageTables, tables_of
 
 _CORNERS_AT_ONCE = 1 << 17
 
@@ -34,7 +35,7 @@ class Level(NamedTuple):
 
     source: Level | None
     picks: cl.Buffer | None
-    tables: Tables | None
+    tables: CageTables | None
     start: int
     rows: int
     edited: dict[int, Indices]
@@ -55,9 +56,9 @@ class PatchTable:
     """The patches of one channel of a cage. It depends on where `edits` are, and on no values."""
 
     def __init__(
-        self, device: Device, ptex: Ptex, hierarchy: Hierarchy, channel: Channel, edits: Sequence[Edit]
+        self, runtime: Runtime, ptex: Ptex, hierarchy: Hierarchy, channel: Channel, edits: Sequence[Edit]
     ) -> None:
-        self.device, self.size, self.linear = device, channel.structure.rules.face_size, channel.structure.linear
+        self.runtime, self.size, self.linear = runtime, channel.structure.rules.face_size, channel.structure.linear
         self.tree, self.levels = Tree(ptex.count, self.size), list[Level]()
         self.point_count, self._records = 0, Records(self.size)
         shown = np.flatnonzero(~channel.structure.holes)
@@ -69,16 +70,16 @@ class PatchTable:
         records, self._records = self._records, Records(self.size)
         self.regular_count, self.leaf_count = records.regular_count, records.leaf_count
         self.codes = np.concatenate([np.empty(0, np.int8), *records.codes])
-        self.wide = device.real(np.dtype(np.float64))  # the type of the control points and matrices
+        self.wide = runtime.real(np.dtype(np.float64))  # the type of the control points and matrices
         *lists, matrices, steps = records.finish(self.point_count)
         self.top_depth, top = self.tree.top()
         arrays = top, self.tree.entries, *lists, matrices.astype(self.wide, copy=False)
         self.top, self.entries, self.records, self.indices, self.matrices = tables = [
-            device.empty(array.shape, array.dtype) for array in arrays
+            runtime.empty(array.shape, array.dtype) for array in arrays
         ]
         for table, array in zip(tables, arrays, strict=True):  # pooled memory is much quicker to fill than fresh
-            device.memory.write(table.base_data, array)
-        self.hub_steps = [StencilTable(step, device=device) for step in steps]
+            runtime.memory.write(table.base_data, array)
+        self.hub_steps = [StencilTable(step, device=device_of(runtime)) for step in steps]
 
     def _add_level(
         self,
@@ -87,11 +88,11 @@ class PatchTable:
         places: Places,
         source: Level | None,
         picks: Indices | None,
-        tables: Tables | None,
+        tables: CageTables | None,
     ) -> None:
         """Make patches of the waiting faces of one part of a level, or of their descendants."""
         part, records = places.sharpened(part), self._records
-        buffer = None if picks is None else self.device.memory.upload(picks.astype(np.int32))
+        buffer = None if picks is None else self.runtime.memory.upload(picks.astype(np.int32))
         level = Level(source, buffer, tables, self.point_count, part.topology.vertex_count, places.edited(part))
         self.levels.append(level)
         self.point_count += level.rows
@@ -108,7 +109,7 @@ class PatchTable:
                 parent, picks, kept = part, None, np.arange(len(held))
             else:
                 (parent, picks), group = part.subset(kept), group._replace(faces=np.searchsorted(kept, group.faces))
-            tables = tables_of(self.device, parent)
+            tables = tables_of(parent, self.runtime)
             tables.weights(0)
             self._add_level(parent.split(), self._children(parent, group), places.below(kept), level, picks, tables)
 

@@ -12,9 +12,11 @@ import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.selection import on_host
+from subdivlab.compute.structs import struct
 from subdivlab.limit.evaluate import spread_to
 
 INT32 = np.dtype(np.int32)
+VIEW = struct("View", start=np.int64, step=np.int64)  # of an Input
 
 
 class Input(NamedTuple):
@@ -23,6 +25,11 @@ class Input(NamedTuple):
     buffer: cl.Buffer | None
     start: int
     step: int
+
+    @property
+    def view(self) -> dict[str, int]:
+        """The fields of VIEW."""
+        return {"start": self.start, "step": self.step}
 
     def from_query(self, first: int) -> Input:
         """The input of the queries from `first` on."""

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.counts import Count, direct, launch_shared
-from subdivlab.compute.device import Device
-from subdivlab.compute.program import Program
-from subdivlab.compute.rows import c_type
-from subdivlab.compute.sort import bitonic_sort
+from subdivlab.compute.dispatch import Count, dispatch
+from subdivlab.compute.launches import Launcher
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.sort import sort
+from subdivlab.compute.structs import c_type
 from subdivlab.errors import TooLargeError
 from subdivlab.mesh.arrays import Indices
 
@@ -35,15 +35,15 @@ class Hierarchy(NamedTuple):
     links: Links
 
 
-def new_boxes(device: Device, dtype: np.dtype[Any], size: int) -> cl.Buffer:
+def new_boxes(runtime: Runtime, dtype: np.dtype[Any], size: int) -> cl.Buffer:
     """Room for `size` boxes and the pyramid over them."""
     if size > _MOST_LEAVES:
         raise TooLargeError(f"A hierarchy holds {_MOST_LEAVES:,} leaves at most, not {size:,}.")
-    return device.memory.buffer(sum(_levels(size)) * _BOX * dtype.itemsize)
+    return runtime.memory.buffer(sum(_levels(size)) * _BOX * dtype.itemsize)
 
 
 def build(
-    device: Device,
+    runtime: Runtime,
     dtype: np.dtype[Any],
     boxes: cl.Buffer,
     starts: Indices,
@@ -54,25 +54,30 @@ def build(
 
     Boxes beyond `count` must be empty, and cost no nodes. With the `links` of an earlier hierarchy, this is a refit.
     """
-    size, segments, buffer = int(starts[-1]), len(starts) - 1, device.memory.buffer
+    size, segments, buffer = int(starts[-1]), len(starts) - 1, runtime.memory.buffer
     if segments > _MOST_SEGMENTS:
         raise TooLargeError(f"One batch holds {_MOST_SEGMENTS:,} surfaces at most, not {segments:,}.")
-    program = device.program("dispatch", "nodes", "bvh", REAL=c_type(dtype), FAN=_FAN)
-    count = count or direct(size)
-    on_device, bounds = device.memory.upload(starts.astype(np.int32)), buffer(segments * _BOX * dtype.itemsize)
-    layout = np.int32(size), on_device, np.int32(segments), bounds
-    _raise_pyramid(program, boxes, size)
-    program.bound_segments.over(segments, boxes, *layout)
+
+    def kernel(name: str, group: int | None = None) -> Launcher:
+        return runtime.kernel("query/bvh.cl", name, group, REAL=c_type(dtype), FAN=_FAN)
+
+    count, shared = count or Count(size), runtime.tuning.dispatch_group
+    on_device, bounds = runtime.memory.upload(starts.astype(np.int32)), buffer(segments * _BOX * dtype.itemsize)
+    layout = {"size": size, "starts": on_device, "segments": segments, "bounds": bounds}
+    _raise_pyramid(kernel("join_boxes"), boxes, size)
+    kernel("bound_segments").run(segments, pyramid=boxes, **layout)
     if links is None:
-        keys, leaves = device.empty(size, np.uint64), device.empty(size, np.int32)
-        program.morton_codes.over(size, boxes, *layout, keys.base_data, leaves.base_data)
-        keys, leaves = bitonic_sort(keys, leaves, device=device)
+        keys, leaves = runtime.empty(size, np.uint64), runtime.empty(size, np.int32)
+        kernel("morton_codes").run(size, boxes=boxes, **layout, keys=keys.base_data, leaves=leaves.base_data)
+        keys, leaves = sort(runtime, keys, leaves)
         links = Links(leaves.base_data, buffer(size * 20))
-        launch_shared(program.link_nodes, size, count, keys.base_data, on_device, links.runs)
-    in_order, nodes = new_boxes(device, dtype, size), buffer(size * _NODE * dtype.itemsize)
-    program.gather_boxes.over(size, boxes, links.leaves, np.int32(size), in_order)
-    _raise_pyramid(program, in_order, size)
-    launch_shared(program.fit_nodes, size, count, in_order, np.int32(size), *links, nodes)
+        link = kernel("link_nodes", shared)
+        dispatch(runtime, link, size, count, keys=keys.base_data, starts=on_device, runs=links.runs)
+    in_order, nodes = new_boxes(runtime, dtype, size), buffer(size * _NODE * dtype.itemsize)
+    kernel("gather_boxes").run(size, boxes=boxes, leaves=links.leaves, size=size, sorted=in_order)
+    _raise_pyramid(kernel("join_boxes"), in_order, size)
+    fit = kernel("fit_nodes", shared)
+    dispatch(runtime, fit, size, count, pyramid=in_order, size=size, leaves=links.leaves, runs=links.runs, nodes=nodes)
     return Hierarchy(nodes, bounds, links)
 
 
@@ -80,8 +85,8 @@ def _levels(size: int) -> list[int]:
     return [size, *_levels(-(-size // _FAN))] if size >= _FAN else [size]
 
 
-def _raise_pyramid(program: Program, boxes: cl.Buffer, size: int) -> None:
+def _raise_pyramid(join_boxes: Launcher, boxes: cl.Buffer, size: int) -> None:
     start = 0
     for level in _levels(size)[:-1]:
-        program.join_boxes.over(-(-level // _FAN), boxes, np.int32(start), np.int32(level))
+        join_boxes.run(-(-level // _FAN), pyramid=boxes, start=start, size=level)
         start += level

@@ -26,11 +26,12 @@ class Cut(NamedTuple):
 
 def chart_patches(table: PatchTable, charts: cl.Buffer, start: int) -> None:
     """Write where each patch lies in its Ptex face, from row `start` of `charts` on (kernels/charts.cl)."""
-    program, slots = table.device.program("charts"), table.entries.size
-    tree = table.entries.base_data, np.int32(slots), table.device.memory.buffer(slots)  # an int for each four slots
-    program.find_parents.over(slots, *tree)
-    counts = table.tree.face_count, table.size, table.regular_count, start
-    program.chart_patches.over(slots, *tree, *map(np.int32, counts), charts)
+    runtime, slots = table.runtime, table.entries.size
+    parents = runtime.memory.buffer(slots)  # an int for each four slots
+    tree = {"entries": table.entries.base_data, "count": slots, "parents": parents}
+    runtime.kernel("query/charts.cl", "find_parents").run(slots, **tree)
+    counts = {"face_count": table.tree.face_count, "sides": table.size, "regular_count": table.regular_count}
+    runtime.kernel("query/charts.cl", "chart_patches").run(slots, **tree, **counts, start=start, charts=charts)
 
 
 def cut(table: PatchTable, budget: int) -> Cut:

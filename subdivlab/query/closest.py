@@ -49,15 +49,16 @@ def closest(surface: LimitSurface, points: Any, *, signed: bool = False, max_dis
     orientations = orientations_of(surface) if signed else None
     forest, shape = forest_of([surface]), points.shape[:-1]
     count, dtype = math.prod(shape), forest.dtype
-    with Call(forest.device, points) as call, np.errstate(over="ignore"):
+    with Call(forest.runtime, points) as call, np.errstate(over="ignore"):
         targets = declare(call, shape, _OUTPUTS, dtype)
         source = brought(call, points, shape, (3,), forest.wide)
-        arguments = *forest.arguments, source.buffer, np.int64(source.start)
-        find = forest.program("nearest", "search", "closest").find_closest
-        passes = [Pass(find, (*arguments, dtype.type(max_distance), *targets))]
+        arguments = {**forest.arguments, "queries": source.buffer, "start": source.start}
+        results = dict(zip(["faces", "uvs", "nearest", "normals", "distances"], targets, strict=True))
+        find = forest.kernel("query/closest.cl", "find_closest")
+        passes = [Pass(find, {**arguments, "farthest": float(dtype.type(max_distance)), **results})]
         if signed:
-            sign = forest.program("rays", "search", "inside").sign_distances
-            passes.append(Pass(sign, (*arguments, orientations, targets[-1])))
+            sign = forest.kernel("query/inside.cl", "sign_distances")
+            passes.append(Pass(sign, {**arguments, "orientations": orientations, "distances": results["distances"]}))
         curve = Curve(forest, forest.hierarchy.bounds, forest.anchors, forest.wide, source)
-        run_queries(forest.device, count, passes, curve.order_of, wait=isinstance(points, np.ndarray))
+        run_queries(forest.runtime, count, passes, curve.order_of, wait=isinstance(points, np.ndarray))
         return Closest(**collect(call, shape, _OUTPUTS))

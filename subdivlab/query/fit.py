@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr, splu
 from tqdm.auto import tqdm
 
+from subdivlab.checks import whole_number
 from subdivlab.compute.call import as_array
-from subdivlab.compute.counts import whole_number
 from subdivlab.compute.selection import DeviceLike, on_host
 from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.device import Device
-from subdivlab.compute.program import Constant, Program
-from subdivlab.compute.rows import c_type, move_rows, new_rows, packed_rows
+from subdivlab.compute.device import runtime_of
+from subdivlab.compute.launches import Launcher
+from subdivlab.compute.rows import move_rows, new_rows, packed_rows
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.source import Constant
+from subdivlab.compute.structs import c_type
 from subdivlab.errors import DeviceError, TooLargeError
 from subdivlab.limit.sectors import DEPTHS
 from subdivlab.limit.surface import LimitSurface
@@ -25,7 +28,7 @@ _CELLS, _LEAST_CELLS = 60_000, 1_000  # to aim for in a batch, and in each surfa
 class Plan:
     """All of a forest that depends on its surfaces' patch tables alone. Surfaces with one table share its lists."""
 
-    def __init__(self, device: Device, surfaces: Sequence[LimitSurface]) -> None:
+    def __init__(self, runtime: Runtime, surfaces: Sequence[LimitSurface]) -> None:
         self.tables = [surface.polynomials.table for surface in surfaces]
         numbers: dict[PatchTable, int] = {}
         which = [numbers.setdefault(table, len(numbers)) for table in self.tables]
@@ -37,7 +40,7 @@ class Plan:
         jobs = np.zeros((len(record) + 1, 5), np.int32)  # as kernels/forest.cl reads them
         jobs[:-1, 0], jobs[:-1, 1], jobs[:-1, 2] = np.arange(len(which)).repeat(job_counts), record, level
         jobs[:, 3], jobs[:, 4] = _starts(pieces), _starts(cells)
-        self.jobs, self.piece_count = (device.memory.upload(jobs), np.int32(len(record))), int(jobs[-1, 3])
+        self.jobs, self.piece_count = {"jobs": runtime.memory.upload(jobs), "job_count": len(record)}, int(jobs[-1, 3])
         self.starts = jobs[_starts(job_counts), 4]
 
         lists = [[getattr(table, name) for table in numbers] for name in ("records", "indices", "matrices")]
@@ -46,14 +49,20 @@ class Plan:
         columns += [_starts([surface.polynomials.points.rows for surface in surfaces])[:-1]]
         columns += [[len(table.records) for table in self.tables]]
         records, indices, matrices = (
-            _joined(device, [(array.base_data, array.size) for array in arrays], arrays[0].dtype) for arrays in lists
+            _joined(runtime, [(array.base_data, array.size) for array in arrays], arrays[0].dtype) for arrays in lists
         )
         first_records = _starts([len(table.records) for table in numbers])
-        charts = device.memory.buffer(int(first_records[-1]) * 16)
+        charts = runtime.memory.buffer(int(first_records[-1]) * 16)
         for table, start in zip(numbers, first_records, strict=False):
             chart_patches(table, charts, start)
-        headers = device.memory.upload(np.column_stack(columns).astype(np.int32))
-        self.arguments = headers, records, charts, indices, matrices
+        headers = runtime.memory.upload(np.column_stack(columns).astype(np.int32))
+        self.arguments = {
+            "surfaces": headers,
+            "records": records,
+            "charts": charts,
+            "indices": indices,
+            "matrices": matrices,
+        }
 
 
 class Forest:
@@ -64,9 +73,10 @@ class Forest:
     """
 
     def __init__(self, surfaces: Sequence[LimitSurface], like: Forest | None = None) -> None:
-        self.device = device = surfaces[0].device
+        device = surfaces[0].device
         if other := next((surface.device for surface in surfaces if surface.device is not device), None):
             raise DeviceError(f"The surfaces must be on one device, not on both {device.label} and {other.label}.")
+        self.runtime = runtime = runtime_of(device)
         data = [surface.polynomials for surface in surfaces]
         if like and like.plan.tables != [each.table for each in data]:
             raise ValueError("A refit takes one surface for each of the scene's, made from it by replace(points=...).")
@@ -74,21 +84,27 @@ class Forest:
         self.wide, self.size = data[0].table.wide, len(surfaces)
         quartic = any(each.table.size == 3 for each in data)
         self._constants: dict[str, Constant] = {"QUARTIC": quartic, "WIDTH": 3, "PITCH": 4, "DEPTHS": DEPTHS}
-        self.plan: Plan = like.plan if like else _plan_for(device, surfaces)
+        self.plan: Plan = like.plan if like else _plan_for(runtime, surfaces)
 
-        points = _joined(device, [(each.points.buffer, 3 * each.points.rows) for each in data], self.wide)
+        points = _joined(runtime, [(each.points.buffer, 3 * each.points.rows) for each in data], self.wide)
         count, size = self.plan.piece_count, int(self.plan.starts[-1])
-        pieces = device.memory.buffer(count * (18 if quartic else 16) * 4 * dtype.itemsize)
-        cells, boxes = device.memory.buffer(size * 16), bvh.new_boxes(device, dtype, size)
-        self.anchors = device.memory.buffer(self.size * 4 * self.wide.itemsize)
-        program = self.program("forest")
-        program.find_anchors.over(self.size, *self.plan.arguments, points, np.int32(self.size), self.anchors)
-        sources = *self.plan.arguments, points, self.anchors
-        program.box_cells.over(count, *sources, *self.plan.jobs, pieces, cells, boxes, group=64)
+        pieces = runtime.memory.buffer(count * (18 if quartic else 16) * 4 * dtype.itemsize)
+        cells, boxes = runtime.memory.buffer(size * 16), bvh.new_boxes(runtime, dtype, size)
+        self.anchors = runtime.memory.buffer(self.size * 4 * self.wide.itemsize)
+        sources = {**self.plan.arguments, "points": points, "anchors": self.anchors}
+        self.kernel("query/forest.cl", "find_anchors").run(self.size, **sources, count=self.size)
+        box_cells = self.kernel("query/forest.cl", "box_cells", group=64)
+        box_cells.run(count, **sources, **self.plan.jobs, pieces=pieces, cells=cells, boxes=boxes)
         self.hierarchy: bvh.Hierarchy = bvh.build(
-            device, dtype, boxes, self.plan.starts, links=like.hierarchy.links if like else None
+            runtime, dtype, boxes, self.plan.starts, links=like.hierarchy.links if like else None
         )
-        self.arguments = *sources, pieces, cells, self.hierarchy.nodes, self.hierarchy.bounds
+        self.arguments = {
+            **sources,
+            "pieces": pieces,
+            "cells": cells,
+            "nodes": self.hierarchy.nodes,
+            "bounds": self.hierarchy.bounds,
+        }
 
     def types(self, given: np.dtype[Any] | None = None) -> dict[str, Constant]:
         """The constants of kernels/precision.cl, for queries of the type `given`: by default the widest."""
@@ -98,10 +114,10 @@ class Forest:
             "GIVEN": c_type(self.wide if given is None else given),
         }
 
-    def program(self, *files: str, given: np.dtype[Any] | None = None) -> Program:
-        """Kernels that take `arguments` as their FOREST_PARAMETERS."""
-        common = "patches", "nodes", "precision", "launches", "cells"
-        return self.device.program(*common, *files, **self._constants, **self.types(given))
+    def kernel(self, file: str, name: str, given: np.dtype[Any] | None = None, group: int | None = None) -> Launcher:
+        """A kernel that takes `arguments` as its FOREST_PARAMETERS."""
+        group = group or self.runtime.tuning.query_group
+        return self.runtime.kernel(file, name, group, **self._constants, **self.types(given))
 
 
 def forest_of(surfaces: Sequence[LimitSurface]) -> Forest:
@@ -113,11 +129,11 @@ def forest_of(surfaces: Sequence[LimitSurface]) -> Forest:
     return surfaces[0].cache[Forest]
 
 
-def _plan_for(device: Device, surfaces: Sequence[LimitSurface]) -> Plan:
+def _plan_for(runtime: Runtime, surfaces: Sequence[LimitSurface]) -> Plan:
     if len(surfaces) > 1:
-        return Plan(device, surfaces)
+        return Plan(runtime, surfaces)
     if Plan not in surfaces[0].shared:
-        surfaces[0].shared[Plan] = Plan(device, surfaces)
+        surfaces[0].shared[Plan] = Plan(runtime, surfaces)
     return surfaces[0].shared[Plan]
 
 
@@ -129,12 +145,12 @@ def _starts(sizes: Any) -> Indices:
     return starts
 
 
-def _joined(device: Device, parts: list[tuple[cl.Buffer, int]], dtype: np.dtype[Any]) -> cl.Buffer:
+def _joined(runtime: Runtime, parts: list[tuple[cl.Buffer, int]], dtype: np.dtype[Any]) -> cl.Buffer:
     """Buffers of so many elements each, end to end."""
     if len(parts) == 1:
         return parts[0][0]
-    whole, start = new_rows(device, dtype, 1, sum(size for _, size in parts), 1), 0
+    whole, start = new_rows(runtime, dtype, 1, sum(size for _, size in parts), 1), 0
     for buffer, size in parts:
-        move_rows(device, packed_rows(buffer, dtype, 1, size, 1), whole.section(start, size))
+        move_rows(runtime, packed_rows(buffer, dtype, 1, size, 1), whole.section(start, size))
         start += size
     return whole.buffer

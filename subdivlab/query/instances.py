@@ -9,14 +9,25 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.counts import count_of
+from subdivlab.compute.dispatch import checked_count
+from subdivlab.compute.structs import pack, struct
 from subdivlab.mesh.arrays import first_outside
 from subdivlab.query import bvh
-from subdivlab.query.batches import ABSENT, INT32, bits, brought
+from subdivlab.query.batches import ABSENT, INT32, VIEW, bits, brought
 from subdivlab.query.forest import Forest
-from subdivlab.refine.tables import as_struct
 
 RECORD = np.dtype([("transform", "f4", (3, 4)), ("id", "i4"), ("mask", "u4"), ("surface", "i4"), ("spare", "i4")])
+INSTANCE_INPUTS = struct(
+    "InstanceInputs",
+    size=np.int64,
+    rows=np.int64,
+    surface_count=np.int64,
+    index_start=np.int64,
+    transform=VIEW,
+    surface=VIEW,
+    id=VIEW,
+    mask=VIEW,
+)
 _INT64 = np.dtype(np.int64)
 _PLACED = 20  # the size of the struct in kernels/placed.cl, in wide numbers
 
@@ -82,7 +93,7 @@ def checked_columns(surface_count: int, given: Columns) -> Columns:
 def record_columns(records: Any) -> tuple[AnyArray, ...]:
     """Views of the transforms, surfaces, ids and masks in an array of records."""
     if not (isinstance(records, np.ndarray | cla.Array) and records.dtype == RECORD and records.ndim == 1):
-        raise TypeError("records must be a NumPy or device array of one dimension, with the dtype Instance.RECORD.")
+        raise TypeError("records must be a NumPy or runtime array of one dimension, with the dtype Instance.RECORD.")
     names = "transform", "surface", "id", "mask"
     if isinstance(records, np.ndarray):
         return tuple(records[name] for name in names)
@@ -99,29 +110,35 @@ def record_columns(records: Any) -> tuple[AnyArray, ...]:
 def place(forest: Forest, columns: Columns) -> Placement:
     """Invert the transforms, and build the hierarchy over the instances' boxes."""
     transforms, *fields, indices, given_count = columns
-    rows, device, dtype = len(transforms), forest.device, forest.dtype
+    rows, runtime, dtype = len(transforms), forest.runtime, forest.dtype
     most, size = columns.most, max(columns.most, 1)
-    boxes, placed = bvh.new_boxes(device, dtype, size), device.memory.buffer(size * _PLACED * forest.wide.itemsize)
-    with Call(device, on_device=True) as call:
-        count = count_of(device, call, most if given_count is None else given_count, most, [])
+    boxes, placed = bvh.new_boxes(runtime, dtype, size), runtime.memory.buffer(size * _PLACED * forest.wide.itemsize)
+    with Call(runtime, on_device=True) as call:
+        count = checked_count(runtime, call, most if given_count is None else given_count, most, [])
         views = [brought(call, transforms, (rows,), transforms.shape[1:], forest.wide)]
         for array, kind in zip(fields, (_INT64, INT32, INT32), strict=True):
             views.append(ABSENT if array is None else brought(call, array, (rows,), (), kind))
         picks = None if indices is None else call.input(indices, _INT64)
-        layout = [size, rows, forest.size, picks.start if picks else 0]
-        layout += [number for view in views for number in view[1:]]
-        device.program("dispatch", "nodes", "precision", "placed", "instances", **forest.types()).place_instances.over(
-            size,
-            *count,
-            as_struct(layout, np.int64),
-            *(view.buffer for view in views),
-            picks and picks.buffer,
-            forest.anchors,
-            forest.hierarchy.bounds,
-            placed,
-            boxes,
+        layout = pack(
+            INSTANCE_INPUTS,
+            size=size,
+            rows=rows,
+            surface_count=forest.size,
+            index_start=picks.start if picks else 0,
+            **{name: each.view for name, each in zip(["transform", "surface", "id", "mask"], views, strict=True)},
         )
-        hierarchy = bvh.build(device, dtype, boxes, np.array([0, size]), count)
+        runtime.kernel("query/instances.cl", "place_instances", **forest.types()).run(
+            size,
+            **count.arguments,
+            layout=layout,
+            **{name: each.buffer for name, each in zip(["transforms", "surfaces", "ids", "masks"], views, strict=True)},
+            indices=picks.buffer if picks else None,
+            anchors=forest.anchors,
+            bounds=forest.hierarchy.bounds,
+            placed=placed,
+            boxes=boxes,
+        )
+        hierarchy = bvh.build(runtime, dtype, boxes, np.array([0, size]), count)
         call.results()
     return Placement(hierarchy.nodes, placed, hierarchy.bounds)
 

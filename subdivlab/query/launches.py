@@ -13,67 +13,58 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.device import Device
-from subdivlab.compute.program import Kernel
-from subdivlab.refine.tables import as_struct
+from subdivlab.compute.launches import Launcher
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.structs import pack, struct
 
 SECONDS = 0.2  # that a launch should take at most
-
-
-class Sizes(NamedTuple):
-    """Numbers of queries that suit a kind of device."""
-
-    run: int  # neighbours that stay together, in one work-group. Queries take very different times, so they are few
-    least: int  # in a timed launch, for each compute unit: just enough to keep it busy
-    untimed: int  # in a launch that the host does not wait for, for each compute unit
-    batch: int  # that are sorted at once
-
-
-ON_CPU = Sizes(run=16, least=16, untimed=1 << 16, batch=1 << 21)
-ON_GPU = Sizes(run=64, least=512, untimed=2048, batch=1 << 24)
+SHARE = struct("Share", offset=np.int64, count=np.int64, run=np.int64, first=np.int64, stride=np.int64)
 
 
 class Pass(NamedTuple):
     """A kernel that each query goes through, and its arguments after SHARE_PARAMETERS."""
 
-    kernel: Kernel
-    arguments: tuple[Any, ...]
+    kernel: Launcher
+    arguments: dict[str, Any]
 
 
 def run_queries(
-    device: Device, count: int, passes: Sequence[Pass], order_of: Callable[[range], cl.Buffer | None], *, wait: bool
+    runtime: Runtime, count: int, passes: Sequence[Pass], order_of: Callable[[range], cl.Buffer | None], *, wait: bool
 ) -> None:
     """Take `count` queries through each of `passes`. `order_of` gives the order within a batch of them.
 
     With `wait`, one launch at most is under way at any time, and each is sized by the time of the one before.
     """
-    sizes = ON_CPU if device.kind == "cpu" else ON_GPU
-    for offset in range(0, count, sizes.batch):
+    batch_size = runtime.tuning.query_batch
+    for offset in range(0, count, batch_size):
         if wait and offset:
-            device.synchronize()
-        batch = range(offset, min(offset + sizes.batch, count))
+            runtime.synchronize()
+        batch = range(offset, min(offset + batch_size, count))
         order = order_of(batch)
         for each in passes:
-            _run_batch(device, sizes, each, batch, order, wait=wait)
+            _run_batch(runtime, each, batch, order, wait=wait)
 
 
-def _run_batch(device: Device, sizes: Sizes, work: Pass, batch: range, order: cl.Buffer | None, *, wait: bool) -> None:
-    least = device.limits.compute_units * (sizes.least if wait else sizes.untimed) // sizes.run
+def _run_batch(runtime: Runtime, work: Pass, batch: range, order: cl.Buffer | None, *, wait: bool) -> None:
+    run = work.kernel.group  # neighbours that stay together
+    per_unit = runtime.tuning.least_timed_queries if wait else runtime.tuning.untimed_queries
+    least = runtime.limits.compute_units * per_unit // run
     most = least  # runs in the next launch
-    pending = [range(-(-len(batch) // sizes.run))]
+    pending = [range(-(-len(batch) // run))]
     while pending:
         runs = pending.pop()
         while len(runs) > most:
             pending.append(runs[1::2])
             runs = runs[::2]
-        share = as_struct([batch.start, len(batch), sizes.run, runs.start, runs.step], np.int64)
+        share = pack(SHARE, offset=batch.start, count=len(batch), run=run, first=runs.start, stride=runs.step)
         began = time.perf_counter()
-        work.kernel.over(len(runs) * sizes.run, share, order, *work.arguments, group=sizes.run)
+        work.kernel.run(len(runs) * run, share=share, order=order, **work.arguments)
         if not pending:
             return
         if wait:
-            device.synchronize()
+            runtime.synchronize()
             runs_per_second = len(runs) / max(time.perf_counter() - began, 1e-9)
             most = max(int(SECONDS * runs_per_second), least)
         else:
-            device.queue.flush()  # a driver may join what it holds back into one job, which the watchdog then times
+            # A driver may join what it holds back into one job, which the watchdog then times.
+            runtime.stream.queue.flush()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.sort import bitonic_sort
+from subdivlab.compute.sort import sort
 from subdivlab.query.batches import ABSENT, Input
 from subdivlab.query.forest import Forest
 
@@ -29,10 +29,22 @@ class Curve(NamedTuple):
         count = len(batch)
         if count not in SORTED:
             return None
-        device = self.forest.device
-        keys, order = device.empty(count, np.uint32), device.empty(count, np.int32)
-        inputs = self.origins.from_query(batch.start), self.directions.from_query(batch.start)
-        views = [part for buffer, *layout in inputs for part in (buffer, *map(np.int64, layout))]
-        kernel = device.program("nodes", "precision", "order", **self.forest.types(self.given)).query_keys
-        kernel.over(count, self.bounds, self.anchor, np.int64(count), *views, keys.base_data, order.base_data)
-        return bitonic_sort(keys, order, device=device)[1].base_data
+        runtime = self.forest.runtime
+        keys, order = runtime.empty(count, np.uint32), runtime.empty(count, np.int32)
+        origins, directions = self.origins.from_query(batch.start), self.directions.from_query(batch.start)
+        runtime.kernel("query/order.cl", "query_keys", **self.forest.types(self.given)).run(
+            count,
+            bounds=self.bounds,
+            anchor=self.anchor,
+            count=count,
+            origins=origins.buffer,
+            origin_start=origins.start,
+            origin_step=origins.step,
+            directions=directions.buffer,
+            direction_start=directions.start,
+            direction_step=directions.step,
+            keys=keys.base_data,
+            order=order.base_data,
+        )
+        _, order = sort(runtime, keys, order)
+        return order.base_data

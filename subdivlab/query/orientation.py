@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyopencl as cl
 
+from subdivlab.compute.device import runtime_of
 from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
@@ -39,7 +40,7 @@ def orientations_of(surface: LimitSurface) -> cl.Buffer:
     signs[_unbalanced(topology, signs)] = 0
 
     store = surface.cache if undecided.any() else surface.shared  # only a volume depends on the points
-    store[_KEY] = surface.device.memory.upload(signs[surface.ptex.owners()].astype(np.int8))
+    store[_KEY] = runtime_of(surface.device).memory.upload(signs[surface.ptex.owners()].astype(np.int8))
     return store[_KEY]
 
 

@@ -13,21 +13,22 @@ import numpy as np
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
+from subdivlab.compute.structs import pack, struct
 from subdivlab.errors import DeviceError
 from subdivlab.immutable import Immutable
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import frozen
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.query.batches import INT32, bits, brought, collect, declare, fields_on_host, vectors
+from subdivlab.query.batches import INT32, VIEW, bits, brought, collect, declare, fields_on_host, vectors
 from subdivlab.query.forest import Forest, forest_of
 from subdivlab.query.instances import RECORD, Columns, Placement, checked_columns, place, record_columns
 from subdivlab.query.launches import Pass, run_queries
 from subdivlab.query.order import Curve
-from subdivlab.refine.tables import as_struct
 from subdivlab.text import counted
 from subdivlab.untraced import untraced_methods
 
 _ALL = 0xFFFFFFFF
+RAY_INPUTS = struct("RayInputs", origin=VIEW, direction=VIEW, start=VIEW, end=VIEW, mask=VIEW)
 _OUTPUTS = {"t": 0, "instance": None, "id": None, "face": None, "uv": 2, "points": 3, "normals": 3}
 
 
@@ -183,17 +184,24 @@ class Scene(Immutable):
             shapes = ", ".join(str(array.shape) for array in arrays)
             raise ValueError(f"origins, directions, t_min, t_max and mask do not match: they are {shapes}.") from None
         count, forest, (nodes, placed, bounds) = math.prod(shape), self._forest, self._placement
-        with Call(self.device, *arrays) as call:
+        with Call(forest.runtime, *arrays) as call:
             targets = declare(call, shape, _OUTPUTS, forest.dtype)
             given = _ray_type(forest, *arrays[:2])
             types = given, given, given, given, INT32
             views = [brought(call, a, shape, row, kind) for a, row, kind in zip(arrays, rows, types, strict=True)]
-            layout = as_struct([number for view in views for number in view[1:]], np.int64)
-            arguments = *forest.arguments, nodes, placed, layout, *(view.buffer for view in views), *targets
-            cast = forest.program("rays", "search", "placed", "scene", given=given).cast_rays
+            inputs = dict(zip(["origin", "direction", "start", "end", "mask"], views, strict=True))
+            arguments = {
+                **forest.arguments,
+                "top": nodes,
+                "placed": placed,
+                "rays": pack(RAY_INPUTS, **{name: each.view for name, each in inputs.items()}),
+                **{f"{name}s": each.buffer for name, each in inputs.items()},
+                **dict(zip(["ts", "rows", "ids", "faces", "uvs", "hits", "normals"], targets, strict=True)),
+            }
+            cast = forest.kernel("query/scene.cl", "cast_rays", given)
             curve = Curve(forest, bounds, None, given, *views[:2])
             from_host = all(isinstance(array, np.ndarray) for array in arrays)
-            run_queries(self.device, count, [Pass(cast, arguments)], curve.order_of, wait=from_host)
+            run_queries(forest.runtime, count, [Pass(cast, arguments)], curve.order_of, wait=from_host)
             return Hits(**collect(call, shape, _OUTPUTS))
 
     @property

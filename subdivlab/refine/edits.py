@@ -1,55 +1,79 @@
-"""Applying value edits on a device."""
-
-from __future__ import annotations
+"""Applying value edits on a device (kernels/refine/edits.cl)."""
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.device import Device
-from subdivlab.compute.rows import Rows, c_type
+from subdivlab.compute.launches import Launch
+from subdivlab.compute.rows import Rows
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.structs import c_type, struct
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.edits import Edit
+
+# One number that is changed: its amount is added to it, or else replaces it.
+EDIT_ENTRY = struct("EditEntry", row=np.int32, column=np.int32, adds=np.int32)
 
 
 class MergedEdits:
     """The edits of one level as one change to each number that they touch. `vertices` gives each edit's rows."""
 
     def __init__(
-        self, device: Device, edits: Sequence[Edit], vertices: Sequence[Indices], dtype: np.dtype, width: int
+        self, runtime: Runtime, edits: Sequence[Edit], vertices: Sequence[Indices], dtype: np.dtype[Any], width: int
     ) -> None:
-        places, amounts, sets = [], [], []
+        # Every single change, in the order in which they apply. A place is row * width + column.
+        places = []
+        amounts = []
+        sets = []
         for edit, rows in zip(edits, vertices, strict=True):
             values = edit.rows(width)
-            places.append((rows[:, None].astype(np.int64) * width + edit.offset + np.arange(values.shape[1])).ravel())
+            columns = edit.offset + np.arange(values.shape[1])
+            places.append((rows[:, None].astype(np.int64) * width + columns).ravel())
             amounts.append(values.ravel())
             sets.append(np.full(values.size, edit.op == "set"))
-        place, target = np.unique(np.concatenate(places), return_inverse=True)
-        order = np.arange(len(target))
-        last_set = np.full(len(place), -1)
-        np.maximum.at(last_set, target, np.where(np.concatenate(sets), order, -1))
-        totals = np.bincount(target, np.concatenate(amounts) * (order >= last_set[target]))
 
-        entries = np.column_stack([*np.divmod(place, width), last_set < 0]).astype(np.int32)
-        self.sets, self._count = bool((last_set >= 0).any()), len(place)
-        self._entries, self._totals = device.memory.upload(entries), device.memory.upload(totals.astype(dtype))
-        self._device, self._dtype = device, dtype
-        self._kernel = device.program("edits", REAL=c_type(dtype)).apply_edits
+        # At each place, only the last change that sets it counts, and those after that one.
+        touched, place_of_change = np.unique(np.concatenate(places), return_inverse=True)
+        order = np.arange(len(place_of_change))
+        last_set = np.full(len(touched), -1)
+        np.maximum.at(last_set, place_of_change, np.where(np.concatenate(sets), order, -1))
+        counts = order >= last_set[place_of_change]
+        totals = np.bincount(place_of_change, np.where(counts, np.concatenate(amounts), 0))
 
-    def apply(self, data: Rows) -> None:
-        """Enqueue the change, in place, in every frame."""
-        self._change(data, self._totals)
+        entries = np.empty(len(touched), EDIT_ENTRY)
+        entries["row"], entries["column"] = np.divmod(touched, width)
+        entries["adds"] = last_set < 0
+        self.sets_any = not entries["adds"].all()
+        self._runtime = runtime
+        self._dtype = dtype
+        self._count = len(entries)
+        self._entries = runtime.memory.upload(entries)
+        self._totals = runtime.memory.upload(totals.astype(dtype))
 
-    def clear(self, data: Rows) -> None:
-        """Enqueue the change's linear part, which is its own transpose: numbers that are set become zero."""
-        self._change(data, self._zeros)
+    def plan(self, data: Rows) -> Launch:
+        """The launch that makes the change, in place, in every frame."""
+        return self._plan(data, self._totals)
+
+    def plan_linear_part(self, data: Rows) -> Launch:
+        """The same for the change's linear part, which is its own transpose: numbers that are set become zero."""
+        return self._plan(data, self._zeros)
 
     @cached_property
     def _zeros(self) -> cl.Buffer:
-        return self._device.memory.upload(np.zeros(self._count, self._dtype))
+        return self._runtime.memory.upload(np.zeros(self._count, self._dtype))
 
-    def _change(self, data: Rows, amounts: cl.Buffer) -> None:
-        view = data.buffer, np.int64(data.start), np.int64(data.frame_step), np.int64(data.row_step)
-        self._kernel.over(self._count, self._entries, amounts, np.int32(self._count), *view, frames=data.frames)
+    def _plan(self, data: Rows, amounts: cl.Buffer) -> Launch:
+        return self._runtime.kernel("refine/edits.cl", "apply_edits", REAL=c_type(self._dtype)).plan(
+            self._count,
+            data.frames,
+            entries=self._entries,
+            amounts=amounts,
+            count=self._count,
+            data=data.buffer,
+            start=data.start,
+            frame_step=data.frame_step,
+            row_step=data.row_step,
+        )

@@ -1,33 +1,49 @@
-"""Listing a refined mesh's faces on a device."""
+"""Listing a refined mesh's faces on a device (kernels/refine/faces.cl)."""
 
 import numpy as np
 
 from subdivlab.compute.call import AnyArray, Call
-from subdivlab.compute.device import Device
-from subdivlab.mesh.arrays import Indices, Mask
+from subdivlab.compute.launches import divided_up
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.structs import pack
+from subdivlab.mesh.arrays import Mask
 from subdivlab.mesh.structure import Structure
-from subdivlab.refine.tables import tables_of
+from subdivlab.refine.tables import CAGE_SIZES, tables_of
+
+_FACES_IN_A_TASK = 4  # the children of one face of the level before
 
 
 def list_faces(
-    device: Device, structure: Structure, level: int, holes: Mask | None = None, on_device: bool = False
+    runtime: Runtime, structure: Structure, level: int, holes: Mask | None = None, on_device: bool = False
 ) -> AnyArray:
     """(faces, sides) at `level`, which is 1 or more, without the descendants of the cage's `holes`."""
-    sides, pinwheel = structure.rules.face_size, not structure.gridded
-    if pinwheel and holes is not None:
-        holes = holes.repeat(structure.children_per_face(1))
-    shown: Indices | None = None if holes is None else np.flatnonzero(~holes).astype(np.int32)
-    if pinwheel and level == 1:
-        faces = structure.numbering(1).all_corners().reshape(-1, 4)[slice(None) if shown is None else shown]
-        return device.array(faces) if on_device else faces
+    sides = structure.rules.face_size
+    pinwheel = not structure.gridded
+    shown_grids = None
+    if holes is not None:
+        hidden_grids = holes.repeat(structure.children_per_face(1)) if pinwheel else holes
+        shown_grids = np.flatnonzero(~hidden_grids).astype(np.int32)
+    if pinwheel and level == 1:  # each grid is one face, which is less than a task
+        faces = structure.numbering(1).all_corners().reshape(-1, sides)
+        faces = faces if shown_grids is None else faces[shown_grids]
+        return runtime.array(faces) if on_device else faces
 
-    tables, depth = tables_of(device, structure), level - pinwheel
-    tasks = (tables.patches if shown is None else len(shown)) * 4 ** (depth - 1)
-    batch, group = (512, 1) if device.kind == "cpu" else (1, 128)
-    kernel = device.program("numbering", "faces", SIDES=sides, PINWHEEL=pinwheel, BATCH=batch).list_faces
-    with Call(device, on_device=on_device) as call:
-        target = call.output((4 * tasks, sides), np.dtype(np.int32))
-        chosen = None if shown is None else device.memory.upload(shown)
-        arguments = tables.header, tables.buffer, np.int32(depth), chosen, np.int32(tasks), target.buffer
-        kernel.over(-(-tasks // batch), *arguments, group=group)
+    tables = tables_of(structure, runtime)
+    grid_count = tables.grid_count if shown_grids is None else len(shown_grids)
+    tasks = grid_count * tables.cells_at(level) ** 2 // _FACES_IN_A_TASK
+    batch = runtime.tuning.faces_batch
+    kernel = runtime.kernel(
+        "refine/faces.cl", "list_faces", runtime.tuning.faces_group, SIDES=sides, PINWHEEL=pinwheel, BATCH=batch
+    )
+    with Call(runtime, on_device=on_device) as call:
+        target = call.output((_FACES_IN_A_TASK * tasks, sides), np.dtype(np.int32))
+        kernel.run(
+            divided_up(tasks, batch),
+            size=pack(CAGE_SIZES, **tables.sizes),
+            tables=tables.buffer,
+            depth=level - tables.first_grid_level,
+            shown=None if shown_grids is None else runtime.memory.upload(shown_grids),
+            tasks=tasks,
+            faces=target.buffer,
+        )
         return call.results()[0]

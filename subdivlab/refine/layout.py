@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from subdivlab.compute.call import AnyArray
-from subdivlab.compute.device import Device
+from subdivlab.compute.device import Device, runtime_of
 from subdivlab.compute.selection import device as choose_device
 from subdivlab.mesh.arrays import Indices, Mask, fields_only
 from subdivlab.mesh.hierarchy import Hierarchy
@@ -73,8 +73,8 @@ class RefinedLayout:
         """(faces, sides) at a level of 1 or more, made anew."""
         if self._edited_holes is None:
             holes = self.cage.holes if self.cage.holes.any() else None
-            return list_faces(self.device, self.cage, self.level, holes, on_device)
-        faces = list_faces(self.device, self.cage, self.level).compress(~self._edited_holes, axis=0)
+            return list_faces(runtime_of(self.device), self.cage, self.level, holes, on_device)
+        faces = list_faces(runtime_of(self.device), self.cage, self.level).compress(~self._edited_holes, axis=0)
         return self.device.array(faces) if on_device else faces
 
     @cached_property

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray, Call
-from subdivlab.compute.device import Device
-from subdivlab.compute.rows import c_type
-from subdivlab.compute.selection import DeviceLike, device as choose_device
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.selection import DeviceLike, choose_runtime
+from subdivlab.compute.values import whole_rows
 from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen, marked
 from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying
 from subdivlab.mesh.layout import Layout
@@ -23,7 +23,6 @@ from subdivlab.refine.faces import list_faces
 from subdivlab.refine.layout import RefinedLayout
 
 _MODERATE = 1e6  # extents from 1 / this to this need no scaling
-_known: WeakKeyDictionary[Layout, dict[Device, Fans]] = WeakKeyDictionary()
 
 
 class Fans:
@@ -32,8 +31,8 @@ class Fans:
     `indices` gives the fan of each corner of the listed faces.
     """
 
-    def __init__(self, device: Device, layout: Layout) -> None:
-        faces, labels, count = _labelled(device, layout)
+    def __init__(self, runtime: Runtime, layout: Layout) -> None:
+        faces, labels, count = _labelled(runtime, layout)
         shown = labels if layout.listed is None else labels[faces.corners_of(layout.listed)]
         used, self.indices = compacted(shown, count)
         self.seams = Seams("all", frozen(self.indices))
@@ -44,26 +43,30 @@ class Fans:
             members = members[marked(used, count)[labels[members]]]
         starts = np.zeros(len(used) + 1, np.int32)
         np.cumsum(np.bincount(labels)[used], out=starts[1:])
-        upload = device.memory.upload
-        self._faces = upload(faces.starts), upload(faces.corners), np.int32(len(faces))
-        self._fans = upload(starts), upload(faces.face_of.take(members)), np.int32(len(used))
-        self._device = device
+        upload = runtime.memory.upload
+        self._faces = {"starts": upload(faces.starts), "corners": upload(faces.corners), "count": len(faces)}
+        self._fans = {"starts": upload(starts), "faces": upload(faces.face_of.take(members)), "count": len(used)}
+        self._runtime = runtime
 
     def normals(self, points: AnyArray) -> AnyArray:
         """(fans, 3) unit normals from the mesh's (vertices, 3) points, on the host or on the device like those."""
-        device, dtype = self._device, self._device.real(points.dtype)
-        program = device.program("values", "normals", REAL=c_type(dtype), WIDTH=3, LANES=3, SPREAD=1)
-        face_count, fan_count = int(self._faces[-1]), int(self._fans[-1])
-        with Call(device, points) as call:
+        runtime, dtype = self._runtime, self._runtime.real(points.dtype)
+        constants = whole_rows(dtype, 3).constants
+        face_count, fan_count = self._faces["count"], self._fans["count"]
+        with Call(runtime, points) as call:
             target = call.output((fan_count, 3), dtype)
             source = call.input(points, dtype)
-            by_face = device.memory.buffer(3 * face_count * dtype.itemsize)
-            program.face_normals.over(face_count, source.buffer, np.int64(source.start), *self._faces, by_face)
-            program.fan_normals.over(fan_count, by_face, *self._fans, target.buffer, np.int64(target.start))
+            by_face = runtime.memory.buffer(3 * face_count * dtype.itemsize)
+            runtime.kernel("refine/normals.cl", "face_normals", **constants).run(
+                face_count, points=source.buffer, start=source.start, **self._faces, normals=by_face
+            )
+            runtime.kernel("refine/normals.cl", "fan_normals", **constants).run(
+                fan_count, face_normals=by_face, **self._fans, normals=target.buffer, start=target.start
+            )
             return call.results()[0]
 
 
-def _labelled(device: Device, layout: Layout) -> tuple[Polygons, Indices, int]:
+def _labelled(runtime: Runtime, layout: Layout) -> tuple[Polygons, Indices, int]:
     """All faces, hidden ones too; a label for each corner's fan; and a bound on the labels."""
     faceted = layout.rules.scheme == "bilinear"
     if not isinstance(layout, RefinedLayout) or not layout.level or not layout.sharp_along_whole_edges:
@@ -72,26 +75,24 @@ def _labelled(device: Device, layout: Layout) -> tuple[Polygons, Indices, int]:
 
     # The fans are the vertices of the cage, cut open along the edges that are still sharp, and then refined.
     cage, level = layout.cage, layout.level
-    faces = Polygons(list_faces(device, cage, level).ravel(), layout.rules.face_size)
+    faces = Polygons(list_faces(runtime, cage, level).ravel(), layout.rules.face_size)
     if faceted:
         return faces, np.arange(len(faces.corners)), len(faces.corners)
     sharp = (cage.edge_tags > level) | (cage.edge_tags >= INFINITE) | cage.surface.non_manifold_edges
     used, fans = compacted(cage.surface.fans(sharp), len(cage.surface.corners))
     cut = replace(cage, topology=cut_along(cage.surface, sharp, fans, len(used)), linear=True)
-    return faces, list_faces(device, cut, level).ravel(), cut.numbering(level).vertex_count
+    return faces, list_faces(runtime, cut, level).ravel(), cut.numbering(level).vertex_count
 
 
-def fans_of(device: Device, layout: Layout) -> Fans:
+@memoized
+def fans_of(layout: Layout, runtime: Runtime) -> Fans:
     """A layout's fans, found once for each device."""
-    known = _known.setdefault(layout, {})
-    if device not in known:
-        known[device] = Fans(device, layout)
-    return known[device]
+    return Fans(runtime, layout)
 
 
 def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
     """See `Mesh.normals`."""
-    fans = fans_of(choose_device(device), mesh.layout)
+    fans = fans_of(mesh.layout, choose_runtime(device))
     return face_varying(fans.normals(_of_moderate_extent(mesh.points)), fans.seams)
 
 

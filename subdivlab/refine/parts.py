@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from subdivlab.compute.device import Device
+from subdivlab.compute.device import Device, runtime_of
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying, with_values
 from subdivlab.mesh.edits import Edit
@@ -17,7 +17,7 @@ from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.layout import RefinedLayout
-from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.refiner import stepwise_refiner
 from subdivlab.refine.subdivide import refined_mesh
 
 
@@ -41,9 +41,7 @@ def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Ind
     """What some faces, hidden ones counted, become in `mesh.subdivide(level)`. `origins` are to be their parents."""
     fine, whole = mesh, mesh.layout.structure
     if level:
-        refiner = Refiner(mesh, level, device=device)
-        refiner.leaps = False  # they round differently from steps, and not every part can take the same ones
-        fine = refined_mesh(refiner)
+        fine = refined_mesh(stepwise_refiner(mesh, level, device))
     part, vertices = whole.subset(faces)
     hierarchy = Hierarchy(cast(Layout, _Part(part)), ())
 
@@ -82,7 +80,7 @@ def _rows_of(
     old, new = whole.topology, part.topology
     edges = np.empty(new.edge_count, np.intp)
     edges[new.sides >> 1] = old.sides[old.polygons.corners_of(faces)] >> 1
-    result = device.memory.host_array((part.numbering(level).vertex_count, *values.shape[1:]), values.dtype)
+    result = runtime_of(device).memory.host_array((part.numbering(level).vertex_count, *values.shape[1:]), values.dtype)
     sources, targets = _blocks(values, whole, level), _blocks(result, part, level)
     for source, target, picks in zip(sources, targets, (vertices, edges, faces), strict=True):
         source.take(picks, 0, target, "clip")

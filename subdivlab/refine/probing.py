@@ -10,64 +10,88 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
-from subdivlab.compute.device import Device
-from subdivlab.compute.rows import Rows, c_type, new_rows, packed_rows
+from subdivlab.caching import memoized
+from subdivlab.compute.call import read
+from subdivlab.compute.rows import Rows, new_rows, packed_rows
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
 from subdivlab.mesh.edits import Edit
 from subdivlab.mesh.seams import Channel
-from subdivlab.refine.stencils import Sparse
+from subdivlab.mesh.structure import Structure
+from subdivlab.refine.sparse import Sparse
 
 COLOURS = 16  # probed at once
 
 
+class _Regions(NamedTuple):
+    """The rows of the data in region i are `members[starts[i]:starts[i + 1]]`. No two of them have one colour."""
+
+    starts: Indices
+    members: Indices
+    colours: Indices  # of each row of the data
+
+
 def probe(
-    device: Device,
+    runtime: Runtime,
     channel: Channel,
-    regions: cla.Array,
+    row_regions: cla.Array,
     layers: int,
     dtype: np.dtype[Any],
     run: Callable[[Rows, Rows], None],
 ) -> Sparse:
     """The matrices of a linear map. `run` takes data on the cage to `layers` frames of results.
 
-    `regions` has the face that each row lies on, or for an unused vertex v, the number of faces plus v.
+    `row_regions` has the face that each row lies on, or for an unused vertex v, the number of faces plus v.
     """
-    if probe not in channel.structure.cache:
-        lists = _regions(channel)
-        channel.structure.cache[probe] = *lists, _colours(*lists, channel.rows)
-    rows, (starts, members, colours) = regions.size, channel.structure.cache[probe]
-    region_of, batch = np.arange(len(starts) - 1).repeat(np.diff(starts)), colours[members] // COLOURS
-    program = device.program("probing", REAL=c_type(dtype), LAYERS=layers)
-    results = new_rows(device, dtype, layers, rows, COLOURS)
+    rows = row_regions.size
+    regions = _coloured_regions(channel.structure, channel.rows, _hashable(channel.picks))
+    region_count = len(regions.starts) - 1
+    region_of_member = np.arange(region_count).repeat(np.diff(regions.starts))
+    batch_of_member, lane_of_member = np.divmod(regions.colours[regions.members], COLOURS)
+    batch_count = batch_of_member.max() + 1 if rows else 0
+    results = new_rows(runtime, dtype, layers, rows, COLOURS)
 
-    def each_batch(kernel: Any, *arguments: Any) -> None:
-        for number in range(batch.max() + 1 if rows else 0):
-            data = (colours[:, None] == number * COLOURS + np.arange(COLOURS)).astype(dtype)
-            run(packed_rows(device.memory.upload(data), dtype, 1, channel.rows, COLOURS), results)
-            vertices, chosen = np.full((len(starts) - 1, COLOURS), -1, np.int32), np.flatnonzero(batch == number)
-            vertices[region_of[chosen], colours[members[chosen]] % COLOURS] = members[chosen]
-            kernel.over(
-                rows, results.buffer, device.memory.upload(vertices), regions.base_data, np.int64(rows), *arguments
+    def probe_all_colours(kernel_name: str, **arguments: Any) -> None:
+        """Run the map on each batch of colours, and then a kernel that reads its results."""
+        kernel = runtime.kernel("refine/probing.cl", kernel_name, REAL=c_type(dtype), LAYERS=layers)
+        for batch in range(batch_count):
+            probes = (regions.colours[:, None] == batch * COLOURS + np.arange(COLOURS)).astype(dtype)
+            run(packed_rows(runtime.memory.upload(probes), dtype, 1, channel.rows, COLOURS), results)
+            chosen = np.flatnonzero(batch_of_member == batch)
+            vertices = np.full((region_count, COLOURS), -1, np.int32)
+            vertices[region_of_member[chosen], lane_of_member[chosen]] = regions.members[chosen]
+            kernel.run(
+                rows,
+                results=results.buffer,
+                vertices=runtime.memory.upload(vertices),
+                regions=row_regions.base_data,
+                rows=rows,
+                **arguments,
             )
 
-    counts = device.array(np.zeros(rows + 1, np.int32))
-    each_batch(program.count_entries, counts.base_data)
-    ends = np.cumsum(device.read(counts), dtype=np.int64)
-    if (total := int(ends[-1])) > LARGEST_INDEX:
+    # The first pass counts each row's weights, and the second writes them.
+    counts = runtime.array(np.zeros(rows + 1, np.int32))
+    probe_all_colours("count_entries", counts=counts.base_data)
+    ends = np.cumsum(read(runtime, counts), dtype=np.int64)
+    total = int(ends[-1])
+    if total > LARGEST_INDEX:
         raise TooLargeError(f"The stencils have {total:,} weights; the limit is {LARGEST_INDEX:,}.")
-    firsts = np.concatenate([[0], ends[:-1]], dtype=np.int32, casting="unsafe")
-    columns, weights = device.empty(total, np.int32), device.empty((layers, total), dtype)
-    each_batch(
-        program.write_entries, device.memory.upload(firsts), columns.base_data, weights.base_data, np.int64(total)
+    starts = np.concatenate([[0], ends[:-1]], dtype=np.int32, casting="unsafe")
+    columns = runtime.empty(total, np.int32)
+    weights = runtime.empty((layers, total), dtype)
+    cursors = runtime.memory.upload(starts)
+    probe_all_colours(
+        "write_entries", cursors=cursors, columns=columns.base_data, weights=weights.base_data, total=total
     )
-    return Sparse(device, device.array(firsts), columns, weights, channel.rows, range(rows), range(layers))
+    return Sparse(runtime, runtime.array(starts), columns, weights, channel.rows, range(rows), range(layers))
 
 
 def linear_edits(edits: Sequence[Edit], values: NDArray[Any]) -> list[Edit | None]:
@@ -91,6 +115,16 @@ def on_probes(edit: Edit, width: int, component: int) -> Edit | None:
     """What an edit does to the probes of one component: it zeroes them if it sets that, and else nothing."""
     sets = edit.op == "set" and 0 <= component - edit.offset < edit.rows(width).shape[1]
     return edit.replace(values=np.zeros(COLOURS), offset=0) if sets else None
+
+
+@memoized
+def _coloured_regions(structure: Structure, rows: int, picks: bytes | None) -> _Regions:
+    starts, members = _regions(Channel(structure, rows, None if picks is None else np.frombuffer(picks, np.int32)))
+    return _Regions(starts, members, _colours(starts, members, rows))
+
+
+def _hashable(picks: Indices | None) -> bytes | None:
+    return None if picks is None else picks.astype(np.int32).tobytes()
 
 
 def _regions(channel: Channel) -> tuple[Indices, Indices]:

@@ -3,32 +3,41 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.device import Device
-from subdivlab.compute.rows import stack_shape
+from subdivlab.compute.device import Device, runtime_of
+from subdivlab.compute.rows import stack_shape, with_rows
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Indices, checked_level, itself
+from subdivlab.immutable import Immutable
+from subdivlab.mesh.arrays import Indices, checked_level
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
+from subdivlab.refine.plan import DataShape, Plan
 from subdivlab.refine.probing import COLOURS, linear_edits, probe, refined_regions
-from subdivlab.refine.route import Route
 from subdivlab.refine.sizes import check_fits
 from subdivlab.refine.stencils import StencilTable
-from subdivlab.refine.transposed import run_back
+from subdivlab.refine.transposed import run_transposed
 from subdivlab.tensors import is_tensor, through
 from subdivlab.untraced import untraced_methods
 
-_Plan: TypeAlias = tuple[Route | None, np.dtype[Any], tuple[int, ...]]  # with the result's type and shape
+
+class _Prepared(NamedTuple):
+    """How data of one shape and type is refined."""
+
+    plan: Plan | None  # None if the data is empty
+    dtype: np.dtype[Any]
+    fine_shape: tuple[int, ...]
 
 
 @untraced_methods
-class Refiner:
+class Refiner(Immutable):
     """Subdivides any data that lives on a cage, again and again. Its tables are shared by all copies of the cage.
 
     >>> import subdivlab as sl
@@ -38,48 +47,53 @@ class Refiner:
     (2, 98, 3)
     """
 
-    leaps: bool | None = None  # whether to do many levels in one launch; None where that pays
+    _device: Device | None = None  # as it is after a pickle
+    _fuses = True
 
     def __init__(self, cage: Mesh, level: int, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
-        self.cage = cage
-        """The mesh that it subdivides."""
-        self.level = checked_level(level)
-        """The number of steps."""
-        self.device = choose_device(device)
-        check_fits(self.device, cage.layout.structure, self.level, [3 * self.device.real(cage.points.dtype).itemsize])
+        self._cage = cage
+        self._level = checked_level(level)
+        self._device = choose_device(device)
+        point_bytes = 3 * self._runtime.real(cage.points.dtype).itemsize
+        check_fits(self._runtime, cage.layout.structure, self._level, [point_bytes])
 
-    @cached_property
+    @property
+    def cage(self) -> Mesh:
+        """The mesh that it subdivides."""
+        return self._cage
+
+    @property
+    def level(self) -> int:
+        """The number of steps."""
+        return self._level
+
+    @property
     def device(self) -> Device:
         """Where it computes. A refiner that came out of a pickle takes that process's default."""
-        return choose_device()
+        if self._device is None:
+            self._device = choose_device()
+        return self._device
 
     @property
     def vertex_count(self) -> int:
         """The number of refined vertices."""
-        return self.layout().vertex_count
+        return refined_layout(self, None).vertex_count
 
     @property
     def faces(self) -> Indices | Polygons:
         """The refined faces, as `Mesh.faces`. They are listed on first use."""
-        return self.layout().polygons.simplest()
+        return refined_layout(self, None).polygons.simplest()
 
     @cached_property
     def device_faces(self) -> AnyArray:
         """`faces` as a device array."""
-        if self.level:
-            return self.layout().faces(on_device=True)
+        if self._level:
+            return refined_layout(self, None).faces(on_device=True)
         if isinstance(self.faces, Polygons):
             raise MeshError("At level 0 these faces differ in size, so they do not make an array.")
         return self.device.array(self.faces)
-
-    def layout(self, attribute: str | None = None) -> RefinedLayout:
-        """The refined layout of the points or of an attribute. For subdivlab's own use."""
-        if attribute not in self._layouts:
-            structure = self.cage.channel(attribute).structure
-            self._layouts[attribute] = RefinedLayout(self.device, self.cage.hierarchy, structure, self.level)
-        return self._layouts[attribute]
 
     def __call__(self, points: Any, out: AnyArray | None = None, *, attribute: str | None = None) -> AnyArray:
         """Subdivide (..., cage vertices, width) to (..., refined vertices, width). A 1-D array is one column.
@@ -92,11 +106,11 @@ class Refiner:
         if is_tensor(points):
             return self._differentiable(points, out, attribute)
         data = as_array(points, "points")
-        route, dtype, shape = self._plan(data.shape, data.dtype, attribute)
-        with Call(self.device, data) as call:
-            target = call.output(shape, dtype, out)
-            if route:
-                route.run(call.input(data, dtype), target)
+        plan, dtype, fine_shape = self._prepared(data.shape, data.dtype, attribute)
+        with Call(self._runtime, data) as call:
+            target = call.output(fine_shape, dtype, out)
+            if plan:
+                plan.run(call.input(data, dtype), target)
             return call.results()[0]
 
     def transposed(self, fine: Any, out: AnyArray | None = None, *, attribute: str | None = None) -> AnyArray:
@@ -106,49 +120,48 @@ class Refiner:
         """
         if is_tensor(fine):
             return self._differentiable(fine, out, attribute, back=True)
-        data, rows = as_array(fine, "fine"), self.cage.channel(attribute).rows
-        shape = (*data.shape[:-2], rows, data.shape[-1]) if data.ndim > 1 else (rows,)
-        route, dtype, fine_shape = self._plan(shape, data.dtype, attribute)
+        data = as_array(fine, "fine")
+        coarse_shape = with_rows(data.shape, self._cage.channel(attribute).rows)
+        plan, dtype, fine_shape = self._prepared(coarse_shape, data.dtype, attribute)
         if data.shape != fine_shape:
-            count = self.layout(attribute).vertex_count
+            count = refined_layout(self, attribute).vertex_count
             raise MeshError(f"The data must have shape (..., {count}, width), like a result, not {data.shape}.")
-        with Call(self.device, data) as call:
-            target = call.output(shape, dtype, out)
-            if route:
-                run_back(route, call.input(data, dtype), target)
+        with Call(self._runtime, data) as call:
+            target = call.output(coarse_shape, dtype, out)
+            if plan:
+                run_transposed(plan, call.input(data, dtype), target)
             return call.results()[0]
 
     def stencils(self, attribute: str | None = None) -> StencilTable:
         """The weights of the cage's vertices in each refined one: `refiner(x)` is `table @ x + table.constant`."""
-        cage, channel, device = self.cage, self.cage.channel(attribute), self.device
-        edits, values = cage.value_edits(attribute), cage.values(attribute)
-        dtype = device.real(values.dtype)
-        check_fits(device, channel.structure, self.level, [COLOURS * dtype.itemsize] * 3)
-        probed = [edit for edit in linear_edits(edits, values) if edit]
-        route = Route(device, cage.hierarchy, channel, probed, self.level, dtype, COLOURS)
-        table = StencilTable(
-            probe(device, channel, device.array(refined_regions(channel, self.level)), 1, dtype, route.run)
-        )
+        cage = self._cage
+        runtime = self._runtime
+        channel = cage.channel(attribute)
+        edits = cage.value_edits(attribute)
+        values = cage.values(attribute)
+        dtype = runtime.real(values.dtype)
+        # Besides the probes' results, the weights and their columns take about as much room each.
+        check_fits(runtime, channel.structure, self._level, [COLOURS * dtype.itemsize] * 3)
+
+        probe_edits = [edit for edit in linear_edits(edits, values) if edit]
+        probe_shape = DataShape(dtype, frames=1, width=COLOURS)
+        plan = Plan(runtime, cage.hierarchy, channel, probe_edits, self._level, probe_shape, fuse=False)
+        regions = runtime.array(refined_regions(channel, self._level))
+        table = StencilTable(probe(runtime, channel, regions, 1, dtype, plan.run))
         if not edits:
             return table
         constant = self(np.zeros(values.shape, dtype).reshape(len(values), -1), attribute=attribute)
         return table.with_constant(constant.reshape(-1, *values.shape[1:]))
 
     def __repr__(self) -> str:
-        return f"<Refiner: {len(self.cage.points):,} to {self.vertex_count:,} vertices on {self.device.label}>"
-
-    __copy__ = __deepcopy__ = itself
+        return f"<Refiner: {len(self._cage.points):,} to {self.vertex_count:,} vertices on {self.device.label}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"cage": self.cage, "level": self.level}
+        return {"_cage": self._cage, "_level": self._level}
 
     @cached_property
-    def _layouts(self) -> dict[str | None, RefinedLayout]:
-        return {}
-
-    @cached_property
-    def _plans(self) -> dict[Any, _Plan]:
-        return {}
+    def _runtime(self) -> Runtime:
+        return runtime_of(self.device)
 
     @cached_property
     def _linear(self) -> Refiner:
@@ -167,25 +180,38 @@ class Refiner:
         maps = (transpose, transpose, linear) if back else (affine, linear, transpose)
         return through(tensor, *maps, out=out)[0]
 
-    def _plan(self, *key: Any) -> _Plan:
-        if key not in self._plans:
-            self._plans[key] = self._new_plan(*key)
-        return self._plans[key]
-
-    def _new_plan(self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None) -> _Plan:
-        channel, dtype = self.cage.channel(attribute), self.device.real(given)
-        frames, rows, width = stack_shape(shape or (-1,))
-        if rows != channel.rows:
+    @memoized
+    def _prepared(self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None) -> _Prepared:
+        cage = self._cage
+        runtime = self._runtime
+        channel = cage.channel(attribute)
+        if not shape or stack_shape(shape)[1] != channel.rows:
+            rows = "vertices" if attribute is None else f"values of {attribute!r}"
             raise MeshError(
-                f"The data must have shape (..., {channel.rows}, width), with a row for each of the "
-                f"cage's {'vertices' if attribute is None else f'values of {attribute!r}'}, not {shape}."
+                f"The data must have shape (..., {channel.rows}, width), with a row for each of the cage's {rows}, "
+                f"not {shape}."
             )
-        check_fits(self.device, channel.structure, self.level, [frames * width * dtype.itemsize])
-        count = self.layout(attribute).vertex_count
-        fine_shape = (*shape[:-2], count, width) if len(shape) > 1 else (count,)
-        if not frames * width:
-            return None, dtype, fine_shape
-        edits = self.cage.value_edits(attribute)
-        leaps = (channel.structure.linear or self.device.kind != "cpu") if self.leaps is None else self.leaps
-        route = Route(self.device, self.cage.hierarchy, channel, edits, self.level, dtype, width, frames, leaps)
-        return route, dtype, fine_shape
+        frames, _, width = stack_shape(shape)
+        dtype = runtime.real(given)
+        check_fits(runtime, channel.structure, self._level, [frames * width * dtype.itemsize])
+        fine_shape = with_rows(shape, refined_layout(self, attribute).vertex_count)
+        if 0 in (frames, width):
+            return _Prepared(None, dtype, fine_shape)
+        edits = cage.value_edits(attribute)
+        data_shape = DataShape(dtype, frames, width)
+        plan = Plan(runtime, cage.hierarchy, channel, edits, self._level, data_shape, fuse=self._fuses)
+        return _Prepared(plan, dtype, fine_shape)
+
+
+def stepwise_refiner(cage: Mesh, level: int, device: DeviceLike) -> Refiner:
+    """A refiner that never fuses levels. Fused levels round differently, and depend on the cage as a whole."""
+    refiner = Refiner(cage, level, device=device)
+    refiner._fuses = False
+    return refiner
+
+
+@memoized
+def refined_layout(refiner: Refiner, attribute: str | None) -> RefinedLayout:
+    """The refined layout of the points or of an attribute."""
+    cage = refiner.cage
+    return RefinedLayout(refiner.device, cage.hierarchy, cage.channel(attribute).structure, refiner.level)

@@ -1,104 +1,196 @@
-"""Launching the steps of subdivision."""
+"""Planning the launches of one step of subdivision (kernels/refine/steps.cl).
 
-from __future__ import annotations
+A launch is a list of *tasks*, in this order:
 
-from collections.abc import Sequence
+    [ the cage's vertices | runs along its edges | a pinwheel's face centres | blocks or columns of its grids ]
+"""
+
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
-from subdivlab.compute.program import Kernel
+from subdivlab.caching import memoized
+from subdivlab.compute.compiler import power_of_two_below
+from subdivlab.compute.launches import Launch, Launcher
 from subdivlab.compute.rows import Rows
-from subdivlab.compute.values import value_constants
+from subdivlab.compute.structs import pack, struct
+from subdivlab.compute.values import RowSharing, spread_rows, usual_sharing
 from subdivlab.errors import TooLargeError
-from subdivlab.mesh.numbering import refined_counts
-from subdivlab.refine.tables import Tables, as_struct
+from subdivlab.refine.tables import CAGE_SIZES, WEIGHT_OFFSETS, CageTables
 
-# A CPU core wants long runs through memory. A GPU wants little for each work-item.
-_CPU = {"LINES": 16, "RUN": 256, "BATCHED": 1, "RING": 1, "GROUP": 1}
-_GPU = {"LINES": 2, "RUN": 1, "BATCHED": 0, "RING": 3}
-_GATHERED_NUMBERS = 50  # in local memory for each work-item, at most
-_POINTS_IN_A_BATCH, _BATCHES_A_CORE = 4096, 16
-_COLUMN = 8  # old rows for each work-item, where a GPU goes up the columns of quads
-_SMALL_FACE = 12  # a GPU would rather work out the centres of such faces again than wait for another launch
+STEP_SIZES = struct(
+    "StepSizes",
+    cage=CAGE_SIZES,
+    cells=np.int32,  # along the side of a grid, at the old level
+    first_task=np.int32,
+    last_task=np.int32,  # the one after this launch's last
+    centres_done=np.int32,  # whether a launch before this one has made a pinwheel's first face points
+    smooth_triangles=np.int32,
+    source_rows=np.int32,
+    target_rows=np.int32,
+    weights=WEIGHT_OFFSETS,
+)
+
+_MOST_WORK_ITEMS = 2**32
+_GATHERED_NUMBERS = 50  # that a work-item keeps in local memory, at most
+_LARGE_GRID = 8  # cells along a side. Each smaller size has a program of its own, in which the compiler knows it
+_LEAST_CELLS_FOR_COLUMNS = 4
+_POINTS_IN_A_BATCH = 4096  # at least, so that a small step wakes few cores
+_BATCHES_FOR_A_CORE = 16  # at most. Several even out the cores' work
 
 
-class Launch(NamedTuple):
-    """A kernel with all but its last arguments: the source and the target, each a buffer and a start in elements,
-    and then the step's spare buffer if it has one."""
+class AdvanceLaunch(NamedTuple):
+    """A launch with all its arguments but the data."""
 
-    kernel: Kernel
-    size: int
-    local: tuple[int, int]
-    arguments: tuple[Any, ...]
+    kernel: Launcher
+    items: int
+    arguments: dict[str, Any]
 
 
-class Step(NamedTuple):
-    """The launches that take data from one level to a later one, which has `rows` rows."""
+class Advance(NamedTuple):
+    """What takes data from one level to a later one, which has `rows` rows: one step, or several fused."""
 
-    launches: list[Launch]
+    parts: list[AdvanceLaunch]
     rows: int
-    spare: int = 0  # the bytes that they need between them, for each frame
+    spare_bytes: int = 0  # that the parts need between them, for each frame
 
-    def run(self, source: Rows, target: Rows) -> None:
-        """Enqueue the step between packed rows."""
-        ends = source.buffer, np.int64(source.start), target.buffer, np.int64(target.start)
-        spare = [self.launches[0].kernel.device.memory.buffer(self.spare * source.frames)] if self.spare else []
-        for kernel, items, local, arguments in self.launches:
-            kernel.launch((items, source.frames), local, *arguments, *ends, *spare)
-
-
-def step_of(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
-    """The step from `level` to the next, made once for each kind of data."""
-    if (level, dtype, width) not in tables.steps:
-        tables.steps[level, dtype, width] = _step(tables, level, dtype, width)
-    return tables.steps[level, dtype, width]
+    def launches(self, source: Rows, target: Rows, spare: cl.Buffer | None = None) -> list[Launch]:
+        """The launches between packed rows."""
+        data = data_arguments(source, target)
+        if self.spare_bytes:
+            data["spare"] = spare
+        return [kernel.plan(items, source.frames, **arguments, **data) for kernel, items, arguments in self.parts]
 
 
-def _step(tables: Tables, level: int, dtype: np.dtype[Any], width: int) -> Step:
-    device, triangles, pinwheel = tables.device, tables.rules.triangles, tables.pinwheel
-    room = min(device.limits.work_group, device.limits.local_memory // (_GATHERED_NUMBERS * dtype.itemsize), 128)
-    shape = _CPU if device.kind == "cpu" else _GPU | {"GROUP": 1 << (room.bit_length() - 1)}
-    group = shape["GROUP"]
+@memoized
+def one_step(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> Advance:
+    """The step from `level` to the next, for one kind of data."""
+    cells = tables.cells_at(level)
+    in_columns = _goes_up_columns(tables, cells)
+    sharing = spread_rows(dtype, width) if in_columns else usual_sharing(tables.runtime, dtype, width)
+    kernel = _step_kernel(tables, cells, sharing, in_columns)
 
-    n = 1 << level
-    cells = n >> pinwheel  # along the side of a patch: a face, or a pinwheel's corner
-    vertices, edges, faces, _ = tables.counts
-    bands = cells // 2 // shape["LINES"] + 1 if triangles and not shape["BATCHED"] else max(cells // shape["LINES"], 1)
-    tiles = bands * max(cells // shape["RUN"], 1) if cells > triangles else 0
-    columns = _COLUMN * (not (shape["BATCHED"] or triangles or tables.linear) and cells >= 4)
-    if columns:
-        tiles = 2 * cells * max(cells // columns, 1)
-    values = value_constants(device, dtype, width, spread=bool(columns))
-    centres_start = vertices + edges * max(n // shape["RUN"], 1)
-    end = centres_start + faces * pinwheel + tables.patches * tiles
-    if end * int(values["SPREAD"]) >= 2**32 - group:
+    runs_per_edge = max(2**level // tables.runtime.tuning.step_block_columns, 1)
+    first_centre = tables.sizes["vertices"] + tables.sizes["edges"] * runs_per_edge
+    centres = tables.sizes["faces"] if tables.pinwheel else 0
+    tasks_per_grid = _columns_per_grid(tables, cells) if in_columns else _blocks_per_grid(tables, cells)
+    task_count = first_centre + centres + tables.grid_count * tasks_per_grid
+    if task_count * sharing.spread + kernel.group >= _MOST_WORK_ITEMS:
         raise TooLargeError(
             f"Level {level + 1} is too large for data of width {width}. Refine fewer columns at a time."
         )
-    rows = [refined_counts(tables.counts, triangles, each)[0] for each in (level, level + 1)]
-    centres_first = not cells and not tables.linear and (shape["BATCHED"] or tables.largest_face > _SMALL_FACE)
 
-    name, files = f"step_{cells if cells <= 4 else 'n'}", ("values", "numbering", "masks", "lines", "job", "steps")
-    kernel = device.program(
-        *files, **values, **shape, **tables.scheme, COLUMNS=columns, CELLS=min(cells, 8), NAME=name
-    ).kernels[name]
-    launches, batches = [], min(1 + rows[1] // _POINTS_IN_A_BATCH, _BATCHES_A_CORE * device.limits.compute_units)
-    for tasks in [range(centres_start, end), range(centres_start)] if centres_first else [range(end)]:
-        items = batches if shape["BATCHED"] else len(tasks) * int(values["SPREAD"])
-        arguments = step_arguments(tables, level, dtype, tasks, rows, bool(centres_first))
-        launches.append(Launch(kernel, -(-items // group) * group, (group, 1), arguments))
-    return Step(launches, rows[1])
+    centres_first = _needs_centres_first(tables, cells)
+    launched_tasks = [range(first_centre, task_count), range(first_centre)] if centres_first else [range(task_count)]
+    source_rows = tables.rows_at(level)
+    target_rows = tables.rows_at(level + 1)
+    parts = [
+        AdvanceLaunch(
+            kernel,
+            _batch_count(tables, target_rows) if tables.runtime.tuning.step_batched else len(tasks) * sharing.spread,
+            step_arguments(tables, level, dtype, tasks, source_rows, target_rows, centres_done=centres_first),
+        )
+        for tasks in launched_tasks
+    ]
+    return Advance(parts, target_rows)
 
 
 def step_arguments(
-    tables: Tables, level: int, dtype: np.dtype[Any], tasks: range, rows: Sequence[int], centres_done: bool = False
-) -> tuple[Any, ...]:
-    """The Step of kernels/job.cl, and the tables and weights. `rows` are those of the source and of the target."""
-    weights, cells = tables.weights(level), 1 << level >> tables.pinwheel
-    fields = [cells, tasks.start, tasks.stop, centres_done, tables.rules.smooth_triangles, *rows]
-    header = as_struct([*tables.header["fields"], *fields, weights.fading_columns, *weights.starts])
-    if (level, dtype) not in tables.steps:
-        arrays = weights.crease_sides, weights.values.astype(dtype)
-        tables.steps[level, dtype] = [tables.device.memory.upload(each) if each.size else None for each in arrays]
-    return header, tables.buffer, *tables.steps[level, dtype]
+    tables: CageTables,
+    level: int,
+    dtype: np.dtype[Any],
+    tasks: range,
+    source_rows: int,
+    target_rows: int,
+    *,
+    centres_done: bool = False,
+) -> dict[str, Any]:
+    """What the kernels of a step, or of its transpose, need to know besides the data."""
+    sizes = pack(
+        STEP_SIZES,
+        cage=tables.sizes,
+        cells=tables.cells_at(level),
+        first_task=tasks.start,
+        last_task=tasks.stop,
+        centres_done=centres_done,
+        smooth_triangles=tables.rules.smooth_triangles,
+        source_rows=source_rows,
+        target_rows=target_rows,
+        weights=tables.weights(level).offsets(),
+    )
+    return {"step": sizes, "tables": tables.buffer, **_uploaded_weights(tables, level, dtype)}
+
+
+def data_arguments(source: Rows, target: Rows) -> dict[str, Any]:
+    """The packed rows that a kernel of refinement reads and writes."""
+    return {
+        "source": source.buffer,
+        "source_start": source.start,
+        "target": target.buffer,
+        "target_start": target.start,
+    }
+
+
+@memoized
+def _uploaded_weights(tables: CageTables, level: int, dtype: np.dtype[Any]) -> dict[str, cl.Buffer | None]:
+    weights = tables.weights(level)
+    arrays = {"crease_sides": weights.crease_sides, "weights": weights.values.astype(dtype)}
+    return {name: tables.runtime.memory.upload(array) if array.size else None for name, array in arrays.items()}
+
+
+def _step_kernel(tables: CageTables, cells: int, sharing: RowSharing, in_columns: bool) -> Launcher:
+    runtime = tables.runtime
+    tuning = runtime.tuning
+    items_with_room = runtime.limits.local_memory // (_GATHERED_NUMBERS * sharing.dtype.itemsize)
+    name = f"step_{cells}" if cells < _LARGE_GRID else "step_n"  # as profiles show it
+    return runtime.kernel(
+        "refine/steps.cl",
+        name,
+        min(tuning.step_group, power_of_two_below(items_with_room)),
+        **sharing.constants,
+        **tables.scheme_constants,
+        NAME=name,
+        CELLS=min(cells, _LARGE_GRID),
+        BATCHED=tuning.step_batched,
+        LINES=tuning.step_block_rows,
+        RUN=tuning.step_block_columns,
+        COLUMNS=tuning.step_column_rows if in_columns else 0,
+        RING=tuning.step_ring_reads,
+    )
+
+
+def _goes_up_columns(tables: CageTables, cells: int) -> bool:
+    """Whether a task is part of one new column rather than a block. That takes the masks of smooth quads."""
+    smooth_quads = not tables.linear and not tables.rules.triangles
+    return tables.runtime.tuning.step_column_rows > 0 and smooth_quads and cells >= _LEAST_CELLS_FOR_COLUMNS
+
+
+def _columns_per_grid(tables: CageTables, cells: int) -> int:
+    new_columns = 2 * cells
+    bands = max(cells // tables.runtime.tuning.step_column_rows, 1)
+    return new_columns * bands
+
+
+def _blocks_per_grid(tables: CageTables, cells: int) -> int:
+    tuning = tables.runtime.tuning
+    triangles = tables.rules.triangles
+    gains_inner_points = cells >= (2 if triangles else 1)
+    if not gains_inner_points:
+        return 0
+    if triangles and not tuning.step_batched:
+        # The triangle is folded into a rectangle half as high: its short rows fill out its long ones.
+        bands = cells // 2 // tuning.step_block_rows + 1
+    else:
+        bands = max(cells // tuning.step_block_rows, 1)
+    blocks_per_band = max(cells // tuning.step_block_columns, 1)
+    return bands * blocks_per_band
+
+
+def _needs_centres_first(tables: CageTables, cells: int) -> bool:
+    """Whether a pinwheel's first step makes its face points in a launch of their own, for the other points to read."""
+    return cells == 0 and not tables.linear and tables.largest_face > tables.runtime.tuning.most_sides_to_recompute
+
+
+def _batch_count(tables: CageTables, target_rows: int) -> int:
+    return min(1 + target_rows // _POINTS_IN_A_BATCH, _BATCHES_FOR_A_CORE * tables.runtime.limits.compute_units)

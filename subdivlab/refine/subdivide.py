@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from subdivlab.compute.device import runtime_of
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, values_of, with_values
 from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.hierarchy import Hierarchy
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.numbering import translated
-from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.refine.sizes import check_fits
 
 
@@ -28,9 +29,9 @@ def refined_mesh(refiner: Refiner) -> Mesh:
     if cage.attributes:
         arrays = [cage.points, *map(values_of, cage.attributes.values())]
         row_sizes = [math.prod(array.shape[1:]) * refiner.device.real(array.dtype).itemsize for array in arrays]
-        check_fits(refiner.device, cage.layout.structure, refiner.level, row_sizes)
+        check_fits(runtime_of(refiner.device), cage.layout.structure, refiner.level, row_sizes)
     attributes = {name: _refined(refiner, name) for name in cage.attributes}
-    fine = Mesh.assembled(refiner(cage.points), Hierarchy(refiner.layout(), ()), attributes, ())
+    fine = Mesh.assembled(refiner(cage.points), Hierarchy(refined_layout(refiner, None), ()), attributes, ())
     deeper = any(edit.level > refiner.level for edit in cage.edits)
     return fine.replace(edits=_deeper_edits(cage, fine, refiner.level)) if deeper else fine
 
@@ -39,11 +40,11 @@ def _refined(refiner: Refiner, name: str) -> Attribute:
     attribute = refiner.cage.attributes[name]
     values = values_of(attribute)
     if isinstance(attribute, PerFace):
-        return with_values(attribute, values.repeat(refiner.layout().children, axis=0))
+        return with_values(attribute, values.repeat(refined_layout(refiner, None).children, axis=0))
     fine = refiner(values.reshape(len(values), -1), attribute=name)
     fine = fine.reshape(len(fine), *values.shape[1:])
     if isinstance(attribute, FaceVarying):
-        return face_varying(fine, Seams(attribute.linear, None, refiner.layout(name)))
+        return face_varying(fine, Seams(attribute.linear, None, refined_layout(refiner, name)))
     return with_values(attribute, fine)
 
 

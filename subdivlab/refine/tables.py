@@ -1,117 +1,185 @@
 """A structure's tables on a device: all that the kernels know of it. Their size does not depend on the level."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from subdivlab.compute.device import Device
+from subdivlab.caching import memoized
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.structs import struct
 from subdivlab.errors import TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
 from subdivlab.mesh.creases import Blend, Creases
+from subdivlab.mesh.numbering import refined_counts
 from subdivlab.mesh.rules import neighbour_weight
 from subdivlab.mesh.structure import Structure
 
+# A cage's counts, and where each of its tables starts in their one buffer of ints. The first table, which starts at 0,
+# has the vertex at each corner.
+CAGE_SIZES = struct(
+    "CageSizes",
+    vertices=np.int32,
+    edges=np.int32,
+    faces=np.int32,
+    sides=np.int32,  # for each half-edge: its side
+    edge_records=np.int32,  # for each edge: the origins of its sides, and their half-edges, or -1 if it is always sharp
+    rings=np.int32,  # for each corner, grouped by vertex: its half-edge, and that half-edge's side
+    vertex_records=np.int32,  # for each vertex: where its ring starts, and its row of weights if it is sharp, or -1
+    fading_rows=np.int32,  # for each edge: its row of weights if it is semi-sharp, or -1
+    links=np.int32,  # for each corner of a pinwheel: its face, the next corner and the previous one
+    starts=np.int32,  # for each face of a pinwheel: its first corner
+)
 
-class Weights(NamedTuple):
-    """The weights of one step, end to end: by valence, along fading edges, at sharp vertices."""
+# Where the parts of one step's `StepWeights` are in the buffers that hold them.
+WEIGHT_OFFSETS = struct(
+    "WeightOffsets",
+    fading_columns=np.int32,  # the weights for each semi-sharp edge, or 0 if all of them have turned smooth
+    fading_weights=np.int32,
+    vertex_weights=np.int32,
+    crease_sides=np.int32,
+)
+
+_TURNED_SMOOTH = -1  # in place of the weights of an edge that has no sharpness left
+
+
+class StepWeights(NamedTuple):
+    """The weights of one step. `values` has them end to end: by valence, along semi-sharp edges, at sharp vertices."""
 
     values: Reals
-    starts: tuple[int, int]  # of the second and third parts
-    fading_columns: int
+    edges_start: int
+    edge_columns: int
+    vertices_start: int
     crease_sides: Indices
 
-
-class Tables:
-    """One buffer of int32 tables, as kernels/steps.cl reads them, and the weights of each step."""
-
-    def __init__(self, device: Device, structure: Structure) -> None:
-        topology, faces = structure.topology, structure.topology.polygons
-        self.counts, self.rules = topology.counts, structure.rules
-        self.linear, self.pinwheel = structure.linear, not structure.gridded
-        self.patches = len(faces.corners) if self.pinwheel else len(faces)  # that become grids
-        self.scheme = {"SIDES": self.rules.face_size, "PINWHEEL": self.pinwheel, "LINEAR": self.linear}
-        self.steps: dict[Any, Any] = {}  # made from these tables
-        self.largest_face = faces.size or int(faces.sizes.max())
-        self.device, self._lock = device, threading.Lock()
-        self._weights: list[Weights] = []
-        self._last: Blend | None = None
-        self._blends: Iterator[Blend] | None = None
-        corners, smooth = len(faces.corners), not structure.linear
-        # The structure keeps these tables, so a strong reference back would keep both until a garbage collection.
-        creases = Creases(weakref.proxy(structure)) if smooth else None
-        fading = creases.sharp_edges[creases.fading] if creases else np.empty(0, int)
-        sizes = {
-            "corners": corners,
-            "sides": corners,
-            "edge_records": 4 * topology.edge_count,
-            "rings": 2 * corners * smooth,
-            "vertex_records": 2 * (topology.vertex_count + 1) * smooth,
-            "fading_rows": topology.edge_count * bool(len(fading)),
-            "links": 3 * corners * (not structure.gridded),
-            "starts": (len(faces) + 1) * (not structure.gridded),
+    def offsets(self, values_start: int = 0, sides_start: int = 0) -> dict[str, int]:
+        """The fields of WEIGHT_OFFSETS, if `values` and `crease_sides` start at these places in their buffers."""
+        return {
+            "fading_columns": self.edge_columns,
+            "fading_weights": values_start + self.edges_start,
+            "vertex_weights": values_start + self.vertices_start,
+            "crease_sides": sides_start,
         }
-        if sum(sizes.values()) > LARGEST_INDEX:
-            raise TooLargeError(f"A cage of {corners:,} corners is too large for 32-bit indices.")
-        ends = np.cumsum(list(sizes.values())).tolist()
-        self.header = as_struct([*self.counts[:3], *ends[:-1]])  # the kernels' Cage
-        packed = device.memory.host_array((ends[-1],), np.dtype(np.int32))
-        table = dict(zip(sizes, np.split(packed, ends[:-1]), strict=True))
 
-        table["corners"][:], table["sides"][:] = faces.corners, topology.sides
-        pairs = table["edge_records"].view(np.int64)  # two indices at a time
-        pairs[0::2], pairs[1::2] = topology.origins.view(np.int64), topology.halves.view(np.int64)
-        if not structure.gridded:
-            np.stack([faces.face_of, faces.next, faces.previous], axis=1, out=table["links"].reshape(-1, 3))
-            table["starts"][:] = faces.starts
-        if creases:
-            table["rings"][0::2], table["rings"][1::2] = topology.rings, topology.sides.take(topology.rings)
-            pairs[1::2][creases.sharp_edges[~creases.fading]] = -1
-            table["vertex_records"][0], table["vertex_records"][2::2] = 0, np.cumsum(topology.face_valence)
-            _number(table["vertex_records"][1::2], creases.vertices)
-            _number(table["fading_rows"], fading)
-            self.has_unused = not topology.face_valence.all()
-            self.largest_ring = max(topology.largest_valence, self.largest_face)
-            self._by_valence = neighbour_weight(np.arange(self.largest_ring + 1), structure.rules.triangles)
-            self._blends = creases.blends()
-        self.buffer = device.memory.buffer(packed.nbytes)
-        device.memory.write(self.buffer, packed)
 
-    def weights(self, step: int) -> Weights:
-        """The weights that take level `step` to the next. New ones need the structure to be alive."""
+_NO_WEIGHTS = StepWeights(np.zeros(0), 0, 0, 0, np.zeros((0, 2), np.int32))
+
+
+class CageTables:
+    """The tables of CAGE_SIZES in one `buffer`, and the weights of each step."""
+
+    def __init__(self, runtime: Runtime, structure: Structure) -> None:
+        topology = structure.topology
+        faces = topology.polygons
+        self.runtime = runtime
+        self.rules = structure.rules
+        self.counts = topology.counts
+        self.linear = structure.linear
+        self.pinwheel = not structure.gridded
+        self.first_grid_level = 1 if self.pinwheel else 0  # at which each grid has one cell
+        self.grid_count = len(faces.corners) if self.pinwheel else len(faces)
+        self.largest_face = faces.size or int(faces.sizes.max())
+        self.scheme_constants = {"SIDES": self.rules.face_size, "PINWHEEL": self.pinwheel, "LINEAR": self.linear}
+
+        # The structure keeps these tables, so a strong reference back would keep both until a garbage collection.
+        creases = None if self.linear else Creases(weakref.proxy(structure))
+        packed, starts = _packed_tables(runtime, structure, creases)
+        self.sizes = {"vertices": topology.vertex_count, "edges": topology.edge_count, "faces": len(faces), **starts}
+        self.buffer = runtime.memory.buffer(packed.nbytes)
+        runtime.memory.write(self.buffer, packed)
+
+        self.has_unused_vertices = not self.linear and not topology.face_valence.all()
+        self.largest_ring = 0 if self.linear else max(topology.largest_valence, self.largest_face)
+        self._blends: Iterator[Blend] | None = creases.blends() if creases else None
+        self._last_blend: Blend | None = None
+        self._weights: list[StepWeights] = []
+        self._lock = threading.Lock()
+
+    def cells_at(self, level: int) -> int:
+        """The cells along the side of each grid. A pinwheel has none at level 0."""
+        return 2**level // 2**self.first_grid_level
+
+    def rows_at(self, level: int) -> int:
+        """The number of vertices at a level."""
+        return refined_counts(self.counts, self.rules.triangles, level)[0]
+
+    def weights(self, level: int) -> StepWeights:
+        """The weights that take `level` to the next. New ones need the structure to be alive."""
         if self._blends is None:
-            return Weights(np.zeros(0), (0, 0), 0, np.zeros((0, 2), np.int32))
+            return _NO_WEIGHTS
         with self._lock:
-            while len(self._weights) <= step:
+            while len(self._weights) <= level:
                 blend = next(self._blends)
-                self._weights.append(self._weights[-1] if blend is self._last else self._packed(blend))
-                self._last = blend
-            return self._weights[step]
+                self._weights.append(self._weights[-1] if blend is self._last_blend else self._step_weights(blend))
+                self._last_blend = blend
+            return self._weights[level]
 
-    def _packed(self, blend: Blend) -> Weights:
-        sharp = blend.edges.any(axis=1, keepdims=True)  # kernels take the others, marked by -1, as smooth
-        values = np.concatenate([self._by_valence, np.where(sharp, blend.edges, -1).ravel(), blend.vertices.ravel()])
-        columns = blend.edges.shape[1] if sharp.any() else 0
-        return Weights(values, (len(self._by_valence), len(values) - blend.vertices.size), columns, blend.sides)
+    def _step_weights(self, blend: Blend) -> StepWeights:
+        by_valence = neighbour_weight(np.arange(self.largest_ring + 1), self.rules.triangles)
+        still_sharp = blend.edges.any(axis=1, keepdims=True)
+        along_edges = np.where(still_sharp, blend.edges, _TURNED_SMOOTH)
+        return StepWeights(
+            values=np.concatenate([by_valence, along_edges.ravel(), blend.vertices.ravel()]),
+            edges_start=by_valence.size,
+            edge_columns=blend.edges.shape[1] if still_sharp.any() else 0,
+            vertices_start=by_valence.size + along_edges.size,
+            crease_sides=blend.sides,
+        )
 
 
-def tables_of(device: Device, structure: Structure) -> Tables:
+@memoized
+def tables_of(structure: Structure, runtime: Runtime) -> CageTables:
     """The tables, made once for each device."""
-    if (Tables, device) not in structure.cache:
-        structure.cache[Tables, device] = Tables(device, structure)
-    return structure.cache[Tables, device]
+    return CageTables(runtime, structure)
 
 
-def as_struct(fields: list[int], dtype: DTypeLike = np.int32) -> np.void:
-    """A kernel argument that is a struct of integers."""
-    return np.array(fields, dtype).view([("fields", dtype, len(fields))])[0]
+def _packed_tables(runtime: Runtime, structure: Structure, creases: Creases | None) -> tuple[Indices, dict[str, int]]:
+    """All tables end to end, and where each after the first starts. Linear data has no `creases`."""
+    topology = structure.topology
+    faces = topology.polygons
+    corner_count = len(faces.corners)
+    pinwheel = not structure.gridded
+    fading_edges = creases.sharp_edges[creases.fading] if creases else np.empty(0, int)
+    lengths = {
+        "corners": corner_count,
+        "sides": corner_count,
+        "edge_records": 4 * topology.edge_count,
+        "rings": 2 * corner_count if creases else 0,
+        "vertex_records": 2 * (topology.vertex_count + 1) if creases else 0,  # one more, for the last ring's end
+        "fading_rows": topology.edge_count if len(fading_edges) else 0,
+        "links": 3 * corner_count if pinwheel else 0,
+        "starts": len(faces) + 1 if pinwheel else 0,
+    }
+    *starts, total = np.cumsum(list(lengths.values())).tolist()
+    if total > LARGEST_INDEX:
+        raise TooLargeError(f"A cage of {corner_count:,} corners is too large for 32-bit indices.")
+    packed = runtime.memory.host_array((total,), np.dtype(np.int32))
+    table = dict(zip(lengths, np.split(packed, starts), strict=True))
+
+    table["corners"][:] = faces.corners
+    table["sides"][:] = topology.sides
+    # An edge's two origins, and its two half-edges, are each copied as one number of 64 bits, which is quicker.
+    edge_origins, edge_halves = table["edge_records"].view(np.int64).reshape(-1, 2).T
+    edge_origins[:] = topology.origins.view(np.int64)
+    edge_halves[:] = topology.halves.view(np.int64)
+    if pinwheel:
+        np.stack([faces.face_of, faces.next, faces.previous], axis=1, out=table["links"].reshape(-1, 3))
+        table["starts"][:] = faces.starts
+    if creases:
+        edge_halves[creases.sharp_edges[~creases.fading]] = -1
+        table["rings"][0::2] = topology.rings
+        table["rings"][1::2] = topology.sides.take(topology.rings)
+        ring_starts, vertex_rows = table["vertex_records"].reshape(-1, 2).T
+        ring_starts[0] = 0
+        ring_starts[1:] = np.cumsum(topology.face_valence)
+        _number_rows(vertex_rows, creases.vertices)
+        _number_rows(table["fading_rows"], fading_edges)
+    return packed, dict(zip(list(lengths)[1:], starts, strict=True))
 
 
-def _number(table: Indices, chosen: Indices) -> None:
+def _number_rows(table: Indices, chosen: Indices) -> None:
+    """Count off the chosen entries of a table, and set the others to -1."""
     table[:] = -1
     table[chosen] = np.arange(len(chosen))

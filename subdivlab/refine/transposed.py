@@ -1,93 +1,124 @@
-"""The transpose of a route, which takes gradients from a level back to the cage with no table of weights."""
+"""The transpose of a plan, which takes gradients from a level back to the cage with no table of weights."""
 
-from __future__ import annotations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.device import Device
+from subdivlab.caching import memoized
+from subdivlab.compute.launches import divided_up
 from subdivlab.compute.rows import Rows, move_rows, new_rows
-from subdivlab.compute.values import value_constants
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.values import usual_sharing
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import grouped
-from subdivlab.refine.route import Route
-from subdivlab.refine.stencils import Sparse, uploaded_rows
-from subdivlab.refine.steps import step_arguments
-from subdivlab.refine.tables import tables_of
+from subdivlab.refine.plan import Plan
+from subdivlab.refine.sparse import Sparse, uploaded_rows
+from subdivlab.refine.steps import Advance, AdvanceLaunch, step_arguments
+from subdivlab.refine.tables import CageTables, tables_of
 
 
-def run_back(route: Route, source: Rows, target: Rows) -> None:
-    """Enqueue the transpose of `route`'s linear part. Both are packed, and `source` is left as it is."""
-    device, given = route.device, source
+class _Lists(NamedTuple):
+    """Compressed lists: list i is `members[starts[i]:starts[i + 1]]`."""
 
-    def like(rows: int) -> Rows:
-        return new_rows(device, source.dtype, source.frames, rows, source.width)
-
-    if route.order:
-        source = like(source.rows)
-        move_rows(device, given, source, route.order.back)
-    for level in reversed(range(len(route.stages) + 1)):
-        if level in route.edits and route.edits[level].sets:
-            if source is given:
-                source = like(source.rows)
-                move_rows(device, given, source)
-            route.edits[level].clear(source)
-        if level:
-            start, structure = route.stages[level - 1]
-            last = level == 1 and route.channel.picks is None
-            fine, source = source, target if last else like(structure.numbering(level - 1 - start).vertex_count)
-            _step_back(device, structure, level - 1 - start, fine, source)
-    if route.channel.picks is not None:
-        _sums(device, route.channel.structure, route.channel.picks, target.rows).enqueue(source, [target])
-    elif source is not target:
-        move_rows(device, source, target)
+    starts: Indices
+    members: Indices
 
 
-def _step_back(device: Device, structure: Structure, level: int, source: Rows, target: Rows) -> None:
-    """From `level + 1` to `level`."""
-    tables, values = tables_of(device, structure), value_constants(device, source.dtype, source.width)
-    run, batch, group = (256, 64, 4) if device.kind == "cpu" else (1, 1, 128)
-    files = "values", "numbering", "masks", "lines", "job", "transposed"
-    program = device.program(*files, **values, **tables.scheme, RUN=run, BATCH=batch)
+def run_transposed(plan: Plan, source: Rows, target: Rows) -> None:
+    """Enqueue the transpose of a plan's linear part. Both are packed, and `source` is left as it is."""
+    runtime = plan.runtime
+    picks = plan.channel.picks
 
-    vertices, edges, faces, _ = tables.counts
-    n, pinwheel = 1 << level, tables.pinwheel
-    cells, patches = n >> pinwheel, tables.patches
-    old_rim, new_rim = (vertices + edges * (each - 1) + faces * (pinwheel and each > 1) for each in (n, 2 * n))
-    counts = {
-        program.scale_rim: new_rim,
-        program.filter_back: bool(cells) * patches * (cells + 1) * -(-(cells + 1) // run),
-        program.sum_borders: old_rim + pinwheel * patches * max(cells - 1, 0),
+    def new(rows: int) -> Rows:
+        return new_rows(runtime, source.dtype, source.frames, rows, source.width)
+
+    def moved(rows: Rows, order: cl.Buffer | None = None) -> Rows:
+        copy = new(rows.rows)
+        move_rows(runtime, rows, copy, order)
+        return copy
+
+    data = moved(source, plan.reordering.back) if plan.reordering else source
+    for level in reversed(range(len(plan.step_stages) + 1)):
+        if level in plan.edits and plan.edits[level].sets_any:
+            data = moved(data) if data is source else data
+            plan.edits[level].plan_linear_part(data).enqueue()
+        if level > 0:
+            stage = plan.step_stages[level - 1]
+            step = _transposed_step(stage.structure, runtime, level - 1 - stage.level, data.dtype, data.width)
+            coarse = target if level == 1 and picks is None else new(step.rows)
+            for launch in step.launches(data, coarse, runtime.memory.buffer(step.spare_bytes * data.frames)):
+                launch.enqueue()
+            data = coarse
+    if picks is not None:
+        _transposed_picks(plan).enqueue(data, [target])
+    elif data is not target:
+        move_rows(runtime, data, target)
+
+
+@memoized
+def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: np.dtype[Any], width: int) -> Advance:
+    """From `level + 1` to `level`, by the three kernels of kernels/refine/transposed.cl."""
+    tables = tables_of(structure, runtime)
+    tuning = runtime.tuning
+    cells = tables.cells_at(level)
+    new_rim = _rim_size(tables, level + 1)
+    rows_per_grid = cells + 1 if cells else 0
+    top_row_points = tables.grid_count * max(cells - 1, 0) if tables.pinwheel else 0
+    task_counts = {
+        "scale_rim": new_rim,
+        "filter_back": tables.grid_count * rows_per_grid * divided_up(rows_per_grid, tuning.transpose_run),
+        "sum_borders": _rim_size(tables, level) + top_row_points,
     }
-    spare = new_rows(device, source.dtype, source.frames, new_rim + patches * 4 * cells, source.width)
-    own = _incident(device, structure), spare.buffer, np.int64(spare.rows)
-    ends = source.buffer, np.int64(source.start), target.buffer, np.int64(target.start)
-    for kernel, tasks in counts.items():
-        known = step_arguments(tables, level, source.dtype, range(tasks), (source.rows, target.rows))
-        kernel.over(-(-tasks // batch) * int(values["SPREAD"]), *known, *own, *ends, frames=source.frames, group=group)
+    spare_rows = new_rim + tables.grid_count * 4 * cells  # the scaled rim, and then the border of each grid
+    source_rows = tables.rows_at(level + 1)
+    target_rows = tables.rows_at(level)
+    sharing = usual_sharing(runtime, dtype, width)
+
+    parts = []
+    for name, tasks in task_counts.items():
+        kernel = runtime.kernel(
+            "refine/transposed.cl",
+            name,
+            tuning.transpose_group,
+            **sharing.constants,
+            **tables.scheme_constants,
+            RUN=tuning.transpose_run,
+            BATCH=tuning.transpose_batch,
+        )
+        arguments = step_arguments(tables, level, dtype, range(tasks), source_rows, target_rows)
+        arguments |= {"incident": _incident(structure, runtime), "spare_rows": spare_rows}
+        parts.append(AdvanceLaunch(kernel, divided_up(tasks, tuning.transpose_batch) * sharing.spread, arguments))
+    return Advance(parts, target_rows, spare_bytes=spare_rows * width * dtype.itemsize)
 
 
-def _incident(device: Device, structure: Structure) -> cl.Buffer:
+def _rim_size(tables: CageTables, level: int) -> int:
+    """The points of a level that lie on the cage's vertices and edges, or at a pinwheel's face centres."""
+    centres = tables.sizes["faces"] if tables.pinwheel and level > 0 else 0
+    return tables.sizes["vertices"] + tables.sizes["edges"] * (2**level - 1) + centres
+
+
+@memoized
+def _incident(structure: Structure, runtime: Runtime) -> cl.Buffer:
     """The corners at each vertex and then the half-edges on each edge, after where each list starts."""
-    if (_incident, device) not in structure.cache:
-        topology = structure.topology
-        owners = np.r_[topology.corners, topology.vertex_count + (topology.sides >> 1)]
-        starts, members = _lists(owners, topology.vertex_count + topology.edge_count)
-        table = np.r_[starts + len(starts), members % len(topology.corners)]
-        structure.cache[_incident, device] = device.memory.upload(table)
-    return structure.cache[_incident, device]
+    topology = structure.topology
+    edges = topology.sides >> 1
+    lists = _lists(np.concatenate([topology.corners, topology.vertex_count + edges]), sum(topology.counts[:2]))
+    half_edges = lists.members % len(topology.corners)
+    return runtime.memory.upload(np.concatenate([lists.starts + len(lists.starts), half_edges]))
 
 
-def _sums(device: Device, structure: Structure, picks: Indices, rows: int) -> Sparse:
-    """The transpose of picking a structure's data from some `rows`."""
-    if (_sums, device) not in structure.cache:
-        ones = np.ones((1, len(picks)), np.float32)
-        structure.cache[_sums, device] = uploaded_rows(device, *_lists(picks, rows), ones, len(picks))
-    return structure.cache[_sums, device]
+@memoized
+def _transposed_picks(plan: Plan) -> Sparse:
+    """The matrix that adds up, for each row of the data, the vertices that have picked it."""
+    picks = np.asarray(plan.channel.picks)
+    lists = _lists(picks, plan.channel.rows)
+    return uploaded_rows(plan.runtime, lists.starts, lists.members, np.ones((1, len(picks)), np.float32), len(picks))
 
 
-def _lists(owners: Indices, count: int) -> tuple[Indices, Indices]:
-    """The positions that each owner has, as compressed lists."""
-    starts = np.r_[0, np.cumsum(np.bincount(owners, minlength=count))]
-    return starts.astype(np.int32), grouped(owners, count).astype(np.int32)
+def _lists(owners: Indices, count: int) -> _Lists:
+    """For each of `count` owners, the positions at which `owners` names it."""
+    starts = np.zeros(count + 1, np.int32)
+    np.cumsum(np.bincount(owners, minlength=count), out=starts[1:])
+    return _Lists(starts, grouped(owners, count).astype(np.int32))

@@ -1,20 +1,15 @@
 import contextlib
-import dataclasses
 
 import pyopencl as cl
 import pytest
 
-import subdivlab as sl
+from tests.twins import opposite_kind, twin
 
 
 @pytest.fixture(scope="session")
 def other_shape(device):
     """The same hardware with the kernel shapes of the other kind of device, and little local memory."""
-    twin = sl.Device(cl.CommandQueue(device.context))
-    twin.kind = "gpu" if device.kind == "cpu" else "cpu"
-    twin.limits = dataclasses.replace(twin.limits, local_memory=10_000)
-    twin.memory.shared = False
-    return twin
+    return twin(device, opposite_kind(device), local_memory=10_000)
 
 
 @pytest.fixture(params=["device", "other_shape"], scope="session")

@@ -7,6 +7,7 @@ import pytest
 
 import subdivlab as sl
 from subdivlab.compute.call import Call
+from subdivlab.compute.device import runtime_of
 from subdivlab.compute.rows import move_rows
 
 FLOAT = np.dtype(np.float32)
@@ -16,9 +17,9 @@ SLICES = [np.s_[:], np.s_[1:], np.s_[1, 1:, 2:], np.s_[:, ::2, ::-3, 1:4], np.s_
 
 def copied(device, array, out=None, strided=False):
     """The smallest call that there can be."""
-    with Call(device, array) as call:
+    with Call(runtime_of(device), array) as call:
         target = call.output(array.shape, FLOAT, out, strided=strided)
-        move_rows(device, call.input(array, FLOAT, strided=strided), target)
+        move_rows(runtime_of(device), call.input(array, FLOAT, strided=strided), target)
         return call.results()[0]
 
 
@@ -82,13 +83,13 @@ def test_a_later_call_never_changes_an_earlier_result_or_a_view_of_it(device):
     gc.collect()
     for _ in range(4):
         copied(device, np.full(200_000, 3, np.float32))
-    device.memory.release()
+    runtime_of(device).memory.release()
     assert (first == 1).all()
     assert (view == 2).all()
 
 
 def test_a_dropped_result_gives_its_memory_to_the_next(device):
-    device.memory.release()
+    runtime_of(device).memory.release()
     addresses = {copied(device, np.ones(200_000, np.float32)).ctypes.data for _ in range(10)}
     assert len(addresses) < 10
 

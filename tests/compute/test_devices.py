@@ -10,7 +10,8 @@ import pyopencl as cl
 import pytest
 
 import subdivlab as sl
-from subdivlab.compute import drivers, selection
+from subdivlab.compute import drivers
+from subdivlab.compute.device import runtime_of
 
 ADD = "kernel void add(SL_COUNT, global int *x, int amount) { SL_FOR_EACH(i) x[i] += SCALE * amount; }"
 
@@ -34,9 +35,10 @@ def test_gpus_are_listed_first():
 
 
 def test_pyopencl_ctx_chooses_the_default(monkeypatch):
-    for index, platform in enumerate(cl.get_platforms()):
-        monkeypatch.setenv("PYOPENCL_CTX", f"{index}:0")
-        assert sl.device().handle == platform.get_devices()[0]
+    for handle in drivers.installed_devices():
+        platform, place = cl.get_platforms().index(handle.platform), handle.platform.get_devices().index(handle)
+        monkeypatch.setenv("PYOPENCL_CTX", f"{platform}:{place}")
+        assert sl.device().handle == handle
     monkeypatch.setenv("PYOPENCL_CTX", "no such driver")
     with pytest.raises(sl.DeviceError, match="PYOPENCL_CTX"):
         sl.device()
@@ -57,7 +59,7 @@ def test_work_runs_on_a_users_own_queue(device):
     array = own.empty(3, np.int32)
     own.fill(array, 7)
     assert own.queue is array.queue is queue
-    assert own.last_event.command_queue == queue
+    assert runtime_of(own).stream.last_launch.command_queue == queue
     assert array.get().tolist() == [7, 7, 7]
 
 
@@ -73,7 +75,8 @@ def test_no_driver_gives_advice_for_the_system(monkeypatch, system, advice):
         raise cl.LogicError("clGetPlatformIDs failed: PLATFORM_NOT_FOUND_KHR")
 
     monkeypatch.setattr(cl, "get_platforms", no_platforms)
-    monkeypatch.setattr(selection, "_defaults", {})
+    monkeypatch.setenv("PYOPENCL_CTX", "a choice that is not cached")
+    monkeypatch.setattr(drivers, "_cpu_extra", lambda: None)
     monkeypatch.setattr(drivers.sys, "platform", system)
     assert sl.devices() == []
     with pytest.raises(sl.DeviceError, match=advice):
@@ -101,7 +104,7 @@ def test_a_build_error_shows_the_users_own_line(device):
 
 def test_a_build_error_shows_the_packaged_file(device):
     with pytest.raises(sl.DeviceError, match=r"rows\.cl:\d+"):
-        device.program("rows", SOURCE="nonsense", TARGET="int")
+        runtime_of(device).kernel("compute/rows.cl", "move_rows", SOURCE="nonsense", TARGET="int")
 
 
 def test_the_log_holds_the_compilers_warnings(device):
@@ -171,9 +174,9 @@ def test_release_forgets_programs_and_leaves_arrays_and_kernels_usable(device):
     own = sl.Device(device.handle)
     x, program = own.array(np.zeros(5, np.int32)), own.compile(ADD, SCALE=1)
     own.empty(10**6)
-    assert own.memory._buffers.held_blocks
+    assert runtime_of(own).memory._buffers.held_blocks
     own.release()
-    assert not own.memory._buffers.held_blocks
+    assert not runtime_of(own).memory._buffers.held_blocks
     assert own.compile(ADD, SCALE=1) is not program
     program.add(5, x, 2)
     assert x.get().tolist() == [2] * 5

@@ -158,7 +158,7 @@ def test_records_take_tuples_and_zero(device):
         (lambda d, a: d.fill(a, np.int64(2**40)), ValueError, "cannot hold"),
         (lambda d, a: d.fill(a, [1, 2]), ValueError, r"rows of shape \(3,\)"),
         (lambda d, a: d.fill(a, 0, 5), ValueError, "4 rows at most"),
-        (lambda d, a: d.fill(a, 0, -1), ValueError, "at least 0"),
+        (lambda d, a: d.fill(a, 0, -1), ValueError, "from 0 up"),
         (lambda d, a: d.fill(a, 0, 2.0), TypeError, "whole number"),
         (lambda d, a: d.fill(a, 0, a), ValueError, "one aligned element"),
         (lambda d, a: d.fill(a, 0, d.empty(1)), TypeError, "integer, not float32"),

@@ -6,7 +6,8 @@ import pyopencl as cl
 import pytest
 
 import subdivlab as sl
-from subdivlab.compute import watch
+from subdivlab.compute import stream
+from subdivlab.compute.device import runtime_of
 
 DOUBLE = "kernel void twice(global int *x) { x[get_global_id(0)] *= 2; }"
 
@@ -71,8 +72,11 @@ def test_nothing_is_timed_or_kept_outside_a_profile(device):
             device.fill(x, 2)
         raise ZeroDivisionError
     device.fill(x, 3)
-    assert (len(outer.events), len(inner.events), watch.watchers) == (2, 1, [])
-    assert not device.last_event.command_queue.properties & cl.command_queue_properties.PROFILING_ENABLE
+    assert (len(outer.events), len(inner.events), stream.open_profiles) == (2, 1, {})
+    assert (
+        not runtime_of(device).stream.last_launch.command_queue.properties
+        & cl.command_queue_properties.PROFILING_ENABLE
+    )
 
 
 def test_a_queue_with_timestamps_is_used_as_it_is(device):
@@ -80,7 +84,17 @@ def test_a_queue_with_timestamps_is_used_as_it_is(device):
     own = sl.device(queue)
     with sl.profile() as profile:
         own.fill(own.empty(10), 0)
-    assert own.last_event.command_queue == queue
+    assert runtime_of(own).stream.last_launch.command_queue == queue
     assert profile.events[-1].seconds == pytest.approx(
-        (own.last_event.profile.end - own.last_event.profile.start) / 1e9
+        (runtime_of(own).stream.last_launch.profile.end - runtime_of(own).stream.last_launch.profile.start) / 1e9
     )
+
+
+def test_a_profile_sees_the_same_launches_when_a_call_is_repeated(device):
+    refiner, points, launches = sl.Refiner(sl.shapes.cone(4), 3), device.array(sl.shapes.cone(4).points), []
+    for _ in range(3):
+        with sl.profile() as profile:
+            refiner(points)
+        launches.append([(event.name, event.size) for event in profile.events if event.kind == "kernel"])
+    assert launches[0]
+    assert launches[0] == launches[1] == launches[2]

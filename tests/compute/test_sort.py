@@ -68,7 +68,7 @@ def test_leading_axes_are_all_rows(device):
 def test_the_work_group_does_not_change_the_result(device, work_group):
     with sl.profile() as profile:
         check_pairs(awkward_keys((2, 20_000), "f4"), device, work_group=work_group)
-    assert {event.local for event in profile.events if event.kind == "kernel"} == {(work_group,)}
+    assert {event.local for event in profile.events if event.kind == "kernel"} == {(work_group, 1)}
 
 
 def test_values_may_be_records_or_rows(device):
@@ -106,7 +106,7 @@ def test_other_byte_orders_and_strides_are_accepted(device):
         ([3.0], {}, ValueError, "single number"),
         ([[1, 2], [1, 2, 3]], {}, ValueError, r"\(2,\).*\(3,\)"),
         ([[1, 2], [None, {}]], {}, TypeError, "objects"),
-        ([[1, 2]], {"work_group": 0}, ValueError, "at least 1"),
+        ([[1, 2]], {"work_group": 0}, ValueError, "from 1 up"),
         ([[1, 2]], {"work_group": 10**6}, ValueError, "at most"),
         ([np.broadcast_to(np.float32(0), 2**31 + 1)], {}, sl.TooLargeError, "too long"),
     ],

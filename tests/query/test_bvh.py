@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from subdivlab.compute.counts import direct
+from subdivlab.compute.device import runtime_of
+from subdivlab.compute.dispatch import Count
 from subdivlab.query import bvh
 
 EMPTY = np.array([[np.inf] * 3, [-np.inf] * 3])
@@ -21,16 +22,16 @@ def union(boxes):
 
 
 def built(device, boxes, starts, **options):
-    buffer = bvh.new_boxes(device, boxes.dtype, len(boxes))
-    device.memory.write(buffer, np.pad(boxes, [(0, 0), (0, 0), (0, 1)]))
-    return bvh.build(device, boxes.dtype, buffer, np.array(starts), **options)
+    buffer = bvh.new_boxes(runtime_of(device), boxes.dtype, len(boxes))
+    runtime_of(device).memory.write(buffer, np.pad(boxes, [(0, 0), (0, 0), (0, 1)]))
+    return bvh.build(runtime_of(device), boxes.dtype, buffer, np.array(starts), **options)
 
 
 def check(device, hierarchy, boxes, starts):
     """Assert that each tree reaches each of its boxes once, and that a child's box is the union of those below it."""
     nodes, bounds = np.empty((len(boxes), 8, 4), boxes.dtype), np.empty((len(starts) - 1, 2, 4), boxes.dtype)
-    device.memory.read(nodes, hierarchy.nodes)
-    device.memory.read(bounds, hierarchy.bounds)
+    runtime_of(device).memory.read(nodes, hierarchy.nodes)
+    runtime_of(device).memory.read(bounds, hierarchy.bounds)
 
     def leaves_under(node):
         found = []
@@ -71,7 +72,7 @@ def test_empty_boxes_are_never_reached(device):
 def test_a_count_leaves_out_the_boxes_beyond_it(device, count):
     boxes = random_boxes(100, "f4")
     boxes[count:] = EMPTY
-    check(device, built(device, boxes, [0, 100], count=direct(count)), boxes, [0, 100])
+    check(device, built(device, boxes, [0, 100], count=Count(count)), boxes, [0, 100])
 
 
 def test_a_refit_keeps_the_links_and_holds_the_new_boxes(device):

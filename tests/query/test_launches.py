@@ -1,17 +1,22 @@
 """Long queries run in pieces."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import subdivlab as sl
+from subdivlab.compute.device import runtime_of
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.tuning import tuning_for
 from subdivlab.query import launches, order
 
 
 def use_sizes(monkeypatch, **sizes):
-    for name in "ON_CPU", "ON_GPU":
-        monkeypatch.setattr(launches, name, getattr(launches, name)._replace(**sizes))
+    runtime = runtime_of(sl.device())
+    names = {"least": "least_timed_queries", "untimed": "untimed_queries", "batch": "query_batch"}
+    monkeypatch.setattr(runtime, "tuning", replace(runtime.tuning, **{names[key]: sizes[key] for key in sizes}))
 
 
 def answers(surface, scene, points, directions):
@@ -42,7 +47,7 @@ def test_split_queries_of_device_arrays_never_wait_and_can_be_recorded(device, m
     use_sizes(monkeypatch, untimed=64, batch=400)
     origins, directions = device.array(np.zeros_like(points) + 9), device.array(directions)
     with monkeypatch.context() as patch, device.record() as steps:
-        patch.setattr(type(device), "synchronize", None)
+        patch.setattr(Runtime, "synchronize", None)
         results = answers(surface, scene, origins, directions)
     origins.set(points)
     steps.replay()
@@ -58,8 +63,8 @@ def test_launches_are_short_and_few_wherever_the_costly_queries_are(monkeypatch,
     costs, taken, seconds = np.full(count, slow / 10_000), np.zeros(count, int), []
     costs[costly] = slow
 
-    def over(items, share, sorted_order, group):
-        offset, _, run, first, stride = share["fields"]
+    def launch(items, share, order):
+        offset, _, run, first, stride = np.frombuffer(share, launches.SHARE)[0]
         queries = offset + (first + stride * np.arange(items // run))[:, None] * run + np.arange(run)
         taken[queries] += 1
         seconds.append(costs[queries].sum())
@@ -67,9 +72,10 @@ def test_launches_are_short_and_few_wherever_the_costly_queries_are(monkeypatch,
 
     clock = [0.0]
     monkeypatch.setattr(launches, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
-    device = SimpleNamespace(kind=kind, limits=SimpleNamespace(compute_units=units), synchronize=lambda: None)
-    passes = [launches.Pass(SimpleNamespace(over=over), ())]
-    launches.run_queries(device, len(costs), passes, lambda batch: None, wait=True)
+    tuning, limits = tuning_for(kind), SimpleNamespace(compute_units=units)
+    runtime = SimpleNamespace(tuning=tuning, limits=limits, synchronize=lambda: None)
+    passes = [launches.Pass(SimpleNamespace(run=launch, group=tuning.query_group), {})]
+    launches.run_queries(runtime, len(costs), passes, lambda batch: None, wait=True)
     assert (taken == 1).all()
     assert max(seconds) < 1
     assert len(seconds) < 30 + 3 * costs.sum() / launches.SECONDS
@@ -78,13 +84,13 @@ def test_launches_are_short_and_few_wherever_the_costly_queries_are(monkeypatch,
 def test_an_interrupt_leaves_the_rest_undone(device, monkeypatch, queries):
     surface, _, points, _ = queries
     use_sizes(monkeypatch, least=64)
-    synchronize = type(device).synchronize
+    synchronize = Runtime.synchronize
 
     def interrupt(self):
-        monkeypatch.setattr(type(device), "synchronize", synchronize)
+        monkeypatch.setattr(Runtime, "synchronize", synchronize)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(type(device), "synchronize", interrupt)
+    monkeypatch.setattr(Runtime, "synchronize", interrupt)
     with sl.profile() as timings, pytest.raises(KeyboardInterrupt):
         surface.closest(np.tile(points, (device.limits.compute_units, 1)), signed=True)
     names = [event.name for event in timings.events]

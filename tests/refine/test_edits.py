@@ -91,7 +91,7 @@ def test_new_edit_values_build_no_tables(monkeypatch):
     edits = [sl.SharpnessEdit(1, corners={9: 2}), sl.Edit(2, [30], [0, 0, 1])]
     cage = CUBE.replace(edits=edits)
     before = cage.subdivide(3).points
-    monkeypatch.setattr(tables.Tables, "__init__", None)
+    monkeypatch.setattr(tables.CageTables, "__init__", None)
     after = cage.replace(edits=[edits[0], edits[1].replace(values=[0, 0, 2])]).subdivide(3).points
     assert_allclose((after - before).max(axis=0), [0, 0, 9 / 16])
 

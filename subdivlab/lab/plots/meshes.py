@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from subdivlab import Mesh
-from subdivlab.compute.counts import whole_number
+from subdivlab.checks import whole_number
 from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.picture.parts import ColorBar, Picture
 from subdivlab.lab.picture.viewpoint import Eye, StageTransform, framed, guess_up

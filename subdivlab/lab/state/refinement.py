@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from subdivlab import Device, DeviceError, Edit, Mesh, Refiner, TooLargeError
+from subdivlab.compute.device import runtime_of
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.layout import CageLayout
 from subdivlab.mesh.numbering import refined_counts
@@ -99,7 +100,7 @@ class Refinement:
         mesh = self.mesh
         if self.faceted:
             mesh = mesh.replace(scheme="bilinear", attributes={}, edits=())  # in which every edge is sharp
-        return fans_of(self.settings.device, mesh.layout)
+        return fans_of(mesh.layout, runtime_of(self.settings.device))
 
 
 def refine(settings: Settings, previous: Refinement | None = None) -> Refinement:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from subdivlab.compute.device import Device
-from subdivlab.compute.program import packaged_source
+from subdivlab.compute.source import packaged_file
 
 
 class Chain:
@@ -17,7 +17,7 @@ class Chain:
     def __init__(self, device: Device, count: int, links: int) -> None:
         self.values = device.array(np.zeros(count, np.float32))
         self._device = device
-        self._link = device.compile(packaged_source(("chain",))).link
+        self._link = device.compile(packaged_file("lab/chain.cl")).link
         self._counts = [device.empty(1, np.int32) for _ in range(links)]
         with device.record() as self.recording:
             self.indirect()

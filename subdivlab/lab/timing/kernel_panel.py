@@ -10,10 +10,10 @@ import pyopencl as cl
 from ipywidgets import HTML, Dropdown, Textarea
 from numpy.typing import NDArray
 
-from subdivlab.compute.parameters import Parameter
 from subdivlab.compute.profile import profile
-from subdivlab.compute.program import Kernel
 from subdivlab.compute.selection import DeviceLike
+from subdivlab.compute.user_parameters import Parameter
+from subdivlab.compute.user_programs import Kernel, parameters_of
 from subdivlab.lab.timing.axes import duration
 from subdivlab.lab.timing.panel import TimingPanel, as_text
 from subdivlab.text import html_table
@@ -74,7 +74,7 @@ class KernelPanel(TimingPanel):
         """Run a kernel once for its results and then again for its time. Returns the rows of its report."""
         count = self.controls["count"].value
         local = self.controls["local"].value or None
-        parameters = [parameter for parameter in kernel.parameters if not parameter.name.startswith("sl_")]
+        parameters = parameters_of(kernel)
 
         def made_up() -> list[Any]:
             return [self._made_up(parameter, count, local or kernel.work_group) for parameter in parameters]

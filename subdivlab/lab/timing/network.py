@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from subdivlab.compute.counts import whole_number
-from subdivlab.compute.network import Step, network
+from subdivlab.checks import whole_number
+from subdivlab.compute.network import Comparators, network
 from subdivlab.lab.timing.axes import set_titles, styled_axes
 from subdivlab.text import counted
 
@@ -75,7 +75,7 @@ def plot_network(length: int = 16, ax: Axes | None = None, *, keys: Any = None, 
     return ax
 
 
-def _columns(step: Step) -> NDArray[np.intp]:
+def _columns(step: Comparators) -> NDArray[np.intp]:
     """For each comparator, how far to draw it to the right so that it misses the others.
 
     A step works on blocks of wires, and joins each block's first half to its second. So only the comparators of one

@@ -11,8 +11,8 @@ from ipywidgets import HTML, Button, Dropdown, FloatProgress, HBox, Image, VBox,
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from subdivlab.compute.device import Device
-from subdivlab.compute.selection import DeviceLike, device as choose_device, devices
+from subdivlab.compute.device import Device, devices
+from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import DeviceError
 from subdivlab.lab.closing import ClosingBox, close_tree
 from subdivlab.lab.style import style_sheet

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from pyopencl.bitonic_sort import BitonicSort
 from tqdm.auto import tqdm
 
-from subdivlab.compute.counts import whole_number
+from subdivlab.checks import whole_number
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.compute.sort import bitonic_sort

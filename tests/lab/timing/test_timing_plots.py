@@ -149,7 +149,7 @@ def test_each_sweep_draws_a_line_for_each_way(device, ax, sweep, names, unit):
     ("options", "words"),
     [
         ({"lengths": []}, "one size"),
-        ({"lengths": [0]}, "at least 1"),
+        ({"lengths": [0]}, "from 1 up"),
         ({"repeats": 0}, "repeats"),
         ({"peers": ["x"]}, "NumPy"),
     ],

@@ -1,0 +1,78 @@
+"""The machinery behind a `Device`, which is what the other packages compute with."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+from numpy.typing import ArrayLike, DTypeLike
+
+from subdivlab.caching import forget
+from subdivlab.compute.compiler import Compiler
+from subdivlab.compute.drivers import Limits
+from subdivlab.compute.memory import Memory
+from subdivlab.compute.stream import Stream
+from subdivlab.compute.tuning import Tuning
+
+_FLOAT32 = np.dtype(np.float32)
+_FLOAT64 = np.dtype(np.float64)
+
+
+class Runtime:
+    """One device's stream of commands, memory and compiler. `kernel` is the compiler's method of that name."""
+
+    def __init__(self, stream: Stream, limits: Limits, tuning: Tuning) -> None:
+        self.label = stream.label
+        self.limits = limits
+        self.tuning = tuning
+        self.stream = stream
+        self.memory = Memory(stream, limits, tuning)
+        self.compiler = Compiler(stream, limits, tuning)
+        self.kernel = self.compiler.kernel
+
+    def real(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """The type in which to compute with data of type `dtype`."""
+        is_float32 = dtype.kind == "f" and dtype.itemsize == _FLOAT32.itemsize  # in either byte order
+        return _FLOAT32 if is_float32 or not self.limits.float64 else _FLOAT64
+
+    def array(self, host_array: ArrayLike) -> cla.Array:
+        """A copy of a NumPy array on the device, in C order."""
+        host = np.asarray(host_array, order="C")
+        if host.dtype.hasobject:
+            raise TypeError("An array of Python objects cannot go to a device.")
+        host = host.astype(host.dtype.newbyteorder("="), copy=False)
+        return self.wrap(self.memory.upload(host), host.shape, host.dtype)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> cla.Array:
+        """A device array whose contents are not yet set."""
+        template = np.broadcast_to(np.empty((), dtype), shape)  # NumPy checks the shape, and allocates nothing
+        return self.wrap(self.memory.buffer(template.nbytes), template.shape, template.dtype)
+
+    def wrap(self, buffer: cl.Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> cla.Array:
+        """A C-ordered array over `buffer`, made without PyOpenCL's slow checks."""
+        strides = [dtype.itemsize] * len(shape)
+        for axis in range(len(shape) - 1, 0, -1):
+            strides[axis - 1] = strides[axis] * max(shape[axis], 1)
+        return cla.Array(
+            None,
+            shape,
+            dtype,
+            data=buffer,
+            strides=tuple(strides),
+            _size=math.prod(shape),
+            _context=self.stream.context,
+            _queue=self.stream.queue,
+            _fast=True,
+        )
+
+    def synchronize(self) -> None:
+        """Wait until all work is done."""
+        self.stream.queue.finish()
+
+    def release(self) -> None:
+        """Forget compiled programs and planned launches, and free the memory that is kept for reuse."""
+        self.synchronize()
+        forget(self)
+        forget(self.compiler)
+        self.memory.release()

@@ -1,0 +1,146 @@
+"""How work is cut up on each kind of device. This table is the only place where CPUs and GPUs are told apart.
+
+A CPU has a few fast cores. It wants few work-items, each with a long run through memory, done in vectors. A GPU has
+thousands of slow lanes. It wants little work for each work-item, with neighbouring work-items at neighbouring
+addresses. Both run the same kernels, in which most of these values become constants.
+
+A work-group size here is a wish. `Compiler.kernel` lowers it where a device or a kernel allows less.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+
+class SortTuning(NamedTuple):
+    """The shape of the bitonic sort. kernels/compute/sort.cl explains the terms."""
+
+    lane_bits: int  # a pack has 2**lane_bits elements
+    depth: int  # the steps that a work-item takes in registers
+    run: int  # how often a work-item of a global merge repeats
+    reach: int  # the most steps between tiles that a local merge takes
+    batch: int  # the elements that are fetched at once
+    tile_bytes: int  # at most
+    tile_group: int  # the work-items that share a tile
+    merge_group: int  # the work-group of a global merge
+
+
+_CPU_SORT = SortTuning(lane_bits=3, depth=4, run=64, reach=0, batch=8, tile_bytes=2**17, tile_group=1, merge_group=1)
+_SMALL_GPU_SORT = SortTuning(
+    lane_bits=0, depth=4, run=1, reach=3, batch=8, tile_bytes=2**15, tile_group=256, merge_group=128
+)
+_LARGE_GPU_SORT = _SMALL_GPU_SORT._replace(depth=5, reach=0, batch=4, tile_group=128)
+
+
+def _either(*, cpu: Any, gpu: Any) -> Any:
+    return field(metadata={"cpu": cpu, "gpu": gpu})
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """One column of the table."""
+
+    # ---- Memory
+
+    # A CPU's kernels read and write NumPy arrays in place. A GPU has memory of its own.
+    shares_host_memory: bool = _either(cpu=True, gpu=False)
+    # On a GPU, neighbouring work-items share a row of more than four numbers, so that they touch memory in order.
+    spreads_wide_rows: bool = _either(cpu=False, gpu=True)
+    # For kernels in which a work-item does one small thing. It fills whole warps, and a CPU's driver loops over it.
+    group: int = _either(cpu=128, gpu=128)
+
+    # ---- Kernels that share out a count (compute/dispatch.py)
+
+    # A work-item takes a run of indices on a CPU, to stay in its cache lines. On a GPU, neighbours take neighbours.
+    takes_runs: bool = _either(cpu=True, gpu=False)
+    dispatch_group: int = _either(cpu=1, gpu=256)
+    # Work-groups for each compute unit, at most. A GPU hides the wait for memory behind many. But a count on the
+    # device may turn out to be small, and then the groups beyond it are a waste.
+    direct_groups: int = _either(cpu=4, gpu=512)
+    indirect_groups: int = _either(cpu=4, gpu=32)
+    # The work-items that fill each of many small arrays.
+    fill_many_group: int = _either(cpu=1, gpu=128)
+
+    # ---- Sorting
+
+    # A CPU core sorts a tile alone, in vectors of 8, inside its L2 cache. A GPU's work-group shares a tile in local
+    # memory. With few keys a GPU mostly waits for launches, so local merges reach into other tiles to save some.
+    # With many it waits for memory, so each pass takes one more step.
+    most_keys_in_small_sort: int = _either(cpu=2**19, gpu=2**19)
+    small_sort: SortTuning = _either(cpu=_CPU_SORT, gpu=_SMALL_GPU_SORT)
+    large_sort: SortTuning = _either(cpu=_CPU_SORT, gpu=_LARGE_GPU_SORT)
+
+    # ---- One step of refinement (refine/steps.py)
+
+    # On a CPU a work-item does a batch of tasks, since starting one costs more than a task. On a GPU it does one.
+    step_batched: bool = _either(cpu=True, gpu=False)
+    step_group: int = _either(cpu=1, gpu=128)
+    # The block of old cells in one task. A CPU reuses the rows that it has just read. A GPU's block is what its
+    # work-group has room to gather in local memory.
+    step_block_rows: int = _either(cpu=16, gpu=2)
+    step_block_columns: int = _either(cpu=256, gpu=1)
+    # With quads, a GPU's work-item goes up one new column instead, over this many old rows. Its neighbours then write
+    # neighbouring numbers, with nothing to gather. 0 keeps to blocks.
+    step_column_rows: int = _either(cpu=0, gpu=8)
+    # The neighbours of a vertex that are read at once, so that a GPU's waits for them overlap.
+    step_ring_reads: int = _either(cpu=1, gpu=3)
+    # The first step on polygons needs each face's centre several times. A GPU would rather work it out again, for
+    # faces of up to this many sides, than wait for another launch.
+    most_sides_to_recompute: int = _either(cpu=0, gpu=12)
+
+    # ---- Fused levels (refine/fused.py)
+
+    # Fusing smooth levels saves a GPU launches and memory traffic. It needs barriers, which are slow on a CPU.
+    fuses_smooth_levels: bool = _either(cpu=False, gpu=True)
+    # Fusing linear levels pays on both. A CPU fills bands of long rows. A GPU's work-item goes a short way up a column.
+    fuses_linear_levels: bool = _either(cpu=True, gpu=True)
+    linear_in_columns: bool = _either(cpu=False, gpu=True)
+    linear_run: int = _either(cpu=256, gpu=8)
+    linear_band: int = _either(cpu=16, gpu=1)
+    linear_group: int = _either(cpu=16, gpu=128)
+
+    # ---- The transpose of a step, and listing faces: long runs and batches on a CPU, single ones on a GPU
+
+    transpose_run: int = _either(cpu=256, gpu=1)
+    transpose_batch: int = _either(cpu=64, gpu=1)
+    transpose_group: int = _either(cpu=4, gpu=128)
+    faces_batch: int = _either(cpu=512, gpu=1)
+    faces_group: int = _either(cpu=1, gpu=128)
+
+    # ---- Stencils
+
+    # The work-items that share a row, if rows are this long on average. Alone, a GPU's lane would take too long.
+    stencil_team: int = _either(cpu=1, gpu=64)
+
+    # ---- The limit surface
+
+    # A CPU finds the patches of a batch of samples in vectors, and prefetches them while it goes on.
+    evaluate_batch: int = _either(cpu=64, gpu=1)
+    evaluate_group: int = _either(cpu=16, gpu=128)
+    # A CPU reads a float32 coefficient as one vector of four. On a GPU the padding would cost bandwidth.
+    pads_coefficients: bool = _either(cpu=True, gpu=False)
+    # The rings of each extraordinary patch whose polynomials are stored, and the most polynomials that this may add.
+    # Each ring leaves a quarter of the rest. A GPU stores more, since one sample that is not stored holds up its warp.
+    stored_rings: int = _either(cpu=3, gpu=5)
+    most_stored_ring_patches: int = _either(cpu=800_000, gpu=4_000_000)
+    # On a CPU those polynomials share the host's memory with the patch table and its building.
+    most_stored_bytes: float = _either(cpu=200e6, gpu=float("inf"))
+
+    # ---- Queries
+
+    # Queries take very different times, and a work-group lasts as long as its slowest, so groups are small.
+    query_group: int = _either(cpu=16, gpu=64)
+    # The queries in one launch, for each compute unit. Where the host waits, it starts with just enough to keep the
+    # device busy, and then goes by the clock. Where it does not, they are as many as a display's watchdog should bear.
+    least_timed_queries: int = _either(cpu=16, gpu=512)
+    untimed_queries: int = _either(cpu=2**16, gpu=2048)
+    # The queries that are sorted at once. That sort cannot be interrupted.
+    query_batch: int = _either(cpu=2**21, gpu=2**24)
+
+
+CPU = Tuning(**{entry.name: entry.metadata["cpu"] for entry in fields(Tuning)})
+GPU = Tuning(**{entry.name: entry.metadata["gpu"] for entry in fields(Tuning)})
+
+
+def tuning_for(kind: str) -> Tuning:
+    """The column for a kind of device. An accelerator is treated as a GPU."""
+    return CPU if kind == "cpu" else GPU

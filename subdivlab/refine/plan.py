@@ -1,0 +1,175 @@
+"""The plan that takes one kind of data from a cage to a level: steps or fused levels, with edits between them.
+
+A sharpness edit makes its level a new cage, which begins a new *stage*. From there on, vertices are numbered as that
+cage's are, and a last launch puts them back in the order of the first cage.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from subdivlab.caching import memoized
+from subdivlab.compute.launches import Late, Launch, LaunchList
+from subdivlab.compute.rows import Rows, packed_rows, plan_move
+from subdivlab.compute.runtime import Runtime
+from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.edits import Edit
+from subdivlab.mesh.hierarchy import Hierarchy, Stage
+from subdivlab.mesh.numbering import translated
+from subdivlab.mesh.seams import Channel
+from subdivlab.mesh.structure import Structure
+from subdivlab.refine.edits import MergedEdits
+from subdivlab.refine.faces import list_faces
+from subdivlab.refine.fused import fused_levels
+from subdivlab.refine.steps import Advance, one_step
+from subdivlab.refine.tables import tables_of
+
+
+class DataShape(NamedTuple):
+    """What a plan needs to know of its data."""
+
+    dtype: np.dtype[Any]
+    frames: int
+    width: int
+
+
+class Reordering(NamedTuple):
+    """For each vertex of a level as the cage numbers it, its number in the last stage, and the other way."""
+
+    forth: cl.Buffer
+    back: cl.Buffer
+
+
+class Plan:
+    """The launches for data of one shape. With `fuse`, steps that have no edits between them become one if they can.
+
+    Its transpose reads `step_stages`, the stage of each step; `edits`, by level; and `reordering`.
+    """
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        hierarchy: Hierarchy,
+        channel: Channel,
+        edits: Sequence[Edit],
+        level: int,
+        shape: DataShape,
+        *,
+        fuse: bool,
+    ) -> None:
+        cage = channel.structure
+        stages = hierarchy.stages(cage, level)
+        self.runtime = runtime
+        self.channel = channel
+        self.step_stages = [_stage_at(stages, old_level) for old_level in range(level)]
+        self._shape = shape
+
+        self.edits: dict[int, MergedEdits] = {}
+        for edited_level in {edit.level for edit in edits if edit.level <= level}:
+            stage = _stage_at(stages, max(edited_level - 1, 0))  # whose step has made that level
+            chosen = [edit for edit in edits if edit.level == edited_level]
+            vertices = [_in_stage(edit.vertices, cage, stage, edited_level) for edit in chosen]
+            self.edits[edited_level] = MergedEdits(runtime, chosen, vertices, shape.dtype, shape.width)
+
+        last_stage = _stage_at(stages, max(level - 1, 0))
+        self.reordering = None
+        if last_stage.level:
+            self.reordering = _reordering(last_stage.structure, last_stage.level, cage, level, runtime)
+
+        advances = self._advances(level, stops={level, *self.edits, *(stage.level for stage in stages)}, fuse=fuse)
+        self._spare_bytes = shape.frames * max((advance.spare_bytes for advance in advances.values()), default=0)
+        self._scratch_elements = 0  # one buffer holds all levels that do not go straight to the target
+        self._launches = LaunchList(self._planned_launches(advances))
+
+    def run(self, source: Rows, target: Rows) -> None:
+        """Enqueue it all. Both are packed, and `source` is left as it is."""
+        memory = self.runtime.memory
+        scratch_bytes = self._scratch_elements * self._shape.dtype.itemsize
+        self._launches.run(
+            source=source.buffer,
+            source_start=source.start,
+            target=target.buffer,
+            target_start=target.start,
+            scratch=memory.buffer(scratch_bytes) if scratch_bytes else None,
+            spare=memory.buffer(self._spare_bytes) if self._spare_bytes else None,
+        )
+
+    def _advances(self, level: int, stops: set[int], fuse: bool) -> dict[int, Advance]:
+        """The advances in turn, by the level that each reaches. None goes past any of the `stops`."""
+        dtype, _, width = self._shape
+        advances = {}
+        reached = 0
+        while reached < level:
+            stage = self.step_stages[reached]
+            tables = tables_of(stage.structure, self.runtime)
+            stop = min(each for each in stops if each > reached)
+            fused = None
+            if fuse and reached - stage.level == tables.first_grid_level:
+                fused = fused_levels(tables, stop - stage.level, dtype, width)
+            advance = fused or one_step(tables, reached - stage.level, dtype, width)
+            reached = stop if fused else reached + 1
+            advances[reached] = advance
+        return advances
+
+    def _planned_launches(self, advances: dict[int, Advance]) -> list[Launch]:
+        runtime = self.runtime
+        channel = self.channel
+        cage_rows = channel.structure.topology.vertex_count
+        last_level = max(advances, default=0)
+        target_rows = advances[last_level].rows if advances else cage_rows
+        target = self._rows(Late("target"), Late("target_start"), target_rows)
+        data = self._rows(Late("source"), Late("source_start"), channel.rows)
+        launches = []
+
+        # Level 0 is read where it lies, unless it is the result, its rows are picked, or edits change it.
+        if not advances or channel.picks is not None or 0 in self.edits:
+            copy = self._scratch(cage_rows) if advances else target
+            picks = None if channel.picks is None else runtime.memory.upload(channel.picks)
+            launches.append(plan_move(runtime, data, copy, picks))
+            data = copy
+        if 0 in self.edits:
+            launches.append(self.edits[0].plan(data))
+
+        for level, advance in advances.items():
+            is_result = level == last_level and not self.reordering
+            fine = target if is_result else self._scratch(advance.rows)
+            launches += advance.launches(data, fine, Late("spare"))
+            if level in self.edits:
+                launches.append(self.edits[level].plan(fine))
+            data = fine
+        if self.reordering:
+            launches.append(plan_move(runtime, data, target, self.reordering.forth))
+        return launches
+
+    def _rows(self, buffer: Late, start: Late | int, count: int) -> Rows:
+        return packed_rows(buffer, self._shape.dtype, self._shape.frames, count, self._shape.width, start)
+
+    def _scratch(self, count: int) -> Rows:
+        """Room for `count` more rows in the scratch buffer."""
+        rows = self._rows(Late("scratch"), self._scratch_elements, count)
+        self._scratch_elements += rows.frames * rows.frame_step
+        return rows
+
+
+def _stage_at(stages: list[Stage], level: int) -> Stage:
+    """The stage that takes `level` to the next."""
+    return [stage for stage in stages if stage.level <= level][-1]
+
+
+def _in_stage(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:
+    """Vertices of `cage.numbering(level)` as a stage numbers them."""
+    if not stage.level:
+        return vertices
+    return translated(vertices, cage.numbering(level), stage.structure.numbering(level - stage.level))
+
+
+@memoized
+def _reordering(stage_cage: Structure, stage_level: int, cage: Structure, level: int, runtime: Runtime) -> Reordering:
+    # Both list the same faces, so their corners pair the two numbers of each vertex.
+    forth = np.arange(cage.numbering(level).vertex_count, dtype=np.int32)
+    forth[list_faces(runtime, cage, level)] = list_faces(runtime, stage_cage, level - stage_level)
+    back = np.empty_like(forth)
+    back[forth] = np.arange(len(forth), dtype=np.int32)
+    return Reordering(runtime.memory.upload(forth), runtime.memory.upload(back))
