@@ -22,6 +22,8 @@ TITLES = {  # of the sections that the names in `subdivlab` itself fall into, by
     "refine": "Refinement",
     "limit": "The limit surface",
     "query": "Queries",
+    "fit": "Fitting",
+    "autograd": "Gradients",
     "compute": "Devices",
     "lab": "Views",
     "errors": "Errors",

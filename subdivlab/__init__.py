@@ -1,12 +1,14 @@
 """A laboratory for subdivision surfaces, computed with OpenCL and explored live in Jupyter."""
 
+from importlib import import_module
+
 from subdivlab import shapes
 from subdivlab.compute.device import Device, devices
 from subdivlab.compute.selection import device
 from subdivlab.errors import DeviceError, MeshError, TooLargeError
 from subdivlab.lazy import on_first_use
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying
-from subdivlab.mesh.edits import Edit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.edits.kinds import Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.refiner import Refiner
 
@@ -20,8 +22,8 @@ _LAZY = {
     "StencilTable": "refine.stencils",
     "Instance": "query.scene",
     "Scene": "query.scene",
-    "fit": "query.fit",
-    "interpolate": "query.fit",
+    "fit": "fit.fitting",
+    "interpolate": "fit.fitting",
     "show": "lab",
     "explore": "lab",
 }
@@ -44,6 +46,11 @@ __all__ = [
     "shapes",
 ]
 __all__ += list(_LAZY)
+
+# `subdivlab.fit` is the function. The first import of the package of that name would put the package in its place,
+# so that import happens here, and is undone.
+import_module("subdivlab.fit")
+del globals()["fit"]
 __getattr__ = on_first_use(__name__, _LAZY)
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 import subdivlab as sl
-from subdivlab.mesh.rules import BOUNDARIES, CREASINGS, SCHEMES
-from subdivlab.mesh.seams import LINEAR_MODES
+from subdivlab.mesh.rules.options import BOUNDARIES, CREASINGS, SCHEMES
+from subdivlab.mesh.rules.seams import LINEAR_MODES
 
 SHARPNESS = [0.1, 0.5, 0.75, 1, 1.2, 1.5, 2, 2.7, 3.25, 10, 10, 10]
 

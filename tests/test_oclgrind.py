@@ -22,6 +22,7 @@ import subdivlab as sl
 from subdivlab.compute import tuning
 from subdivlab.compute.device import runtime_of
 from subdivlab.lab.timing.chain import Chain
+from subdivlab.mesh.mesh import layout_of
 from subdivlab.query import order
 
 ROOT = Path(__file__).parents[1]
@@ -132,7 +133,7 @@ def use_meshes(device):
     for cage in cages():
         level = 4 if len(cage.polygons.corners) < 50 else 2
         if level > 2 and device.kind == "gpu":  # deep enough to fuse levels
-            sl.Refiner(cage.replace(edits=[]), 5 + (not cage.layout.structure.gridded), device=device)(cage.points)
+            sl.Refiner(cage.replace(edits=[]), 5 + (not layout_of(cage).structure.gridded), device=device)(cage.points)
         fine = cage.subdivide(level, device=device)
         assert np.isfinite(fine.points[fine.faces]).all()
         cage.normals(device=device)

@@ -193,7 +193,7 @@ def test_all_that_a_child_inherits_is_refused_and_can_be_collected(run):
         runtime = sl.compute.device.runtime_of(device)
         locks = [sl.compute.device._known_lock, runtime.compiler._lock, runtime.memory._host._lock]
         locks += [program.idle._launcher._lock]
-        locks += [member.lock for member in vars(type(fine.layout)).values() if hasattr(member, "lock")]
+        locks += [member.lock for member in vars(sl.refine.layout.RefinedLayout).values() if hasattr(member, "lock")]
         (thread := threading.Thread(target=lambda: [lock.acquire() for lock in locks])).start()
         thread.join()
         try:

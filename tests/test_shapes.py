@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
-from subdivlab.mesh.triangles import triangle_corners
+from subdivlab.mesh.mesh import layout_of
+from subdivlab.model.triangles import triangle_corners
 
 SOLIDS = {"cube": 2, "tetrahedron": 2, "octahedron": 2, "icosahedron": 2, "torus": 0, "cone": 2, "cylinder": 2}
 MODELS = {"mug": 0, "rocket": 2, "whale": 6}  # the whale's eyes are solids of their own
@@ -15,7 +16,7 @@ def volume(mesh):
 @pytest.mark.parametrize(("name", "euler"), (SOLIDS | MODELS).items())
 def test_solids_are_closed_manifolds_that_face_outward(name, euler):
     mesh = getattr(sl.shapes, name)()
-    surface = mesh.layout.structure.surface
+    surface = layout_of(mesh).structure.surface
     assert len(mesh.points) - len(mesh.edges) + len(mesh.faces) == euler
     assert not surface.open_edges.any()
     assert not surface.pinned.any()

@@ -1,9 +1,9 @@
 // The limit surface at (face, u, v) samples. One work-item takes BATCH samples: it finds all their patches, and then
 // evaluates them, so that a CPU has time to fetch the polynomials.
 //
-// Constants: those of patches.cl and tree.cl; GROUP; BATCH; PREFETCH; WANTED, with a bit for each output below.
+// Constants: those of polynomials.cl and quadtree.cl; GROUP; BATCH; PREFETCH; WANTED, with a bit for each output below.
 
-#include "limit/tree.cl"
+#include "limit/quadtree.cl"
 #include <subdivlab.limit.evaluate:SAMPLES>
 
 enum { POINTS, DU, DV, DUU, DUV, DVV, NORMALS, MEAN, GAUSSIAN, PRINCIPAL, PATCH, OUTPUTS };

@@ -11,9 +11,9 @@
 //
 // Pieces and boxes are relative to their surface's anchor, so their rounding follows its size and not its place.
 //
-// Constants: those of patches.cl and precision.cl; QUARTIC, if any surface has triangles.
+// Constants: those of polynomials.cl and precision.cl; QUARTIC, if any surface has triangles.
 
-#include "limit/patches.cl"
+#include "limit/polynomials.cl"
 #include "query/precision.cl"
 
 #define TERMS (QUARTIC ? 18 : 16)
@@ -215,7 +215,7 @@ INLINE int ptex_face(int4 chart) { return chart.x < 0 ? ~chart.x : chart.x; }
 
 INLINE real2 ptex_coordinates(int4 chart, int sides, Place place, bool leaf) {
     real2 st = place.at;
-    if (leaf) {  // the reverse of what tree.cl does in a leaf
+    if (leaf) {  // the reverse of what quadtree.cl does in a leaf
         int matrix = place.name.matrix, child = matrix % 3 + 1, corner = chart.w & 3;
         st = sides == 3 && child == 3 ? 1 - st : st + (real2)(child != sides - 1, child != 1);
         st *= matrix == VERTEX ? 0 : as_float((126 - matrix / 3) << 23);

@@ -1,4 +1,4 @@
-// Where each patch lies in its Ptex face (query/cells.py). One work-item takes one slot of the tree (limit/tree.py).
+// Where each patch lies in its Ptex face (query/cells.py). One work-item takes one slot of the tree (limit/table/quadtree.py).
 //
 // A chart is a record's Ptex face, complemented for a leaf; its origin in units of its size; and
 // depth << 3 | upside down << 2 | irregular corner. Slots 4 n to 4 n + 3 are the children of node n.

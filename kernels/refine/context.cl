@@ -17,18 +17,18 @@ typedef struct {
 } StepContext;
 
 // The crease rule's weights along an edge, or null if it has no finite sharpness left.
-INLINE global const real *fading_weights(StepContext context, int edge) {
-    int row = context.step.weights.fading_columns ? context.cage.tables[context.cage.size.fading_rows + edge] : -1;
+INLINE global const real *semi_sharp_weights(StepContext context, int edge) {
+    int row = context.step.weights.semi_sharp_columns ? context.cage.tables[context.cage.size.semi_sharp_rows + edge] : -1;
     if (row < 0) return 0;
-    global const real *weights = context.weights + context.step.weights.fading_weights + (size_t)row * context.step.weights.fading_columns;
+    global const real *weights = context.weights + context.step.weights.semi_sharp_weights + (size_t)row * context.step.weights.semi_sharp_columns;
     return *weights < 0 ? 0 : weights;
 }
 
 // The crease rule's weight at the new point t steps along a side.
 INLINE real crease_share(StepContext context, int side, int t) {
     if (LINEAR || edge_record(context.cage, side >> 1).s2 < 0) return 1;
-    global const real *fading = fading_weights(context, side >> 1);
-    return fading ? fading[min(side & 1 ? context.new.n - t : t, context.step.weights.fading_columns) - 1] : 0;
+    global const real *semi_sharp = semi_sharp_weights(context, side >> 1);
+    return semi_sharp ? semi_sharp[min(side & 1 ? context.new.n - t : t, context.step.weights.semi_sharp_columns) - 1] : 0;
 }
 
 // Beside a sharp edge there may be no points to make `smooth` from, so it may be anything.

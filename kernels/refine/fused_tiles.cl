@@ -187,7 +187,7 @@ INLINE void keep_unused(StepContext context) {
 // Bit k if the patch's side k has any sharpness, and bit 4 + k if this patch is the one to write it.
 INLINE int side_flags(StepContext context, int patch, int k) {
     int h = half_edge(context, patch, k), edge = side_of(context.cage, h) >> 1, owner = edge_record(context.cage, edge).s2;
-    bool sharp = owner < 0 || fading_weights(context, edge);
+    bool sharp = owner < 0 || semi_sharp_weights(context, edge);
     return PINWHEEL && k % 3 ? 0 : (sharp | (owner < 0 || owner == h) << 4) << k;
 }
 

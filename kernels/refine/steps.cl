@@ -3,7 +3,7 @@
 // A launch is a list of tasks: the cage's vertices, runs along its edges, a pinwheel's face centres, and tiles of
 // patches. Runs and tiles slide a window (masks.cl) along three lines of old points (lines.cl). Tiles are a fixed
 // filter. Edges and vertices carry all that is irregular: they blend the smooth, crease and corner rules by weights
-// from mesh/creases.py.
+// from mesh/rules/creases.py.
 //
 // Constants: those of the files above; GROUP, the work-group's size; RUN, the cells of a run or along a tile; LINES,
 // the rows of a tile; BATCHED, whether a work-item does many tasks, as suits a CPU, or one, as suits a GPU; RING, the
@@ -109,10 +109,10 @@ INLINE void refine_tile(StepContext context, int task) {
 // ------------------------------------------------------------------------------------------------------ Edges
 
 // The kind of an edge is a constant here, so that each kind gets its own loop.
-enum { SHARP, SMOOTH, FADING };
+enum { SHARP, SMOOTH, SEMI_SHARP };
 
-INLINE void refine_edge(StepContext context, int edge, int4 record, int start, int kind, global const real *fading) {
-    int n = context.old.n, first = along(context.new, 2 * edge, 0), last_column = context.step.weights.fading_columns - 1;
+INLINE void refine_edge(StepContext context, int edge, int4 record, int start, int kind, global const real *semi_sharp) {
+    int n = context.old.n, first = along(context.new, 2 * edge, 0), last_column = context.step.weights.semi_sharp_columns - 1;
     Line b = along_side(context.old, 2 * edge, record.s0, record.s1, n), a = b, c = b;
     if (kind != SHARP) c = beside(context.cage, context.old, record.s2), a = beside(context.cage, context.old, record.s3);
     Window w;  // a runs the other way
@@ -124,9 +124,9 @@ INLINE void refine_edge(StepContext context, int edge, int4 record, int start, i
         w.c2 = on_line(context, c, t + 1);
         value crease = LINEAR ? w.b1 : spline(w.b0, w.b1, w.b2);
         value middle = midpoint(w.b1, w.b2);
-        if (kind == FADING) {
-            if (t) emit(context, 0, first + 2 * t, blend(on_vertex(w), crease, fading[min(2 * t - 1, last_column)]));
-            emit(context, 1, first + 2 * t + 1, blend(on_edge(w), middle, fading[min(2 * t, last_column)]));
+        if (kind == SEMI_SHARP) {
+            if (t) emit(context, 0, first + 2 * t, blend(on_vertex(w), crease, semi_sharp[min(2 * t - 1, last_column)]));
+            emit(context, 1, first + 2 * t + 1, blend(on_edge(w), middle, semi_sharp[min(2 * t, last_column)]));
         } else {
             if (t) emit(context, 0, first + 2 * t, kind == SHARP ? crease : on_vertex(w));
             emit(context, 1, first + 2 * t + 1, kind == SHARP ? middle : on_edge(w));
@@ -138,9 +138,9 @@ INLINE void refine_edge(StepContext context, int edge, int4 record, int start, i
 INLINE void refine_run(StepContext context, int task) {
     int runs = max(context.old.n / RUN, 1), edge = task >> log_2(runs), start = (task & (runs - 1)) * RUN;
     int4 record = edge_record(context.cage, edge);
-    global const real *fading = fading_weights(context, edge);
+    global const real *semi_sharp = semi_sharp_weights(context, edge);
     if (LINEAR || record.s2 < 0) refine_edge(context, edge, record, start, SHARP, 0);
-    else if (fading) refine_edge(context, edge, record, start, FADING, fading);
+    else if (semi_sharp) refine_edge(context, edge, record, start, SEMI_SHARP, semi_sharp);
     else refine_edge(context, edge, record, start, SMOOTH, 0);
 }
 
@@ -163,8 +163,8 @@ INLINE void refine_polygon_edge(StepContext context, int edge) {
     value crease = midpoint(old_point(context, record.s0), old_point(context, record.s1)), middle = crease;
     if (!LINEAR && record.s2 >= 0) {
         middle = blend(crease, midpoint(face_point(context, record.s2), face_point(context, record.s3)), pull(context, record));
-        global const real *fading = fading_weights(context, edge);
-        if (fading) middle = blend(middle, crease, *fading);
+        global const real *semi_sharp = semi_sharp_weights(context, edge);
+        if (semi_sharp) middle = blend(middle, crease, *semi_sharp);
     }
     emit(context, 0, context.new.first_on_edge + edge, middle);
 }

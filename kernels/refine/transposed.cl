@@ -143,7 +143,7 @@ INLINE value from_face(Back b, int h, int t) {
 }
 
 INLINE bool is_smooth(StepContext context, int edge) {
-    return context.old.cells && !LINEAR && edge_record(context.cage, edge).s2 >= 0 && !fading_weights(context, edge);
+    return context.old.cells && !LINEAR && edge_record(context.cage, edge).s2 >= 0 && !semi_sharp_weights(context, edge);
 }
 
 // What the crease rule along a side gives to its point t, short of the far end.

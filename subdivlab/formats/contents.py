@@ -16,9 +16,9 @@ from subdivlab.formats.source import located
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals, first_outside
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of, with_independent
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, with_ancestry
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.repair import joined_seams
+from subdivlab.model.repair import joined_seams
 
 Place = Callable[[int], str]  # where in the file some row stands
 
@@ -48,7 +48,7 @@ class Contents:
         given |= {name: value for name, value in overrides.items() if name != "edits"}
         mesh = Mesh(**given)
         if "faces" not in overrides:
-            mesh = mesh.with_ancestry(self.ancestry)
+            mesh = with_ancestry(mesh, self.ancestry)
         return mesh.replace(edits=overrides["edits"]) if "edits" in overrides else restored(mesh, self.edits)
 
     @contextmanager

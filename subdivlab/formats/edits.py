@@ -10,12 +10,12 @@ import numpy as np
 
 from subdivlab.errors import MeshError
 from subdivlab.formats.source import located
-from subdivlab.mesh import paths
 from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, one_of
 from subdivlab.mesh.attributes import values_of
-from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
-from subdivlab.mesh.hierarchy import Hiding, Hierarchy
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.edits import paths
+from subdivlab.mesh.edits.hierarchy import Hiding, Hierarchy
+from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 
 KINDS = ("value", "crease", "corner", "hole")
 NO_FACE = -1  # starts the path to a vertex that no face uses. Such a path ends in the vertex's index.
@@ -36,7 +36,7 @@ class StoredEdit:
 
 def stored(mesh: Mesh) -> Iterator[StoredEdit]:
     """A mesh's edits, as far as they lie on the faces that it lists."""
-    sharpenings, hidings = iter(mesh.hierarchy.sharpenings), iter(mesh.hierarchy.hidings)
+    sharpenings, hidings = iter(hierarchy_of(mesh).sharpenings), iter(hierarchy_of(mesh).hidings)
     for edit in mesh.edits:
         if isinstance(edit, Edit):
             found = [_stored_values(mesh, edit)]
@@ -47,7 +47,7 @@ def stored(mesh: Mesh) -> Iterator[StoredEdit]:
                 _stored_sharpness(mesh, "corner", edit, each.corners, each.vertex_sharpness),
             ]
         else:
-            steps = paths.face_paths(mesh.layout.structure, edit.level, next(hidings).faces)
+            steps = paths.face_paths(layout_of(mesh).structure, edit.level, next(hidings).faces)
             found = [StoredEdit("hole", steps, np.empty((len(steps), 0)))]
         yield from (each for each in (_on_listed(mesh, each) for each in found) if len(each.paths))
 
@@ -55,7 +55,7 @@ def stored(mesh: Mesh) -> Iterator[StoredEdit]:
 def restored(mesh: Mesh, edits: Iterable[StoredEdit]) -> Mesh:
     """`mesh` with the edits of its file."""
     done: list[AnyEdit] = []
-    holes = Hierarchy(mesh.layout, ())
+    holes = Hierarchy(layout_of(mesh), ())
     for edit in edits:
         with located(edit.place):
             one_of(edit.kind, KINDS, "An edit's kind")
@@ -76,7 +76,7 @@ def _are_halves(first: SharpnessEdit, second: SharpnessEdit) -> bool:
 
 def _restored(mesh: Mesh, edit: StoredEdit, holes: Hierarchy) -> AnyEdit:
     """`holes` has the hole edits so far, and gains this one."""
-    layout, steps = mesh.layout, edit.paths
+    layout, steps = layout_of(mesh), edit.paths
     if steps.ndim != 2 or steps.dtype.kind != "i" or not steps.size or edit.values.shape[:-1] != (len(steps),):
         raise MeshError("An edit needs paths of one length, and a row of values for each.")
     if edit.kind == "hole":
@@ -88,7 +88,7 @@ def _restored(mesh: Mesh, edit: StoredEdit, holes: Hierarchy) -> AnyEdit:
     level, loose = steps.shape[1] - 2, (steps[:, 0] == NO_FACE) & (edit.kind == "value")
     if level < 0:
         raise MeshError("A path to a vertex or an edge needs a face and a corner at least.")
-    numbering = mesh.channel(edit.attribute).structure.numbering(level)
+    numbering = channel_of(mesh, edit.attribute).structure.numbering(level)
     corners = paths.corners_at(layout, np.where(loose[:, None], 0, steps).tolist())
     vertices = np.where(loose, steps[:, -1], numbering.vertices_at(corners))
     if edit.kind == "value":
@@ -105,11 +105,11 @@ def _restored(mesh: Mesh, edit: StoredEdit, holes: Hierarchy) -> AnyEdit:
 
 
 def _stored_values(mesh: Mesh, edit: Edit) -> StoredEdit:
-    structure = mesh.channel(edit.attribute).structure
+    structure = channel_of(mesh, edit.attribute).structure
     numbering = structure.numbering(edit.level)
     corners = numbering.corners_at(edit.vertices)
     loose = corners < 0
-    if mesh.layout.listed is not None:
+    if layout_of(mesh).listed is not None:
         corners = _listed_twins(mesh, edit.level, corners.clip(0), numbering.all_corners())
     steps = paths.corner_paths(structure, edit.level, corners.clip(0))
     steps[loose] = 0
@@ -119,8 +119,8 @@ def _stored_values(mesh: Mesh, edit: Edit) -> StoredEdit:
 
 
 def _stored_sharpness(mesh: Mesh, kind: str, edit: SharpnessEdit, corners: Indices, values: Reals) -> StoredEdit:
-    structure = mesh.layout.structure
-    if mesh.layout.listed is not None:
+    structure = layout_of(mesh).structure
+    if layout_of(mesh).listed is not None:
         fine = structure.refined(edit.level).surface
         corners = _listed_twins(mesh, edit.level, corners, fine.sides >> 1 if kind == "crease" else fine.corners)
     return StoredEdit(kind, paths.corner_paths(structure, edit.level, corners), values[:, None], edit.op)
@@ -128,7 +128,7 @@ def _stored_sharpness(mesh: Mesh, kind: str, edit: SharpnessEdit, corners: Indic
 
 def _listed_twins(mesh: Mesh, level: int, corners: Indices, owners: Indices) -> Indices:
     """For each corner, one of a listed face that has the same owner (a vertex or an edge), if there is one."""
-    surface = mesh.layout.structure.surface
+    surface = layout_of(mesh).structure.surface
     shown = np.flatnonzero(_listed(mesh).repeat(surface.polygons.sizes * 4**level))
     twin = np.full(int(owners.max()) + 1, -1)
     twin[owners[shown]] = shown
@@ -137,7 +137,7 @@ def _listed_twins(mesh: Mesh, level: int, corners: Indices, owners: Indices) -> 
 
 def _on_listed(mesh: Mesh, edit: StoredEdit) -> StoredEdit:
     """The edit without paths through hidden faces, and with the others counted as the mesh lists them."""
-    if mesh.layout.listed is None:
+    if layout_of(mesh).listed is None:
         return edit
     listed, face = _listed(mesh), edit.paths[:, 0]
     steps = np.column_stack([np.where(face == NO_FACE, face, np.cumsum(listed)[face] - 1), edit.paths[:, 1:]])
@@ -146,5 +146,5 @@ def _on_listed(mesh: Mesh, edit: StoredEdit) -> StoredEdit:
 
 
 def _listed(mesh: Mesh) -> Mask:
-    assert mesh.layout.listed is not None
-    return marked(mesh.layout.listed, mesh.layout.structure.surface.face_count)
+    assert layout_of(mesh).listed is not None
+    return marked(listed, layout_of(mesh).structure.surface.face_count)

@@ -14,7 +14,7 @@ from subdivlab.formats.edits import NO_FACE, StoredEdit
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, values_of
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.rules import Rules
+from subdivlab.mesh.rules.options import Rules
 
 
 def transform(contents: Contents, matrix: Reals) -> None:

@@ -24,10 +24,10 @@ from subdivlab.formats.source import located
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import integers, one_of
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, independent_values, values_of
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.restating import stated
-from subdivlab.mesh.rules import Rules
+from subdivlab.mesh.rules.options import Rules
 
 VERSION = 1
 KINDS = {"vertex": np.ndarray, "varying": Varying, "per-face": PerFace, "face-varying": FaceVarying}
@@ -41,12 +41,12 @@ def describe(
     mesh: Mesh, held: Mapping[str, dict[str, Any]], edits: Mapping[int, StoredEdit] | None = None
 ) -> dict[str, Any]:
     """The record of a mesh. `held` says where the format has an attribute's values, and `edits` are by list index."""
-    statement = stated(mesh.layout)
+    statement = stated(layout_of(mesh))
     record: dict[str, Any] = {"version": VERSION, **asdict(statement.rules)}
     record["smooth_triangles"] = bool(mesh.smooth_triangles)
     record["attributes"] = {name: _entry(name, each, held.get(name)) for name, each in mesh.attributes.items()}
     for name, each in mesh.attributes.items():
-        if isinstance(each, FaceVarying) and len(independent := independent_values(mesh.layout, each)):
+        if isinstance(each, FaceVarying) and len(independent := independent_values(layout_of(mesh), each)):
             record["attributes"][name]["independent"] = _packed(independent)
     if not statement.ancestry.empty:
         arrays = {name: _packed(each.astype(np.int32)) for name, each in statement.ancestry._asdict().items()}
@@ -62,7 +62,7 @@ def describe(
 def describe_with_tags(mesh: Mesh, held: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     """The record for a format that has no place for creases, corners, holes or edits."""
     record = describe(mesh, held, dict(enumerate(stored(mesh))))
-    _, tags, holes, _ = stated(mesh.layout)
+    _, tags, holes, _ = stated(layout_of(mesh))
     sharp = {"creases": (tags.pairs, tags.pair_sharpness), "corners": (tags.vertices, tags.vertex_sharpness)}
     for name, (vertices, sharpness) in sharp.items():
         if len(vertices):

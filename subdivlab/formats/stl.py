@@ -13,10 +13,10 @@ from subdivlab.formats.lines import blocks
 from subdivlab.formats.source import Source, claimed
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.matching import distinct
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.restating import stated_rules
-from subdivlab.mesh.triangles import triangle_corners, triangle_normals
+from subdivlab.model.triangles import triangle_corners, triangle_normals
 
 _HEADER = 80
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
@@ -45,7 +45,7 @@ def read(source: Source) -> Contents:
 def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     """The pieces of an STL file. Its title states the mesh's options."""
     _check_shape_is_final(mesh)
-    rules, _ = stated_rules(mesh.layout)
+    rules, _ = stated_rules(layout_of(mesh))
     title = f"subdivlab-1 {rules.scheme} {rules.boundary} {rules.creasing} {rules.smooth_triangles:d}".encode()
     points, polygons = mesh.points, mesh.polygons
     if not text:
@@ -70,7 +70,7 @@ def has_binary_size(data: bytes) -> bool:
 
 def _check_shape_is_final(mesh: Mesh) -> None:
     """A refined mesh has its sharpness and holes in its faces already. A cage has not, and no mesh its own edits."""
-    pending = ("edits",) if getattr(mesh.layout, "level", 0) else ("creases", "corners", "holes", "edits")
+    pending = ("edits",) if getattr(layout_of(mesh), "level", 0) else ("creases", "corners", "holes", "edits")
     if lost := [name for name in pending if getattr(mesh, name)]:
         without = ", ".join(f"{name}=None" for name in lost)
         raise MeshError(

@@ -17,10 +17,10 @@ from subdivlab.formats.lines import Lines
 from subdivlab.formats.source import located
 from subdivlab.mesh.arrays import Indices, Mask, Reals, checked_indices, marked, one_of
 from subdivlab.mesh.attributes import FaceVarying
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.restating import stated
-from subdivlab.mesh.rules import Rules
-from subdivlab.mesh.seams import LINEAR_MODES
+from subdivlab.mesh.rules.options import Rules
+from subdivlab.mesh.rules.seams import LINEAR_MODES
 
 _BOUNDARIES = ("none", "edge-and-corner", "edge-only")
 _CREASINGS = {"normal": "uniform", "chaikin": "chaikin"}
@@ -62,7 +62,7 @@ def read(lines: Lines, contents: Contents) -> None:
 
 def write(mesh: Mesh, edits: Iterable[StoredEdit]) -> Iterator[bytes]:
     """The tag lines of a mesh. One with no tags and the default options has none, since some readers remark on them."""
-    rules, tags, holes, _ = stated(mesh.layout)
+    rules, tags, holes, _ = stated(layout_of(mesh))
     uv, edits = mesh.attributes.get("uv"), list(edits)
     linear = uv.linear if isinstance(uv, FaceVarying) else "corners-plus1"
     usual = rules == Rules(mesh.scheme) and linear == "corners-plus1"

@@ -18,9 +18,9 @@ from subdivlab.formats.contents import Contents, at_corners, checked, colors_of,
 from subdivlab.formats.edits import stored
 from subdivlab.mesh.arrays import Indices, Reals, checked_indices, one_of, ranges
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.restating import stated
-from subdivlab.mesh.seams import LINEAR_MODES
+from subdivlab.mesh.rules.seams import LINEAR_MODES
 
 TIME = Usd.TimeCode.EarliestTime()  # gives the first sample of what is animated, and else the default value
 
@@ -74,7 +74,7 @@ def write(prim: Any, mesh: Mesh) -> None:
     _set(prim.GetAttribute("extent"), np.stack([rounded.min(axis=0), rounded.max(axis=0)]))
     _set(prim.GetAttribute("faceVertexCounts"), mesh.polygons.sizes)
     _set(prim.GetAttribute("faceVertexIndices"), mesh.polygons.corners)
-    rules, tags, holes, _ = stated(mesh.layout)
+    rules, tags, holes, _ = stated(layout_of(mesh))
     for option, choices in _OPTIONS.items():
         _set_token(prim, *choices, getattr(rules, option))
     if len(tags.pairs):

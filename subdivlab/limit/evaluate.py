@@ -18,9 +18,9 @@ from subdivlab.compute.selection import on_host
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.errors import MeshError
-from subdivlab.limit.coordinates import Ptex
-from subdivlab.limit.patches import Polynomials
+from subdivlab.limit.polynomials import Polynomials
 from subdivlab.mesh.arrays import Mask, Reals, integers
+from subdivlab.mesh.ptex import Ptex
 
 DERIVATIVES = ("points", "du", "dv", "duu", "duv", "dvv")
 CURVATURES = ("mean_curvature", "gaussian_curvature", "principal_curvatures")

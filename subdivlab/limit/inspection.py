@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.call import read
 from subdivlab.immutable import Immutable
-from subdivlab.limit.bases import SLOTS, spline_matrix
-from subdivlab.limit.patches import Polynomials
-from subdivlab.limit.records import LINEAR
-from subdivlab.limit.table import PatchTable
-from subdivlab.limit.tree import HOLE, LEAF
+from subdivlab.limit.bases.regular import SLOTS, spline_matrix
+from subdivlab.limit.polynomials import Polynomials
+from subdivlab.limit.table.builder import PatchTable
+from subdivlab.limit.table.quadtree import HOLE, LEAF
+from subdivlab.limit.table.records import LINEAR
 from subdivlab.mesh.arrays import Indices, Reals, frozen
 from subdivlab.text import html_table
 

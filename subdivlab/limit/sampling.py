@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.limit.coordinates import Ptex
-from subdivlab.limit.tree import cells
 from subdivlab.mesh.arrays import Indices, Reals, frozen
 from subdivlab.mesh.attributes import PerFace, values_of, with_values
-from subdivlab.mesh.hierarchy import Hierarchy
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.edits.hierarchy import Hierarchy
+from subdivlab.mesh.mesh import Mesh, assembled, layout_of
+from subdivlab.mesh.ptex import Ptex, cells
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.refine.subdivide import refined_mesh
@@ -52,7 +51,7 @@ def tessellate(surface: LimitSurface, level: int) -> Mesh:
             if attribute is None
             else vertex_coordinates(surface.ptex, refined_layout(refiner, attribute))
         )
-        if fine.layout.face_count:
+        if layout_of(fine).face_count:
             arrays = surface.evaluate(face, uv, only=names, attribute=attribute).arrays
         else:
             arrays = {name: np.empty_like(refined) for name in names}
@@ -69,7 +68,7 @@ def tessellate(surface: LimitSurface, level: int) -> Mesh:
     attributes["normal"] = frozen(at["normals"])
     for name in "du", "dv":
         attributes.setdefault(name, frozen(at[name]))
-    return Mesh.assembled(at["points"], Hierarchy(fine.layout, ()), attributes, ())
+    return assembled(at["points"], Hierarchy(layout_of(fine), ()), attributes, ())
 
 
 def even_samples(surface: LimitSurface, count: int, seed: Any) -> tuple[Indices, Reals]:

@@ -11,11 +11,11 @@ import numpy as np
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
+from subdivlab.autograd.shapes import shapes_as_tensors
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.rows import Rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import on_host
-from subdivlab.limit.coordinates import Ptex
 from subdivlab.limit.evaluate import (
     CURVATURES,
     DERIVATIVES,
@@ -26,13 +26,13 @@ from subdivlab.limit.evaluate import (
     enqueue,
     evaluate,
 )
-from subdivlab.limit.patches import Polynomials
+from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.samples import Samples, returned, wanted_outputs
-from subdivlab.limit.shape_gradients import shapes_as_tensors
-from subdivlab.limit.table import PatchTable
+from subdivlab.limit.table.builder import PatchTable
 from subdivlab.mesh.arrays import Indices, Reals, frozen
-from subdivlab.mesh.edits import Edit
-from subdivlab.mesh.seams import Channel
+from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.ptex import Ptex
+from subdivlab.mesh.rules.seams import Channel
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.probing import probe
 from subdivlab.refine.sparse import Sparse

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pyopencl.array as cla
 
+from subdivlab.autograd.surface import DifferentiableSurface
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.device import Device, runtime_of
 from subdivlab.compute.rows import move_rows
@@ -16,17 +17,16 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device, on_
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.limit import inspection, per_face, sampling
-from subdivlab.limit.coordinates import Ptex
-from subdivlab.limit.differentiable import DifferentiableSurface
 from subdivlab.limit.evaluate import DERIVATIVES, OUTPUTS, Coordinates, checked_coordinates, checked_faces, evaluate
 from subdivlab.limit.inspection import Patches
-from subdivlab.limit.patches import Polynomials
+from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.samples import Samples, asked_for, derivative_names, returned, wanted_outputs
 from subdivlab.limit.stencils import LimitStencils, ShapeSource, limit_weights
-from subdivlab.limit.table import PatchTable
+from subdivlab.limit.table.builder import PatchTable
 from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen
 from subdivlab.mesh.attributes import PerFace
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
+from subdivlab.mesh.ptex import Ptex
 from subdivlab.refine.probing import linear_edits
 from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.tensors import is_tensor
@@ -60,7 +60,7 @@ class LimitSurface(Immutable):
 
     def __setstate__(self, cage: Mesh) -> None:
         self._cage = cage
-        self._ptex = Ptex(cage.layout)
+        self._ptex = Ptex(layout_of(cage))
         self._device = None
         self._polynomials = None
         self._shared: dict[Any, Any] = {}
@@ -196,7 +196,7 @@ class LimitSurface(Immutable):
         The rows of misses and of samples in holes are NaN.
         """
         at, names, cage = checked_coordinates(self.ptex, face, uv), derivative_names(derivatives), self._cage
-        channel, edits, values = cage.channel(attribute), cage.value_edits(attribute), cage.values(attribute)
+        channel, edits, values = channel_of(cage, attribute), cage.value_edits(attribute), cage.values(attribute)
         dtype = self.polynomials.dtype if attribute is None else self.device.real(values.dtype)
         probed = linear_edits(edits, values)
         weights = limit_weights(self._table(attribute), self.ptex, channel, probed, at, names, dtype)
@@ -276,7 +276,7 @@ class LimitSurface(Immutable):
     ) -> dict[str, AnyArray]:
         """A result that the attribute lacks is an error if it was asked for `by_name`, and else is left out."""
         if not isinstance(self._cage.attributes.get(attribute), PerFace):
-            self._cage.channel(attribute)  # which refuses an unknown name
+            channel_of(self._cage, attribute)  # which refuses an unknown name
             values, wanted = self._cage.values(attribute), wanted_outputs(names, out, DERIVATIVES)
             if (Polynomials, attribute) not in self.shared:
                 self.shared[Polynomials, attribute] = self._polynomials_of(values, attribute)
@@ -291,10 +291,10 @@ class LimitSurface(Immutable):
         return per_face.evaluate_per_face(self.device, values, cage_face, wanted)
 
     def _table(self, attribute: str | None) -> PatchTable:
-        channel, edits = self._cage.channel(attribute), self._cage.value_edits(attribute)
+        channel, edits = channel_of(self._cage, attribute), self._cage.value_edits(attribute)
         key = channel.structure, *edits
         if key not in self.shared:
-            self.shared[key] = PatchTable(runtime_of(self.device), self.ptex, self._cage.hierarchy, channel, edits)
+            self.shared[key] = PatchTable(runtime_of(self.device), self.ptex, hierarchy_of(self._cage), channel, edits)
         return self.shared[key]
 
     def _polynomials_of(self, values: AnyArray, attribute: str | None = None, samples: float = math.inf) -> Polynomials:

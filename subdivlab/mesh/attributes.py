@@ -15,7 +15,7 @@ from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import Indices, checked_indices, fields_only, frozen, host_array, numbers, one_of
 from subdivlab.mesh.layout import Layout
-from subdivlab.mesh.seams import LINEAR_MODES, Channel, cut_open
+from subdivlab.mesh.rules.seams import LINEAR_MODES, Channel, cut_open
 from subdivlab.mesh.structure import Structure
 
 
@@ -144,7 +144,7 @@ def independent_values(layout: Layout, attribute: FaceVarying) -> Indices:
     Their own side had finite sharpness too, which has run out. See `Structure.followers`.
     """
     seams, count = attribute.seams, len(attribute.values)
-    if seams.layout is None or not layout.tagged or not len(layout.structure.fading_edges):
+    if seams.layout is None or not layout.tagged or not len(layout.structure.semi_sharp_edges):
         return np.array(seams.independent, np.int32)
     settled = seams.channel(layout, count).structure
     anew = cut_open(layout.structure, settled.topology.corners, settled.topology.vertex_count, seams.linear).structure
@@ -200,7 +200,7 @@ def checked_attributes(given: Any, layout: Layout, trusted: Mapping[str, Attribu
     return checked
 
 
-def channel_of(layout: Layout, attributes: Mapping[str, Attribute], name: str | None) -> Channel:
+def find_channel(layout: Layout, attributes: Mapping[str, Attribute], name: str | None) -> Channel:
     """How the points, or the attribute called `name`, are subdivided."""
     if name is not None and name not in attributes:
         raise MeshError(f"The mesh has no attribute {name!r}. It has: {', '.join(map(repr, attributes)) or 'none'}.")

@@ -23,7 +23,7 @@ from subdivlab.mesh.arrays import (
     numbers,
 )
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.rules import INFINITE, Rules
+from subdivlab.mesh.rules.options import INFINITE, Rules
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import Topology, connect
 

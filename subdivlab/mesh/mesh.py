@@ -13,17 +13,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
-from subdivlab.mesh import paths, repair, summary
+from subdivlab.mesh import summary
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen
-from subdivlab.mesh.attributes import Attribute, FaceVarying, channel_of, checked_attributes, values_of
-from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
-from subdivlab.mesh.hierarchy import Hierarchy, structural
+from subdivlab.mesh.attributes import Attribute, FaceVarying, checked_attributes, find_channel, values_of
+from subdivlab.mesh.edits import paths
+from subdivlab.mesh.edits.hierarchy import Hierarchy, structural
+from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
 from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, as_tags
 from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.restating import stated, stated_rules
-from subdivlab.mesh.rules import Rules
-from subdivlab.mesh.seams import Channel
+from subdivlab.mesh.rules.options import Rules
+from subdivlab.mesh.rules.seams import Channel
 from subdivlab.tensors import without_tensors
 from subdivlab.untraced import untraced_methods
 
@@ -81,20 +82,6 @@ class Mesh(Immutable):
         self._edits = tuple(_checked_edits(edits, layout, self._attributes))
         self._hierarchy = Hierarchy(layout, structural(self._edits, self._attributes))
 
-    @classmethod
-    def assembled(
-        cls, points: Reals, hierarchy: Hierarchy, attributes: dict[str, Attribute], edits: tuple[AnyEdit, ...]
-    ) -> Mesh:
-        """A mesh that takes over parts known to fit each other. For subdivlab's own use."""
-        mesh = object.__new__(cls)
-        mesh._points = frozen(points)
-        mesh._hierarchy = hierarchy
-        mesh._attributes = attributes
-        mesh._edits = edits
-        for attribute in attributes.values():
-            frozen(values_of(attribute))
-        return mesh
-
     @property
     def points(self) -> Reals:
         """(vertices, 3), read-only."""
@@ -103,17 +90,17 @@ class Mesh(Immutable):
     @property
     def faces(self) -> Indices | Polygons:
         """An (m, k) int32 array if all faces have k sides, or else a sequence of arrays."""
-        return self.layout.polygons.simplest()
+        return layout_of(self).polygons.simplest()
 
     @property
     def polygons(self) -> Polygons:
         """The faces as a sequence with flat `.corners` and `.sizes`, whatever their sizes."""
-        return self.layout.polygons
+        return layout_of(self).polygons
 
     @property
     def edges(self) -> Indices:
         """(edges, 2): the vertices of each edge of `faces`."""
-        surface, listed = self.layout.structure.surface, self.layout.listed
+        surface, listed = layout_of(self).structure.surface, layout_of(self).listed
         if listed is None:
             return frozen(surface.edges)
         return frozen(surface.edges[surface.edges_of(listed)])
@@ -121,34 +108,34 @@ class Mesh(Immutable):
     @property
     def parents(self) -> Indices:
         """For each face, its face in the mesh that this one was subdivided from. A cage's faces are their own."""
-        return frozen(self.layout.parents)
+        return frozen(layout_of(self).parents)
 
     @property
     def scheme(self) -> str:
         """One of "catmull-clark", "loop" or "bilinear"."""
-        return self.layout.rules.scheme
+        return layout_of(self).rules.scheme
 
     @property
     def boundary(self) -> str:
         """One of "edge-and-corner", "edge-only" or "none"."""
-        return self.layout.rules.boundary
+        return layout_of(self).rules.boundary
 
     @property
     def creasing(self) -> str:
         """One of "uniform" or "chaikin"."""
-        return self.layout.rules.creasing
+        return layout_of(self).rules.creasing
 
     @property
     def smooth_triangles(self) -> bool:
         """Whether Catmull-Clark has special weights beside triangles."""
-        return self.layout.rules.smooth_triangles
+        return layout_of(self).rules.smooth_triangles
 
     @property
     def creases(self) -> dict[tuple[int, int], float]:
         """A new dictionary of the sharp edges, lower vertex first. A refined mesh has what sharpness is left."""
-        if not self.layout.tagged:
+        if not layout_of(self).tagged:
             return {}
-        structure = self.layout.structure
+        structure = layout_of(self).structure
         sharp = np.flatnonzero(structure.edge_tags)
         pairs = np.sort(structure.surface.edges[sharp]).tolist()
         return dict(zip(map(tuple, pairs), structure.edge_tags[sharp].tolist(), strict=True))
@@ -156,13 +143,13 @@ class Mesh(Immutable):
     @property
     def corners(self) -> dict[int, float]:
         """A new dictionary of the sharp vertices."""
-        tags = self.layout.structure.vertex_tags if self.layout.tagged else np.empty(0)
+        tags = layout_of(self).structure.vertex_tags if layout_of(self).tagged else np.empty(0)
         return dict(zip(np.flatnonzero(tags).tolist(), tags[tags > 0].tolist(), strict=True))
 
     @property
     def holes(self) -> list[int]:
         """The faces that are holes. A refined mesh has none to list, since it leaves them out of `faces`."""
-        return self.layout.holes.tolist()
+        return layout_of(self).holes.tolist()
 
     @property
     def attributes(self) -> Mapping[str, Any]:
@@ -174,20 +161,6 @@ class Mesh(Immutable):
         """The edits, all addressed by index. A refined mesh has those of deeper levels."""
         return self._edits
 
-    @property
-    def hierarchy(self) -> Hierarchy:
-        """The layout with the sharpness and hole edits. For subdivlab's own use."""
-        return self._hierarchy
-
-    @property
-    def layout(self) -> Layout:
-        """All but the values and edits. For subdivlab's own use."""
-        return self._hierarchy.layout
-
-    def channel(self, attribute: str | None = None) -> Channel:
-        """How the points or an attribute are subdivided. For subdivlab's own use."""
-        return channel_of(self.layout, self._attributes, attribute)
-
     def values(self, attribute: str | None = None) -> NDArray[Any]:
         """The array of the points or of an attribute, whatever its kind."""
         return self._points if attribute is None else values_of(self._attributes[attribute])
@@ -196,39 +169,23 @@ class Mesh(Immutable):
         """The edits of the points, or of an attribute."""
         return [edit for edit in self._edits if isinstance(edit, Edit) and edit.attribute == attribute]
 
-    def linear_part(self) -> Mesh:
-        """With zeros for the values of its edits, so that subdividing it is linear. For subdivlab's own use."""
-        edits = tuple(edit.replace(values=0 * edit.values) if isinstance(edit, Edit) else edit for edit in self._edits)
-        return Mesh.assembled(self._points, self._hierarchy, self._attributes, edits)
-
-    def with_ancestry(self, ancestry: Ancestry) -> Mesh:
-        """A mesh that has no edits, with its faces joined as `ancestry` says. For subdivlab's own use."""
-        if ancestry.empty:
-            return self
-        old = self.layout
-        ancestry = ancestry.checked(old.vertex_count, old.corner_count)
-        layout = _layout(
-            old.rules, old.vertex_count, old.polygons, self.creases, self.corners, self.holes, None, ancestry
-        )
-        return Mesh.assembled(self._points, Hierarchy(layout, ()), self._attributes, ())
-
     def replace(self, **changes: Any) -> Mesh:
         """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""
         if unknown := changes.keys() - {"points", "faces", "attributes", "edits", *_RULES, *_TAGS}:
             raise TypeError(f"A mesh has no {min(unknown)!r} to replace.")
         points = _checked_points(changes["points"]) if "points" in changes else self._points
         layout = self._layout_with(changes, len(points))
-        if layout is self.layout and not changes.keys() & {"attributes", "edits"}:
-            return Mesh.assembled(points, self._hierarchy, self._attributes, self._edits)
-        renumbered = "faces" in changes or layout.rules.triangles != self.layout.rules.triangles
+        if layout is layout_of(self) and not changes.keys() & {"attributes", "edits"}:
+            return assembled(points, self._hierarchy, self._attributes, self._edits)
+        renumbered = "faces" in changes or layout.rules.triangles != layout_of(self).rules.triangles
         if renumbered and "edits" not in changes and any(edit.level for edit in self._edits):
             raise MeshError("This change renumbers the refined vertices that the edits name. Pass edits= as well.")
         given = changes.get("attributes", self._attributes)
         attributes = checked_attributes({} if given is None else given, layout, self._attributes)
         edits = tuple(_checked_edits(changes.get("edits", self._edits), layout, attributes))
         deep = structural(edits, attributes)
-        same = layout is self.layout and deep == self._hierarchy.edits
-        return Mesh.assembled(points, self._hierarchy if same else Hierarchy(layout, deep), attributes, edits)
+        same = layout is layout_of(self) and deep == self._hierarchy.edits
+        return assembled(points, self._hierarchy if same else Hierarchy(layout, deep), attributes, edits)
 
     def subdivide(self, level: int = 1, *, device: DeviceLike = None) -> Mesh:
         """The mesh after `level` steps, with its attributes and its edits applied. Vertex i stays vertex i."""
@@ -254,6 +211,8 @@ class Mesh(Immutable):
 
     def creased(self, angle: float = 30.0, sharpness: float = 10.0) -> Mesh:
         """With a crease added wherever two faces' normals differ by more than `angle` degrees."""
+        from subdivlab.model import repair
+
         return repair.creased(self, without_tensors(angle, "angle"), sharpness)
 
     def welded(self, tolerance: float | None = None) -> Mesh:
@@ -262,18 +221,24 @@ class Mesh(Immutable):
         No vertex moves further than that, so a chain of near vertices does not shrink to one point.
         Attributes that differ between merged vertices become face-varying, so UV seams are kept.
         """
+        from subdivlab.model import repair
+
         return repair.welded(self, without_tensors(tolerance, "tolerance"))
 
     def oriented(self) -> Mesh:
         """With faces turned to agree with their neighbours. Closed parts face outward; others follow most faces."""
+        from subdivlab.model import repair
+
         return repair.oriented(self)
 
     def triangulated(self) -> Mesh:
         """With each polygon, convex or not, cut into triangles."""
+        from subdivlab.model import repair
+
         return repair.triangulated(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Mesh.assembled, (self._points, self._hierarchy, self._attributes, self._edits)
+        return assembled, (self._points, self._hierarchy, self._attributes, self._edits)
 
     def __repr__(self) -> str:
         return summary.line(self)
@@ -282,7 +247,7 @@ class Mesh(Immutable):
         return summary.table(self)
 
     def _layout_with(self, changes: dict[str, Any], vertex_count: int) -> Layout:
-        old = self.layout
+        old = layout_of(self)
         if "faces" not in changes and vertex_count != old.vertex_count:
             raise MeshError(f"The mesh has {old.vertex_count} vertices, but points has {vertex_count} rows.")
         if not changes.keys() & {"faces", *_RULES, *_TAGS}:
@@ -302,6 +267,54 @@ class Mesh(Immutable):
         )
         ancestry = statement.ancestry.for_faces(old.polygons, faces, vertex_count) if old.inherits_faults else None
         return _layout(rules, vertex_count, faces, creases, corners, holes, None, ancestry)
+
+
+# ---- What the other packages use of a mesh, and users do not
+
+
+def assembled(
+    points: Reals, hierarchy: Hierarchy, attributes: dict[str, Attribute], edits: tuple[AnyEdit, ...]
+) -> Mesh:
+    """A mesh that takes over parts known to fit each other."""
+    mesh = object.__new__(Mesh)
+    mesh._points = frozen(points)
+    mesh._hierarchy = hierarchy
+    mesh._attributes = attributes
+    mesh._edits = edits
+    for attribute in attributes.values():
+        frozen(values_of(attribute))
+    return mesh
+
+
+def hierarchy_of(mesh: Mesh) -> Hierarchy:
+    """The layout with the sharpness and hole edits."""
+    return mesh._hierarchy
+
+
+def layout_of(mesh: Mesh) -> Layout:
+    """All but the values and edits."""
+    return mesh._hierarchy.layout
+
+
+def channel_of(mesh: Mesh, attribute: str | None = None) -> Channel:
+    """How the points or an attribute are subdivided."""
+    return find_channel(layout_of(mesh), mesh._attributes, attribute)
+
+
+def linear_part(mesh: Mesh) -> Mesh:
+    """The mesh with zeros for the values of its edits, so that subdividing it is linear."""
+    edits = tuple(edit.replace(values=0 * edit.values) if isinstance(edit, Edit) else edit for edit in mesh.edits)
+    return assembled(mesh.points, mesh._hierarchy, mesh._attributes, edits)
+
+
+def with_ancestry(mesh: Mesh, ancestry: Ancestry) -> Mesh:
+    """A mesh that has no edits, with its faces joined as `ancestry` says."""
+    if ancestry.empty:
+        return mesh
+    old = layout_of(mesh)
+    ancestry = ancestry.checked(old.vertex_count, old.corner_count)
+    layout = _layout(old.rules, old.vertex_count, old.polygons, mesh.creases, mesh.corners, mesh.holes, None, ancestry)
+    return assembled(mesh.points, Hierarchy(layout, ()), mesh._attributes, ())
 
 
 def _checked_points(points: ArrayLike) -> Reals:
@@ -335,7 +348,7 @@ def _checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribut
         edit = given.edit if isinstance(given, PathEdit) else given
         if not isinstance(edit, Edit):
             raise MeshError(f"edits must be Edit, SharpnessEdit or HoleEdit objects, not {type(edit).__name__}.")
-        structure = channel_of(layout, attributes, edit.attribute).structure
+        structure = find_channel(layout, attributes, edit.attribute).structure
         rows = edit.rows(3 if edit.attribute is None else math.prod(values_of(attributes[edit.attribute]).shape[1:]))
         if isinstance(given, PathEdit):
             lengths = np.array([len(path) for path in given.paths], int)

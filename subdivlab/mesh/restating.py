@@ -15,7 +15,7 @@ from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.layout import CageLayout, Layout, Tags
 from subdivlab.mesh.matching import distinct
-from subdivlab.mesh.rules import INFINITE, Rules
+from subdivlab.mesh.rules.options import INFINITE, Rules
 from subdivlab.mesh.topology import Topology, pair_keys
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, Reals, fields_only
 from subdivlab.mesh.numbering import Grid, Numbering, Pinwheel
-from subdivlab.mesh.rules import INFINITE, Rules
-from subdivlab.mesh.sharpness import child_sharpness, decayed
+from subdivlab.mesh.rules.options import INFINITE, Rules
+from subdivlab.mesh.rules.sharpness import child_sharpness, decayed
 from subdivlab.mesh.split import split
 from subdivlab.mesh.topology import Topology
 
@@ -60,7 +60,7 @@ class Structure:
         return sharpness
 
     @cached_property
-    def fading_edges(self) -> Indices:
+    def semi_sharp_edges(self) -> Indices:
         """The surface's edges whose sharpness is finite and not yet zero."""
         sharp = np.flatnonzero(self.edge_tags > 0)
         return sharp[(self.edge_tags[sharp] < INFINITE) & ~self.surface.open_edges[sharp]]
@@ -72,8 +72,10 @@ class Structure:
             return self.inherited
         children = np.zeros((self.surface.edge_count, 2))
         children[np.flatnonzero(self.edge_tags >= INFINITE)] = INFINITE
-        fading = self.fading_edges
-        children[fading] = child_sharpness(self.edge_tags[fading, None], self.surface.edges[fading], self.rules)
+        semi_sharp = self.semi_sharp_edges
+        children[semi_sharp] = child_sharpness(
+            self.edge_tags[semi_sharp, None], self.surface.edges[semi_sharp], self.rules
+        )
         return children
 
     @cached_property

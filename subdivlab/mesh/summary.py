@@ -31,7 +31,11 @@ def irregular_vertices(structure: Structure) -> Mask:
 
 def line(mesh: Mesh) -> str:
     """One line of text."""
-    counts = [counted(len(mesh.points), "vertex", "vertices"), counted(mesh.layout.face_count, "face"), mesh.scheme]
+    counts = [
+        counted(len(mesh.points), "vertex", "vertices"),
+        counted(mesh._hierarchy.layout.face_count, "face"),
+        mesh.scheme,
+    ]
     return f"<Mesh: {', '.join(counts + _tags(mesh) + _faults(mesh) + list(map(repr, mesh.attributes)))}>"
 
 
@@ -40,8 +44,8 @@ def table(mesh: Mesh) -> str:
     rules = [mesh.scheme, f"boundary {mesh.boundary}"]
     rules += ["Chaikin creasing"] * (mesh.creasing == "chaikin") + ["smooth triangles"] * mesh.smooth_triangles
     rows = {"rules": rules, "vertices": [f"{len(mesh.points):,}", str(mesh.points.dtype)], "faces": _faces(mesh)}
-    if mesh.layout.face_count <= _MOST_FACES:
-        structure = mesh.layout.structure
+    if mesh._hierarchy.layout.face_count <= _MOST_FACES:
+        structure = mesh._hierarchy.layout.structure
         rows["vertices"].append(f"{irregular_vertices(structure).sum():,} irregular")
         rows["edges"] = [f"{len(mesh.edges):,}", f"{structure.surface.boundary_edges.sum():,} on a boundary"]
     rows |= {"size": [" × ".join(f"{extent:.4g}" for extent in np.ptp(mesh.points, axis=0))]}
@@ -60,16 +64,16 @@ def _faces(mesh: Mesh) -> list[str]:
 
 def _tags(mesh: Mesh) -> list[str]:
     counts = {"hole": len(mesh.holes), "edit": len(mesh.edits)}
-    if mesh.layout.tagged and mesh.layout.face_count <= _MOST_FACES:
-        tags = mesh.layout.structure
+    if mesh._hierarchy.layout.tagged and mesh._hierarchy.layout.face_count <= _MOST_FACES:
+        tags = mesh._hierarchy.layout.structure
         counts = {"crease": int((tags.edge_tags > 0).sum()), "corner": int((tags.vertex_tags > 0).sum())} | counts
     return [counted(count, name) for name, count in counts.items() if count]
 
 
 def _faults(mesh: Mesh) -> list[str]:
-    if mesh.layout.face_count > _MOST_FACES:
+    if mesh._hierarchy.layout.face_count > _MOST_FACES:
         return []
-    surface = mesh.layout.structure.surface
+    surface = mesh._hierarchy.layout.structure.surface
     found = [
         (surface.non_manifold_edges, "non-manifold edge", None),
         (surface.non_manifold, "non-manifold vertex", "non-manifold vertices"),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.limit.table import PatchTable
-from subdivlab.limit.tree import LEAF, REGULAR
+from subdivlab.limit.table.builder import PatchTable
+from subdivlab.limit.table.quadtree import LEAF, REGULAR
 from subdivlab.mesh.arrays import Indices
 
 _FINEST = 5  # a Ptex face is cut into 4**_FINEST cells at most

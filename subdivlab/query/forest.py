@@ -15,9 +15,9 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import DeviceError, TooLargeError
-from subdivlab.limit.sectors import DEPTHS
+from subdivlab.limit.bases.sectors import DEPTHS
 from subdivlab.limit.surface import LimitSurface
-from subdivlab.limit.table import PatchTable
+from subdivlab.limit.table.builder import PatchTable
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
 from subdivlab.query import bvh
 from subdivlab.query.cells import chart_patches, cut

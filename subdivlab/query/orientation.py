@@ -10,8 +10,9 @@ from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
 from subdivlab.mesh.matching import components
+from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.topology import Topology
-from subdivlab.mesh.triangles import area_normals
+from subdivlab.model.triangles import area_normals
 
 _CLEAR_MAJORITY = 2  # so many times as many faces turn one way as the other
 _KEY = "orientations"
@@ -26,7 +27,7 @@ def orientations_of(surface: LimitSurface) -> cl.Buffer:
         if _KEY in store:
             return store[_KEY]
     _check_closed(surface)
-    topology = surface.cage.layout.structure.surface
+    topology = layout_of(surface.cage).structure.surface
     part, signs = _agreeing_signs(topology)
 
     agreeing = np.bincount(part, signs > 0)[part]
@@ -45,7 +46,7 @@ def orientations_of(surface: LimitSurface) -> cl.Buffer:
 
 
 def _check_closed(surface: LimitSurface) -> None:
-    structure = surface.cage.layout.structure
+    structure = layout_of(surface.cage).structure
     topology = structure.surface
     odd = np.bincount(topology.sides >> 1, minlength=topology.edge_count) % 2
     if odd.any():

@@ -12,7 +12,7 @@ from subdivlab.compute.rows import Rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.structs import c_type, struct
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.edits import Edit
+from subdivlab.mesh.edits.kinds import Edit
 
 # One number that is changed: its amount is added to it, or else replaces it.
 EDIT_ENTRY = struct("EditEntry", row=np.int32, column=np.int32, adds=np.int32)

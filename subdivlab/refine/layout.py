@@ -12,10 +12,10 @@ from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device, runtime_of
 from subdivlab.compute.selection import device as choose_device
 from subdivlab.mesh.arrays import Indices, Mask, fields_only
-from subdivlab.mesh.hierarchy import Hierarchy
+from subdivlab.mesh.edits.hierarchy import Hierarchy
 from subdivlab.mesh.numbering import refined_counts
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.rules import INFINITE, Rules
+from subdivlab.mesh.rules.options import INFINITE, Rules
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.faces import list_faces
 
@@ -110,7 +110,9 @@ class RefinedLayout:
     @property
     def sharp_along_whole_edges(self) -> bool:
         """Whether only the cage's edges are sharp, each as much at one end as at the other."""
-        return not self.hierarchy.sharpenings and (self.rules.creasing == "uniform" or not len(self.cage.fading_edges))
+        return not self.hierarchy.sharpenings and (
+            self.rules.creasing == "uniform" or not len(self.cage.semi_sharp_edges)
+        )
 
     @cached_property
     def structure(self) -> Structure:

@@ -14,10 +14,10 @@ from subdivlab.compute.values import whole_rows
 from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen, marked
 from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying
 from subdivlab.mesh.layout import Layout
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.rules import INFINITE
-from subdivlab.mesh.seams import cut_along
+from subdivlab.mesh.rules.options import INFINITE
+from subdivlab.mesh.rules.seams import cut_along
 from subdivlab.mesh.topology import grouped
 from subdivlab.refine.faces import list_faces
 from subdivlab.refine.layout import RefinedLayout
@@ -92,7 +92,7 @@ def fans_of(layout: Layout, runtime: Runtime) -> Fans:
 
 def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
     """See `Mesh.normals`."""
-    fans = fans_of(mesh.layout, choose_runtime(device))
+    fans = fans_of(layout_of(mesh), choose_runtime(device))
     return face_varying(fans.normals(_of_moderate_extent(mesh.points)), fans.seams)
 
 

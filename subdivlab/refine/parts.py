@@ -11,10 +11,10 @@ import numpy as np
 from subdivlab.compute.device import Device, runtime_of
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying, with_values
-from subdivlab.mesh.edits import Edit
-from subdivlab.mesh.hierarchy import Hierarchy
+from subdivlab.mesh.edits.hierarchy import Hierarchy
+from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.layout import Layout
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, assembled, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import stepwise_refiner
@@ -39,7 +39,7 @@ class _PartLayout(RefinedLayout):
 
 def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Indices | None = None) -> Mesh:
     """What some faces, hidden ones counted, become in `mesh.subdivide(level)`. `origins` are to be their parents."""
-    fine, whole = mesh, mesh.layout.structure
+    fine, whole = mesh, layout_of(mesh).structure
     if level:
         fine = refined_mesh(stepwise_refiner(mesh, level, device))
     part, vertices = whole.subset(faces)
@@ -49,7 +49,7 @@ def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Ind
         return _rows_of(device, fine.values(name), whole, faces, part, vertices, level)
 
     def at_corners(name: str, attribute: FaceVarying) -> FaceVarying:
-        channel = mesh.channel(name)
+        channel = channel_of(mesh, name)
         islands, rows = channel.structure.subset(faces)
         rows = rows if level or channel.picks is None else channel.picks[rows]
         seams = Seams(attribute.linear, None, RefinedLayout(device, hierarchy, islands, level))
@@ -60,7 +60,7 @@ def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Ind
         for name, each in fine.attributes.items()
     }
     layout = _PartLayout(device, hierarchy, part, level, origins)
-    return Mesh.assembled(at_vertices(None), Hierarchy(layout, ()), attributes, ())
+    return assembled(at_vertices(None), Hierarchy(layout, ()), attributes, ())
 
 
 def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
@@ -68,7 +68,7 @@ def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
     part = cut(device, mesh, faces)
     edits = [_edit_within(edit, mesh, faces, part) for edit in mesh.edits if isinstance(edit, Edit)]
     edits = [edit for edit in edits if len(edit.vertices)]
-    return Mesh.assembled(part.points, part.hierarchy, dict(part.attributes), tuple(edits))
+    return assembled(part.points, hierarchy_of(part), dict(part.attributes), tuple(edits))
 
 
 def _rows_of(
@@ -96,8 +96,8 @@ def _blocks(values: np.ndarray, structure: Structure, level: int) -> list[np.nda
 
 def _edit_within(edit: Edit, mesh: Mesh, faces: Indices, part: Mesh) -> Edit:
     """What an edit of `mesh` does to the `part` made of its `faces`. It may miss the unneeded outer rim."""
-    old, new = (each.channel(edit.attribute).structure.numbering(edit.level) for each in (mesh, part))
-    each = mesh.layout.rules.face_size * 4**edit.level
+    old, new = (channel_of(each, edit.attribute).structure.numbering(edit.level) for each in (mesh, part))
+    each = layout_of(mesh).rules.face_size * 4**edit.level
     face, within = np.divmod(old.corners_at(edit.vertices), each)
     inside = np.isin(face, faces)
     vertices = new.vertices_at(np.searchsorted(faces, face[inside]) * each + within[inside])

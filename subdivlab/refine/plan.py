@@ -15,10 +15,10 @@ from subdivlab.compute.launches import Late, Launch, LaunchList
 from subdivlab.compute.rows import Rows, packed_rows, plan_move
 from subdivlab.compute.runtime import Runtime
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.edits import Edit
-from subdivlab.mesh.hierarchy import Hierarchy, Stage
+from subdivlab.mesh.edits.hierarchy import Hierarchy, Stage
+from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.numbering import translated
-from subdivlab.mesh.seams import Channel
+from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.faces import list_faces

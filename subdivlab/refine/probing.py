@@ -23,8 +23,8 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
-from subdivlab.mesh.edits import Edit
-from subdivlab.mesh.seams import Channel
+from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.sparse import Sparse
 

@@ -16,7 +16,7 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import Indices, checked_level
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of, linear_part
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.plan import DataShape, Plan
@@ -57,7 +57,7 @@ class Refiner(Immutable):
         self._level = checked_level(level)
         self._device = choose_device(device)
         point_bytes = 3 * self._runtime.real(cage.points.dtype).itemsize
-        check_fits(self._runtime, cage.layout.structure, self._level, [point_bytes])
+        check_fits(self._runtime, layout_of(cage).structure, self._level, [point_bytes])
 
     @property
     def cage(self) -> Mesh:
@@ -121,7 +121,7 @@ class Refiner(Immutable):
         if is_tensor(fine):
             return self._differentiable(fine, out, attribute, back=True)
         data = as_array(fine, "fine")
-        coarse_shape = with_rows(data.shape, self._cage.channel(attribute).rows)
+        coarse_shape = with_rows(data.shape, channel_of(self._cage, attribute).rows)
         plan, dtype, fine_shape = self._prepared(coarse_shape, data.dtype, attribute)
         if data.shape != fine_shape:
             count = refined_layout(self, attribute).vertex_count
@@ -136,7 +136,7 @@ class Refiner(Immutable):
         """The weights of the cage's vertices in each refined one: `refiner(x)` is `table @ x + table.constant`."""
         cage = self._cage
         runtime = self._runtime
-        channel = cage.channel(attribute)
+        channel = channel_of(cage, attribute)
         edits = cage.value_edits(attribute)
         values = cage.values(attribute)
         dtype = runtime.real(values.dtype)
@@ -145,7 +145,7 @@ class Refiner(Immutable):
 
         probe_edits = [edit for edit in linear_edits(edits, values) if edit]
         probe_shape = DataShape(dtype, frames=1, width=COLOURS)
-        plan = Plan(runtime, cage.hierarchy, channel, probe_edits, self._level, probe_shape, fuse=False)
+        plan = Plan(runtime, hierarchy_of(cage), channel, probe_edits, self._level, probe_shape, fuse=False)
         regions = runtime.array(refined_regions(channel, self._level))
         table = StencilTable(probe(runtime, channel, regions, 1, dtype, plan.run))
         if not edits:
@@ -165,7 +165,7 @@ class Refiner(Immutable):
 
     @cached_property
     def _linear(self) -> Refiner:
-        return Refiner(self.cage.linear_part(), self.level, device=self.device)
+        return Refiner(linear_part(self.cage), self.level, device=self.device)
 
     def _differentiable(self, tensor: Any, out: AnyArray | None, attribute: str | None, back: bool = False) -> Any:
         def affine(data: AnyArray) -> list[AnyArray]:
@@ -184,7 +184,7 @@ class Refiner(Immutable):
     def _prepared(self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None) -> _Prepared:
         cage = self._cage
         runtime = self._runtime
-        channel = cage.channel(attribute)
+        channel = channel_of(cage, attribute)
         if not shape or stack_shape(shape)[1] != channel.rows:
             rows = "vertices" if attribute is None else f"values of {attribute!r}"
             raise MeshError(
@@ -199,7 +199,7 @@ class Refiner(Immutable):
             return _Prepared(None, dtype, fine_shape)
         edits = cage.value_edits(attribute)
         data_shape = DataShape(dtype, frames, width)
-        plan = Plan(runtime, cage.hierarchy, channel, edits, self._level, data_shape, fuse=self._fuses)
+        plan = Plan(runtime, hierarchy_of(cage), channel, edits, self._level, data_shape, fuse=self._fuses)
         return _Prepared(plan, dtype, fine_shape)
 
 
@@ -214,4 +214,4 @@ def stepwise_refiner(cage: Mesh, level: int, device: DeviceLike) -> Refiner:
 def refined_layout(refiner: Refiner, attribute: str | None) -> RefinedLayout:
     """The refined layout of the points or of an attribute."""
     cage = refiner.cage
-    return RefinedLayout(refiner.device, cage.hierarchy, cage.channel(attribute).structure, refiner.level)
+    return RefinedLayout(refiner.device, hierarchy_of(cage), channel_of(cage, attribute).structure, refiner.level)

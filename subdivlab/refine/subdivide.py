@@ -10,9 +10,9 @@ import numpy as np
 from subdivlab.compute.device import runtime_of
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, values_of, with_values
-from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
-from subdivlab.mesh.hierarchy import Hierarchy
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.edits.hierarchy import Hierarchy
+from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.mesh import Mesh, assembled, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.numbering import translated
 from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.refine.sizes import check_fits
@@ -29,9 +29,9 @@ def refined_mesh(refiner: Refiner) -> Mesh:
     if cage.attributes:
         arrays = [cage.points, *map(values_of, cage.attributes.values())]
         row_sizes = [math.prod(array.shape[1:]) * refiner.device.real(array.dtype).itemsize for array in arrays]
-        check_fits(runtime_of(refiner.device), cage.layout.structure, refiner.level, row_sizes)
+        check_fits(runtime_of(refiner.device), layout_of(cage).structure, refiner.level, row_sizes)
     attributes = {name: _refined(refiner, name) for name in cage.attributes}
-    fine = Mesh.assembled(refiner(cage.points), Hierarchy(refined_layout(refiner, None), ()), attributes, ())
+    fine = assembled(refiner(cage.points), Hierarchy(refined_layout(refiner, None), ()), attributes, ())
     deeper = any(edit.level > refiner.level for edit in cage.edits)
     return fine.replace(edits=_deeper_edits(cage, fine, refiner.level)) if deeper else fine
 
@@ -52,10 +52,10 @@ def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
     """The cage's edits below `level`, in the numbers of `fine`. Corners and faces are numbered alike in both."""
 
     def renumbered(vertices: list[int] | np.ndarray, depth: int, attribute: str | None = None) -> np.ndarray:
-        old, new = cage.channel(attribute).structure, fine.channel(attribute).structure
+        old, new = channel_of(cage, attribute).structure, channel_of(fine, attribute).structure
         return translated(np.asarray(vertices, int), old.numbering(depth), new.numbering(depth - level))
 
-    hidings, holes = iter(cage.hierarchy.hidings), Hierarchy(fine.layout, ())
+    hidings, holes = iter(hierarchy_of(cage).hidings), Hierarchy(layout_of(fine), ())
     for edit in cage.edits:
         hiding = next(hidings) if isinstance(edit, HoleEdit) else None
         if edit.level <= level:

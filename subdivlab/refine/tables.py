@@ -12,9 +12,9 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.structs import struct
 from subdivlab.errors import TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
-from subdivlab.mesh.creases import Blend, Creases
 from subdivlab.mesh.numbering import refined_counts
-from subdivlab.mesh.rules import neighbour_weight
+from subdivlab.mesh.rules.creases import Blend, Creases
+from subdivlab.mesh.rules.options import neighbour_weight
 from subdivlab.mesh.structure import Structure
 
 # A cage's counts, and where each of its tables starts in their one buffer of ints. The first table, which starts at 0,
@@ -28,7 +28,7 @@ CAGE_SIZES = struct(
     edge_records=np.int32,  # for each edge: the origins of its sides, and their half-edges, or -1 if it is always sharp
     rings=np.int32,  # for each corner, grouped by vertex: its half-edge, and that half-edge's side
     vertex_records=np.int32,  # for each vertex: where its ring starts, and its row of weights if it is sharp, or -1
-    fading_rows=np.int32,  # for each edge: its row of weights if it is semi-sharp, or -1
+    semi_sharp_rows=np.int32,  # for each edge: its row of weights if it is semi-sharp, or -1
     links=np.int32,  # for each corner of a pinwheel: its face, the next corner and the previous one
     starts=np.int32,  # for each face of a pinwheel: its first corner
 )
@@ -36,8 +36,8 @@ CAGE_SIZES = struct(
 # Where the parts of one step's `StepWeights` are in the buffers that hold them.
 WEIGHT_OFFSETS = struct(
     "WeightOffsets",
-    fading_columns=np.int32,  # the weights for each semi-sharp edge, or 0 if all of them have turned smooth
-    fading_weights=np.int32,
+    semi_sharp_columns=np.int32,  # the weights for each semi-sharp edge, or 0 if all of them have turned smooth
+    semi_sharp_weights=np.int32,
     vertex_weights=np.int32,
     crease_sides=np.int32,
 )
@@ -57,8 +57,8 @@ class StepWeights(NamedTuple):
     def offsets(self, values_start: int = 0, sides_start: int = 0) -> dict[str, int]:
         """The fields of WEIGHT_OFFSETS, if `values` and `crease_sides` start at these places in their buffers."""
         return {
-            "fading_columns": self.edge_columns,
-            "fading_weights": values_start + self.edges_start,
+            "semi_sharp_columns": self.edge_columns,
+            "semi_sharp_weights": values_start + self.edges_start,
             "vertex_weights": values_start + self.vertices_start,
             "crease_sides": sides_start,
         }
@@ -141,14 +141,14 @@ def _packed_tables(runtime: Runtime, structure: Structure, creases: Creases | No
     faces = topology.polygons
     corner_count = len(faces.corners)
     pinwheel = not structure.gridded
-    fading_edges = creases.sharp_edges[creases.fading] if creases else np.empty(0, int)
+    semi_sharp_edges = creases.sharp_edges[creases.semi_sharp] if creases else np.empty(0, int)
     lengths = {
         "corners": corner_count,
         "sides": corner_count,
         "edge_records": 4 * topology.edge_count,
         "rings": 2 * corner_count if creases else 0,
         "vertex_records": 2 * (topology.vertex_count + 1) if creases else 0,  # one more, for the last ring's end
-        "fading_rows": topology.edge_count if len(fading_edges) else 0,
+        "semi_sharp_rows": topology.edge_count if len(semi_sharp_edges) else 0,
         "links": 3 * corner_count if pinwheel else 0,
         "starts": len(faces) + 1 if pinwheel else 0,
     }
@@ -168,14 +168,14 @@ def _packed_tables(runtime: Runtime, structure: Structure, creases: Creases | No
         np.stack([faces.face_of, faces.next, faces.previous], axis=1, out=table["links"].reshape(-1, 3))
         table["starts"][:] = faces.starts
     if creases:
-        edge_halves[creases.sharp_edges[~creases.fading]] = -1
+        edge_halves[creases.sharp_edges[~creases.semi_sharp]] = -1
         table["rings"][0::2] = topology.rings
         table["rings"][1::2] = topology.sides.take(topology.rings)
         ring_starts, vertex_rows = table["vertex_records"].reshape(-1, 2).T
         ring_starts[0] = 0
         ring_starts[1:] = np.cumsum(topology.face_valence)
         _number_rows(vertex_rows, creases.vertices)
-        _number_rows(table["fading_rows"], fading_edges)
+        _number_rows(table["semi_sharp_rows"], semi_sharp_edges)
     return packed, dict(zip(list(lengths)[1:], starts, strict=True))
 
 

@@ -19,7 +19,7 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import checked_level, itself
 from subdivlab.mesh.attributes import PerFace, with_values
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, assembled, hierarchy_of, layout_of
 from subdivlab.refine.parts import cut, cut_with_edits
 
 _DEEPEST = 24  # below which float64 cannot tell the vertices of a cage's face apart by much
@@ -38,7 +38,7 @@ class Tiles(Sequence[Mesh]):
         self.level = level = checked_level(level)
         if isinstance(max_faces, bool) or not isinstance(max_faces, int | float | np.number) or not max_faces >= 1:
             raise MeshError(f"max_faces must be 1 or more, not {max_faces!r}.")
-        structure, hierarchy, most = cage.layout.structure, cage.hierarchy, int(min(max_faces, _MOST_FACES))
+        structure, hierarchy, most = layout_of(cage).structure, hierarchy_of(cage), int(min(max_faces, _MOST_FACES))
         if level > _DEEPEST or len(structure.surface.corners) * 4**level >= 2**63:
             raise TooLargeError(
                 f"Level {level} is too deep: tiles go to level {_DEEPEST}, and to 2**63 corners in all."
@@ -55,7 +55,7 @@ class Tiles(Sequence[Mesh]):
         ring = max(structure.surface.largest_valence, int(structure.surface.polygons.sizes.max()))
         deepest = max((most // max(_LEAST_ANCESTORS, 4 * ring)).bit_length() - 1, 0) // 2
         self._last_steps = min(deepest, level - self._whole, max(level - 3, _LAST_STEPS))
-        shown = int(np.count_nonzero(~self._cage.hierarchy.hidden(self._whole)))
+        shown = int(np.count_nonzero(~hierarchy_of(self._cage).hidden(self._whole)))
         self._ancestors, self._each = (
             shown * 4 ** (level - self._whole - self._last_steps),
             most >> 2 * self._last_steps,
@@ -101,10 +101,10 @@ class Tiles(Sequence[Mesh]):
     def _tile(self, start: int) -> Mesh:
         device, part, steps = choose_device(self._device), self._base, self.level - self._whole - self._last_steps
         wanted = np.arange(start, min(start + self._each, self._ancestors))
-        faces, listed = wanted >> 2 * steps, part.layout.listed
+        faces, listed = wanted >> 2 * steps, layout_of(part).listed
         parents, faces = part.parents[faces], faces if listed is None else listed[faces]
         for step in reversed(range(steps + 1)):
-            kept = np.flatnonzero(part.layout.structure.surface.faces_around(faces))
+            kept = np.flatnonzero(layout_of(part).structure.surface.faces_around(faces))
             part, faces = cut_with_edits(device, part, kept), np.searchsorted(kept, faces)
             if step:
                 part, faces = part.subdivide(1, device=device), 4 * faces + (wanted >> 2 * (step - 1) & 3)
@@ -114,4 +114,4 @@ class Tiles(Sequence[Mesh]):
             name: with_values(each, each.values[tile.parents]) if isinstance(each, PerFace) else tile.attributes[name]
             for name, each in self._cage.attributes.items()
         }
-        return Mesh.assembled(tile.points, tile.hierarchy, attributes, ())
+        return assembled(tile.points, hierarchy_of(tile), attributes, ())

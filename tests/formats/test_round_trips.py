@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 import subdivlab as sl
 from subdivlab.formats import lines, ply_elements, printing
+from subdivlab.mesh.mesh import layout_of
 from tests.formats.samples import HOUSE_FACES, assert_same, decorated, house, loaded, saved, tagged
 
 WHOLE = ["obj", "ply", "off", "usda", "usdc", "usdz"]
@@ -153,7 +154,7 @@ def test_a_refined_mesh_keeps_its_deeper_edits(format, holes):
 def test_saving_an_untagged_refined_mesh_does_not_build_its_topology(format):
     fine = decorated(house()).subdivide(2)
     saved(fine, format)
-    assert "structure" not in vars(fine.layout)
+    assert "structure" not in vars(layout_of(fine))
 
 
 def test_edits_follow_their_paths_when_a_keyword_changes_the_numbering():

@@ -10,6 +10,7 @@ import subdivlab as sl
 from subdivlab.lab import State, View, compare, pacing
 from subdivlab.lab.geometry import unit
 from subdivlab.lab.view.picking import Ray, first_hit
+from subdivlab.mesh.mesh import layout_of
 
 
 def ray_to(lab, point):
@@ -180,7 +181,7 @@ def test_a_large_cage_is_drawn_in_pieces_that_stay_right_and_are_sent_only_if_th
 def test_showing_a_refined_mesh_does_not_build_its_topology():
     fine = sl.shapes.mug().subdivide(3)
     sl.show(fine)
-    assert "structure" not in vars(fine.layout)
+    assert "structure" not in vars(layout_of(fine))
 
 
 def test_a_dense_cage_opens_as_a_smooth_surface_with_its_edges_hidden(lab, tmp_path, monkeypatch):

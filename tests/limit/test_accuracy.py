@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
+from subdivlab.mesh.mesh import layout_of
 from tests import record_oracle
 from tests.cages import random_cage, random_edits, random_samples
 
@@ -29,7 +30,7 @@ def fan(valence, scheme, kind="smooth", seed=0):
 
 def near_valence_two(cage, surface, face):
     """Where OpenSubdiv's patches are wrong: on faces at an inner vertex of valence 2."""
-    topology = cage.layout.structure.surface
+    topology = layout_of(cage).structure.surface
     inner = (topology.face_valence == 2) & (topology.count_at_vertices(topology.open_edges) == 0)
     return np.isin(surface.ptex.owners()[face], topology.polygons.face_of[inner[topology.corners]])
 

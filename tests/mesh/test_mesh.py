@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import subdivlab as sl
+from subdivlab.mesh.mesh import layout_of
 from tests.cages import corner_values, random_cage, random_edits
 
 CUBE = sl.shapes.cube()
@@ -44,8 +45,8 @@ def test_a_mesh_does_not_change_with_its_inputs_and_cannot_be_written():
 def test_replacing_shares_what_does_not_change():
     cage = CUBE.replace(creases={(1, 0): 2}, holes=[3])
     moved = cage.replace(points=2 * POINTS)
-    assert moved.layout is cage.layout
-    assert cage.replace(scheme="bilinear").layout.structure.surface is cage.layout.structure.surface
+    assert layout_of(moved) is layout_of(cage)
+    assert layout_of(cage.replace(scheme="bilinear")).structure.surface is layout_of(cage).structure.surface
     assert (moved.creases, moved.holes, cage.replace(corners={2: 1}).creases) == ({(0, 1): 2}, [3], {(0, 1): 2})
 
 

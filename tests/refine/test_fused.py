@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
+from subdivlab.mesh.mesh import channel_of, layout_of
 from subdivlab.refine.refiner import stepwise_refiner
 from tests.cages import random_cage, random_edits
 from tests.twins import twin
@@ -22,7 +23,7 @@ def both_ways(cage, level, data, attribute=None):
 def test_fused_levels_give_what_their_steps_give(seed):
     cage, attribute = random_cage(seed), [None, "uv"][seed % 6 == 0]
     result, expected, fused = both_ways(cage, 6 + seed // 5 % 2, cage.values(attribute), attribute)
-    assert fused or cage.channel(attribute).structure.linear
+    assert fused or channel_of(cage, attribute).structure.linear
     assert_allclose(result, expected, rtol=0, atol=1e-14)
 
 
@@ -49,7 +50,7 @@ def test_frames_are_fused_where_every_ring_fits_a_work_group(sides, fuses):
 @pytest.mark.parametrize(("seed", "level"), [(0, 3), (1, 2), (1, 6), (2, 5), (5, 4), (6, 9), (10, 6)])
 def test_linear_data_is_the_same_in_one_launch_as_step_by_step(device, kind, seed, level):
     cage = random_cage(seed)
-    first = int(not cage.layout.structure.gridded)  # the level that fusing starts from, here with every point moved
+    first = int(not layout_of(cage).structure.gridded)  # the level that fusing starts from, here with every point moved
     moves = np.random.default_rng(seed).random(cage.subdivide(first).points.shape)
     edit = sl.Edit(first, range(len(moves)), moves, attribute="x")
     cage = cage.replace(attributes={"x": sl.Varying(cage.points)}, edits=[edit])

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
+from subdivlab.mesh.mesh import layout_of
 from tests.cages import corner_values, random_cage
 
 CUBE = sl.shapes.cube()
@@ -131,7 +132,7 @@ def test_a_refined_mesh_has_the_sharpness_that_is_left():
 def test_host_and_device_number_the_vertices_alike(seed):
     cage = random_cage(seed).replace(holes=[], boundary="edge-only")
     for level in (1, 2, 4):
-        numbering, corners = cage.layout.structure.numbering(level), cage.subdivide(level).faces.ravel()
+        numbering, corners = layout_of(cage).structure.numbering(level), cage.subdivide(level).faces.ravel()
         assert_array_equal(numbering.all_corners(), corners)
         assert_array_equal(numbering.vertices_at(np.arange(len(corners))), corners)
         found = numbering.corners_at(np.arange(numbering.vertex_count))

@@ -6,7 +6,7 @@ from functools import partial
 from ipywidgets import HTML, FloatSlider, FloatText, IntSlider, Widget
 
 from subdivlab.lab.panels.panel import Panel, heading, note, row
-from subdivlab.mesh.rules import INFINITE
+from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.text import counted
 
 _POSITION_DECIMALS = 4  # for a model whose size is from 1 to 10

@@ -8,6 +8,7 @@ from subdivlab import Mesh
 from subdivlab.lab.panels.panel import Panel, note
 from subdivlab.lab.picture.cage import non_manifold_edges
 from subdivlab.lab.state.state import State, refinement_of
+from subdivlab.mesh.mesh import layout_of
 from subdivlab.text import counted
 
 
@@ -40,5 +41,5 @@ class StatusPanel(Panel):
 
 def _counts(mesh: Mesh) -> str:
     vertices = counted(len(mesh.points), "vertex", "vertices")
-    faces = counted(mesh.layout.face_count, "face")
+    faces = counted(layout_of(mesh).face_count, "face")
     return f"{vertices}, {faces}"

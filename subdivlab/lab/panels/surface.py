@@ -6,7 +6,7 @@ from subdivlab import Device, devices
 from subdivlab.lab.panels.panel import Panel
 from subdivlab.lab.state.refinement import deepest_level
 from subdivlab.lab.state.state import PRECISIONS
-from subdivlab.mesh.rules import BOUNDARIES, SCHEMES
+from subdivlab.mesh.rules.options import BOUNDARIES, SCHEMES
 
 
 class LevelPanel(Panel):

@@ -10,7 +10,8 @@ from subdivlab.lab.picture.parts import DotStyle, LineStyle, Part, Picture
 from subdivlab.lab.picture.pieces import Gatherer, piece_slices
 from subdivlab.lab.state.state import State, refinement_of
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.rules import INFINITE
+from subdivlab.mesh.mesh import layout_of
+from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.summary import irregular_vertices
 from subdivlab.refine.layout import RefinedLayout
 
@@ -23,7 +24,7 @@ def add_cage(picture: Picture, state: State, editable: bool) -> None:
     """Marks go on the cage, or on the refined mesh if the cage is hidden. Non-manifold parts are always marked."""
     mesh = state.handles if state.show_cage else state.refined
     styles = _styles(state, editable)
-    sources = [mesh.layout, state.show_cage, state.show_creases, state.show_irregular]
+    sources = [layout_of(mesh), state.show_cage, state.show_creases, state.show_irregular]
     kind_of_piece, gatherer = refinement_of(state).cached("cage pieces", lambda: _pieces(mesh, styles), sources)
     for name, position in gatherer.gather(mesh.points).items():
         picture.parts[name] = Part(styles[kind_of_piece[name]], {"position": position})
@@ -39,13 +40,14 @@ def non_manifold_edges(mesh: Mesh) -> Indices:
     """The (edges, 2) vertices of the edges that are not manifold."""
     if _refined_from_manifold(mesh):
         return _NOTHING
-    surface = mesh.layout.structure.surface
+    surface = layout_of(mesh).structure.surface
     return surface.edges[surface.non_manifold_edges]
 
 
 def _refined_from_manifold(mesh: Mesh) -> bool:
     """Refining keeps a mesh manifold, so the cage's small topology can answer for the large refined one."""
-    return isinstance(mesh.layout, RefinedLayout) and not mesh.layout.cage.surface.non_manifold.any()
+    layout = layout_of(mesh)
+    return isinstance(layout, RefinedLayout) and not layout.cage.surface.non_manifold.any()
 
 
 def _styles(state: State, editable: bool) -> dict[str, LineStyle | DotStyle]:
@@ -83,7 +85,7 @@ def _pieces(mesh: Mesh, kinds: Iterable[str]) -> tuple[dict[str, str], Gatherer]
 
 def _marked(mesh: Mesh, kind: str) -> Indices:
     """The vertices, or the (edges, 2), that get one kind of mark."""
-    layout = mesh.layout
+    layout = layout_of(mesh)
     match kind:
         case "cage":
             return mesh.edges

@@ -15,7 +15,8 @@ from subdivlab.lab.picture.parts import Part, Picture
 from subdivlab.lab.picture.pieces import Gatherer, piece_slices
 from subdivlab.lab.state.refinement import Refinement
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.triangles import triangle_corners
+from subdivlab.mesh.mesh import layout_of
+from subdivlab.model.triangles import triangle_corners
 
 _QUAD_AS_TRIANGLES = [0, 1, 2, 0, 2, 3]
 
@@ -58,7 +59,7 @@ class SurfacePieces:
 
 def add_surface(picture: Picture, refinement: Refinement, coloring: str, wireframe: bool) -> None:
     """Add the parts "surface 0", "surface 1" and so on."""
-    if refinement.mesh.layout.face_count == 0:
+    if layout_of(refinement.mesh).face_count == 0:
         return
     painted = paint(refinement, coloring)
     picture.color_bar = painted.color_bar
@@ -118,7 +119,7 @@ def _unique(labels: Indices, scratch: Indices) -> tuple[Indices, Indices]:
 
 def _wires(refinement: Refinement, surface: SurfacePieces) -> dict[str, Indices]:
     """Each piece's share of the edges, as flat pairs of its drawn vertices."""
-    layout = refinement.mesh.layout
+    layout = layout_of(refinement.mesh)
     topology = layout.structure.surface
     sides = topology.sides  # for each corner: twice the edge that leaves it, plus its direction
     if layout.listed is not None:

@@ -14,6 +14,7 @@ from subdivlab import Device, DeviceError, Edit, Mesh, Refiner, TooLargeError
 from subdivlab.compute.device import runtime_of
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.layout import CageLayout
+from subdivlab.mesh.mesh import hierarchy_of, layout_of
 from subdivlab.mesh.numbering import refined_counts
 from subdivlab.refine.normals import Fans, fans_of
 
@@ -79,7 +80,7 @@ class Refinement:
     @cached_property
     def normals(self) -> Reals:
         """(fans, 3) unit normals."""
-        if self.mesh.layout.face_count == 0:
+        if layout_of(self.mesh).face_count == 0:
             return np.empty((0, 3))
         return self.fans.normals(self.mesh.points)
 
@@ -100,7 +101,7 @@ class Refinement:
         mesh = self.mesh
         if self.faceted:
             mesh = mesh.replace(scheme="bilinear", attributes={}, edits=())  # in which every edge is sharp
-        return fans_of(mesh.layout, runtime_of(self.settings.device))
+        return fans_of(layout_of(mesh), runtime_of(self.settings.device))
 
 
 def refine(settings: Settings, previous: Refinement | None = None) -> Refinement:
@@ -131,7 +132,7 @@ def refine(settings: Settings, previous: Refinement | None = None) -> Refinement
 def deepest_level(cage: Mesh, most_vertices: int | None = None) -> int:
     """The last level with no more than so many vertices, or else 0. By default, the last that can be drawn."""
     most_vertices = most_vertices or MOST_VERTICES
-    structure = cage.layout.structure
+    structure = layout_of(cage).structure
     level = 0
     while True:
         vertices, _, _ = refined_counts(structure.topology.counts, structure.rules.triangles, level + 1)
@@ -147,7 +148,7 @@ def drawable_level(cage: Mesh, level: int) -> int:
 
 def is_cage(mesh: Mesh) -> bool:
     """Whether a mesh was given face by face, and did not come from subdivision."""
-    return isinstance(mesh.layout, CageLayout)
+    return isinstance(layout_of(mesh), CageLayout)
 
 
 def is_dense(mesh: Mesh) -> bool:
@@ -159,7 +160,7 @@ def _only_moved(old: Settings, new: Settings) -> bool:
     """Whether two settings give the same refined mesh, but for its points."""
     return (
         (old.level, old.device, old.precision) == (new.level, new.device, new.precision)
-        and old.cage.hierarchy is new.cage.hierarchy
+        and hierarchy_of(old.cage) is hierarchy_of(new.cage)
         and _attribute_identities(old.cage) == _attribute_identities(new.cage)
         and _edits_besides_moves(old) == _edits_besides_moves(new)
     )

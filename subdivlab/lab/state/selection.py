@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from subdivlab import Mesh, MeshError
+from subdivlab.mesh.mesh import layout_of
 
 Selection = tuple[int, ...]  # (), (vertex,), or the two vertices of an edge
 
@@ -39,9 +40,9 @@ def position_of(mesh: Mesh, selection: Selection) -> tuple[float, ...] | None:
 
 def sharpness_of(mesh: Mesh, selection: Selection) -> float:
     """The sharpness that the selected vertex or edge is tagged with."""
-    if not selection or not mesh.layout.tagged:
+    if not selection or not layout_of(mesh).tagged:
         return 0.0
-    structure = mesh.layout.structure
+    structure = layout_of(mesh).structure
     if len(selection) == 1:
         return float(structure.vertex_tags[selection[0]])
     return float(structure.edge_tags[_edge_number(mesh, selection)])
@@ -49,4 +50,4 @@ def sharpness_of(mesh: Mesh, selection: Selection) -> float:
 
 def _edge_number(mesh: Mesh, ends: Selection) -> int:
     """The edge between two vertices, or -1."""
-    return int(mesh.layout.structure.surface.find_edges(np.array([ends]))[0])
+    return int(layout_of(mesh).structure.surface.find_edges(np.array([ends]))[0])

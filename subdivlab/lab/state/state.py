@@ -43,10 +43,11 @@ from subdivlab.lab.state.saving import save_cage
 from subdivlab.lab.state.selection import Selection, checked_selection, exists, position_of, sharpness_of
 from subdivlab.lab.state.study import INPUTS, Study, Timing, make_study
 from subdivlab.lab.state.watchers import Watchers
-from subdivlab.limit.coordinates import Ptex
 from subdivlab.mesh.arrays import finite, frozen
 from subdivlab.mesh.attributes import values_of
-from subdivlab.mesh.rules import BOUNDARIES, SCHEMES
+from subdivlab.mesh.mesh import layout_of
+from subdivlab.mesh.ptex import Ptex
+from subdivlab.mesh.rules.options import BOUNDARIES, SCHEMES
 
 if TYPE_CHECKING:  # slow to import, and a first picture does not need it
     from subdivlab.limit.surface import LimitSurface
@@ -170,7 +171,7 @@ class State(HasTraits):
     @property
     def face_count(self) -> int:
         """The number of Ptex faces."""
-        layout = self._study.cage.layout
+        layout = layout_of(self._study.cage)
         if layout.polygons.size == layout.rules.face_size:  # each face is one Ptex face, so no topology is needed
             return layout.face_count
         return self._study.shown.cached("Ptex face count", lambda: Ptex(layout).count)

@@ -18,6 +18,7 @@ from subdivlab.lab.state.state import State, refinement_of, reporting
 from subdivlab.lab.view.canvas import Canvas
 from subdivlab.lab.view.picking import Hit, Ray, edge_near, first_hit, vertex_near
 from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.mesh import layout_of
 
 _VERTEX_REACH, _EDGE_REACH, _STILL = 9, 5, 3  # pixels
 _JUST_UNDER = 0.06  # of the stage: how far behind the surface an edge can still be picked
@@ -139,7 +140,7 @@ class Mouse:
 
     def _hit(self, ray: Ray) -> Hit | None:
         mesh, refinement = self._state.refined, refinement_of(self._state)
-        if not mesh.layout.face_count:
+        if not layout_of(mesh).face_count:
             return None
         triangles = refinement.cached(
             "picking", lambda: mesh.polygons.corners[triangles_of(refinement)].astype(np.intp)

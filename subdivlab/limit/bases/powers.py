@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from subdivlab.limit.bases import POWERS
-from subdivlab.limit.sectors import CLOSED, DEPTHS, FINE, NEAR, OUTER, Sector, patch_matrices, step_matrix
+from subdivlab.limit.bases.regular import POWERS
+from subdivlab.limit.bases.sectors import CLOSED, DEPTHS, FINE, NEAR, OUTER, Sector, patch_matrices, step_matrix
 from subdivlab.mesh.arrays import Reals
 
 

@@ -1,4 +1,4 @@
-// A patch's polynomial: a matrix times its control points (limit/records.py).
+// A patch's polynomial: a matrix times its control points (limit/table/records.py).
 //
 // A regular patch has one matrix. A leaf has three for each depth, for its children 1 to 3, and a last one for the
 // tangent plane at its vertex. A stored polynomial is 16 coefficients of PITCH numbers for each 4 columns of data.
@@ -6,7 +6,7 @@
 //
 // Constants: REAL, and WIDE for the control points; WIDTH; PITCH; SIDES; DEPTHS.
 
-#include <subdivlab.limit.patches:COUNTS>
+#include <subdivlab.limit.polynomials:COUNTS>
 
 typedef REAL real;
 typedef JOINED(REAL, 3) real3;

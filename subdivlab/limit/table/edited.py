@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, marked
-from subdivlab.mesh.edits import Edit
-from subdivlab.mesh.hierarchy import Hierarchy, sharpened
+from subdivlab.mesh.edits.hierarchy import Hierarchy, sharpened
+from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.structure import Structure
 
 

@@ -10,15 +10,15 @@ import pyopencl as cl
 
 from subdivlab.compute.device import device_of
 from subdivlab.compute.runtime import Runtime
-from subdivlab.limit.coordinates import Ptex
-from subdivlab.limit.corners import Corners
-from subdivlab.limit.places import Places
-from subdivlab.limit.records import LINEAR, Records
-from subdivlab.limit.tree import LEAF, REGULAR, Tree, entry
+from subdivlab.limit.table.corners import Corners
+from subdivlab.limit.table.edited import Places
+from subdivlab.limit.table.quadtree import LEAF, REGULAR, Tree, entry
+from subdivlab.limit.table.records import LINEAR, Records
 from subdivlab.mesh.arrays import Indices, Mask, ranges
-from subdivlab.mesh.edits import Edit
-from subdivlab.mesh.hierarchy import Hierarchy
-from subdivlab.mesh.seams import Channel
+from subdivlab.mesh.edits.hierarchy import Hierarchy
+from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.ptex import Ptex
+from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import Topology
 from subdivlab.refine.stencils import StencilTable

@@ -1,13 +1,13 @@
-// Finding the patch under a sample (limit/tree.py), and where in that patch the sample is.
+// Finding the patch under a sample (limit/table/quadtree.py), and where in that patch the sample is.
 //
 // The search uses the sample's coordinates as 30-bit fractions, so that all depths agree on the cell. In a triangle
 // they are barycentric, and add up to all ones: the three cell numbers then fall short of that in upside-down cells.
 // All but the search itself is done for LANES samples at once, and without branches, which a CPU would guess wrong.
 //
-// Constants: those of patches.cl; FACE and UV, the types of the coordinates; LANES, 1 or 16;
+// Constants: those of polynomials.cl; FACE and UV, the types of the coordinates; LANES, 1 or 16;
 // BILINEAR, if all patches are.
 
-#include "limit/patches.cl"
+#include "limit/polynomials.cl"
 
 #if LANES == 1
 #define MANY(type) type

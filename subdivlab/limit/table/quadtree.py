@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Reals
-from subdivlab.mesh.numbering import ORIGINS
+from subdivlab.mesh.ptex import cells, child_cells
 
 REGULAR, NODE, HOLE, LEAF = 0, 1, 2, 4  # a leaf's kind has its irregular corner added
 _TOP_ENTRIES = 1 << 18
@@ -75,16 +75,3 @@ class Tree:
             yield entries[~nodes], face[~nodes], origin[~nodes], size[~nodes]
             entries, face = self.entries.reshape(-1, 4)[entries[nodes] >> 8].ravel(), face[nodes].repeat(4)
             origin, size = child_cells(origin[nodes], size[nodes], self.size)
-
-
-def cells(sides: int, level: int, faces: int = 1) -> tuple[Reals, Reals]:
-    """The origin and the signed size of each part that some Ptex faces have at `level`."""
-    whole = np.zeros((faces, 2)), np.ones(faces)
-    return child_cells(*cells(sides, level - 1, faces), sides) if level else whole
-
-
-def child_cells(origin: Reals, size: Reals, sides: int) -> tuple[Reals, Reals]:
-    """The four children of cells that cover `origin + size * (s, t)`. A middle triangle's size changes sign."""
-    half = size[:, None] / 2
-    signs = np.array([1, 1, 1, -1 if sides == 3 else 1])
-    return (origin[:, None] + half[..., None] * ORIGINS[sides]).reshape(-1, 2), (half * signs).ravel()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, marked
-from subdivlab.mesh.rules import INFINITE
+from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import Topology, linked
 
@@ -123,10 +123,10 @@ def _sharp_values(cut: Structure, seams: Mask, linear: str) -> tuple[Mask, Indic
         creased = topology.count_at_vertices(sharpness >= INFINITE) > 0
         along_crossing = (surface.count_at_vertices(surface.non_manifold_edges) > 0)[vertex]  # made by subdivision
         pinned |= ~along_crossing & ((siblings > 2) | ((siblings == 2) & (at_vertex(creased | scattered) > 0)))
-        fading = topology.count_at_vertices((sharpness > 0) & (sharpness < INFINITE)) > 0
+        semi_sharp = topology.count_at_vertices((sharpness > 0) & (sharpness < INFINITE)) > 0
         free = (siblings == 2) & ~pinned & (cut.vertex_sharpness[vertex] == 0)
-        follows = np.flatnonzero(free & ~fading & (at_vertex(fading) == 1))
+        follows = np.flatnonzero(free & ~semi_sharp & (at_vertex(semi_sharp) == 1))
         leader = np.empty(surface.vertex_count, np.int32)
-        leader[vertex[fading]] = np.flatnonzero(fading)
+        leader[vertex[semi_sharp]] = np.flatnonzero(semi_sharp)
         followers = np.stack([follows, leader[vertex[follows]]], axis=1)
     return pinned, followers

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, Reals
-from subdivlab.mesh.rules import INFINITE
-from subdivlab.mesh.sharpness import child_sharpness, decayed, joints
+from subdivlab.mesh.rules.options import INFINITE
+from subdivlab.mesh.rules.sharpness import child_sharpness, decayed, joints
 from subdivlab.mesh.structure import Structure
 
 SMOOTH, CREASE, CORNER = range(3)
@@ -23,7 +23,7 @@ SMOOTH, CREASE, CORNER = range(3)
 class Blend(NamedTuple):
     """The weights of one step."""
 
-    edges: Reals  # of the crease rule, for each fading edge: at each new point along it, or one for them all
+    edges: Reals  # of the crease rule, for each semi-sharp edge: at each new point along it, or one for them all
     vertices: Reals  # of the smooth, crease and corner rules, for each sharp vertex
     sides: Indices  # the two sides along which each sharp vertex's crease leaves it
 
@@ -44,7 +44,7 @@ class Creases:
         return np.flatnonzero(self.structure.data_sharpness[0] > 0)
 
     @cached_property
-    def fading(self) -> Mask:
+    def semi_sharp(self) -> Mask:
         """Which of the sharp edges have finite sharpness."""
         return self.structure.data_sharpness[0][self.sharp_edges] < INFINITE
 
@@ -62,22 +62,22 @@ class Creases:
         row_of[self.vertices] = np.arange(len(self.vertices))
         sides = (2 * self.sharp_edges[:, None] + np.arange(2)).ravel()
         at, followers = row_of[structure.topology.origins[sides]], row_of[structure.followers]
-        ends = structure.surface.edges[structure.fading_edges]
-        fading = np.flatnonzero(self.fading)
-        under = np.arange(structure.surface.edge_count)[structure.surface_edges][self.sharp_edges[fading]]
-        rows = np.searchsorted(structure.fading_edges, under)
+        ends = structure.surface.edges[structure.semi_sharp_edges]
+        semi_sharp = np.flatnonzero(self.semi_sharp)
+        under = np.arange(structure.surface.edge_count)[structure.surface_edges][self.sharp_edges[semi_sharp]]
+        rows = np.searchsorted(structure.semi_sharp_edges, under)
 
         own = structure.data_sharpness[1][self.vertices]
-        segments = structure.edge_tags[structure.fading_edges, None]
-        children = structure.side_sharpness[structure.fading_edges] if len(ends) else np.empty((0, 2))
+        segments = structure.edge_tags[structure.semi_sharp_edges, None]
+        children = structure.side_sharpness[structure.semi_sharp_edges] if len(ends) else np.empty((0, 2))
         before, after = np.full((2, len(self.sharp_edges), 2), INFINITE)
         while True:
             for end in 0, -1:
-                before[:, end][fading], after[:, end][fading] = segments[:, end][rows], children[:, end][rows]
+                before[:, end][semi_sharp], after[:, end][semi_sharp] = segments[:, end][rows], children[:, end][rows]
             weights, creased = _vertex_weights(at, before.ravel(), after.ravel(), own)
             if len(followers):
-                still_fading = np.isin(self._surface_vertices(followers[:, 0]), ends[children[:, [0, -1]] > 0])
-                _follow(weights, followers, still_fading)
+                still_semi_sharp = np.isin(self._surface_vertices(followers[:, 0]), ends[children[:, [0, -1]] > 0])
+                _follow(weights, followers, still_semi_sharp)
                 creased |= np.isin(at, followers[:, 0])
             pairs = np.zeros((len(own), 2), np.int32)
             chosen = np.flatnonzero(creased)
@@ -130,11 +130,11 @@ def _along_edges(segments: Reals, children: Reals) -> Reals:
     return weights
 
 
-def _follow(weights: Reals, followers: Indices, still_fading: Mask) -> None:
+def _follow(weights: Reals, followers: Indices, still_semi_sharp: Mask) -> None:
     """Keep a face-varying value a corner for as long as the one across the seam (OpenSubdiv's Vtr::FVarRefinement).
 
     It blends like that value at the last step, unless a seam there has finite sharpness left.
     """
     corner = weights[followers[:, 1], CORNER]
-    corner[still_fading & (corner > 0)] = 1
+    corner[still_semi_sharp & (corner > 0)] = 1
     weights[followers[:, 0], CREASE], weights[followers[:, 0], CORNER] = 1 - corner, corner

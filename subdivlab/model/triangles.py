@@ -4,7 +4,7 @@ import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Reals, ranges, unit_scale
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.sweep import sweep
+from subdivlab.model.sweep import sweep
 
 # Clipping ears takes many faces at once, but its work grows with the cube of their sides. A sweep takes one face.
 _FEW_SIDES = 16  # up to which ears are quicker

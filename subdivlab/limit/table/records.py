@@ -1,4 +1,4 @@
-"""Patches as kernels/patches.cl reads them: each is a matrix times a list of control points."""
+"""Patches as kernels/polynomials.cl reads them: each is a matrix times a list of control points."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from subdivlab.errors import TooLargeError
-from subdivlab.limit.bases import linear_matrix, mirror_matrix, spline_matrix
-from subdivlab.limit.corners import Leaves
-from subdivlab.limit.hubs import Hubs, hub_table, hubs
-from subdivlab.limit.powers import leaf_table
-from subdivlab.limit.sectors import CLOSED, OUTER
-from subdivlab.limit.strips import Strip
+from subdivlab.limit.bases.high_valence import Hubs, hub_table, hubs
+from subdivlab.limit.bases.powers import leaf_table
+from subdivlab.limit.bases.regular import linear_matrix, mirror_matrix, spline_matrix
+from subdivlab.limit.bases.sectors import CLOSED, OUTER
+from subdivlab.limit.bases.single_crease import Strip
+from subdivlab.limit.table.corners import Leaves
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
 
 MOST_PATCHES = 2**24 - 1

@@ -14,10 +14,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subdivlab.limit.bases import POWERS
-from subdivlab.limit.sectors import CLOSED, DEPTHS, FINE, OUTER, Entries, Sector, joined, patch_matrices, step_matrix
+from subdivlab.limit.bases.regular import POWERS
+from subdivlab.limit.bases.sectors import (
+    CLOSED,
+    DEPTHS,
+    FINE,
+    OUTER,
+    Entries,
+    Sector,
+    joined,
+    patch_matrices,
+    step_matrix,
+)
 from subdivlab.mesh.arrays import Indices, Reals
-from subdivlab.mesh.creases import SMOOTH
+from subdivlab.mesh.rules.creases import SMOOTH
 
 
 class Hubs(NamedTuple):

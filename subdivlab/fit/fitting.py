@@ -16,11 +16,11 @@ from subdivlab.checks import whole_number
 from subdivlab.compute.call import as_array
 from subdivlab.compute.selection import DeviceLike, on_host
 from subdivlab.errors import MeshError
+from subdivlab.fit.newton import step_solver
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Indices, Reals, first_outside, frozen, integers
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.query.closest import Closest, closest
-from subdivlab.query.newton import step_solver
 
 _FACTORED = 20_000  # vertices, up to which `interpolate` goes straight to factors
 _SOLVED, _MISSED = 1e-11, 1e-5  # shares of the extent: where `interpolate` stops, and beyond which it has failed

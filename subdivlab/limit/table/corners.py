@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subdivlab.limit import bases
-from subdivlab.limit.sectors import CLOSED, JOINED, OPEN, OUTER, Sector
-from subdivlab.limit.strips import Strip
+from subdivlab.limit.bases import regular as bases
+from subdivlab.limit.bases.sectors import CLOSED, JOINED, OPEN, OUTER, Sector
+from subdivlab.limit.bases.single_crease import Strip
 from subdivlab.mesh.arrays import Indices, Mask, marked
-from subdivlab.mesh.creases import CORNER, CREASE, SMOOTH, vertex_rule
-from subdivlab.mesh.rules import INFINITE
+from subdivlab.mesh.rules.creases import CORNER, CREASE, SMOOTH, vertex_rule
+from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import Topology
 
@@ -75,7 +75,7 @@ class Corners:
     def strips(self, faces: Indices) -> Iterator[tuple[Strip, Indices]]:
         """The faces that lie along a straight crease of even, finite sharpness, by kind."""
         structure, topology = self._structure, self._topology
-        if self._size != 4 or structure.rules.creasing != "uniform" or not len(structure.fading_edges):
+        if self._size != 4 or structure.rules.creasing != "uniform" or not len(structure.semi_sharp_edges):
             return
         edges, vertices = structure.data_sharpness
         special = self._on_other_polygons(topology) | (vertices > 0)
@@ -153,7 +153,7 @@ class Corners:
     def _unsettled(self) -> Mask:
         """Corners whose vertex will change its rules: it has finite sharpness left, or a face of another size."""
         structure, surface = self._structure, self._structure.surface
-        vertices = marked(surface.edges[structure.fading_edges], surface.vertex_count)
+        vertices = marked(surface.edges[structure.semi_sharp_edges], surface.vertex_count)
         vertices |= (structure.vertex_sharpness > 0) & (structure.vertex_sharpness < INFINITE)
         return (vertices | self._on_other_polygons(surface)).take(surface.corners)
 

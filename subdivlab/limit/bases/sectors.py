@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subdivlab.limit.bases import SLOTS, Field, Point, field_of, spline_matrix, subdivided
+from subdivlab.limit.bases.regular import SLOTS, Field, Point, field_of, spline_matrix, subdivided
 from subdivlab.mesh.arrays import Indices, Reals
-from subdivlab.mesh.creases import CORNER, CREASE
 from subdivlab.mesh.numbering import ORIGINS
-from subdivlab.mesh.rules import neighbour_weight
+from subdivlab.mesh.rules.creases import CORNER, CREASE
+from subdivlab.mesh.rules.options import neighbour_weight
 
 Entries = tuple[ArrayLike, ArrayLike, ArrayLike]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Reals
-from subdivlab.mesh.rules import INFINITE, Rules
+from subdivlab.mesh.rules.options import INFINITE, Rules
 
 
 def decayed(sharpness: Reals) -> Reals:

@@ -10,11 +10,11 @@ import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, Reals, checked_indices
 from subdivlab.mesh.attributes import Attribute, FaceVarying
-from subdivlab.mesh.edits import AnyEdit, Edit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.edits.paths import check_reach
 from subdivlab.mesh.layout import Layout, as_tags
-from subdivlab.mesh.paths import check_reach
-from subdivlab.mesh.rules import INFINITE
-from subdivlab.mesh.seams import cut_open
+from subdivlab.mesh.rules.options import INFINITE
+from subdivlab.mesh.rules.seams import cut_open
 from subdivlab.mesh.structure import Structure
 
 _MOST_CORNERS = 2**27  # at the level of such an edit, whose topology is spelt out on the host

@@ -10,9 +10,9 @@ import numpy as np
 from subdivlab.compute.rows import Rows, move_rows, new_rows
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
-from subdivlab.limit.sectors import DEPTHS
-from subdivlab.limit.table import Level, PatchTable
-from subdivlab.mesh.edits import Edit
+from subdivlab.limit.bases.sectors import DEPTHS
+from subdivlab.limit.table.builder import Level, PatchTable
+from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.steps import one_step
 
@@ -65,7 +65,7 @@ class Polynomials:
             "matrices": table.matrices.base_data,
             "points": self.points.buffer,
         }
-        kernel = runtime.kernel("limit/patches.cl", "store_patches", 64, **self.constants)
+        kernel = runtime.kernel("limit/polynomials.cl", "store_patches", 64, **self.constants)
         kernel.run(count, **self.arguments, count=count, stored=self.stored)
 
 

@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subdivlab.limit.bases import B_SPLINE, POWERS, SLOTS
-from subdivlab.limit.tree import REGULAR, Tree, entry
+from subdivlab.limit.bases.regular import B_SPLINE, POWERS, SLOTS
+from subdivlab.limit.table.quadtree import REGULAR, Tree, entry
 from subdivlab.mesh.arrays import Indices, Reals
 
 # By the crease's side: the children beside it, and then the others.

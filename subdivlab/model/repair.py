@@ -20,10 +20,11 @@ from subdivlab.mesh.attributes import (
     with_values,
 )
 from subdivlab.mesh.matching import clusters, components, distinct
+from subdivlab.mesh.mesh import layout_of, with_ancestry
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.restating import stated
 from subdivlab.mesh.topology import connect, pair_keys
-from subdivlab.mesh.triangles import area_normals, triangle_corners
+from subdivlab.model.triangles import area_normals, triangle_corners
 
 if TYPE_CHECKING:
     from subdivlab.mesh.mesh import Mesh
@@ -36,7 +37,7 @@ def creased(mesh: Mesh, angle: float, sharpness: float) -> Mesh:
     """See `Mesh.creased`."""
     if not 0 <= angle <= 180:
         raise MeshError(f"angle must be from 0 to 180 degrees, not {angle}.")
-    surface = mesh.layout.structure.surface
+    surface = layout_of(mesh).structure.surface
     inner = np.flatnonzero(~surface.open_edges)
     left, right = area_normals(mesh.points, surface.polygons)[
         surface.polygons.face_of[surface.halves.reshape(-1, 2)[inner].T]
@@ -67,9 +68,9 @@ def triangulated(mesh: Mesh) -> Mesh:
     if result.boundary != "none":
         return result
     # A face that touches a boundary is hidden whole, though some of its triangles may not touch it.
-    hidden = mesh.layout.structure.holes
-    exposed = np.flatnonzero(hidden.repeat(faces.sizes - 2) & ~result.layout.structure.holes)
-    return result.replace(holes=np.r_[result.layout.holes, exposed]) if len(exposed) else result
+    hidden = layout_of(mesh).structure.holes
+    exposed = np.flatnonzero(hidden.repeat(faces.sizes - 2) & ~layout_of(result).structure.holes)
+    return result.replace(holes=np.r_[layout_of(result).holes, exposed]) if len(exposed) else result
 
 
 def _pair_keys(mesh: Mesh, a: Indices, b: Indices) -> Indices:
@@ -81,7 +82,7 @@ def oriented(mesh: Mesh) -> Mesh:
     faces, count = mesh.polygons, len(mesh.polygons)
     if not count:
         return mesh
-    topology = connect(faces, len(mesh.points), stated(mesh.layout).ancestry)
+    topology = connect(faces, len(mesh.points), stated(layout_of(mesh)).ancestry)
     edge = topology.sides >> 1
     shared = np.bincount(edge)[edge] == 2
     halves = np.flatnonzero(shared & (topology.half_at[edge] != np.arange(len(edge))))
@@ -149,7 +150,7 @@ def _rebuilt(
             attributes[name] = PerFace(values[parents])
         elif isinstance(attribute, FaceVarying):
             rebuilt = joined_seams(values, attribute.indices[corners], attribute.linear, faces, bool(merge))
-            at_independent = np.isin(attribute.indices[corners], independent_values(mesh.layout, attribute))
+            at_independent = np.isin(attribute.indices[corners], independent_values(layout_of(mesh), attribute))
             attributes[name] = with_independent(rebuilt, np.unique(rebuilt.indices[at_independent]))
         elif np.array_equal(values[first][new], values, equal_nan=True):
             attributes[name] = with_values(attribute, values[first])
@@ -157,7 +158,7 @@ def _rebuilt(
             linear = "all" if isinstance(attribute, Varying) else "corners-plus1"
             attributes[name] = joined_seams(values, old_vertices, linear, faces, True)
 
-    statement = stated(mesh.layout)
+    statement = stated(layout_of(mesh))
     ancestry = statement.ancestry.rebuilt(mesh.polygons, faces, corners, new)
     if verb == "orient":  # edges that this mends are manifold, and stay sharp through their tags
         ancestry = ancestry._replace(crossed=Ancestry().crossed)
@@ -169,7 +170,7 @@ def _rebuilt(
     if old_corners := statement.corners:
         sharp_corners = _sharpest(new[list(old_corners)].tolist(), np.array(list(old_corners.values())))
     tags = {"creases": creases, "corners": sharp_corners, "holes": np.flatnonzero(np.isin(parents, statement.holes))}
-    return mesh.replace(points=mesh.points[first], faces=faces, attributes=attributes, **tags).with_ancestry(ancestry)
+    return with_ancestry(mesh.replace(points=mesh.points[first], faces=faces, attributes=attributes, **tags), ancestry)
 
 
 def joined_seams(values: NDArray[Any], indices: Indices, linear: str, faces: Polygons, join: bool) -> FaceVarying:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from subdivlab.limit.tree import cells
 from subdivlab.mesh.arrays import Indices, Reals, frozen
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.numbering import ORIGINS
@@ -54,3 +53,16 @@ class Ptex:
 def _corner_coordinates(size: int, level: int) -> Reals:
     origin, scale = cells(size, level)
     return (origin[:, None] + scale[:, None, None] * ORIGINS[size][:size]).reshape(-1, 2)
+
+
+def cells(sides: int, level: int, faces: int = 1) -> tuple[Reals, Reals]:
+    """The origin and the signed size of each part that some Ptex faces have at `level`."""
+    whole = np.zeros((faces, 2)), np.ones(faces)
+    return child_cells(*cells(sides, level - 1, faces), sides) if level else whole
+
+
+def child_cells(origin: Reals, size: Reals, sides: int) -> tuple[Reals, Reals]:
+    """The four children of cells that cover `origin + size * (s, t)`. A middle triangle's size changes sign."""
+    half = size[:, None] / 2
+    signs = np.array([1, 1, 1, -1 if sides == 3 else 1])
+    return (origin[:, None] + half[..., None] * ORIGINS[sides]).reshape(-1, 2), (half * signs).ravel()

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from subdivlab.autograd.shapes import shapes_as_tensors
 from subdivlab.compute.call import as_array
 from subdivlab.compute.selection import on_host
 from subdivlab.immutable import Immutable
 from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES, OUTPUTS, checked_coordinates
 from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted_outputs
-from subdivlab.limit.shape_gradients import shapes_as_tensors
 from subdivlab.limit.stencils import limit_weights
+from subdivlab.mesh.mesh import channel_of, linear_part
 from subdivlab.refine.probing import on_probes, sets_only_some
 from subdivlab.refine.stencils import StencilTable
 from subdivlab.tensors import real_on_host, through, without_tensors
@@ -116,7 +117,7 @@ def _linear_part(surface: LimitSurface) -> LimitSurface:
     if not surface.cage.value_edits():
         return surface
     if _linear_part not in surface.shared:
-        surface.shared[_linear_part] = type(surface)(surface.cage.linear_part(), device=surface.device)
+        surface.shared[_linear_part] = type(surface)(linear_part(surface.cage), device=surface.device)
     return surface.shared[_linear_part]
 
 
@@ -137,7 +138,7 @@ def _tables(
     for columns in [slice(i, i + 1) for i in range(3)] if apart else [slice(0, 3)]:
         probed = [on_probes(edit, 3, columns.start) for edit in edits]
         weights = limit_weights(
-            surface.polynomials.table, surface.ptex, surface.cage.channel(), probed, at, names, dtype
+            surface.polynomials.table, surface.ptex, channel_of(surface.cage), probed, at, names, dtype
         )
         tables.append((columns, [StencilTable(weights.layer(layer)) for layer in weights.layers]))
     surface.shared[key] = (order, dtype), face, uv, tables

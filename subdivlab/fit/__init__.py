@@ -1,0 +1,1 @@
+"""Moving a cage's points so that its limit surface fits, or passes through, given points."""

@@ -1,0 +1,1 @@
+"""The polynomial bases of each kind of patch."""

@@ -1,0 +1,1 @@
+"""The patch table, and its builder."""

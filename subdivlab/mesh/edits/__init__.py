@@ -1,0 +1,1 @@
+"""Hierarchical edits, and how they are addressed."""

@@ -1,0 +1,1 @@
+"""The rules of subdivision: options, weights, creases and seams."""
