@@ -146,5 +146,6 @@ def _on_listed(mesh: Mesh, edit: StoredEdit) -> StoredEdit:
 
 
 def _listed(mesh: Mesh) -> Mask:
-    assert layout_of(mesh).listed is not None
+    listed = layout_of(mesh).listed
+    assert listed is not None
     return marked(listed, layout_of(mesh).structure.surface.face_count)
