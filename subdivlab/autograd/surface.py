@@ -17,7 +17,7 @@ from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted
 from subdivlab.limit.stencils import limit_weights
 from subdivlab.mesh.mesh import channel_of, linear_part
 from subdivlab.refine.probing import on_probes, sets_only_some
-from subdivlab.refine.stencils import StencilTable
+from subdivlab.refine.stencils import StencilTable, stencil_table
 from subdivlab.tensors import real_on_host, through, without_tensors
 from subdivlab.untraced import untraced_methods
 
@@ -140,6 +140,6 @@ def _tables(
         weights = limit_weights(
             surface.polynomials.table, surface.ptex, channel_of(surface.cage), probed, at, names, dtype
         )
-        tables.append((columns, [StencilTable(weights.layer(layer)) for layer in weights.layers]))
+        tables.append((columns, [stencil_table(weights.layer(layer)) for layer in weights.layers]))
     surface.shared[key] = (order, dtype), face, uv, tables
     return tables

@@ -14,7 +14,7 @@ from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, one_of
 from subdivlab.mesh.attributes import values_of
 from subdivlab.mesh.edits import paths
 from subdivlab.mesh.edits.hierarchy import Hiding, Hierarchy
-from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit
+from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit, value_rows
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 
 KINDS = ("value", "crease", "corner", "hole")
@@ -115,7 +115,7 @@ def _stored_values(mesh: Mesh, edit: Edit) -> StoredEdit:
     steps[loose] = 0
     steps[loose, 0], steps[loose, -1] = NO_FACE, edit.vertices[loose]
     data = mesh.points if edit.attribute is None else values_of(mesh.attributes[edit.attribute])
-    return StoredEdit("value", steps, edit.rows(data[0].size), edit.op, edit.offset, edit.attribute)
+    return StoredEdit("value", steps, value_rows(edit, data[0].size), edit.op, edit.offset, edit.attribute)
 
 
 def _stored_sharpness(mesh: Mesh, kind: str, edit: SharpnessEdit, corners: Indices, values: Reals) -> StoredEdit:

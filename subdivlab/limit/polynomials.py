@@ -12,7 +12,7 @@ from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.limit.bases.sectors import DEPTHS
 from subdivlab.limit.table.builder import Level, PatchTable
-from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.edits.kinds import Edit, value_rows
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.steps import one_step
 
@@ -84,7 +84,7 @@ def _stored(table: PatchTable, patch_bytes: int, samples: float) -> tuple[int, i
 def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None]) -> Rows:
     """Every level's points end to end, and then the hubs' states."""
     runtime, wide, width = table.runtime, table.wide, data.width
-    state = table.hub_steps[0].shape[0] if table.hub_steps else 0
+    state = len(table.hub_steps[0].rows) if table.hub_steps else 0
     points = new_rows(runtime, wide, 1, table.point_count + DEPTHS * state, width)
     for level in table.levels:
         source = points.section(level.source.start, level.source.rows) if level.source else data
@@ -102,7 +102,7 @@ def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None])
     source = points.section(0, table.point_count)
     for depth in range(DEPTHS if table.hub_steps else 0):
         target = points.section(table.point_count + depth * state, state)
-        table.hub_steps[min(depth, 1)].sparse.enqueue(source, [target])
+        table.hub_steps[min(depth, 1)].enqueue(source, [target])
         source = target
     return points
 
@@ -112,7 +112,7 @@ def _apply_edits(table: PatchTable, level: Level, edits: Sequence[Edit | None], 
     for number, rows in level.edited.items():
         if edit := edits[number]:
             used = rows >= 0
-            chosen.append(edit.replace(vertices=edit.vertices[used], values=edit.rows(points.width)[used]))
+            chosen.append(edit.replace(vertices=edit.vertices[used], values=value_rows(edit, points.width)[used]))
             vertices.append(rows[used])
     if chosen:
         MergedEdits(table.runtime, chosen, vertices, points.dtype, points.width).plan(points).enqueue()

@@ -36,7 +36,7 @@ from subdivlab.mesh.rules.seams import Channel
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.probing import probe
 from subdivlab.refine.sparse import Sparse
-from subdivlab.refine.stencils import StencilTable, row_range
+from subdivlab.refine.stencils import StencilTable, row_range, stencil_table
 from subdivlab.tensors import is_tensor, through
 from subdivlab.untraced import untraced_methods
 
@@ -87,14 +87,14 @@ class LimitStencils(StencilTable):
         self, sparse: Sparse, row: tuple[int, ...], constants: Mapping[str, NDArray[Any]], shapes: ShapeSource | None
     ) -> None:
         """`row` is the shape of the points' or the attribute's value at one vertex."""
-        super().__init__(sparse.layer(0))
+        self._sparse = sparse.layer(0)
         self._all = sparse
         self._row = row
         self._shapes = shapes
         self._constants = {name: frozen(constant) for name, constant in constants.items()}
         self._constant = self._constants.get("points")
         self._tables = {
-            name: StencilTable(sparse.layer(layer)).with_constant(constants.get(name))
+            name: stencil_table(sparse.layer(layer), constants.get(name))
             for name, layer in zip(DERIVATIVES, sparse.layers, strict=False)
         }
         self._uploaded_constants: dict[np.dtype[Any], list[MergedEdits | None]] = {}

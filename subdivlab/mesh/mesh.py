@@ -19,7 +19,7 @@ from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, froze
 from subdivlab.mesh.attributes import Attribute, FaceVarying, checked_attributes, find_channel, values_of
 from subdivlab.mesh.edits import paths
 from subdivlab.mesh.edits.hierarchy import Hierarchy, structural
-from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit
+from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit, value_rows
 from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, as_tags
 from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.restating import stated, stated_rules
@@ -349,7 +349,9 @@ def _checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribut
         if not isinstance(edit, Edit):
             raise MeshError(f"edits must be Edit, SharpnessEdit or HoleEdit objects, not {type(edit).__name__}.")
         structure = find_channel(layout, attributes, edit.attribute).structure
-        rows = edit.rows(3 if edit.attribute is None else math.prod(values_of(attributes[edit.attribute]).shape[1:]))
+        rows = value_rows(
+            edit, 3 if edit.attribute is None else math.prod(values_of(attributes[edit.attribute]).shape[1:])
+        )
         if isinstance(given, PathEdit):
             lengths = np.array([len(path) for path in given.paths], int)
             for length in np.unique(lengths).tolist():

@@ -12,7 +12,7 @@ from subdivlab.compute.rows import Rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.structs import c_type, struct
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.edits.kinds import Edit, value_rows
 
 # One number that is changed: its amount is added to it, or else replaces it.
 EDIT_ENTRY = struct("EditEntry", row=np.int32, column=np.int32, adds=np.int32)
@@ -29,7 +29,7 @@ class MergedEdits:
         amounts = []
         sets = []
         for edit, rows in zip(edits, vertices, strict=True):
-            values = edit.rows(width)
+            values = value_rows(edit, width)
             columns = edit.offset + np.arange(values.shape[1])
             places.append((rows[:, None].astype(np.int64) * width + columns).ravel())
             amounts.append(values.ravel())

@@ -12,7 +12,7 @@ from subdivlab.compute.device import Device, runtime_of
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying, with_values
 from subdivlab.mesh.edits.hierarchy import Hierarchy
-from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.edits.kinds import Edit, value_rows
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh, assembled, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.structure import Structure
@@ -101,4 +101,4 @@ def _edit_within(edit: Edit, mesh: Mesh, faces: Indices, part: Mesh) -> Edit:
     face, within = np.divmod(old.corners_at(edit.vertices), each)
     inside = np.isin(face, faces)
     vertices = new.vertices_at(np.searchsorted(faces, face[inside]) * each + within[inside])
-    return edit.replace(vertices=vertices, values=edit.rows(mesh.values(edit.attribute)[0].size)[inside])
+    return edit.replace(vertices=vertices, values=value_rows(edit, mesh.values(edit.attribute)[0].size)[inside])

@@ -23,7 +23,7 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
-from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.edits.kinds import Edit, value_rows
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.sparse import Sparse
@@ -108,12 +108,12 @@ def linear_edits(edits: Sequence[Edit], values: NDArray[Any]) -> list[Edit | Non
 
 def sets_only_some(edit: Edit, width: int) -> bool:
     """Whether an edit gives the components of data of some `width` different stencils."""
-    return edit.op == "set" and edit.rows(width).shape[1] != width
+    return edit.op == "set" and value_rows(edit, width).shape[1] != width
 
 
 def on_probes(edit: Edit, width: int, component: int) -> Edit | None:
     """What an edit does to the probes of one component: it zeroes them if it sets that, and else nothing."""
-    sets = edit.op == "set" and 0 <= component - edit.offset < edit.rows(width).shape[1]
+    sets = edit.op == "set" and 0 <= component - edit.offset < value_rows(edit, width).shape[1]
     return edit.replace(values=np.zeros(COLOURS), offset=0) if sets else None
 
 

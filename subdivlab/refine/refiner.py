@@ -22,7 +22,7 @@ from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.plan import DataShape, Plan
 from subdivlab.refine.probing import COLOURS, linear_edits, probe, refined_regions
 from subdivlab.refine.sizes import check_fits
-from subdivlab.refine.stencils import StencilTable
+from subdivlab.refine.stencils import StencilTable, stencil_table
 from subdivlab.refine.transposed import run_transposed
 from subdivlab.tensors import is_tensor, through
 from subdivlab.untraced import untraced_methods
@@ -147,11 +147,11 @@ class Refiner(Immutable):
         probe_shape = DataShape(dtype, frames=1, width=COLOURS)
         plan = Plan(runtime, hierarchy_of(cage), channel, probe_edits, self._level, probe_shape, fuse=False)
         regions = runtime.array(refined_regions(channel, self._level))
-        table = StencilTable(probe(runtime, channel, regions, 1, dtype, plan.run))
+        weights = probe(runtime, channel, regions, 1, dtype, plan.run)
         if not edits:
-            return table
+            return stencil_table(weights)
         constant = self(np.zeros(values.shape, dtype).reshape(len(values), -1), attribute=attribute)
-        return table.with_constant(constant.reshape(-1, *values.shape[1:]))
+        return stencil_table(weights, constant.reshape(-1, *values.shape[1:]))
 
     def __repr__(self) -> str:
         return f"<Refiner: {len(self._cage.points):,} to {self.vertex_count:,} vertices on {self.device.label}>"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device, device_of, runtime_of
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.immutable import Immutable
@@ -35,13 +36,8 @@ class StencilTable(Immutable):
     __array_ufunc__ = None  # so that `array @ table` is an error rather than an array of objects
 
     def __init__(self, matrix: Any, *, device: DeviceLike = None) -> None:
+        self._sparse = uploaded_matrix(runtime_of(choose_device(device)), matrix)
         self._constant: NDArray[Any] | None = None
-        self._sparse = matrix if isinstance(matrix, Sparse) else _uploaded(matrix, choose_device(device))
-
-    @property
-    def sparse(self) -> Sparse:
-        """The weights on the device. For subdivlab's own use."""
-        return self._sparse
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -85,24 +81,27 @@ class StencilTable(Immutable):
         matrix.sort_indices()
         return matrix
 
-    def with_constant(self, constant: NDArray[Any] | None) -> StencilTable:
-        """The same weights with another constant term. For subdivlab's own use."""
-        table = StencilTable(self._sparse)
-        table._constant = None if constant is None else frozen(constant)
-        return table
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return _table_with_constant, (self._sparse, self._constant)
+        return stencil_table, (self._sparse, self._constant)
 
     def __matmul__(self, data: Any) -> AnyArray:
         return self.apply(data)
 
     def __getitem__(self, rows: slice) -> StencilTable:
-        table = StencilTable(replace(self._sparse, rows=row_range(self._sparse.rows, rows)))
-        return table.with_constant(None if self._constant is None else self._constant[rows])
+        sparse = replace(self._sparse, rows=row_range(self._sparse.rows, rows))
+        constant = None if self._constant is None else self._constant[rows]
+        return stencil_table(sparse, constant)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.shape[0]:,} × {self.shape[1]:,}, {self.dtype}>"
+
+
+def stencil_table(sparse: Sparse, constant: NDArray[Any] | None = None) -> StencilTable:
+    """The table of one layer of weights that are on a device already. `constant` is what the cage's edits add."""
+    table = object.__new__(StencilTable)  # the constructor is for a user's matrix, which it checks and uploads
+    table._sparse = sparse
+    table._constant = None if constant is None else frozen(constant)
+    return table
 
 
 def row_range(rows: range, chosen: slice) -> range:
@@ -113,11 +112,8 @@ def row_range(rows: range, chosen: slice) -> range:
     return rows[start : max(start, stop)]
 
 
-def _table_with_constant(sparse: Sparse, constant: NDArray[Any] | None) -> StencilTable:
-    return StencilTable(sparse).with_constant(constant)
-
-
-def _uploaded(matrix: Any, device: Device) -> Sparse:
+def uploaded_matrix(runtime: Runtime, matrix: Any) -> Sparse:
+    """A SciPy or NumPy matrix, checked and put on a device."""
     from scipy import sparse
 
     given: Any = matrix if sparse.issparse(matrix) else numbers(matrix, "The matrix")
@@ -128,7 +124,7 @@ def _uploaded(matrix: Any, device: Device) -> Sparse:
     try:
         if hasattr(given, "check_format"):
             given.copy().check_format(full_check=True)
-        rows = sparse.csr_array(given.astype(device.real(given.dtype), copy=False))
+        rows = sparse.csr_array(given.astype(runtime.real(given.dtype), copy=False))
     except ValueError as error:
         raise MeshError(f"The sparse matrix is not valid: {error}.") from None
-    return uploaded_rows(runtime_of(device), rows.indptr, rows.indices, rows.data[None], rows.shape[1])
+    return uploaded_rows(runtime, rows.indptr, rows.indices, rows.data[None], rows.shape[1])

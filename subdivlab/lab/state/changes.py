@@ -9,6 +9,7 @@ import numpy as np
 from subdivlab import Edit, Mesh, SharpnessEdit
 from subdivlab.lab.state.selection import Selection
 from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.edits.kinds import value_rows
 
 
 def placed(cage: Mesh, vertex: int, position: Reals) -> Mesh:
@@ -30,7 +31,7 @@ def shifted(cage: Mesh, level: int, vertex: int, shift: Reals) -> Mesh:
         place, last = moves[-1]
         vertices, rows = np.unique(np.append(last.vertices, vertex), return_inverse=True)
         shifts = np.zeros((len(vertices), 3))
-        np.add.at(shifts, rows, np.vstack([last.rows(3), shift]))
+        np.add.at(shifts, rows, np.vstack([value_rows(last, 3), shift]))
         edits[place] = Edit(level, vertices, shifts)
     else:
         edits.append(Edit(level, [vertex], shift[None]))
@@ -51,7 +52,7 @@ def sharpened(cage: Mesh, level: int, selection: Selection, sharpness: float) ->
 
 def _adds_whole_vectors(edit: Edit) -> bool:
     """Whether an edit adds to all of x, y and z, so that a further shift can be summed into it."""
-    return edit.op == "add" and edit.offset == 0 and edit.rows(3).shape[1] == 3
+    return edit.op == "add" and edit.offset == 0 and value_rows(edit, 3).shape[1] == 3
 
 
 def _with_sharpness_edit(cage: Mesh, level: int, selection: Selection, sharpness: float) -> Mesh:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.device import device_of
 from subdivlab.compute.runtime import Runtime
 from subdivlab.limit.table.corners import Corners
-from subdivlab.limit.table.edited import Places
+from subdivlab.limit.table.edited import EditsInPart
 from subdivlab.limit.table.quadtree import LEAF, REGULAR, Tree, entry
 from subdivlab.limit.table.records import LINEAR, Records
 from subdivlab.mesh.arrays import Indices, Mask, ranges
@@ -21,7 +20,7 @@ from subdivlab.mesh.ptex import Ptex
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import Topology
-from subdivlab.refine.stencils import StencilTable
+from subdivlab.refine.stencils import uploaded_matrix
 from subdivlab.refine.tables import CageTables, tables_of
 
 _CORNERS_AT_ONCE = 1 << 17
@@ -64,7 +63,7 @@ class PatchTable:
         shown = np.flatnonzero(~channel.structure.holes)
         waiting = _Open(shown, ptex.first[shown], np.zeros(len(shown), np.int32))
         self._add_level(
-            channel.structure, waiting, Places(channel.structure, hierarchy, edits), None, channel.picks, None
+            channel.structure, waiting, EditsInPart(channel.structure, hierarchy, edits), None, channel.picks, None
         )
 
         records, self._records = self._records, Records(self.size)
@@ -79,13 +78,13 @@ class PatchTable:
         ]
         for table, array in zip(tables, arrays, strict=True):  # pooled memory is much quicker to fill than fresh
             runtime.memory.write(table.base_data, array)
-        self.hub_steps = [StencilTable(step, device=device_of(runtime)) for step in steps]
+        self.hub_steps = [uploaded_matrix(runtime, step) for step in steps]
 
     def _add_level(
         self,
         part: Structure,
         waiting: _Open,
-        places: Places,
+        places: EditsInPart,
         source: Level | None,
         picks: Indices | None,
         tables: CageTables | None,

@@ -13,7 +13,7 @@ from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.structure import Structure
 
 
-class Places:
+class EditsInPart:
     """Where the edits are, among the faces of the part at hand. Faces that lead to an edit are never left out."""
 
     def __init__(self, cage: Structure, hierarchy: Hierarchy, edits: Sequence[Edit]) -> None:
@@ -57,7 +57,7 @@ class Places:
             ancestors = ancestors >> 2 if self._cage.gridded else self._cage.surface.polygons.face_of[ancestors]
         return part.surface.faces_around(np.searchsorted(self._numbers, ancestors))
 
-    def below(self, kept: Indices) -> Places:
+    def below(self, kept: Indices) -> EditsInPart:
         """The same edits among the children of the faces `kept`."""
         numbers, below = self._numbers[kept], copy.copy(self)
         below._level += 1

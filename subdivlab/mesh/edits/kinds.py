@@ -75,22 +75,6 @@ class Edit:
         """The same edit with some fields changed."""
         return replace(self, **changes)
 
-    def rows(self, width: int) -> Reals:
-        """`values` with a row for each vertex, checked against data of `width` columns. For subdivlab's own use."""
-        count, rows = len(self.vertices), self.values
-        if rows.ndim < 2:
-            one_each = width - self.offset == 1 and rows.size == count
-            rows = rows.reshape(-1, 1) if one_each else rows.reshape(1, -1)
-        if rows.ndim > 2 or len(rows) not in (1, count):
-            raise MeshError(
-                f"An edit of {count} vertices needs {count} rows of values or one, not {self.values.shape}."
-            )
-        if self.offset + rows.shape[1] > width:
-            raise MeshError(
-                f"An edit of {rows.shape[1]} components at offset {self.offset} does not fit data of width {width}."
-            )
-        return np.broadcast_to(rows, (count, rows.shape[1]))
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Edit, tuple(fields_only(self).values())  # through the constructor, which makes the arrays read-only
 
@@ -145,6 +129,24 @@ class HoleEdit:
 
 
 AnyEdit: TypeAlias = Edit | SharpnessEdit | HoleEdit
+
+
+def value_rows(edit: Edit, width: int) -> Reals:
+    """An edit's values with a row for each of its vertices, checked against data of `width` columns."""
+    count = len(edit.vertices)
+    rows = edit.values
+    if rows.ndim < 2:
+        # A flat list is one row for all the vertices, unless only one column is left and each vertex has its number.
+        is_column = width - edit.offset == 1 and rows.size == count
+        rows = rows.reshape(-1, 1) if is_column else rows.reshape(1, -1)
+    if rows.ndim > 2 or len(rows) not in (1, count):
+        raise MeshError(f"An edit of {count} vertices needs {count} rows of values or one, not {edit.values.shape}.")
+    components = rows.shape[1]
+    if edit.offset + components > width:
+        raise MeshError(
+            f"An edit of {components} components at offset {edit.offset} does not fit data of width {width}."
+        )
+    return np.broadcast_to(rows, (count, components))
 
 
 def _as_paths(paths: Iterable[Sequence[int]]) -> tuple[tuple[int, ...], ...]:
