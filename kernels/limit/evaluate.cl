@@ -4,7 +4,7 @@
 // Constants: those of polynomials.cl and quadtree.cl; GROUP; BATCH; PREFETCH; WANTED, with a bit for each output below.
 
 #include "limit/quadtree.cl"
-#include <subdivlab.limit.evaluate:SAMPLES>
+#include <subdivlab.limit.launch:SAMPLES>
 
 enum { POINTS, DU, DV, DUU, DUV, DVV, NORMALS, MEAN, GAUSSIAN, PRINCIPAL, PATCH, OUTPUTS };
 #define WANTS(output) ((WANTED >> (output)) & 1)
@@ -59,10 +59,10 @@ INLINE Jet jet_of(const Polynomial *p, Place at) {
 }
 
 // The table comes in parts, which keeps it in registers on the usual way.
-static __attribute__((noinline)) void work_out(Polynomial *p, global const int4 *records, global const int *indices,
+static __attribute__((noinline)) void work_out(Polynomial *p, global const PatchRecord *records, global const int *indices,
                                                global const wide16 *matrices, global const wide *points, int record,
                                                int matrix, int chunk) {
-    Table table = {{0}, records, indices, matrices, points};
+    PatchData table = {records, indices, matrices, points};
     if (record >= 0) *p = polynomial(table, record, matrix, chunk);
     for (int i = 0; record < 0 && i < 4 * PITCH; ++i) p->vectors[i] = NAN;
 }
@@ -81,7 +81,7 @@ INLINE void fetch_ahead(global const Polynomial *p) {
 #define COPY_FOUR(i, from) COPY_ONE(i, from) COPY_ONE(i + 1, from) COPY_ONE(i + 2, from) COPY_ONE(i + 3, from)
 #define COPY(from) COPY_FOUR(0, from) COPY_FOUR(4, from) COPY_FOUR(8, from) COPY_FOUR(12, from)
 
-INLINE Jet jet_at(Table table, global const Polynomial *stored, Place at, int chunk) {
+INLINE Jet jet_at(PatchData table, global const Polynomial *stored, Place at, int chunk) {
     Polynomial p, worked;
     if (at.stored >= 0) {
         COPY(stored[(size_t)at.stored * CHUNKS + chunk])
@@ -141,7 +141,7 @@ KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, glob
                 global real *normal, global real *mean, global real *gaussian, global real *principal,
                 global int *patch) {
     local real gathered[DV + 1][GATHERED ? 3 * GROUP : 3];
-    Table table = {counts, records, indices, matrices, points};
+    PatchData table = {records, indices, matrices, points};
     long first = get_global_id(0) * BATCH;
     int count = clamp(samples.count - first, 0L, (long)BATCH);
     faces += samples.face_start + first, uvs += samples.uv_start + 2 * first;

@@ -7,6 +7,7 @@
 // Constants: those of polynomials.cl; FACE and UV, the types of the coordinates; LANES, 1 or 16;
 // BILINEAR, if all patches are.
 
+#include "limit/entries.cl"
 #include "limit/polynomials.cl"
 
 #if LANES == 1
@@ -22,7 +23,6 @@ typedef UV coordinate;
 typedef MANY(UV) coordinates;
 typedef MANY(int) ints;
 
-enum { REGULAR, NODE, HOLE, LEAF = 4 };
 #define BITS 30
 #define ALL ((1 << BITS) - 1)
 #define SLACK 1e-6f  // by which rounding may put a sample outside a triangle
@@ -105,8 +105,8 @@ INLINE void enter(Places *places, coordinates s, coordinates t, MANY(REAL) scale
 
     // The exponent of the distance from the corner is the depth. Rounding it to float may only pick the next ring out.
     ints distance = JOINED(as_, MANY(int))(TO(float, SIDES == 4 ? max(x, y) : x + y));
-    ints depth = clamp(126 - (max(distance, (ints)0) >> 23), (ints)0, (ints)DEPTHS) * leaf;
-    ints in_ring = leaf * ONE_IF(depth < DEPTHS), at_vertex = leaf - in_ring;
+    ints depth = clamp(126 - (max(distance, (ints)0) >> 23), (ints)0, (ints)SPLINE_RINGS) * leaf;
+    ints in_ring = leaf * ONE_IF(depth < SPLINE_RINGS), at_vertex = leaf - in_ring;
     MANY(float) zoom = JOINED(as_, MANY(float))((127 + in_ring * (1 + depth)) << 23);
     x *= TO(UV, zoom), y *= TO(UV, zoom);
 
@@ -123,7 +123,7 @@ INLINE void enter(Places *places, coordinates s, coordinates t, MANY(REAL) scale
     places->jacobian[2].all = scale * TO(REAL, x_t), places->jacobian[3].all = scale * TO(REAL, y_t);
 }
 
-INLINE void locate(Places *places, Counts counts, global const uint *top, global const uint *entries,
+INLINE void locate(Places *places, PatchCounts counts, global const uint *top, global const uint *entries,
                    const Coordinates *at) {
     coordinates u = at->u.all, v = at->v.all;
     LANES_OF(int) cell, whole_u, whole_v, found;

@@ -18,7 +18,7 @@
 
 #define TERMS (QUARTIC ? 18 : 16)
 #define TIP (-1)  // in place of a level
-#define VERTEX (3 * DEPTHS)  // the matrix of a leaf's tangent plane
+#define VERTEX (3 * SPLINE_RINGS)  // the matrix of a leaf's tangent plane
 
 // c[4 * j + i] goes with s**i * t**j, and then come s**4 and t**4.
 typedef struct {
@@ -53,7 +53,8 @@ typedef struct {
 
 typedef struct {
     global const Surface *surfaces;
-    global const int4 *records, *charts;
+    global const PatchRecord *records;
+    global const int4 *charts;
     global const int *indices;
     global const wide16 *matrices;
     global const wide *points;
@@ -65,7 +66,7 @@ typedef struct {
 } Forest;
 
 #define SOURCE_PARAMETERS                                                                                      \
-    global const Surface *restrict surfaces, global const int4 *restrict records,                              \
+    global const Surface *restrict surfaces, global const PatchRecord *restrict records,                       \
         global const int4 *restrict charts, global const int *restrict indices,                                \
         global const wide16 *restrict matrices, global const wide *restrict points
 #define FOREST_PARAMETERS                                                                                      \
@@ -76,13 +77,13 @@ typedef struct {
 
 static __attribute__((noinline)) void work_out(Piece *piece, const Forest *forest, int number, int record, int matrix) {
     Surface surface = forest->surfaces[number];
-    Table table = {{0}, forest->records + surface.records, forest->indices + surface.indices,
+    PatchData table = {forest->records + surface.records, forest->indices + surface.indices,
                    forest->matrices + surface.matrices, forest->points + 3L * surface.points};
     wide4 anchor = forest->anchors[number];
     wide origin[3] = {anchor.x, anchor.y, anchor.z};
     real columns[3][16];
     for (int axis = 0; axis < 3; ++axis) {
-        wide16 column = coefficients(table, table.records[record], matrix, axis);
+        wide16 column = column_coefficients(table, table.records[record], matrix, axis);
         column.s0 -= origin[axis];
         vstore16(JOINED(convert_, JOINED(REAL, 16))(column), 0, columns[axis]);
     }

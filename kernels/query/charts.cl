@@ -3,11 +3,11 @@
 // A chart is a record's Ptex face, complemented for a leaf; its origin in units of its size; and
 // depth << 3 | upside down << 2 | irregular corner. Slots 4 n to 4 n + 3 are the children of node n.
 
-enum { REGULAR, NODE, HOLE, LEAF = 4 };
+#include "limit/entries.cl"
 
 kernel void find_parents(global const uint *entries, int count, global int *parents) {
     int slot = get_global_id(0);
-    if (slot < count && (entries[slot] & 7) == NODE) parents[entries[slot] >> 8] = slot;
+    if (slot < count && KIND_OF(entries[slot]) == NODE) parents[NUMBER_OF(entries[slot])] = slot;
 }
 
 kernel void chart_patches(global const uint *entries, int count, global const int *parents, int face_count, int sides,
@@ -15,7 +15,7 @@ kernel void chart_patches(global const uint *entries, int count, global const in
     int slot = get_global_id(0);
     if (slot >= count) return;
     uint entry = entries[slot];
-    int kind = entry & 7, depth = 0, upside_down = 0;
+    int kind = KIND_OF(entry), depth = 0, upside_down = 0;
     if (kind == NODE || kind == HOLE) return;
     int2 origin = 0;
     for (; slot >= face_count; slot = parents[slot / 4], ++depth) {
@@ -23,7 +23,7 @@ kernel void chart_patches(global const uint *entries, int count, global const in
         if (sides == 3 && child == 3) origin = -origin, upside_down ^= 1;
         origin += (int2)(right << depth, child / 2 << depth);
     }
-    bool leaf = kind >= LEAF;
-    charts[start + (entry >> 8) + (leaf ? regular_count : 0)] =
-        (int4)(leaf ? ~slot : slot, origin, depth << 3 | upside_down << 2 | (leaf ? kind - LEAF : 0));
+    bool leaf = IS_EXTRAORDINARY(entry);
+    charts[start + NUMBER_OF(entry) + (leaf ? regular_count : 0)] =
+        (int4)(leaf ? ~slot : slot, origin, depth << 3 | upside_down << 2 | (leaf ? CORNER_OF(entry) : 0));
 }

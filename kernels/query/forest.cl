@@ -25,8 +25,8 @@ KERNEL find_anchors(SOURCE_PARAMETERS, int count, global wide4 *anchors) {
     int samples = min(surface.record_count, ANCHOR_SAMPLES);
     wide4 low = (wide4)INFINITY, high = -low;
     for (long k = 0; k < samples; ++k) {
-        int4 record = records[surface.records + k * surface.record_count / samples];
-        long row = (long)surface.points + indices[surface.indices + record.s0];
+        PatchRecord record = records[surface.records + k * surface.record_count / samples];
+        long row = (long)surface.points + indices[surface.indices + record.first_index];
         wide4 point = (wide4)(vload3(row, points), 0);
         low = fmin(low, point), high = fmax(high, point);
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from subdivlab.limit.evaluate import CURVATURES
+from subdivlab.limit.launch import CURVATURES
 from subdivlab.limit.samples import Later
 
 _LEAST_AREA = 16  # rounding errors, as in kernels/evaluate.cl

@@ -12,7 +12,8 @@ from subdivlab.autograd.shapes import shapes_as_tensors
 from subdivlab.compute.call import as_array
 from subdivlab.compute.selection import on_host
 from subdivlab.immutable import Immutable
-from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES, OUTPUTS, checked_coordinates
+from subdivlab.limit.evaluate import checked_coordinates
+from subdivlab.limit.launch import CURVATURES, DERIVATIVES, OUTPUTS
 from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted_outputs
 from subdivlab.limit.stencils import limit_weights
 from subdivlab.mesh.mesh import channel_of, linear_part

@@ -7,24 +7,18 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 
 from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.drivers import driver_of
 from subdivlab.compute.rows import Rows, move_rows, new_rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import on_host
-from subdivlab.compute.source import Constant
-from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.errors import MeshError
+from subdivlab.limit.launch import TRIANGLE_SLACK, enqueue
 from subdivlab.limit.polynomials import Polynomials
 from subdivlab.mesh.arrays import Mask, Reals, integers
 from subdivlab.mesh.ptex import Ptex
 
-DERIVATIVES = ("points", "du", "dv", "duu", "duv", "dvv")
-CURVATURES = ("mean_curvature", "gaussian_curvature", "principal_curvatures")
-OUTPUTS = (*DERIVATIVES, "normals", *CURVATURES, "patch")  # in the kernel's order
 ROW_SHAPES = {
     "normals": (3,),
     "mean_curvature": (),
@@ -33,12 +27,6 @@ ROW_SHAPES = {
     "patch": (),
 }
 MISS = -1  # the face of a sample that is not on the surface
-_PARAMETERS = ("point", *DERIVATIVES[1:], "normal", "mean", "gaussian", "principal", "patch")  # for each of OUTPUTS
-_EACH_OUTPUT = (np.int64, len(OUTPUTS))
-SAMPLES = struct(
-    "Samples", count=np.int64, face_start=np.int64, uv_start=np.int64, starts=_EACH_OUTPUT, steps=_EACH_OUTPUT
-)
-_SLACK = 1e-6  # by which rounding may put a sample outside a triangle
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
@@ -92,7 +80,7 @@ def _all_inside(uv: Reals, triangles: bool) -> bool:
     if not uv.size:
         return True
     in_square = uv.min() >= 0 and uv.max() <= 1
-    return bool(in_square and (not triangles or (uv[..., 0] + uv[..., 1]).max() <= 1 + _SLACK))
+    return bool(in_square and (not triangles or (uv[..., 0] + uv[..., 1]).max() <= 1 + TRIANGLE_SLACK))
 
 
 def _inside(uv: Reals, triangles: bool) -> Mask:
@@ -100,7 +88,7 @@ def _inside(uv: Reals, triangles: bool) -> Mask:
     u, v = uv[..., 0], uv[..., 1]
     in_square = (u >= 0) & (u <= 1) & (v >= 0) & (v <= 1)
     with np.errstate(invalid="ignore", over="ignore"):
-        return in_square & (u + v <= 1 + _SLACK) if triangles else in_square
+        return in_square & (u + v <= 1 + TRIANGLE_SLACK) if triangles else in_square
 
 
 def copied(runtime: Runtime, array: AnyArray, out: cla.Array | None = None) -> AnyArray:
@@ -161,42 +149,3 @@ def brought(call: Call, runtime: Runtime, at: Coordinates) -> tuple[Rows, Rows]:
     """The coordinates on the device, in types that the kernel takes."""
     face = call.input(at.face, _INT32 if at.face.dtype == _INT32 else _INT64)
     return face, call.input(at.uv, runtime.real(at.uv.dtype))
-
-
-def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows], copies: list[cl.Buffer]) -> None:
-    """Launch the kernel. The rows of each target are its samples."""
-    table, count = data.table, face.frames * face.rows * face.width
-    batch, group = table.runtime.tuning.evaluate_batch, table.runtime.tuning.evaluate_group
-    options: dict[str, Constant] = {
-        "BATCH": batch,
-        "LANES": min(batch, 16),
-        "PREFETCH": batch > 1 and driver_of(table.runtime.stream.handle).startswith(("PoCL", "Intel")),
-        "BILINEAR": table.linear and table.size == 4,
-        "FACE": c_type(face.dtype),
-        "UV": c_type(uv.dtype),
-        "WANTED": sum(1 << OUTPUTS.index(name) for name in targets),
-    }
-    kernel = table.runtime.kernel("limit/evaluate.cl", "evaluate", group, **data.constants, **options)
-    views = [targets.get(name) for name in OUTPUTS]
-    samples = pack(
-        SAMPLES,
-        count=count,
-        face_start=face.start,
-        uv_start=uv.start,
-        starts=[view.start if view else 0 for view in views],
-        steps=[view.row_step if view else 0 for view in views],
-    )
-    kept_faces, kept_uvs = copies or (None, None)
-    kernel.run(
-        -(-count // batch),
-        **data.arguments,
-        stored=data.stored,
-        top=table.top.base_data,
-        entries=table.entries.base_data,
-        samples=samples,
-        faces=face.buffer,
-        uvs=uv.buffer,
-        kept_faces=kept_faces,
-        kept_uvs=kept_uvs,
-        **{name: view and view.buffer for name, view in zip(_PARAMETERS, views, strict=True)},
-    )

@@ -13,8 +13,8 @@ from subdivlab.immutable import Immutable
 from subdivlab.limit.bases.regular import SLOTS, spline_matrix
 from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.table.builder import PatchTable
-from subdivlab.limit.table.quadtree import HOLE, LEAF
-from subdivlab.limit.table.records import LINEAR
+from subdivlab.limit.table.quadtree import EntryKind, kind_of, number_of
+from subdivlab.limit.table.records import LINEAR, PATCH_RECORD
 from subdivlab.mesh.arrays import Indices, Reals, frozen
 from subdivlab.text import html_table
 
@@ -60,31 +60,35 @@ class Patches(Immutable):
 
 def patches_of(table: PatchTable) -> Patches:
     """Read the tree. Regular patches come first."""
-    count = table.regular_count + table.leaf_count
+    count = table.regular_count + table.extraordinary_count
     face, depth = np.empty(count, np.int32), np.empty(count, np.int32)
     origin, size = np.empty((count, 2)), np.empty(count)
     for level, (entries, *cells) in enumerate(table.tree.walk()):
-        shown = entries & 7 != HOLE
-        numbers = (entries[shown] >> 8) + table.regular_count * (entries[shown] & 7 >= LEAF)
+        shown = kind_of(entries) != EntryKind.HOLE
+        extraordinary = kind_of(entries[shown]) >= EntryKind.EXTRAORDINARY
+        numbers = number_of(entries[shown]) + np.where(extraordinary, table.regular_count, 0)
         face[numbers], origin[numbers], size[numbers] = (column[shown] for column in cells)
         depth[numbers] = level
-    kinds = np.r_[np.where(table.codes == LINEAR, 2, table.codes != 0), np.full(table.leaf_count, 3)]
+    kinds = np.r_[np.where(table.codes == LINEAR, 2, table.codes != 0), np.full(table.extraordinary_count, 3)]
     return Patches(face, depth, origin, size, _KINDS[kinds])
 
 
 def control_points(data: Polynomials, patch: int) -> Reals:
     """See `LimitSurface.control_points`."""
-    table, count = data.table, data.table.regular_count + data.table.leaf_count
+    table, count = data.table, data.table.regular_count + data.table.extraordinary_count
     if isinstance(patch, bool) or not isinstance(patch, int | np.integer) or not 0 <= patch < count:
         raise IndexError(f"There is no patch {patch!r}; they run from 0 to {count - 1}.")
-    first, columns, matrix, state = read(table.runtime, table.records[int(patch)]).tolist()
+    record = read(table.runtime, table.records[int(patch)]).view(PATCH_RECORD)[0]
+    first = int(record["first_index"])
+    columns = int(record["point_count"])
+    matrix = int(record["first_weights"])
     indices = read(table.runtime, table.indices[first : first + columns])
     pool = table.runtime.wrap(data.points.buffer, (data.points.rows, data.width), table.wide)
     points = read(table.runtime, pool[int(indices.min()) : int(indices.max()) + 1])[indices - indices.min()]
-    if state:
+    if record["state_rows"]:
         points = points[1:-2] + points[0]
     elif patch < table.regular_count and table.codes[patch] != LINEAR:
-        by_row = np.lexsort(np.transpose(SLOTS[table.size]))
+        by_row = np.lexsort(np.transpose(SLOTS[table.sides]))
         polynomial = read(table.runtime, table.matrices[matrix : matrix + columns]).T @ points
-        points = np.linalg.lstsq(spline_matrix(table.size), polynomial)[0][by_row]
+        points = np.linalg.lstsq(spline_matrix(table.sides), polynomial)[0][by_row]
     return points.astype(data.dtype)

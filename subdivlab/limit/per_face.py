@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device, runtime_of
 from subdivlab.compute.selection import on_host
-from subdivlab.limit.evaluate import DERIVATIVES, copied
+from subdivlab.limit.evaluate import copied
+from subdivlab.limit.launch import DERIVATIVES
 
 # What stands for no value, by NumPy's kind of type. Other kinds take their zero, such as False or "".
 _MISSING = {"f": np.nan, "c": np.nan, "i": -1, "u": -1, "m": "NaT", "M": "NaT", "O": None}

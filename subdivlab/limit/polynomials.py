@@ -10,14 +10,14 @@ import numpy as np
 from subdivlab.compute.rows import Rows, move_rows, new_rows
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
-from subdivlab.limit.bases.sectors import DEPTHS
+from subdivlab.limit.bases.sectors import SPLINE_RINGS
 from subdivlab.limit.table.builder import Level, PatchTable
 from subdivlab.mesh.edits.kinds import Edit, value_rows
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.steps import one_step
 
 COUNTS = struct(
-    "Counts",
+    "PatchCounts",
     regular_count=np.int32,
     stored_depths=np.int32,  # -1 if not even the regular patches are stored
     top_depth=np.int32,
@@ -45,8 +45,8 @@ class Polynomials:
             "WIDE": c_type(table.wide),
             "WIDTH": width,
             "PITCH": pitch,
-            "SIDES": table.size,
-            "DEPTHS": DEPTHS,
+            "SIDES": table.sides,
+            "SPLINE_RINGS": SPLINE_RINGS,
         }
 
         patch_bytes = 16 * pitch * -(-width // 4) * dtype.itemsize
@@ -76,16 +76,16 @@ def _stored(table: PatchTable, patch_bytes: int, samples: float) -> tuple[int, i
         room = max(min(room, tuning.most_stored_bytes), table.regular_count * patch_bytes)
     room = int(room) // patch_bytes
     depths, most = tuning.stored_rings, tuning.most_stored_ring_patches
-    depths = min(depths, min(most, room - table.regular_count) // max(3 * table.leaf_count, 1))
-    count = table.regular_count + 3 * depths * table.leaf_count
+    depths = min(depths, min(most, room - table.regular_count) // max(3 * table.extraordinary_count, 1))
+    count = table.regular_count + 3 * depths * table.extraordinary_count
     return (count, depths) if depths >= 0 and count <= samples else (0, -1)
 
 
 def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None]) -> Rows:
     """Every level's points end to end, and then the hubs' states."""
     runtime, wide, width = table.runtime, table.wide, data.width
-    state = len(table.hub_steps[0].rows) if table.hub_steps else 0
-    points = new_rows(runtime, wide, 1, table.point_count + DEPTHS * state, width)
+    state = len(table.high_valence_steps[0].rows) if table.high_valence_steps else 0
+    points = new_rows(runtime, wide, 1, table.point_count + SPLINE_RINGS * state, width)
     for level in table.levels:
         source = points.section(level.source.start, level.source.rows) if level.source else data
         target = points.section(level.start, level.rows)
@@ -100,9 +100,9 @@ def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None])
                 launch.enqueue()
         _apply_edits(table, level, edits, target)
     source = points.section(0, table.point_count)
-    for depth in range(DEPTHS if table.hub_steps else 0):
+    for depth in range(SPLINE_RINGS if table.high_valence_steps else 0):
         target = points.section(table.point_count + depth * state, state)
-        table.hub_steps[min(depth, 1)].enqueue(source, [target])
+        table.high_valence_steps[min(depth, 1)].enqueue(source, [target])
         source = target
     return points
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.selection import on_host
-from subdivlab.limit.evaluate import CURVATURES, DERIVATIVES
+from subdivlab.limit.launch import CURVATURES, DERIVATIVES
 from subdivlab.untraced import untraced_methods
 
 # Computes the normals or curvatures of some names, from data that nobody can change.

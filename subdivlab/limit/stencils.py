@@ -16,16 +16,8 @@ from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.rows import Rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import on_host
-from subdivlab.limit.evaluate import (
-    CURVATURES,
-    DERIVATIVES,
-    ROW_SHAPES,
-    Coordinates,
-    brought,
-    copied,
-    enqueue,
-    evaluate,
-)
+from subdivlab.limit.evaluate import ROW_SHAPES, Coordinates, brought, copied, evaluate
+from subdivlab.limit.launch import CURVATURES, DERIVATIVES, enqueue
 from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.samples import Samples, returned, wanted_outputs
 from subdivlab.limit.table.builder import PatchTable

@@ -17,8 +17,9 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device, on_
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.limit import inspection, per_face, sampling
-from subdivlab.limit.evaluate import DERIVATIVES, OUTPUTS, Coordinates, checked_coordinates, checked_faces, evaluate
+from subdivlab.limit.evaluate import Coordinates, checked_coordinates, checked_faces, evaluate
 from subdivlab.limit.inspection import Patches
+from subdivlab.limit.launch import DERIVATIVES, OUTPUTS
 from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.samples import Samples, asked_for, derivative_names, returned, wanted_outputs
 from subdivlab.limit.stencils import LimitStencils, ShapeSource, limit_weights
@@ -259,7 +260,7 @@ class LimitSurface(Immutable):
 
     def __repr__(self) -> str:
         table = self.polynomials.table
-        patches = f"{table.regular_count:,} regular and {table.leaf_count:,} irregular patches"
+        patches = f"{table.regular_count:,} regular and {table.extraordinary_count:,} irregular patches"
         return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}>"
 
     def _with_same_tables(self) -> LimitSurface:

@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from subdivlab.limit.table.builder import PatchTable
-from subdivlab.limit.table.quadtree import LEAF, REGULAR
+from subdivlab.limit.table.quadtree import EntryKind, depth_of, kind_of, number_of
 from subdivlab.mesh.arrays import Indices
 
 _FINEST = 5  # a Ptex face is cut into 4**_FINEST cells at most
@@ -30,7 +30,7 @@ def chart_patches(table: PatchTable, charts: cl.Buffer, start: int) -> None:
     parents = runtime.memory.buffer(slots)  # an int for each four slots
     tree = {"entries": table.entries.base_data, "count": slots, "parents": parents}
     runtime.kernel("query/charts.cl", "find_parents").run(slots, **tree)
-    counts = {"face_count": table.tree.face_count, "sides": table.size, "regular_count": table.regular_count}
+    counts = {"face_count": table.tree.face_count, "sides": table.sides, "regular_count": table.regular_count}
     runtime.kernel("query/charts.cl", "chart_patches").run(slots, **tree, **counts, start=start, charts=charts)
 
 
@@ -42,11 +42,11 @@ def cut(table: PatchTable, budget: int) -> Cut:
     at_depth = np.bincount(depth)
     totals = [at_depth @ 4 ** (level - np.arange(len(at_depth))).clip(0) for level in range(1, _FINEST + 1)]
     level = (int(np.searchsorted(totals, budget, "right")) - depth).clip(0)
-    extra = max((rings for rings, most in _RINGS.items() if table.leaf_count <= most), default=0)
+    extra = max((rings for rings, most in _RINGS.items() if table.extraordinary_count <= most), default=0)
 
     # The counts for a regular patch at each level, and then for a leaf.
     levels = np.arange(_FINEST + 1)
-    cells = 4**levels if table.size == 4 else (4**levels + 2**levels) // 2
+    cells = 4**levels if table.sides == 4 else (4**levels + 2**levels) // 2
     cells = np.r_[cells, 3 * (np.cumsum(cells) - cells + extra) + 1]
     pieces = np.r_[np.ones_like(levels), 3 * (levels + extra) + 1]
     kind = level.copy()
@@ -56,8 +56,9 @@ def cut(table: PatchTable, budget: int) -> Cut:
 
 def _depths(table: PatchTable) -> Indices:
     """Each record's depth in its Ptex face."""
-    depths, entries = np.empty(table.regular_count + table.leaf_count, np.int32), table.tree.entries
-    for start, chosen in (0, entries & 7 == REGULAR), (table.regular_count, entries & 7 >= LEAF):
+    depths, entries = np.empty(table.regular_count + table.extraordinary_count, np.int32), table.tree.entries
+    kinds = kind_of(entries)
+    for start, chosen in (0, kinds == EntryKind.REGULAR), (table.regular_count, kinds >= EntryKind.EXTRAORDINARY):
         patches = entries.compress(chosen)
-        depths[start:][patches >> 8] = patches >> 3 & 31
+        depths[start:][number_of(patches)] = depth_of(patches)
     return depths

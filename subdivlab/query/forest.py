@@ -15,7 +15,7 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import DeviceError, TooLargeError
-from subdivlab.limit.bases.sectors import DEPTHS
+from subdivlab.limit.bases.sectors import SPLINE_RINGS
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.limit.table.builder import PatchTable
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
@@ -44,7 +44,7 @@ class Plan:
         self.starts = jobs[_starts(job_counts), 4]
 
         lists = [[getattr(table, name) for table in numbers] for name in ("records", "indices", "matrices")]
-        columns: list[Any] = [self.starts[:-1], [table.size for table in self.tables]]
+        columns: list[Any] = [self.starts[:-1], [table.sides for table in self.tables]]
         columns += [_starts([len(array) for array in arrays])[which] for arrays in lists]
         columns += [_starts([surface.polynomials.points.rows for surface in surfaces])[:-1]]
         columns += [[len(table.records) for table in self.tables]]
@@ -82,8 +82,13 @@ class Forest:
             raise ValueError("A refit takes one surface for each of the scene's, made from it by replace(points=...).")
         self.dtype = dtype = np.result_type(*{each.dtype for each in data})
         self.wide, self.size = data[0].table.wide, len(surfaces)
-        quartic = any(each.table.size == 3 for each in data)
-        self._constants: dict[str, Constant] = {"QUARTIC": quartic, "WIDTH": 3, "PITCH": 4, "DEPTHS": DEPTHS}
+        quartic = any(each.table.sides == 3 for each in data)
+        self._constants: dict[str, Constant] = {
+            "QUARTIC": quartic,
+            "WIDTH": 3,
+            "PITCH": 4,
+            "SPLINE_RINGS": SPLINE_RINGS,
+        }
         self.plan: Plan = like.plan if like else _plan_for(runtime, surfaces)
 
         points = _joined(runtime, [(each.points.buffer, 3 * each.points.rows) for each in data], self.wide)

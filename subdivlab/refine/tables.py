@@ -14,7 +14,7 @@ from subdivlab.errors import TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
 from subdivlab.mesh.numbering import refined_counts
 from subdivlab.mesh.rules.creases import Blend, Creases
-from subdivlab.mesh.rules.options import neighbour_weight
+from subdivlab.mesh.rules.weights import neighbour_weight
 from subdivlab.mesh.structure import Structure
 
 # A cage's counts, and where each of its tables starts in their one buffer of ints. The first table, which starts at 0,

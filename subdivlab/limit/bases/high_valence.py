@@ -17,9 +17,9 @@ import numpy as np
 from subdivlab.limit.bases.regular import POWERS
 from subdivlab.limit.bases.sectors import (
     CLOSED,
-    DEPTHS,
     FINE,
     OUTER,
+    SPLINE_RINGS,
     Entries,
     Sector,
     joined,
@@ -42,8 +42,8 @@ class Hubs(NamedTuple):
 def hub_table(size: int, sharp_sides: int) -> Reals:
     """Like `leaf_table`, but over the state one step below each depth."""
     patches = patch_matrices(size, sharp_sides)
-    table = np.zeros((3 * DEPTHS + 1, patches.shape[2] + 3, 16))
-    table[:-1, 1:-2] = np.tile(patches.swapaxes(1, 2), (DEPTHS, 1, 1))
+    table = np.zeros((3 * SPLINE_RINGS + 1, patches.shape[2] + 3, 16))
+    table[:-1, 1:-2] = np.tile(patches.swapaxes(1, 2), (SPLINE_RINGS, 1, 1))
     table[-1, -2, POWERS[size].index((1, 0))] = table[-1, -1, POWERS[size].index((0, 1))] = 1
     return table
 
@@ -85,7 +85,7 @@ def hubs(sector: Sector, rings: Indices, owners: Indices, positions: Indices, ou
 def _leading_modes(sector: Sector) -> tuple[Reals, Reals]:
     """Weights on the ring that measure its slowest modes, and each spoke in terms of those.
 
-    The weights undo the shrinking of the DEPTHS - 2 steps after which they are used.
+    The weights undo the shrinking of the SPLINE_RINGS - 2 steps after which they are used.
     """
     from scipy import sparse
     from scipy.sparse.linalg import splu
@@ -98,7 +98,7 @@ def _leading_modes(sector: Sector) -> tuple[Reals, Reals]:
     for _ in range(80):  # inverse iteration
         right, left = np.linalg.qr(solver.solve(right))[0], np.linalg.qr(solver.solve(left, "T"))[0]
     modes = np.linalg.solve(left.T @ right, left.T)
-    undo = np.linalg.matrix_power(modes @ (step @ right), 2 - DEPTHS)
+    undo = np.linalg.matrix_power(modes @ (step @ right), 2 - SPLINE_RINGS)
     return undo @ modes, right[1 : 1 + sector.spokes]
 
 

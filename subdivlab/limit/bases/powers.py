@@ -5,13 +5,13 @@ from functools import lru_cache
 import numpy as np
 
 from subdivlab.limit.bases.regular import POWERS
-from subdivlab.limit.bases.sectors import CLOSED, DEPTHS, FINE, NEAR, OUTER, Sector, patch_matrices, step_matrix
+from subdivlab.limit.bases.sectors import CLOSED, FINE, NEAR, OUTER, SPLINE_RINGS, Sector, patch_matrices, step_matrix
 from subdivlab.mesh.arrays import Reals
 
 
 @lru_cache(maxsize=256)
 def leaf_table(sector: Sector, position: int) -> Reals:
-    """(3 * DEPTHS + 1, ring + OUTER, 16): three polynomials for each depth, and last the tangent plane."""
+    """(3 * SPLINE_RINGS + 1, ring + OUTER, 16): three polynomials for each depth, and last the tangent plane."""
     size, ring, positions = sector.size, sector.ring_size, np.array([position])
     count, sides = ring + len(OUTER[size]), int(sector.sharp_sides(positions)[0])
     near = sector.near(positions)[0]
@@ -24,10 +24,10 @@ def leaf_table(sector: Sector, position: int) -> Reals:
     # With the limit point taken out, the powers shrink to nothing without cancelling.
     limit = np.linalg.solve((np.eye(count) - step).T + 1, np.ones(count))
     shrink = step - limit
-    table = np.zeros((3 * DEPTHS + 1, 16, count))
+    table = np.zeros((3 * SPLINE_RINGS + 1, 16, count))
     first = (patch_matrices(size, sides) @ np.vstack([step[near], fine])).reshape(48, count)
     first[::16] -= limit
-    for depth in range(DEPTHS):
+    for depth in range(SPLINE_RINGS):
         table[3 * depth : 3 * depth + 3] = first.reshape(3, 16, count)
         first = first @ shrink
     along = [POWERS[size].index(power) for power in ((1, 0), (0, 1))]
@@ -70,7 +70,7 @@ def _tangents(sector: Sector, spokes: Reals, plane: Reals, shrink: Reals) -> Rea
     edges = np.vstack([_limit_span(spoke[None], shrink) for spoke in spokes])
     # The length that an edge's first step would have if it shrank at its final rate from the start.
     rates = np.linalg.norm(edges @ shrink, axis=1)
-    steps = max(DEPTHS, sector.faces**2 * (sector.shape == CLOSED))
+    steps = max(SPLINE_RINGS, sector.faces**2 * (sector.shape == CLOSED))
     later = [spoke @ np.linalg.matrix_power(shrink / rate, steps) for spoke, rate in zip(spokes, rates, strict=True)]
     lengths = np.linalg.norm(later, axis=1)
     within = edges @ plane.T

@@ -20,11 +20,11 @@ from subdivlab.limit.bases.regular import SLOTS, Field, Point, field_of, spline_
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.numbering import ORIGINS
 from subdivlab.mesh.rules.creases import CORNER, CREASE
-from subdivlab.mesh.rules.options import neighbour_weight
+from subdivlab.mesh.rules.weights import neighbour_weight
 
 Entries = tuple[ArrayLike, ArrayLike, ArrayLike]
 
-DEPTHS = 48  # a sample within 2**-DEPTHS of a leaf's vertex counts as the vertex
+SPLINE_RINGS = 48  # a sample within 2**-SPLINE_RINGS of a leaf's vertex counts as the vertex
 CLOSED, JOINED, OPEN = range(3)  # a sector ends at no sharp edge, at both sides of one, or at two
 
 # The points of the ring that a leaf touches: a spoke (0) or a far corner (1), and its number from the leaf's own.

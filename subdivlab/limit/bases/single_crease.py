@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subdivlab.limit.bases.regular import B_SPLINE, POWERS, SLOTS
-from subdivlab.limit.table.quadtree import REGULAR, Tree, entry
+from subdivlab.limit.table.quadtree import EntryKind, Quadtree, entry
 from subdivlab.mesh.arrays import Indices, Reals
 
 # By the crease's side: the children beside it, and then the others.
@@ -61,14 +61,14 @@ class Strip(NamedTuple):
         (i, j), (x, y) = np.transpose(POWERS[4]), np.transpose(SLOTS[4])[..., None] + 1
         return u[:, i, x] * v[:, j, y]
 
-    def plant(self, tree: Tree, slots: Indices, depths: Indices, numbers: Indices) -> None:
+    def plant(self, tree: Quadtree, slots: Indices, depths: Indices, numbers: Indices) -> None:
         """Grow the subtrees of faces at `slots`, whose patches have (faces, patches) `numbers`."""
         slots, depths, (near, far) = slots[:, None], depths[:, None], _CHILDREN[self.side]
         for depth in range(1, self.depth + 1):
             first = tree.divide(slots.ravel(), depths.repeat(slots.shape[1]) + depth - 1).reshape(*slots.shape, 1)
             slots, cells = (first + near).reshape(len(slots), -1), slice(2**depth - 2, 2 * 2**depth - 2)
-            tree.set((first + far).ravel(), entry(numbers[:, cells], depths + depth, REGULAR).ravel())
-        tree.set(slots.ravel(), entry(numbers[:, -slots.shape[1] :], depths + self.depth, REGULAR).ravel())
+            tree.set((first + far).ravel(), entry(numbers[:, cells], depths + depth, EntryKind.REGULAR).ravel())
+        tree.set(slots.ravel(), entry(numbers[:, -slots.shape[1] :], depths + self.depth, EntryKind.REGULAR).ravel())
 
 
 @cache

@@ -11,7 +11,7 @@ import pyopencl as cl
 from subdivlab.compute.runtime import Runtime
 from subdivlab.limit.table.corners import Corners
 from subdivlab.limit.table.edited import EditsInPart
-from subdivlab.limit.table.quadtree import LEAF, REGULAR, Tree, entry
+from subdivlab.limit.table.quadtree import EntryKind, Quadtree, entry
 from subdivlab.limit.table.records import LINEAR, Records
 from subdivlab.mesh.arrays import Indices, Mask, ranges
 from subdivlab.mesh.edits.hierarchy import Hierarchy
@@ -57,17 +57,17 @@ class PatchTable:
     def __init__(
         self, runtime: Runtime, ptex: Ptex, hierarchy: Hierarchy, channel: Channel, edits: Sequence[Edit]
     ) -> None:
-        self.runtime, self.size, self.linear = runtime, channel.structure.rules.face_size, channel.structure.linear
-        self.tree, self.levels = Tree(ptex.count, self.size), list[Level]()
-        self.point_count, self._records = 0, Records(self.size)
+        self.runtime, self.sides, self.linear = runtime, channel.structure.rules.face_size, channel.structure.linear
+        self.tree, self.levels = Quadtree(ptex.count, self.sides), list[Level]()
+        self.point_count, self._records = 0, Records(self.sides)
         shown = np.flatnonzero(~channel.structure.holes)
         waiting = _Open(shown, ptex.first[shown], np.zeros(len(shown), np.int32))
         self._add_level(
             channel.structure, waiting, EditsInPart(channel.structure, hierarchy, edits), None, channel.picks, None
         )
 
-        records, self._records = self._records, Records(self.size)
-        self.regular_count, self.leaf_count = records.regular_count, records.leaf_count
+        records, self._records = self._records, Records(self.sides)
+        self.regular_count, self.extraordinary_count = records.regular_count, records.extraordinary_count
         self.codes = np.concatenate([np.empty(0, np.int8), *records.codes])
         self.wide = runtime.real(np.dtype(np.float64))  # the type of the control points and matrices
         *lists, matrices, steps = records.finish(self.point_count)
@@ -78,7 +78,7 @@ class PatchTable:
         ]
         for table, array in zip(tables, arrays, strict=True):  # pooled memory is much quicker to fill than fresh
             runtime.memory.write(table.base_data, array)
-        self.hub_steps = [uploaded_matrix(runtime, step) for step in steps]
+        self.high_valence_steps = [uploaded_matrix(runtime, step) for step in steps]
 
     def _add_level(
         self,
@@ -98,7 +98,7 @@ class PatchTable:
 
         held = places.held(part)
         waiting = waiting.where(~places.hidden()[waiting.faces])
-        ready = ~held[waiting.faces] & (part.gridded or part.surface.polygons.sizes[waiting.faces] == self.size)
+        ready = ~held[waiting.faces] & (part.gridded or part.surface.polygons.sizes[waiting.faces] == self.sides)
         ready[ready] = self._make_patches(records, part, waiting.where(ready), level.start)
         waiting = waiting.where(~ready)
         records.check_room(4 * len(waiting.faces))
@@ -114,21 +114,23 @@ class PatchTable:
 
     def _make_patches(self, records: Records, part: Structure, ready: _Open, start: int) -> Mask:
         """Make patches of those faces that can be, and say which. The part's points follow `start` others."""
-        faces = np.add.outer(part.surface.polygons.starts[ready.faces], np.arange(self.size, dtype=np.int32))
+        faces = np.add.outer(part.surface.polygons.starts[ready.faces], np.arange(self.sides, dtype=np.int32))
         if part.linear or not len(faces):
             numbers = records.add_regular(part.topology.corners[faces] + start, np.full(len(faces), LINEAR))
-            self.tree.set(ready.slots, entry(numbers, ready.depths, REGULAR))
+            self.tree.set(ready.slots, entry(numbers, ready.depths, EntryKind.REGULAR))
             return np.ones(len(faces), bool)
         corners = Corners(part)
         regular, leaf, turns = corners.classify(faces)
         chosen = faces[regular]
         numbers = records.add_regular(corners.control_points(chosen) + start, corners.mirror_codes(chosen))
-        self.tree.set(ready.slots[regular], entry(numbers, ready.depths[regular], REGULAR))
+        self.tree.set(ready.slots[regular], entry(numbers, ready.depths[regular], EntryKind.REGULAR))
         leaves = ready.where(leaf)
-        for group in corners.leaves(faces[leaf, :1] + (turns[:, None] + np.arange(self.size)) % self.size):
+        for group in corners.leaves(faces[leaf, :1] + (turns[:, None] + np.arange(self.sides)) % self.sides):
             numbers = records.add_leaves(group._replace(rings=group.rings + start, outer=group.outer + start))
             members = group.members
-            self.tree.set(leaves.slots[members], entry(numbers, leaves.depths[members], LEAF + turns[members]))
+            self.tree.set(
+                leaves.slots[members], entry(numbers, leaves.depths[members], EntryKind.EXTRAORDINARY + turns[members])
+            )
         done = regular | leaf
         for strip, members in corners.strips(faces):
             numbers = records.add_strips(corners.control_points(faces[members]) + start, strip)
@@ -139,7 +141,7 @@ class PatchTable:
     def _children(self, parent: Structure, waiting: _Open) -> _Open:
         """The children of a face of regular size go below it in the tree. Those of any other are Ptex faces."""
         polygons = parent.surface.polygons
-        nested = polygons.sizes[waiting.faces] == self.size
+        nested = polygons.sizes[waiting.faces] == self.sides
         counts = np.where(nested, 4, polygons.sizes[waiting.faces])
         slots = waiting.slots.copy()
         slots[nested] = self.tree.divide(slots[nested], waiting.depths[nested])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from subdivlab.compute.structs import struct
 from subdivlab.errors import TooLargeError
 from subdivlab.limit.bases.high_valence import Hubs, hub_table, hubs
 from subdivlab.limit.bases.powers import leaf_table
@@ -17,6 +18,14 @@ from subdivlab.limit.bases.single_crease import Strip
 from subdivlab.limit.table.corners import Leaves
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
 
+# On the device, the records are an int32 array with a row for each.
+PATCH_RECORD = struct(
+    "PatchRecord",
+    first_index=np.int32,  # where its control points start, in the table's `indices`
+    point_count=np.int32,  # how many control points it has
+    first_weights=np.int32,  # where its matrices start, in the rows of the table's `matrices`
+    state_rows=np.int32,  # in a high-valence sector, the control points from one depth to the next; elsewhere 0
+)
 MOST_PATCHES = 2**24 - 1
 LINEAR = -1  # in place of a mirror code
 
@@ -27,7 +36,7 @@ class Records:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.regular_count = self.leaf_count = 0
+        self.regular_count = self.extraordinary_count = 0
         self.codes: list[Indices] = []  # of the regular patches
         self._regular: list[Indices] = []
         self._leaves: list[Indices] = []
@@ -56,7 +65,7 @@ class Records:
 
     def check_room(self, count: int) -> None:
         """Refuse `count` more patches if they are too many."""
-        if self.regular_count + self.leaf_count + count > MOST_PATCHES:
+        if self.regular_count + self.extraordinary_count + count > MOST_PATCHES:
             raise TooLargeError(
                 f"The limit surface needs more than {MOST_PATCHES:,} patches. An edge of finite sharpness s "
                 "takes about 6 * 2**s of them, and one of sharpness 10 takes none."
@@ -83,8 +92,8 @@ class Records:
             points[:, sector.ring_size :] = outer
             records = self._records(points, positions * (sector.shape != CLOSED), leaf_table, sector)
         self._leaves.append(records)
-        self.leaf_count += len(owners)
-        return self._numbers(self.leaf_count, len(owners))
+        self.extraordinary_count += len(owners)
+        return self._numbers(self.extraordinary_count, len(owners))
 
     def finish(self, point_count: int) -> tuple[Indices, Indices, Reals, list[Any]]:
         """The records, regular ones first; their indices; their matrices; and the hubs' first and later steps.

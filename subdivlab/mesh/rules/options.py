@@ -1,11 +1,9 @@
-"""A mesh's subdivision options, and the schemes' smooth weights."""
+"""A mesh's subdivision options."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Indices, Reals, one_of
+from subdivlab.mesh.arrays import one_of
 
 SCHEMES = ("catmull-clark", "loop", "bilinear")
 BOUNDARIES = ("edge-and-corner", "edge-only", "none")
@@ -38,13 +36,3 @@ class Rules:
     def face_size(self) -> int:
         """The number of sides of a refined face."""
         return 3 if self.triangles else 4
-
-
-def neighbour_weight(valence: Indices | int, triangles: bool) -> Reals:
-    """The weight of each neighbour of a smooth vertex; the vertex itself has the rest.
-
-    Loop (1987): the neighbours are the far ends of its edges.
-    Catmull and Clark (1978): they are those and the centres of its faces.
-    """
-    n = np.maximum(valence, 1)
-    return (5 / 8 - (3 / 8 + np.cos(2 * np.pi / n) / 4) ** 2) / n if triangles else 1.0 / n**2
