@@ -11,24 +11,32 @@ hidden faces included, except that a pinwheel's first step makes face h from the
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.topology import Topology
+from subdivlab.mesh.topology import Counts, Topology
 
 # By the number of sides: a face's corners, which are also its children's origins. The middle triangle's is last.
 ORIGINS = {4: np.array([[0, 0], [1, 0], [1, 1], [0, 1]]), 3: np.array([[0, 0], [1, 0], [0, 1], [1, 1]])}
 
 
-def refined_counts(counts: tuple[int, int, int, int], triangles: bool, level: int) -> tuple[int, int, int]:
+class RefinedCounts(NamedTuple):
+    """How many elements of each kind a refined mesh has."""
+
+    vertices: int
+    faces: int
+    corners: int
+
+
+def refined_counts(counts: Counts, triangles: bool, level: int) -> RefinedCounts:
     """The numbers of vertices, faces and corners after `level` steps, from a topology's `counts`."""
     vertices, edges, faces, corners = counts
     for _ in range(level):
         vertices, edges = vertices + edges + (0 if triangles else faces), 2 * edges + corners
         faces, corners = 4 * faces if triangles else corners, 4 * corners
-    return vertices, faces, corners
+    return RefinedCounts(vertices, faces, corners)
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Grid:
 
     @property
     def vertex_count(self) -> int:
-        return refined_counts(self.cage.counts, self._size == 3, self.level)[0]
+        return refined_counts(self.cage.counts, self._size == 3, self.level).vertices
 
     def vertices_at(self, corners: Indices) -> Indices:
         """The vertex at each of the given corners of the refined mesh."""
@@ -113,7 +121,7 @@ class Pinwheel:
 
     @property
     def vertex_count(self) -> int:
-        return refined_counts(self.cage.counts, False, self.level)[0]
+        return refined_counts(self.cage.counts, False, self.level).vertices
 
     def vertices_at(self, corners: Indices) -> Indices:
         """The vertex at each of the given corners of the refined mesh."""

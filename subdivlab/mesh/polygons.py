@@ -34,13 +34,6 @@ class Polygons(Immutable, Sequence[Any]):
     def __init__(self, corners: Indices, sizes: Indices | int) -> None:
         self._hold(np.array(corners), sizes)
 
-    @classmethod
-    def taking_over(cls, corners: Indices, sizes: Indices | int) -> Polygons:
-        """Polygons that keep `corners` itself, which nobody else may hold. For subdivlab's own use."""
-        polygons = object.__new__(cls)
-        polygons._hold(corners, sizes)
-        return polygons
-
     def _hold(self, corners: Indices, sizes: Indices | int) -> None:
         self._corners = frozen(corners)
         self._sizes: Indices | None = None
@@ -120,7 +113,7 @@ class Polygons(Immutable, Sequence[Any]):
 
     def take(self, faces: Indices) -> Polygons:
         """The given faces."""
-        return Polygons.taking_over(self.corners.take(self.corners_of(faces)), self.size or self.sizes[faces])
+        return polygons_taking_over(self.corners.take(self.corners_of(faces)), self.size or self.sizes[faces])
 
     def with_corners(self, corners: Indices) -> Polygons:
         """Faces of the same sizes over other vertices."""
@@ -162,6 +155,13 @@ class Polygons(Immutable, Sequence[Any]):
         return f"Polygons({str(self[:6].tolist())[:-1]}{', ...' * (len(self) > 6)}])"
 
 
+def polygons_taking_over(corners: Indices, sizes: Indices | int) -> Polygons:
+    """Polygons that keep the array `corners` with no copy. Nobody else may write to it."""
+    polygons = object.__new__(Polygons)
+    polygons._hold(corners, sizes)
+    return polygons
+
+
 def as_polygons(faces: Any, vertex_count: int) -> Polygons:
     """A checked copy of an (m, k) array or of lists of any lengths."""
     corners, sizes = _flattened(faces)
@@ -175,7 +175,7 @@ def as_polygons(faces: Any, vertex_count: int) -> Polygons:
     if (position := first_outside(corners, vertex_count)) is not None:
         face = int(np.searchsorted(np.cumsum(sizes), position, side="right"))
         raise MeshError(f"Face {face} uses vertex {corners[position]}, but vertices run from 0 to {vertex_count - 1}.")
-    return Polygons.taking_over(corners.astype(np.int32), sizes)
+    return polygons_taking_over(corners.astype(np.int32), sizes)
 
 
 def _flattened(faces: Any) -> tuple[Indices, Indices]:

@@ -13,7 +13,7 @@ origin to the edge point, and then one for each old half-edge, inside its face. 
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.polygons import polygons_taking_over
 from subdivlab.mesh.topology import Topology
 
 
@@ -56,7 +56,7 @@ def split(topology: Topology, triangles: bool) -> Topology:
 
     added = np.zeros(topology.edge_count + centres, bool)
     flags = (np.concatenate([flag, added]) for flag in (topology.non_manifold, topology.pinned))
-    children = Polygons.taking_over(all_corners, size)
+    children = polygons_taking_over(all_corners, size)
     return Topology(children, all_sides, origins.ravel(), halves.ravel(), *flags)
 
 

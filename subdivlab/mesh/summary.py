@@ -18,7 +18,7 @@ _MOST_FACES = 500_000  # for which a summary works out the edges
 _FACE_NAMES = {3: "triangle", 4: "quad", 5: "pentagon", 6: "hexagon"}
 
 
-def irregular_vertices(structure: Structure) -> Mask:
+def extraordinary_vertices(structure: Structure) -> Mask:
     """Vertices whose number of faces is not the scheme's regular one. A boundary's corners count as regular."""
     surface, regular = structure.surface, 6 if structure.rules.triangles else 4
     on_rim = surface.count_at_vertices(surface.open_edges) > 0
@@ -46,7 +46,7 @@ def table(mesh: Mesh) -> str:
     rows = {"rules": rules, "vertices": [f"{len(mesh.points):,}", str(mesh.points.dtype)], "faces": _faces(mesh)}
     if mesh._hierarchy.layout.face_count <= _MOST_FACES:
         structure = mesh._hierarchy.layout.structure
-        rows["vertices"].append(f"{irregular_vertices(structure).sum():,} irregular")
+        rows["vertices"].append(f"{extraordinary_vertices(structure).sum():,} irregular")
         rows["edges"] = [f"{len(mesh.edges):,}", f"{structure.surface.boundary_edges.sum():,} on a boundary"]
     rows |= {"size": [" × ".join(f"{extent:.4g}" for extent in np.ptp(mesh.points, axis=0))]}
     rows |= {"tags": _tags(mesh), "faults": _faults(mesh)}

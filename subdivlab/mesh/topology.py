@@ -13,13 +13,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Mask, compacted, fields_only, marked
 from subdivlab.mesh.matching import distinct
-from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.polygons import Polygons, polygons_taking_over
+
+
+class Counts(NamedTuple):
+    """How many elements of each kind a topology has."""
+
+    vertices: int
+    edges: int
+    faces: int
+    corners: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +63,8 @@ class Topology:
         return len(self.polygons)
 
     @property
-    def counts(self) -> tuple[int, int, int, int]:
-        """Vertices, edges, faces and corners."""
-        return self.vertex_count, self.edge_count, self.face_count, len(self.corners)
+    def counts(self) -> Counts:
+        return Counts(self.vertex_count, self.edge_count, self.face_count, len(self.corners))
 
     @property
     def edges(self) -> Indices:
@@ -155,7 +164,7 @@ class Topology:
         old_sides = self.sides.take(halves)
         vertices, corners = compacted(self.corners.take(halves), self.vertex_count)
         edges, edge_of = compacted(old_sides >> 1, self.edge_count)
-        polygons = Polygons.taking_over(corners, self.polygons.size or self.polygons.sizes[faces])
+        polygons = polygons_taking_over(corners, self.polygons.size or self.polygons.sizes[faces])
         part = linked(polygons, 2 * edge_of + (old_sides & 1), self.non_manifold_edges[edges], len(vertices))
         return replace(part, non_manifold=self.non_manifold[vertices], pinned=self.pinned[vertices]), vertices, edges
 

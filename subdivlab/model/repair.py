@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.mesh.ancestry import Ancestry
-from subdivlab.mesh.arrays import Indices, Reals, marked, unit_scale
+from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
 from subdivlab.mesh.attributes import (
     FaceVarying,
     PerFace,
@@ -19,11 +19,12 @@ from subdivlab.mesh.attributes import (
     with_independent,
     with_values,
 )
-from subdivlab.mesh.matching import clusters, components, distinct
+from subdivlab.mesh.matching import clusters, distinct
 from subdivlab.mesh.mesh import layout_of, with_ancestry
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.restating import stated
-from subdivlab.mesh.topology import connect, pair_keys
+from subdivlab.mesh.topology import Topology, connect, pair_keys
+from subdivlab.model.orientation import agreement, cone_volumes
 from subdivlab.model.triangles import area_normals, triangle_corners
 
 if TYPE_CHECKING:
@@ -79,38 +80,33 @@ def _pair_keys(mesh: Mesh, a: Indices, b: Indices) -> Indices:
 
 def oriented(mesh: Mesh) -> Mesh:
     """See `Mesh.oriented`."""
-    faces, count = mesh.polygons, len(mesh.polygons)
-    if not count:
+    faces = mesh.polygons
+    if not len(faces):
         return mesh
     topology = connect(faces, len(mesh.points), stated(layout_of(mesh)).ancestry)
-    edge = topology.sides >> 1
-    shared = np.bincount(edge)[edge] == 2
-    halves = np.flatnonzero(shared & (topology.half_at[edge] != np.arange(len(edge))))
-    twins = topology.half_at[edge[halves]]
-    a, b, clash = faces.face_of[halves], faces.face_of[twins], topology.sides[halves] == topology.sides[twins]
-
-    # Node f is face f as it is, and node count + f is that face turned over. A link joins two that agree.
-    sheet = components(np.r_[a, a + count], np.r_[b + count * clash, b + count * ~clash], 2 * count)
-    kept, turned = sheet[:count], sheet[count:]
-    if (kept == turned).any():
-        raise MeshError(f"The surface around face {np.argmax(kept == turned)} has only one side, like a Möbius strip.")
-    part = np.minimum(kept, turned)
-    is_open = marked(part[faces.face_of[~shared]], 2 * count)[part]
-    volume = _cone_volumes(mesh.points, faces, part)
-    votes = np.bincount(kept, np.where(is_open, 1, volume), 2 * count)
-    flip = np.where(votes[turned] == votes[kept], turned < kept, votes[turned] > votes[kept])
-    if not flip.any():
+    turn_over = _faces_to_turn(mesh.points, topology)
+    if not turn_over.any():
         return mesh
-    corner, first, size = np.arange(len(edge)), faces.starts[faces.face_of], faces.sizes[faces.face_of]
-    return _rebuilt(mesh, np.where(flip[faces.face_of], first + (first - corner) % size, corner), faces.sizes, "orient")
+    corner = np.arange(len(faces.corners))
+    first = faces.starts[faces.face_of]
+    backward = first + (first - corner) % faces.sizes[faces.face_of]  # a face keeps its first corner
+    return _rebuilt(mesh, np.where(turn_over[faces.face_of], backward, corner), faces.sizes, "orient")
 
 
-def _cone_volumes(points: Reals, faces: Polygons, part: Indices) -> Reals:
-    """In proportion to the signed volume between each face and one vertex of its part, wherever that part lies."""
-    on_face = points[faces.corners[faces.starts[:-1]]].astype(np.float64)
-    first_faces, place = distinct(part)
-    from_apex = on_face - on_face[first_faces[place]]
-    return np.einsum("ij,ij->i", area_normals(points, faces), from_apex * unit_scale(from_apex))
+def _faces_to_turn(points: Reals, topology: Topology) -> Mask:
+    """Each part votes on its direction: an open part face by face, and a closed one by volume, so it faces outward."""
+    parts, signs, one_sided = agreement(topology)
+    if one_sided.any():
+        raise MeshError(f"The surface around face {np.argmax(one_sided)} has only one side, like a Möbius strip.")
+    edges = topology.sides >> 1
+    rim_faces = topology.polygons.face_of[np.bincount(edges)[edges] != 2]
+    is_open = marked(parts[rim_faces], parts.max() + 1)[parts]
+    votes = np.where(is_open, 1, cone_volumes(points, topology.polygons, parts))
+    like_first = signs > 0
+    for_first = np.bincount(parts, np.where(like_first, votes, 0))
+    against_first = np.bincount(parts, np.where(like_first, 0, votes))
+    first_loses = (against_first > for_first)[parts]
+    return np.where(first_loses, like_first, ~like_first)
 
 
 def welded(mesh: Mesh, tolerance: float | None) -> Mesh:

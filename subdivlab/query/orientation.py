@@ -12,7 +12,7 @@ from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
 from subdivlab.mesh.matching import components
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.topology import Topology
-from subdivlab.model.triangles import area_normals
+from subdivlab.model.orientation import agreement, cone_volumes, faces_agree
 
 _CLEAR_MAJORITY = 2  # so many times as many faces turn one way as the other
 _KEY = "orientations"
@@ -60,30 +60,15 @@ def _check_closed(surface: LimitSurface) -> None:
 
 def _agreeing_signs(topology: Topology) -> tuple[Indices, Indices]:
     """Each face's part, and 1 or -1 so that a part's faces agree. Parts are joined by edges with just two faces."""
-    count, face_of = topology.face_count, topology.polygons.face_of
-    edge = topology.sides >> 1
-    halves = np.flatnonzero(np.bincount(edge)[edge] == 2)
-    twins = topology.half_at[edge[halves]]
-    clash = (halves != twins) & (topology.sides[halves] == topology.sides[twins])
-    if not clash.any():
-        return np.zeros(count, int), np.ones(count, int)  # with nothing to turn, parts need not be told apart
-
-    # Node f is face f as it is, and node count + f is that face turned over. A link joins two that agree.
-    faces = face_of[halves]
-    agreeing = face_of[twins] + np.where(clash, count, 0)
-    labels = components(np.r_[faces, faces + count], np.r_[agreeing, (agreeing + count) % (2 * count)], 2 * count)
-    kept, turned = labels[:count], labels[count:]
-    return np.minimum(kept, turned), np.where(kept <= turned, 1, -1)
+    if faces_agree(topology):  # with nothing to turn, parts need not be told apart
+        return np.zeros(topology.face_count, int), np.ones(topology.face_count, int)
+    found = agreement(topology)
+    return found.parts, found.signs
 
 
 def _volumes(points: Reals, topology: Topology, part: Indices, signs: Indices) -> Reals:
     """A multiple of the signed volume of each part of the cage."""
-    faces = topology.polygons
-    first_corners = points[faces.corners[faces.starts[:-1]]].astype(np.float64)
-    apexes = np.zeros((part.max() + 1, 3))
-    apexes[part] = first_corners  # any one point of each part
-    cones = np.einsum("ij,ij->i", area_normals(points, faces), first_corners - apexes[part])
-    return np.bincount(part, signs * cones).astype(np.float64)
+    return np.bincount(part, signs * cone_volumes(points, topology.polygons, part)).astype(np.float64)
 
 
 def _unbalanced(topology: Topology, signs: Indices) -> Mask:

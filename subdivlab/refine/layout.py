@@ -14,7 +14,7 @@ from subdivlab.compute.selection import device as choose_device
 from subdivlab.mesh.arrays import Indices, Mask, fields_only
 from subdivlab.mesh.edits.hierarchy import Hierarchy
 from subdivlab.mesh.numbering import refined_counts
-from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.polygons import Polygons, polygons_taking_over
 from subdivlab.mesh.rules.options import INFINITE, Rules
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.faces import list_faces
@@ -65,7 +65,7 @@ class RefinedLayout:
     @cached_property
     def polygons(self) -> Polygons:
         if self.level:
-            return Polygons.taking_over(self.faces(on_device=False).ravel(), self.rules.face_size)
+            return polygons_taking_over(self.faces(on_device=False).ravel(), self.rules.face_size)
         faces = self.cage.topology.polygons
         return faces if self.listed is None else faces.take(self.listed)
 

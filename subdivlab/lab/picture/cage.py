@@ -12,7 +12,7 @@ from subdivlab.lab.state.state import State, refinement_of
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.rules.options import INFINITE
-from subdivlab.mesh.summary import irregular_vertices
+from subdivlab.mesh.summary import extraordinary_vertices
 from subdivlab.refine.layout import RefinedLayout
 
 CROWDED = 1500  # vertices, past which lines and dots are drawn finer
@@ -99,7 +99,7 @@ def _marked(mesh: Mesh, kind: str) -> Indices:
         case "corners" if layout.tagged:
             return np.flatnonzero(layout.structure.vertex_tags)
         case "extraordinary":
-            return np.flatnonzero(irregular_vertices(layout.structure))
+            return np.flatnonzero(extraordinary_vertices(layout.structure))
         case "non-manifold edges":
             return non_manifold_edges(mesh)
         case "non-manifold vertices" if not _refined_from_manifold(mesh):
