@@ -96,7 +96,7 @@ class DifferentiableSurface(Immutable):
 
         def transpose(*gradients: NDArray[Any] | None) -> list[NDArray[Any]]:
             surface = self._surface
-            total = np.zeros(surface.cage.points.shape, surface.polynomials.dtype)
+            total = np.zeros(surface.cage.points.shape, surface._geometry.polynomials.dtype)
             for columns, tables in _tables(surface, face, uv, order):
                 for table, gradient in zip(tables, gradients, strict=True):
                     if gradient is not None:
@@ -117,30 +117,40 @@ def _linear_part(surface: LimitSurface) -> LimitSurface:
     """The surface with zeros for the values of its edits. Its patch table is built once."""
     if not surface.cage.value_edits():
         return surface
-    if _linear_part not in surface.shared:
-        surface.shared[_linear_part] = type(surface)(linear_part(surface.cage), device=surface.device)
-    return surface.shared[_linear_part]
+    if _linear_part not in vars(surface._topology):
+        vars(surface._topology)[_linear_part] = type(surface)(linear_part(surface.cage), device=surface.device)
+    return vars(surface._topology)[_linear_part]
 
 
 def _tables(
     surface: LimitSurface, face: NDArray[Any], uv: NDArray[Any], order: int
 ) -> list[tuple[slice, list[StencilTable]]]:
     """Columns of the points, with the stencils of each derivative. Those of the latest samples are kept."""
-    key, dtype = _tables, surface.polynomials.dtype
-    known = surface.shared.get(key)
+    key, dtype = _tables, surface._geometry.polynomials.dtype
+    known = vars(surface._topology).get(key)
     if known:
         known_kind, known_face, known_uv, tables = known
         same_samples = np.array_equal(known_face, face) and np.array_equal(known_uv, uv, equal_nan=True)
         if same_samples and known_kind == (order, dtype):
             return tables
 
-    at, names, edits = checked_coordinates(surface.ptex, face, uv), derivative_names(order), surface.cage.value_edits()
+    at, names, edits = (
+        checked_coordinates(surface._topology.ptex, face, uv),
+        derivative_names(order),
+        surface.cage.value_edits(),
+    )
     apart, tables = any(sets_only_some(edit, 3) for edit in edits), []
     for columns in [slice(i, i + 1) for i in range(3)] if apart else [slice(0, 3)]:
         probed = [on_probes(edit, 3, columns.start) for edit in edits]
         weights = limit_weights(
-            surface.polynomials.table, surface.ptex, channel_of(surface.cage), probed, at, names, dtype
+            surface._geometry.polynomials.table,
+            surface._topology.ptex,
+            channel_of(surface.cage),
+            probed,
+            at,
+            names,
+            dtype,
         )
         tables.append((columns, [stencil_table(weights.layer(layer)) for layer in weights.layers]))
-    surface.shared[key] = (order, dtype), face, uv, tables
+    vars(surface._topology)[key] = (order, dtype), face, uv, tables
     return tables

@@ -49,7 +49,7 @@ def tessellate(surface: LimitSurface, level: int) -> Mesh:
         face, uv = (
             surface.coordinates(level)
             if attribute is None
-            else vertex_coordinates(surface.ptex, refined_layout(refiner, attribute))
+            else vertex_coordinates(surface._topology.ptex, refined_layout(refiner, attribute))
         )
         if layout_of(fine).face_count:
             arrays = surface.evaluate(face, uv, only=names, attribute=attribute).arrays
@@ -77,7 +77,7 @@ def even_samples(surface: LimitSurface, count: int, seed: Any) -> tuple[Indices,
         raise ValueError(f"count must be a whole number from 0 up, not {count!r}.")
     if 16 * count > surface.device.limits.largest_buffer:
         raise TooLargeError(f"{count:,} samples are more than the buffers of {surface.device.label} hold.")
-    patches, sides, random = surface.patches, surface.ptex.size, np.random.default_rng(seed)
+    patches, sides, random = surface.patches, surface._topology.ptex.size, np.random.default_rng(seed)
     level = next(level for level in range(10) if max(len(patches), 1) * 4**level >= _LEAST_CELLS)
     offset, scale = cells(sides, level)
     size = (patches.size[:, None] * scale).ravel()

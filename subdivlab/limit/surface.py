@@ -7,27 +7,25 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-import pyopencl.array as cla
 
 from subdivlab.autograd.surface import DifferentiableSurface
-from subdivlab.compute.call import AnyArray, Call, as_array
-from subdivlab.compute.device import Device, runtime_of
-from subdivlab.compute.rows import move_rows
+from subdivlab.caching import memoized
+from subdivlab.compute.call import AnyArray, as_array
+from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.limit import inspection, per_face, sampling
 from subdivlab.limit.evaluate import Coordinates, checked_coordinates, checked_faces, evaluate
+from subdivlab.limit.geometry import LimitGeometry, geometry_with
 from subdivlab.limit.inspection import Patches
 from subdivlab.limit.launch import DERIVATIVES, OUTPUTS
-from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.samples import Samples, asked_for, derivative_names, returned, wanted_outputs
 from subdivlab.limit.stencils import LimitStencils, ShapeSource, limit_weights
-from subdivlab.limit.table.builder import PatchTable
+from subdivlab.limit.topology import LimitTopology
 from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen
 from subdivlab.mesh.attributes import PerFace
-from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
-from subdivlab.mesh.ptex import Ptex
+from subdivlab.mesh.mesh import Mesh, channel_of
 from subdivlab.refine.probing import linear_edits
 from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.tensors import is_tensor
@@ -52,69 +50,34 @@ class LimitSurface(Immutable):
     def __init__(self, cage: Mesh, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
-        self.__setstate__(cage)
-        self._device: Device | None = choose_device(device)
-        self._polynomials: Polynomials | None = self._polynomials_of(cage.points)
+        self._begin(LimitGeometry(LimitTopology(cage, choose_device(device)), cage))
 
     def __getstate__(self) -> Mesh:
         return self.cage
 
     def __setstate__(self, cage: Mesh) -> None:
-        self._cage = cage
-        self._ptex = Ptex(layout_of(cage))
-        self._device = None
-        self._polynomials = None
-        self._shared: dict[Any, Any] = {}
-        self._cache: dict[Any, Any] = {}
-        self._moved: cla.Array | None = None  # the cage's points, while they are only on the device
+        self._topology = LimitTopology(cage, None)
+        self._geometry = LimitGeometry(self._topology, cage)
 
     @property
     def device(self) -> Device:
         """Where it computes. A surface that came out of a pickle takes that process's default."""
-        if self._device is None:
-            self._device = choose_device()
-        return self._device
-
-    @property
-    def polynomials(self) -> Polynomials:
-        """The points as patches. For subdivlab's own use."""
-        if self._polynomials is None:
-            self._polynomials = self._polynomials_of(self._cage.points)
-        return self._polynomials
-
-    @property
-    def ptex(self) -> Ptex:
-        """The numbering of the Ptex faces. For subdivlab's own use."""
-        return self._ptex
-
-    @property
-    def shared(self) -> dict[Any, Any]:
-        """All that was derived and does not depend on the points. For subdivlab's own use."""
-        return self._shared
-
-    @property
-    def cache(self) -> dict[Any, Any]:
-        """What later layers derive from the points. For subdivlab's own use."""
-        return self._cache
+        return self._topology.device
 
     @property
     def cage(self) -> Mesh:
         """The cage, with the points that `replace` was given."""
-        if self._moved is not None:
-            self._cage, self._moved = self._cage.replace(points=self.device.read(self._moved)), None
-        return self._cage
+        return self._geometry.cage
 
     @property
     def face_count(self) -> int:
         """The number of Ptex faces."""
-        return self.ptex.count
+        return self._topology.ptex.count
 
     @property
     def patches(self) -> Patches:
         """The patch table: each patch's face, depth, parameter range and kind."""
-        if Patches not in self.shared:
-            self.shared[Patches] = inspection.patches_of(self.polynomials.table)
-        return self.shared[Patches]
+        return self._topology.patches
 
     def replace(self, *, points: Any) -> LimitSurface:
         """The surface of the same cage with other (vertices, 3) points. The table is shared.
@@ -122,21 +85,12 @@ class LimitSurface(Immutable):
         They are a NumPy or a device array, or a PyTorch tensor, to which `evaluate` then passes gradients.
         """
         points = points if is_tensor(points) else as_array(points, "points")
-        if points.shape != self._cage.points.shape:
-            raise MeshError(f"points must have shape {self._cage.points.shape}, not {tuple(points.shape)}.")
+        if points.shape != self._topology.cage.points.shape:
+            raise MeshError(f"points must have shape {self._topology.cage.points.shape}, not {tuple(points.shape)}.")
         if is_tensor(points):
             return cast(LimitSurface, DifferentiableSurface(self, points))
-        surface = self._with_same_tables()
-        if isinstance(points, np.ndarray):
-            surface._cage = self._cage.replace(points=points)
-        else:
-            with Call(runtime_of(self.device), points) as call:
-                dtype = self.device.real(points.dtype)
-                move_rows(
-                    runtime_of(self.device), call.input(points, dtype, strided=True), call.output(points.shape, dtype)
-                )
-                surface._moved = points = call.results()[0]
-        surface._polynomials = self._polynomials_of(points)
+        surface = object.__new__(LimitSurface)
+        surface._begin(geometry_with(self._topology, points))
         return surface
 
     def cage_faces(self, face: Any) -> AnyArray:
@@ -148,7 +102,9 @@ class LimitSurface(Immutable):
         >>> sl.LimitSurface(sl.shapes.cone(4)).cage_faces([0, 2, 3, 12, -1]).tolist()
         [0, 0, 1, 4, -1]
         """
-        return per_face.unwrapped(per_face.rows_at(self.device, self.ptex.cage_faces, checked_faces(self.ptex, face)))
+        return per_face.unwrapped(
+            per_face.rows_at(self.device, self._topology.ptex.cage_faces, checked_faces(self._topology.ptex, face))
+        )
 
     def evaluate(
         self,
@@ -171,17 +127,17 @@ class LimitSurface(Immutable):
 
         Results have the type of the cage's points, and are device arrays if `face` or `uv` is.
         """
-        at, names = checked_coordinates(self.ptex, face, uv), asked_for(derivatives, only)
+        at, names = checked_coordinates(self._topology.ptex, face, uv), asked_for(derivatives, only)
         if attribute is not None:
             return returned(Samples(self._evaluate_attribute(attribute, at, names, only is not None, out)), out)
-        data, wanted = self.polynomials, wanted_outputs(names, out, OUTPUTS[:-1])
+        data, wanted = self._geometry.polynomials, wanted_outputs(names, out, OUTPUTS[:-1])
         arrays, kept = evaluate(data, (3,), at, wanted, keep=only is None and derivatives > 0)
         later = kept and (lambda names: evaluate(data, (3,), kept, dict.fromkeys(names))[0])
         return returned(Samples(arrays, later), out)
 
     def find(self, face: Any, uv: Any) -> AnyArray:
         """The row of `patches` that each sample lies in, or -1 for a miss and in a hole."""
-        return self._find(checked_coordinates(self.ptex, face, uv))
+        return self._find(checked_coordinates(self._topology.ptex, face, uv))
 
     def control_points(self, patch: int) -> Reals:
         """(k, 3) points that decide one patch.
@@ -189,26 +145,30 @@ class LimitSurface(Immutable):
         A regular patch has 16, or 12 under Loop, row by row, with mirror images beyond sharp edges. A linear one has
         its corners. An irregular one has its vertex, the points around that, and then those further out.
         """
-        return inspection.control_points(self.polynomials, patch)
+        return inspection.control_points(self._geometry.polynomials, patch)
 
     def stencils(self, face: Any, uv: Any, derivatives: int = 1, *, attribute: str | None = None) -> LimitStencils:
         """The weights of the cage's vertices in each sample's point and derivatives. Samples are taken flat.
 
         The rows of misses and of samples in holes are NaN.
         """
-        at, names, cage = checked_coordinates(self.ptex, face, uv), derivative_names(derivatives), self._cage
+        at, names, cage = (
+            checked_coordinates(self._topology.ptex, face, uv),
+            derivative_names(derivatives),
+            self._topology.cage,
+        )
         channel, edits, values = channel_of(cage, attribute), cage.value_edits(attribute), cage.values(attribute)
-        dtype = self.polynomials.dtype if attribute is None else self.device.real(values.dtype)
+        dtype = self._geometry.polynomials.dtype if attribute is None else self.device.real(values.dtype)
         probed = linear_edits(edits, values)
-        weights = limit_weights(self._table(attribute), self.ptex, channel, probed, at, names, dtype)
+        weights = limit_weights(self._topology.table(attribute), self._topology.ptex, channel, probed, at, names, dtype)
         row, constants, shapes = values.shape[1:], {}, None
         if edits:
-            data = self._polynomials_of(np.zeros(values.shape, dtype), attribute)
+            data = self._topology.polynomials(np.zeros(values.shape, dtype), attribute)
             offsets = evaluate(data, row, at._replace(on_device=False), dict.fromkeys(names))[0]
             constants = {name: array.reshape(-1, *row) for name, array in offsets.items()}
         if attribute is None and derivatives > 0:
             faces, uvs = on_host(at.face).flatten(), on_host(at.uv).flatten().reshape(-1, 2)
-            shapes = ShapeSource(self._with_same_tables()._polynomials_of, faces, uvs)
+            shapes = ShapeSource(self._topology.polynomials, faces, uvs)
         return LimitStencils(weights, row, constants, shapes)
 
     def closest(self, points: Any, *, signed: bool = False, max_distance: float = math.inf) -> Closest:
@@ -231,20 +191,15 @@ class LimitSurface(Immutable):
 
     def coordinates(self, level: int) -> tuple[Indices, Reals]:
         """`face` and `uv` of each vertex of `cage.subdivide(level)`. The face is -1 where no visible face uses it."""
-        if (Ptex, checked_level(level)) not in self.shared:
-            face, uv = sampling.vertex_coordinates(
-                self.ptex, refined_layout(Refiner(self._cage, level, device=self.device), None)
-            )
-            self.shared[Ptex, level] = frozen(face), frozen(uv)
-        return self.shared[Ptex, level]
+        return _coordinates(self._topology, checked_level(level))
 
     def face_coordinates(self, level: int) -> tuple[Indices, Reals]:
         """(m,) `face` and (m, sides, 2) `uv` of the faces of `cage.subdivide(level)`."""
-        layout = refined_layout(Refiner(self._cage, level, device=self.device), None)
+        layout = refined_layout(Refiner(self._topology.cage, level, device=self.device), None)
         if not level and not layout.cage.gridded:
             raise MeshError("At level 0 some faces span several Ptex faces. Use a level of 1 or more.")
-        face, uv = self.ptex.of_corners(level, sampling.listed_corners(layout))
-        return face[:: self.ptex.size], uv.reshape(-1, self.ptex.size, 2)
+        face, uv = self._topology.ptex.of_corners(level, sampling.listed_corners(layout))
+        return face[:: self._topology.ptex.size], uv.reshape(-1, self._topology.ptex.size, 2)
 
     def tessellate(self, level: int) -> Mesh:
         """`cage.subdivide(level)` with its points and attributes on the limit, and attributes "normal", "du" and "dv".
@@ -259,51 +214,48 @@ class LimitSurface(Immutable):
         return sampling.even_samples(self, count, seed)
 
     def __repr__(self) -> str:
-        table = self.polynomials.table
+        table = self._geometry.polynomials.table
         patches = f"{table.regular_count:,} regular and {table.extraordinary_count:,} irregular patches"
         return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}>"
 
-    def _with_same_tables(self) -> LimitSurface:
-        """A surface that has all that does not depend on the points, and none of what does."""
-        surface = object.__new__(LimitSurface)
-        vars(surface).update(vars(self), _device=self.device, _polynomials=None, _cache={}, _moved=None)
-        return surface
+    def _begin(self, geometry: LimitGeometry) -> None:
+        self._topology = geometry.topology
+        self._geometry = geometry
+        _ = geometry.polynomials
 
     def _find(self, at: Coordinates) -> AnyArray:
-        return evaluate(self.polynomials, (3,), at, {"patch": None})[0]["patch"]
+        return evaluate(self._geometry.polynomials, (3,), at, {"patch": None})[0]["patch"]
 
     def _evaluate_attribute(
         self, attribute: str, at: Coordinates, names: Iterable[str], by_name: bool, out: Any
     ) -> dict[str, AnyArray]:
         """A result that the attribute lacks is an error if it was asked for `by_name`, and else is left out."""
-        if not isinstance(self._cage.attributes.get(attribute), PerFace):
-            channel_of(self._cage, attribute)  # which refuses an unknown name
-            values, wanted = self._cage.values(attribute), wanted_outputs(names, out, DERIVATIVES)
-            if (Polynomials, attribute) not in self.shared:
-                self.shared[Polynomials, attribute] = self._polynomials_of(values, attribute)
-            return evaluate(self.shared[Polynomials, attribute], values.shape[1:], at, wanted)[0]
+        if not isinstance(self._topology.cage.attributes.get(attribute), PerFace):
+            channel_of(self._topology.cage, attribute)  # which refuses an unknown name
+            values, wanted = self._topology.cage.values(attribute), wanted_outputs(names, out, DERIVATIVES)
+            return evaluate(self._topology.attribute_polynomials(attribute), values.shape[1:], at, wanted)[0]
 
-        values = self._cage.values(attribute)
+        values = self._topology.cage.values(attribute)
         possible = per_face.results_for(values)
         wanted = wanted_outputs([name for name in names if by_name or name in possible], out, possible)
         patch = self._find(at._replace(shape=at.face.shape))  # by way of the patch, so that holes are like misses
         ptex_face = per_face.rows_at(self.device, self.patches.face, patch).reshape(at.shape)
-        cage_face = per_face.rows_at(self.device, self.ptex.cage_faces, ptex_face)
+        cage_face = per_face.rows_at(self.device, self._topology.ptex.cage_faces, ptex_face)
         return per_face.evaluate_per_face(self.device, values, cage_face, wanted)
 
-    def _table(self, attribute: str | None) -> PatchTable:
-        channel, edits = channel_of(self._cage, attribute), self._cage.value_edits(attribute)
-        key = channel.structure, *edits
-        if key not in self.shared:
-            self.shared[key] = PatchTable(runtime_of(self.device), self.ptex, hierarchy_of(self._cage), channel, edits)
-        return self.shared[key]
 
-    def _polynomials_of(self, values: AnyArray, attribute: str | None = None, samples: float = math.inf) -> Polynomials:
-        table, dtype = self._table(attribute), self.device.real(values.dtype)
-        if values.ndim > 2:
-            values = values.reshape(len(values), math.prod(values.shape[1:]))
-        with Call(runtime_of(self.device), on_device=True) as call:
-            rows = call.input(values, dtype, strided=True)
-            data = Polynomials(table, rows, dtype, self._cage.value_edits(attribute), samples)
-            call.results()
-        return data
+def topology_of(surface: LimitSurface) -> LimitTopology:
+    """All of a surface that it shares with those that `replace(points=)` makes of it."""
+    return surface._topology
+
+
+def geometry_of(surface: LimitSurface) -> LimitGeometry:
+    """A surface's points and their patches."""
+    return surface._geometry
+
+
+@memoized
+def _coordinates(topology: LimitTopology, level: int) -> tuple[Indices, Reals]:
+    layout = refined_layout(Refiner(topology.cage, level, device=topology.device), None)
+    face, uv = sampling.vertex_coordinates(topology.ptex, layout)
+    return frozen(face), frozen(uv)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from subdivlab.caching import memoized
 from subdivlab.compute.device import runtime_of
 from subdivlab.compute.launches import Launcher
 from subdivlab.compute.rows import move_rows, new_rows, packed_rows
@@ -16,8 +17,9 @@ from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import DeviceError, TooLargeError
 from subdivlab.limit.bases.sectors import SPLINE_RINGS
-from subdivlab.limit.surface import LimitSurface
+from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
 from subdivlab.limit.table.builder import PatchTable
+from subdivlab.limit.topology import LimitTopology
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
 from subdivlab.query import bvh
 from subdivlab.query.cells import chart_patches, cut
@@ -28,11 +30,11 @@ _CELLS, _LEAST_CELLS = 60_000, 1_000  # to aim for in a batch, and in each surfa
 class Plan:
     """All of a forest that depends on its surfaces' patch tables alone. Surfaces with one table share its lists."""
 
-    def __init__(self, runtime: Runtime, surfaces: Sequence[LimitSurface]) -> None:
-        self.tables = [surface.polynomials.table for surface in surfaces]
+    def __init__(self, runtime: Runtime, tables: list[PatchTable], point_counts: list[int]) -> None:
+        self.tables = tables
         numbers: dict[PatchTable, int] = {}
         which = [numbers.setdefault(table, len(numbers)) for table in self.tables]
-        cuts = [cut(table, max(_CELLS // len(surfaces), _LEAST_CELLS)) for table in numbers]
+        cuts = [cut(table, max(_CELLS // len(tables), _LEAST_CELLS)) for table in numbers]
         record, level, pieces, cells = (
             np.concatenate(column) for column in zip(*(cuts[k] for k in which), strict=True)
         )
@@ -46,7 +48,7 @@ class Plan:
         lists = [[getattr(table, name) for table in numbers] for name in ("records", "indices", "matrices")]
         columns: list[Any] = [self.starts[:-1], [table.sides for table in self.tables]]
         columns += [_starts([len(array) for array in arrays])[which] for arrays in lists]
-        columns += [_starts([surface.polynomials.points.rows for surface in surfaces])[:-1]]
+        columns += [_starts(point_counts)[:-1]]
         columns += [[len(table.records) for table in self.tables]]
         records, indices, matrices = (
             _joined(runtime, [(array.base_data, array.size) for array in arrays], arrays[0].dtype) for arrays in lists
@@ -77,7 +79,7 @@ class Forest:
         if other := next((surface.device for surface in surfaces if surface.device is not device), None):
             raise DeviceError(f"The surfaces must be on one device, not on both {device.label} and {other.label}.")
         self.runtime = runtime = runtime_of(device)
-        data = [surface.polynomials for surface in surfaces]
+        data = [geometry_of(surface).polynomials for surface in surfaces]
         if like and like.plan.tables != [each.table for each in data]:
             raise ValueError("A refit takes one surface for each of the scene's, made from it by replace(points=...).")
         self.dtype = dtype = np.result_type(*{each.dtype for each in data})
@@ -129,17 +131,24 @@ def forest_of(surfaces: Sequence[LimitSurface]) -> Forest:
     """A single surface keeps its forest for later queries."""
     if len(surfaces) > 1:
         return Forest(surfaces)
-    if Forest not in surfaces[0].cache:
-        surfaces[0].cache[Forest] = Forest(surfaces)
-    return surfaces[0].cache[Forest]
+    return _own_forest(surfaces[0])
+
+
+@memoized
+def _own_forest(surface: LimitSurface) -> Forest:
+    return Forest([surface])
 
 
 def _plan_for(runtime: Runtime, surfaces: Sequence[LimitSurface]) -> Plan:
+    data = [geometry_of(surface).polynomials for surface in surfaces]
     if len(surfaces) > 1:
-        return Plan(runtime, surfaces)
-    if Plan not in surfaces[0].shared:
-        surfaces[0].shared[Plan] = Plan(runtime, surfaces)
-    return surfaces[0].shared[Plan]
+        return Plan(runtime, [each.table for each in data], [each.points.rows for each in data])
+    return _own_plan(topology_of(surfaces[0]), data[0].points.rows)
+
+
+@memoized
+def _own_plan(topology: LimitTopology, point_count: int) -> Plan:
+    return Plan(topology.runtime, [topology.table(None)], [point_count])
 
 
 def _starts(sizes: Any) -> Indices:

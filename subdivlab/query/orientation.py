@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.device import runtime_of
+from subdivlab.caching import memoized
 from subdivlab.errors import MeshError
-from subdivlab.limit.surface import LimitSurface
+from subdivlab.limit.geometry import LimitGeometry
+from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
+from subdivlab.limit.topology import LimitTopology
 from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
 from subdivlab.mesh.matching import components
 from subdivlab.mesh.mesh import layout_of
@@ -15,7 +17,6 @@ from subdivlab.mesh.topology import Topology
 from subdivlab.model.orientation import agreement, cone_volumes, faces_agree
 
 _CLEAR_MAJORITY = 2  # so many times as many faces turn one way as the other
-_KEY = "orientations"
 
 
 def orientations_of(surface: LimitSurface) -> cl.Buffer:
@@ -23,11 +24,25 @@ def orientations_of(surface: LimitSurface) -> cl.Buffer:
 
     A part whose faces disagree turns as a clear majority of them does, so that a cavity stays one, or else outward.
     """
-    for store in surface.shared, surface.cache:
-        if _KEY in store:
-            return store[_KEY]
-    _check_closed(surface)
-    topology = layout_of(surface.cage).structure.surface
+    shared = _orientations_by_majority(topology_of(surface))
+    return _orientations_by_volume(geometry_of(surface)) if shared is None else shared
+
+
+@memoized
+def _orientations_by_majority(limit: LimitTopology) -> cl.Buffer | None:
+    """The orientations, unless they depend on the points."""
+    _check_closed(limit)
+    return _orientations(limit, None)
+
+
+@memoized
+def _orientations_by_volume(geometry: LimitGeometry) -> cl.Buffer | None:
+    return _orientations(geometry.topology, geometry.cage.points)
+
+
+def _orientations(limit: LimitTopology, points: Reals | None) -> cl.Buffer | None:
+    """None if a volume must decide, and there are no `points`."""
+    topology = layout_of(limit.cage).structure.surface
     part, signs = _agreeing_signs(topology)
 
     agreeing = np.bincount(part, signs > 0)[part]
@@ -35,25 +50,24 @@ def orientations_of(surface: LimitSurface) -> cl.Buffer:
     undecided = np.maximum(agreeing, opposed) < _CLEAR_MAJORITY * np.minimum(agreeing, opposed)
     turn_over = opposed > agreeing
     if undecided.any():
-        volumes = _volumes(surface.cage.points, topology, part, signs)
+        if points is None:
+            return None
+        volumes = _volumes(points, topology, part, signs)
         turn_over = np.where(undecided, volumes[part] < 0, turn_over)
     signs[turn_over] *= -1
     signs[_unbalanced(topology, signs)] = 0
-
-    store = surface.cache if undecided.any() else surface.shared  # only a volume depends on the points
-    store[_KEY] = runtime_of(surface.device).memory.upload(signs[surface.ptex.owners()].astype(np.int8))
-    return store[_KEY]
+    return limit.runtime.memory.upload(signs[limit.ptex.owners()].astype(np.int8))
 
 
-def _check_closed(surface: LimitSurface) -> None:
-    structure = layout_of(surface.cage).structure
+def _check_closed(limit: LimitTopology) -> None:
+    structure = layout_of(limit.cage).structure
     topology = structure.surface
     odd = np.bincount(topology.sides >> 1, minlength=topology.edge_count) % 2
     if odd.any():
         a, b = topology.edges[odd.argmax()]
         raise MeshError(f"A signed distance needs a closed surface, but it is open at the edge ({a}, {b}).")
-    patches = surface.patches
-    covered = np.bincount(patches.face, patches.size**2, surface.face_count)
+    patches = limit.patches
+    covered = np.bincount(patches.face, patches.size**2, limit.ptex.count)
     if structure.holes.any() or (covered != 1).any():
         raise MeshError("A signed distance needs a closed surface, but this one has holes.")
 

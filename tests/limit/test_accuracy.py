@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
+from subdivlab.limit.surface import topology_of
 from subdivlab.mesh.mesh import layout_of
 from tests import record_oracle
 from tests.cages import random_cage, random_edits, random_samples
@@ -32,7 +33,7 @@ def near_valence_two(cage, surface, face):
     """Where OpenSubdiv's patches are wrong: on faces at an inner vertex of valence 2."""
     topology = layout_of(cage).structure.surface
     inner = (topology.face_valence == 2) & (topology.count_at_vertices(topology.open_edges) == 0)
-    return np.isin(surface.ptex.owners()[face], topology.polygons.face_of[inner[topology.corners]])
+    return np.isin(topology_of(surface).ptex.owners()[face], topology.polygons.face_of[inner[topology.corners]])
 
 
 def assert_agrees(oracle, cage, name):
@@ -40,7 +41,9 @@ def assert_agrees(oracle, cage, name):
     face, uv = random_samples(surface, 1000, margin=0.004)
     at, expected = surface.evaluate(face, uv), oracle.limit(cage, face, uv)[:3]
     # On part of an n-gon, OpenSubdiv differentiates by coordinates that are half as large as Ptex's.
-    expected[1:] /= np.where(surface.ptex.counts[surface.ptex.owners()[face]] > 1, 2, 1)[:, None]
+    expected[1:] /= np.where(topology_of(surface).ptex.counts[topology_of(surface).ptex.owners()[face]] > 1, 2, 1)[
+        :, None
+    ]
     size, good = np.ptp(cage.points, axis=0).max(), ~near_valence_two(cage, surface, face)
     assert_allclose(at.points[good], expected[0, good], atol=2e-7 * size, rtol=0, err_msg=name)
     assert_allclose([at.du[good], at.dv[good]], expected[1:, good], atol=1e-5 * size, rtol=0, err_msg=name)

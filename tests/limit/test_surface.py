@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
 from subdivlab.limit import corners, patches, table
+from subdivlab.limit.surface import topology_of
 from tests.cages import random_cage, random_edits, random_samples
 
 CAGE = sl.shapes.cylinder(5, creases={(0, 1): 1.5, (5, 6): 10}, holes=[2])
@@ -232,7 +233,9 @@ def test_patches_along_straight_creases_are_those_that_refining_gives(sharpness,
         monkeypatch.setattr(corners, "_FEWEST_STRIPS", fewest)
         surfaces.append(sl.LimitSurface(cage))
     quick, refined = surfaces
-    assert quick.polynomials.table.indices.size < refined.polynomials.table.indices.size  # so it has strips
+    assert (
+        topology_of(quick).table(None).indices.size < topology_of(refined).table(None).indices.size
+    )  # so it has strips
     face, uv = random_samples(quick, 5000)
     for name, expected in refined.evaluate(face, uv, 2).arrays.items():
         assert_allclose(quick.evaluate(face, uv, 2).arrays[name], expected, atol=1e-11)

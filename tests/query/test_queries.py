@@ -32,7 +32,7 @@ def test_no_ray_leaks_even_at_borders_and_vertices(name, dtype):
     origin = np.array([0.01, 0.02, -0.03])
     hits = sl.Scene([sl.Instance(surface)]).raycast(origin, aims - origin)
     assert (hits.instance == 0).all()
-    assert hits.t.dtype == surface.polynomials.dtype
+    assert hits.t.dtype == surface.device.real(surface.cage.points.dtype)
     assert hits.t[:-50_000].max() < 1 + 2e-5  # it is less where the surface hides the aim
     assert np.abs(surface.evaluate(hits.face, hits.uv).points - hits.points).max() < 1e-5
     at = surface.evaluate(hits.face[-50_000:], hits.uv[-50_000:])
