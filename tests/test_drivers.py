@@ -15,7 +15,6 @@ from subdivlab.compute import drivers
 from tests.conftest import missing
 from tests.twins import twin
 
-KINDS = ["cpu", "gpu"]
 BOX_TOP = 68 / 81  # the limit of a cube at the middle of a face
 
 
@@ -32,6 +31,10 @@ def use_everything(device):
     device.fill_many([(rows[0], [1, 2, 3]), (rows[1], 0)])
     device.copy(rows[1], rows[0])
     assert (device.read(rows[1]) == [1, 2, 3]).all()
+
+    large = device.array(np.zeros(10**7, np.float32))  # more than a CPU's work-items do in 65,535 rounds
+    device.fill(large, 1)
+    assert device.read(large).all()
 
     fine = cube.subdivide(6, device=device)
     assert_allclose(np.abs(fine.points[:8]), 0.5, rtol=0, atol=1e-3)
@@ -64,16 +67,19 @@ def test_no_work_group_is_larger_than_its_kernel_allows(device, monkeypatch, kin
     assert 1 < max(groups) <= limit
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_rusticl_gives_right_results(kind):
-    """Mesa's driver is a third compiler. It has no float64, and its kernels allow small work-groups."""
+def test_rusticl_gives_right_results():
+    """Mesa's driver is a third compiler. It has no float64, allows small work-groups, and cuts long loops short."""
     if not Path("/etc/OpenCL/vendors/rusticl.icd").exists():
         missing("Rusticl is not installed (Debian: mesa-opencl-icd)")
-    code = "import subdivlab as sl; from tests.test_drivers import twin, use_everything; "
-    code += f"use_everything(twin(sl.device('rusticl'), {kind!r}))"
+    code = "import subdivlab as sl, tests.test_drivers as t; t.use_everything(sl.device('rusticl'))"
     environment = os.environ | {"RUSTICL_ENABLE": "llvmpipe"}
     done = subprocess.run(
-        [sys.executable, "-c", code], cwd=Path(__file__).parents[1], env=environment, capture_output=True, text=True
+        [sys.executable, "-c", code],
+        cwd=Path(__file__).parents[1],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
     )
     assert done.returncode == 0, done.stderr[-3000:]
 

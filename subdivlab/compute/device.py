@@ -179,7 +179,7 @@ def runtime_of(device: Device) -> Runtime:
                 device._queue = cl.CommandQueue(device._context)
             if device._runtime is None:
                 stream = Stream(device._queue, device.label, device)
-                device._runtime = Runtime(stream, device.limits, tuning_for(device.kind))
+                device._runtime = Runtime(stream, device.limits, tuning_for(device.kind, device.name))
     return device._runtime
 
 

@@ -141,6 +141,10 @@ CPU = Tuning(**{entry.name: entry.metadata["cpu"] for entry in fields(Tuning)})
 GPU = Tuning(**{entry.name: entry.metadata["gpu"] for entry in fields(Tuning)})
 
 
-def tuning_for(kind: str) -> Tuning:
-    """The column for a kind of device. An accelerator is treated as a GPU."""
-    return CPU if kind == "cpu" else GPU
+def tuning_for(kind: str, name: str = "") -> Tuning:
+    """The column for a kind of device with some name. An accelerator is treated as a GPU.
+
+    So is Mesa's llvmpipe, which emulates one on a CPU. It ends a work-item's loops after 65,535 rounds, and would
+    silently cut the CPU's long runs short.
+    """
+    return CPU if kind == "cpu" and "llvmpipe" not in name else GPU

@@ -1,7 +1,7 @@
 """Packaged source: includes, shared structs and named arguments."""
 
 import re
-from importlib import resources
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,13 +10,8 @@ from subdivlab.compute.device import runtime_of
 from subdivlab.compute.source import kernel_parameters, packaged_source
 from subdivlab.compute.structs import declaration, pack, struct, vector
 
-FILES = [
-    f"{folder.name}/{file.name}"
-    for folder in resources.files("subdivlab.kernels").iterdir()
-    if folder.is_dir()
-    for file in folder.iterdir()
-    if file.name.endswith(".cl")
-]
+KERNELS = Path(__file__).parents[2] / "kernels"
+FILES = sorted(path.relative_to(KERNELS).as_posix() for path in KERNELS.rglob("*.cl"))
 INNER = struct("Inner", flag=np.int8, place=vector(np.float32, 4))
 OUTER = struct("Outer", first=np.int32, wide=np.int64, inner=INNER, few=(np.int16, 3))
 
