@@ -34,7 +34,7 @@ def main():
     parser.add_argument("--kinds", nargs="*", choices=cages.KINDS, default=list(cages.KINDS), help="of generated cage")
     parser.add_argument("--faces", nargs="+", type=int, default=[1_500, 24_000], help="of each generated cage")
     parser.add_argument("--files", nargs="+", type=Path, default=[], help="more cages to time")
-    parser.add_argument("--save", type=Path, help="a file to add the results to, for benchmarks.page")
+    parser.add_argument("--save", type=Path, help="a file of JSON lines to add the results to")
     options = parser.parse_args()
 
     device = sl.device(options.device)

@@ -1,4 +1,4 @@
-"""Seeded cages with many irregular vertices."""
+"""Seeded cages with many extraordinary vertices."""
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -14,7 +14,7 @@ def triangles(count, scheme="loop", seed=0):
 
 
 def quads(count, scheme="catmull-clark", seed=0):
-    """About `count` quads, most with two irregular corners."""
+    """About `count` quads, most with two extraordinary corners."""
     fine = triangles(count // 3, "bilinear", seed).subdivide(1)
     return sl.Mesh(fine.points, fine.faces, scheme=scheme)
 
@@ -35,7 +35,7 @@ def creased(count, seed=0):
 
 
 def smooth(count, seed=0):
-    """About `count` quads, with irregular vertices as far apart as on a modelled cage."""
+    """About `count` quads, with extraordinary vertices as far apart as on a modelled cage."""
     fine = quads(count // 16, seed=seed).subdivide(2)
     return sl.Mesh(fine.points, fine.faces)
 

@@ -46,7 +46,7 @@ def run(device, chosen):
         row(*times, must=3 if gpu else 6)
     heading("Cage to limit surface")
     for times in builds:
-        row(*times, must=1)
+        row(*times, must=5)
 
 
 def stencils(device, chosen):

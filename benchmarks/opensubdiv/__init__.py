@@ -2,7 +2,7 @@
 
 Set OSD_SHIM to the result of build-gpu-peer to time its OpenCL and CUDA evaluators too.
 
-It is not the truth everywhere. It approximates the limit surface within 2**-10 of an irregular vertex, its patches
+It is not the truth everywhere. It approximates the limit surface within 2**-10 of an extraordinary vertex, its patches
 at inner vertices of valence 2 are wrong, its sharpness is single precision, and it has no hierarchical edits.
 On n-gons its first derivatives are twice those by Ptex coordinates.
 """
