@@ -184,6 +184,7 @@ def test_all_that_a_child_inherits_is_refused_and_can_be_collected(run):
             del refiner, surface, points, fine, scene, on_device, table, at, moved, hits, program, steps
             gc.collect()
             assert on_host.sum() == total
+            os._exit(7)  # as multiprocessing does. At a full exit, Intel's driver would wait for the queued work
 
         # Fork with work in the queue, and with locks shut as if other threads were inside them.
         cl.enqueue_barrier(device.queue, wait_for=[gate := cl.UserEvent(device.context)])
