@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from subdivlab.errors import MeshError
 from subdivlab.formats.source import located
-from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, one_of
-from subdivlab.mesh.attributes import values_of
+from subdivlab.mesh.arrays import Indices, Reals, marked, one_of
 from subdivlab.mesh.edits import paths
-from subdivlab.mesh.edits.hierarchy import Hiding, Hierarchy
+from subdivlab.mesh.edits.addresses import NOWHERE, Addresses, addresses_at, addresses_of
+from subdivlab.mesh.edits.hiding import Hiding, HoleCounter
 from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit, value_rows
+from subdivlab.mesh.edits.sharpening import Sharpening
+from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 
 KINDS = ("value", "crease", "corner", "hole")
@@ -23,7 +24,10 @@ NO_FACE = -1  # starts the path to a vertex that no face uses. Such a path ends 
 
 @dataclass(frozen=True, eq=False)
 class StoredEdit:
-    """One row of `paths` and of `values` for each vertex, edge or face. `place` is where it stands in its file."""
+    """One row of `paths` and of `values` for each vertex, edge or face. `place` is where it stands in its file.
+
+    The path to a vertex leads to a corner at it, and the path to an edge leads to the corner where it starts.
+    """
 
     kind: str
     paths: Indices
@@ -34,118 +38,166 @@ class StoredEdit:
     place: str = ""
 
 
+# ---- Saving
+
+
 def stored(mesh: Mesh) -> Iterator[StoredEdit]:
-    """A mesh's edits, as far as they lie on the faces that it lists."""
-    sharpenings, hidings = iter(hierarchy_of(mesh).sharpenings), iter(hierarchy_of(mesh).hidings)
+    """A mesh's edits, as far as they lie on the faces that it lists. A file holds no other faces."""
+    for edit in _stored_on_all_faces(mesh):
+        on_listed = _on_listed_faces(layout_of(mesh), edit)
+        if len(on_listed.paths):
+            yield on_listed
+
+
+def _stored_on_all_faces(mesh: Mesh) -> Iterator[StoredEdit]:
+    layout = layout_of(mesh)
+    # Each kind of located edit is in the order of the mesh's edits of that kind.
+    sharpenings = iter(hierarchy_of(mesh).located.sharpenings)
+    hidings = iter(hierarchy_of(mesh).located.hidings)
     for edit in mesh.edits:
         if isinstance(edit, Edit):
-            found = [_stored_values(mesh, edit)]
+            yield _stored_values(mesh, edit)
         elif isinstance(edit, SharpnessEdit):
-            each = next(sharpenings)
-            found = [
-                _stored_sharpness(mesh, "crease", edit, each.halves, each.edge_sharpness),
-                _stored_sharpness(mesh, "corner", edit, each.corners, each.vertex_sharpness),
-            ]
+            yield from _stored_sharpness(layout, next(sharpenings))
         else:
-            steps = paths.face_paths(layout_of(mesh).structure, edit.level, next(hidings).faces)
-            found = [StoredEdit("hole", steps, np.empty((len(steps), 0)))]
-        yield from (each for each in (_on_listed(mesh, each) for each in found) if len(each.paths))
+            steps = paths.face_paths(layout.structure, edit.level, next(hidings).faces)
+            yield StoredEdit("hole", steps, values=np.empty((len(steps), 0)))
+
+
+def _stored_values(mesh: Mesh, edit: Edit) -> StoredEdit:
+    layout = layout_of(mesh)
+    cage = channel_of(mesh, edit.attribute).structure
+    addresses = addresses_of(cage, edit.level, edit.vertices)
+    corners = addresses.corners.clip(0)
+    if layout.listed is not None:
+        corners = _listed_twins(layout, edit.level, corners, owners=cage.numbering(edit.level).all_corners())
+    steps = paths.corner_paths(cage, edit.level, corners)
+
+    unused = ~addresses.on_faces
+    steps[unused] = 0
+    steps[unused, 0] = NO_FACE
+    steps[unused, -1] = edit.vertices[unused]
+
+    width = mesh.values(edit.attribute)[0].size
+    return StoredEdit("value", steps, value_rows(edit, width), edit.op, edit.offset, edit.attribute)
+
+
+def _stored_sharpness(layout: Layout, edit: Sharpening) -> Iterator[StoredEdit]:
+    """The edit's creases, and then its corners."""
+    cage = layout.structure
+    halves = edit.halves
+    corners = edit.corners
+    if layout.listed is not None:
+        fine = cage.refined(edit.level).surface
+        halves = _listed_twins(layout, edit.level, halves, owners=fine.sides >> 1)
+        corners = _listed_twins(layout, edit.level, corners, owners=fine.corners)
+    yield StoredEdit("crease", paths.corner_paths(cage, edit.level, halves), edit.edge_sharpness[:, None], edit.op)
+    yield StoredEdit("corner", paths.corner_paths(cage, edit.level, corners), edit.vertex_sharpness[:, None], edit.op)
+
+
+def _listed_twins(layout: Layout, level: int, corners: Indices, owners: Indices) -> Indices:
+    """For each corner of a level, one on a listed face that has the same owner, or else the corner itself.
+
+    `owners` has the vertex, or the edge, of every corner of the level.
+    """
+    assert layout.listed is not None
+    surface = layout.structure.surface
+    corners_per_face = surface.polygons.sizes * 4**level
+    listed_corners = np.flatnonzero(marked(layout.listed, surface.face_count).repeat(corners_per_face))
+    corner_of_owner = np.full(int(owners.max()) + 1, NOWHERE)
+    corner_of_owner[owners[listed_corners]] = listed_corners
+    twins = corner_of_owner[owners[corners]]
+    return np.where(twins == NOWHERE, corners, twins)
+
+
+def _on_listed_faces(layout: Layout, edit: StoredEdit) -> StoredEdit:
+    """The edit without paths through hidden faces, and with the other faces counted as the layout lists them."""
+    if layout.listed is None:
+        return edit
+    is_listed = marked(layout.listed, layout.structure.surface.face_count)
+    number_among_listed = np.cumsum(is_listed) - 1
+    faces = edit.paths[:, 0]
+    has_no_face = faces == NO_FACE
+    steps = edit.paths.copy()
+    steps[:, 0] = np.where(has_no_face, NO_FACE, number_among_listed[faces])
+    kept = has_no_face | is_listed[faces]
+    return replace(edit, paths=steps[kept], values=edit.values[kept])
+
+
+# ---- Loading
 
 
 def restored(mesh: Mesh, edits: Iterable[StoredEdit]) -> Mesh:
     """`mesh` with the edits of its file."""
     done: list[AnyEdit] = []
-    holes = Hierarchy(layout_of(mesh), ())
+    holes = HoleCounter(layout_of(mesh))
     for edit in edits:
         with located(edit.place):
-            one_of(edit.kind, KINDS, "An edit's kind")
-            new = _restored(mesh, edit, holes)
-            mesh.replace(edits=[] if isinstance(new, HoleEdit) else [new])  # to refuse it while its place is known
+            new = _restored_edit(mesh, edit, holes)
         last = done[-1] if done else None
-        if isinstance(new, SharpnessEdit) and isinstance(last, SharpnessEdit) and _are_halves(last, new):
+        if isinstance(last, SharpnessEdit) and isinstance(new, SharpnessEdit) and _were_one_edit(last, new):
             done[-1] = replace(last, corners=new.corners)
         else:
             done.append(new)
     return mesh.replace(edits=done) if done else mesh
 
 
-def _are_halves(first: SharpnessEdit, second: SharpnessEdit) -> bool:
-    """Whether two sharpness edits are the creases and the corners of one."""
-    return (first.level, first.op) == (second.level, second.op) and not first.corners and not second.creases
+def _were_one_edit(first: SharpnessEdit, second: SharpnessEdit) -> bool:
+    """Whether two sharpness edits are the creases and the corners of one, which a file holds apart."""
+    return first.level == second.level and first.op == second.op and not first.corners and not second.creases
 
 
-def _restored(mesh: Mesh, edit: StoredEdit, holes: Hierarchy) -> AnyEdit:
-    """`holes` has the hole edits so far, and gains this one."""
-    layout, steps = layout_of(mesh), edit.paths
-    if steps.ndim != 2 or steps.dtype.kind != "i" or not steps.size or edit.values.shape[:-1] != (len(steps),):
+def _restored_edit(mesh: Mesh, edit: StoredEdit, holes: HoleCounter) -> AnyEdit:
+    """One edit, checked. `holes` has taken the hole edits before it."""
+    one_of(edit.kind, KINDS, "An edit's kind")
+    steps = edit.paths
+    is_table = steps.ndim == 2 and steps.dtype.kind == "i" and steps.size > 0
+    if not is_table or edit.values.shape[:-1] != (len(steps),):
         raise MeshError("An edit needs paths of one length, and a row of values for each.")
     if edit.kind == "hole":
-        hiding = Hiding(steps.shape[1] - 1, paths.faces_at(layout, steps.tolist()))
-        hole = holes.hole_edit(*hiding)
-        holes.hidings.append(hiding)
-        return hole
-
-    level, loose = steps.shape[1] - 2, (steps[:, 0] == NO_FACE) & (edit.kind == "value")
-    if level < 0:
+        return _restored_holes(layout_of(mesh), edit, holes)
+    if paths.level_of_corners(steps) < 0:
         raise MeshError("A path to a vertex or an edge needs a face and a corner at least.")
-    numbering = channel_of(mesh, edit.attribute).structure.numbering(level)
-    corners = paths.corners_at(layout, np.where(loose[:, None], 0, steps).tolist())
-    vertices = np.where(loose, steps[:, -1], numbering.vertices_at(corners))
-    if edit.kind == "value":
-        return Edit(level, vertices, edit.values, edit.op, edit.offset, edit.attribute)
+    new = _restored_values(mesh, edit) if edit.kind == "value" else _restored_sharpness(mesh, edit)
+    mesh.replace(edits=[new])  # only to refuse it while its place in the file is known
+    return new
+
+
+def _restored_holes(layout: Layout, edit: StoredEdit, holes: HoleCounter) -> HoleEdit:
+    level = edit.paths.shape[1] - 1  # each step after the cage's face is a child
+    return holes.next_edit(Hiding(level, paths.faces_at(layout, edit.paths)))
+
+
+def _restored_values(mesh: Mesh, edit: StoredEdit) -> Edit:
+    cage = channel_of(mesh, edit.attribute).structure
+    unused = edit.paths[:, 0] == NO_FACE
+    walkable = np.where(unused[:, None], 0, edit.paths)  # a path of zeros leads somewhere on any cage
+    corners = np.where(unused, NOWHERE, paths.corners_at(layout_of(mesh), walkable))
+    addresses = Addresses(paths.level_of_corners(edit.paths), corners, numbers=edit.paths[:, -1])
+    return Edit(addresses.level, addresses.vertices_in(cage), edit.values, edit.op, edit.offset, edit.attribute)
+
+
+def _restored_sharpness(mesh: Mesh, edit: StoredEdit) -> SharpnessEdit:
+    layout = layout_of(mesh)
+    cage = channel_of(mesh, edit.attribute).structure
+    level = paths.level_of_corners(edit.paths)
+    corners = paths.corners_at(layout, edit.paths)
     if edit.values.shape[1] != 1:
         raise MeshError("A sharpness edit needs one number for each path.")
-    keys: Any = vertices.tolist()
-    if edit.kind == "crease":
-        size = layout.rules.face_size
-        ahead = corners - corners % size + (corners + 1) % size if level else layout.polygons.next[corners]
-        keys = map(tuple, np.sort(np.column_stack([vertices, numbering.vertices_at(ahead)])).tolist())
-    tags: dict[str, Any] = {f"{edit.kind}s": dict(zip(keys, edit.values[:, 0].tolist(), strict=True))}
-    return SharpnessEdit(level, op=edit.op, **tags)
+    sharpness = edit.values[:, 0].tolist()
+
+    vertices = addresses_at(level, corners).vertices_in(cage)
+    if edit.kind == "corner":
+        return SharpnessEdit(level, corners=dict(zip(vertices.tolist(), sharpness, strict=True)), op=edit.op)
+    far_ends = addresses_at(level, _next_corners(layout, level, corners)).vertices_in(cage)
+    pairs = np.sort(np.column_stack([vertices, far_ends])).tolist()
+    return SharpnessEdit(level, creases=dict(zip(map(tuple, pairs), sharpness, strict=True)), op=edit.op)
 
 
-def _stored_values(mesh: Mesh, edit: Edit) -> StoredEdit:
-    structure = channel_of(mesh, edit.attribute).structure
-    numbering = structure.numbering(edit.level)
-    corners = numbering.corners_at(edit.vertices)
-    loose = corners < 0
-    if layout_of(mesh).listed is not None:
-        corners = _listed_twins(mesh, edit.level, corners.clip(0), numbering.all_corners())
-    steps = paths.corner_paths(structure, edit.level, corners.clip(0))
-    steps[loose] = 0
-    steps[loose, 0], steps[loose, -1] = NO_FACE, edit.vertices[loose]
-    data = mesh.points if edit.attribute is None else values_of(mesh.attributes[edit.attribute])
-    return StoredEdit("value", steps, value_rows(edit, data[0].size), edit.op, edit.offset, edit.attribute)
-
-
-def _stored_sharpness(mesh: Mesh, kind: str, edit: SharpnessEdit, corners: Indices, values: Reals) -> StoredEdit:
-    structure = layout_of(mesh).structure
-    if layout_of(mesh).listed is not None:
-        fine = structure.refined(edit.level).surface
-        corners = _listed_twins(mesh, edit.level, corners, fine.sides >> 1 if kind == "crease" else fine.corners)
-    return StoredEdit(kind, paths.corner_paths(structure, edit.level, corners), values[:, None], edit.op)
-
-
-def _listed_twins(mesh: Mesh, level: int, corners: Indices, owners: Indices) -> Indices:
-    """For each corner, one of a listed face that has the same owner (a vertex or an edge), if there is one."""
-    surface = layout_of(mesh).structure.surface
-    shown = np.flatnonzero(_listed(mesh).repeat(surface.polygons.sizes * 4**level))
-    twin = np.full(int(owners.max()) + 1, -1)
-    twin[owners[shown]] = shown
-    return np.where(twin[owners[corners]] < 0, corners, twin[owners[corners]])
-
-
-def _on_listed(mesh: Mesh, edit: StoredEdit) -> StoredEdit:
-    """The edit without paths through hidden faces, and with the others counted as the mesh lists them."""
-    if layout_of(mesh).listed is None:
-        return edit
-    listed, face = _listed(mesh), edit.paths[:, 0]
-    steps = np.column_stack([np.where(face == NO_FACE, face, np.cumsum(listed)[face] - 1), edit.paths[:, 1:]])
-    keep = listed[face] | (face == NO_FACE)
-    return replace(edit, paths=steps[keep], values=edit.values[keep])
-
-
-def _listed(mesh: Mesh) -> Mask:
-    listed = layout_of(mesh).listed
-    assert listed is not None
-    return marked(listed, layout_of(mesh).structure.surface.face_count)
+def _next_corners(layout: Layout, level: int, corners: Indices) -> Indices:
+    """For each corner of a level, the one after it in its face."""
+    if level == 0:
+        return layout.structure.surface.polygons.next[corners]
+    size = layout.rules.face_size
+    face, within_face = np.divmod(corners, size)
+    return face * size + (within_face + 1) % size

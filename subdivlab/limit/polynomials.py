@@ -12,7 +12,8 @@ from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.limit.bases.sectors import SPLINE_RINGS
 from subdivlab.limit.table.builder import Level, PatchTable
-from subdivlab.mesh.edits.kinds import Edit, value_rows
+from subdivlab.mesh.edits.addresses import moved_to
+from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.steps import one_step
 
@@ -108,11 +109,12 @@ def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None])
 
 
 def _apply_edits(table: PatchTable, level: Level, edits: Sequence[Edit | None], points: Rows) -> None:
-    chosen, vertices = [], []
-    for number, rows in level.edited.items():
-        if edit := edits[number]:
-            used = rows >= 0
-            chosen.append(edit.replace(vertices=edit.vertices[used], values=value_rows(edit, points.width)[used]))
-            vertices.append(rows[used])
-    if chosen:
-        MergedEdits(table.runtime, chosen, vertices, points.dtype, points.width).plan(points).enqueue()
+    """Change one level's control points by that level's value edits."""
+    in_part = []
+    for number, vertices in level.edited.items():
+        edit = edits[number]
+        if edit is not None:
+            in_part.append(moved_to(edit, vertices, points.width))
+    if in_part:
+        rows = [edit.vertices for edit in in_part]
+        MergedEdits(table.runtime, in_part, rows, points.dtype, points.width).plan(points).enqueue()

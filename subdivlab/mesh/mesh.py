@@ -199,9 +199,9 @@ class Mesh(Immutable):
         Each is computed when it is asked for, so the whole may be larger than memory. The sequence has a length,
         can be indexed, and pickles. Tiles from one device agree bit for bit on the vertices that they share.
         """
-        from subdivlab.refine.tiles import Tiles
+        from subdivlab.refine.tiles import tiles
 
-        return Tiles(self, level, max_faces, device)
+        return tiles(self, level, max_faces, device)
 
     def normals(self, *, device: DeviceLike = None) -> FaceVarying:
         """Unit normals, split at sharp edges: corner h of the faces has `values[indices[h]]`."""

@@ -1,8 +1,9 @@
-"""Normals of a mesh's faces, computed on a device and split at sharp edges."""
+"""Normals of a mesh's faces, split at sharp edges (kernels/refine/normals.cl)."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,63 +26,99 @@ from subdivlab.refine.layout import RefinedLayout
 _MODERATE = 1e6  # extents from 1 / this to this need no scaling
 
 
-class Fans:
-    """A mesh's corners, grouped into fans that share a normal. A bilinear mesh is faceted, so each is alone.
+class _LabelledCorners(NamedTuple):
+    """All of a mesh's faces, hidden ones too, with a label on each corner that is the same within a fan."""
 
+    faces: Polygons
+    labels: Indices
+    label_count: int  # the labels are below this, but need not use every number
+
+
+class Fans:
+    """A mesh's corners, grouped into fans: those at one vertex, from one sharp edge to the next.
+
+    Each fan has one normal. A bilinear mesh is faceted, so each corner is a fan by itself.
     `indices` gives the fan of each corner of the listed faces.
     """
 
     def __init__(self, runtime: Runtime, layout: Layout) -> None:
-        faces, labels, count = _labelled(runtime, layout)
-        shown = labels if layout.listed is None else labels[faces.corners_of(layout.listed)]
-        used, self.indices = compacted(shown, count)
+        faces, labels, label_count = _labelled_corners(runtime, layout)
+        listed_labels = labels if layout.listed is None else labels[faces.corners_of(layout.listed)]
+        fan_labels, self.indices = compacted(listed_labels, label_count)
         self.seams = Seams("all", frozen(self.indices))
 
-        # Hidden faces count too: they are part of the same smooth surface.
-        members = grouped(labels, count)
+        # A fan that shows at all includes its corners on hidden faces, which are part of the same smooth surface.
+        corners_by_fan = grouped(labels, label_count)
         if layout.listed is not None:
-            members = members[marked(used, count)[labels[members]]]
-        starts = np.zeros(len(used) + 1, np.int32)
-        np.cumsum(np.bincount(labels)[used], out=starts[1:])
+            shows = marked(fan_labels, label_count)
+            corners_by_fan = corners_by_fan[shows[labels[corners_by_fan]]]
+        fan_starts = np.zeros(len(fan_labels) + 1, np.int32)
+        np.cumsum(np.bincount(labels)[fan_labels], out=fan_starts[1:])
+
         upload = runtime.memory.upload
-        self._faces = {"starts": upload(faces.starts), "corners": upload(faces.corners), "count": len(faces)}
-        self._fans = {"starts": upload(starts), "faces": upload(faces.face_of.take(members)), "count": len(used)}
         self._runtime = runtime
+        self._face_count = len(faces)
+        self._face_starts = upload(faces.starts)
+        self._face_corners = upload(faces.corners)
+        self._fan_count = len(fan_labels)
+        self._fan_starts = upload(fan_starts)
+        self._fan_faces = upload(faces.face_of.take(corners_by_fan))
 
     def normals(self, points: AnyArray) -> AnyArray:
         """(fans, 3) unit normals from the mesh's (vertices, 3) points, on the host or on the device like those."""
-        runtime, dtype = self._runtime, self._runtime.real(points.dtype)
+        runtime = self._runtime
+        dtype = runtime.real(points.dtype)
         constants = whole_rows(dtype, 3).constants
-        face_count, fan_count = self._faces["count"], self._fans["count"]
         with Call(runtime, points) as call:
-            target = call.output((fan_count, 3), dtype)
+            target = call.output((self._fan_count, 3), dtype)
             source = call.input(points, dtype)
-            by_face = runtime.memory.buffer(3 * face_count * dtype.itemsize)
+            face_normals = runtime.memory.buffer(3 * self._face_count * dtype.itemsize)
             runtime.kernel("refine/normals.cl", "face_normals", **constants).run(
-                face_count, points=source.buffer, start=source.start, **self._faces, normals=by_face
+                self._face_count,
+                points=source.buffer,
+                start=source.start,
+                starts=self._face_starts,
+                corners=self._face_corners,
+                count=self._face_count,
+                normals=face_normals,
             )
             runtime.kernel("refine/normals.cl", "fan_normals", **constants).run(
-                fan_count, face_normals=by_face, **self._fans, normals=target.buffer, start=target.start
+                self._fan_count,
+                face_normals=face_normals,
+                starts=self._fan_starts,
+                faces=self._fan_faces,
+                count=self._fan_count,
+                normals=target.buffer,
+                start=target.start,
             )
             return call.results()[0]
 
 
-def _labelled(runtime: Runtime, layout: Layout) -> tuple[Polygons, Indices, int]:
-    """All faces, hidden ones too; a label for each corner's fan; and a bound on the labels."""
-    faceted = layout.rules.scheme == "bilinear"
-    if not isinstance(layout, RefinedLayout) or not layout.level or not layout.sharp_along_whole_edges:
-        surface = layout.structure.surface
-        return surface.polygons, surface.fans((layout.structure.edge_tags > 0) | faceted), len(surface.corners)
+def _labelled_corners(runtime: Runtime, layout: Layout) -> _LabelledCorners:
+    if isinstance(layout, RefinedLayout) and layout.level > 0 and layout.sharp_along_whole_edges:
+        return _labelled_from_cage(runtime, layout)
+    structure = layout.structure
+    surface = structure.surface
+    is_sharp = np.ones(surface.edge_count, bool) if layout.rules.scheme == "bilinear" else structure.edge_tags > 0
+    return _LabelledCorners(surface.polygons, surface.fans(is_sharp), len(surface.corners))
 
-    # The fans are the vertices of the cage, cut open along the edges that are still sharp, and then refined.
-    cage, level = layout.cage, layout.level
+
+def _labelled_from_cage(runtime: Runtime, layout: RefinedLayout) -> _LabelledCorners:
+    """The same fans without the refined topology, which is slow to spell out.
+
+    If the cage is cut open along the edges that are still sharp, and then refined, each of its vertices is one fan.
+    """
+    cage = layout.cage
+    level = layout.level
     faces = Polygons(list_faces(runtime, cage, level).ravel(), layout.rules.face_size)
-    if faceted:
-        return faces, np.arange(len(faces.corners)), len(faces.corners)
-    sharp = (cage.edge_tags > level) | (cage.edge_tags >= INFINITE) | cage.surface.non_manifold_edges
-    used, fans = compacted(cage.surface.fans(sharp), len(cage.surface.corners))
-    cut = replace(cage, topology=cut_along(cage.surface, sharp, fans, len(used)), linear=True)
-    return faces, list_faces(runtime, cut, level).ravel(), cut.numbering(level).vertex_count
+    if layout.rules.scheme == "bilinear":
+        return _LabelledCorners(faces, np.arange(len(faces.corners)), len(faces.corners))
+
+    surface = cage.surface
+    still_sharp = (cage.edge_tags > level) | (cage.edge_tags >= INFINITE) | surface.non_manifold_edges
+    cage_fans, fan_of_corner = compacted(surface.fans(still_sharp), len(surface.corners))
+    opened = replace(cage, topology=cut_along(surface, still_sharp, fan_of_corner, len(cage_fans)), linear=True)
+    return _LabelledCorners(faces, list_faces(runtime, opened, level).ravel(), opened.numbering(level).vertex_count)
 
 
 @memoized
@@ -98,9 +135,11 @@ def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
 
 def _of_moderate_extent(points: Reals) -> Reals:
     """Points with the same normals, whose areas neither overflow nor vanish. A power of two changes no direction."""
-    half_extents = np.array([column.max() / 2 - column.min() / 2 for column in points.T])
+    half_extents = np.array([column.max() / 2 - column.min() / 2 for column in points.T])  # a whole one may overflow
     size = half_extents.max()
     if 1 / _MODERATE < size < _MODERATE:
         return points
-    # A flat mesh may lie so far along its flat axis that scaling it up would overflow.
-    return np.ldexp(np.where(half_extents > 0, points, 0), -np.frexp(size)[1])
+    # A flat mesh may lie so far along its flat axis that scaling it up would overflow, so it is moved to 0 there.
+    moved = np.where(half_extents > 0, points, 0)
+    _, exponent = np.frexp(size)
+    return np.ldexp(moved, -exponent)

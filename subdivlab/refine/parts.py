@@ -1,66 +1,46 @@
-"""Cutting some faces out of a mesh, as a mesh of their own, with their corners and edges in the same order."""
+"""Cutting some faces out of a mesh, as a mesh of their own, with their corners and edges in the same order.
+
+Throughout, `faces` are in rising order and are numbered as if none were hidden.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, cast
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subdivlab.compute.device import Device, runtime_of
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying, with_values
-from subdivlab.mesh.edits.hierarchy import Hierarchy
-from subdivlab.mesh.edits.kinds import Edit, value_rows
-from subdivlab.mesh.layout import Layout
+from subdivlab.mesh.attributes import Attribute, FaceVarying, Seams, face_varying, with_values
+from subdivlab.mesh.edits.addresses import addresses_of, moved_to
+from subdivlab.mesh.edits.hierarchy import Hierarchy, LocatedEdits
+from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.mesh import Mesh, assembled, channel_of, hierarchy_of, layout_of
+from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import stepwise_refiner
 from subdivlab.refine.subdivide import refined_mesh
 
 
-class _Part(NamedTuple):
-    """All that a refined layout asks of its cage's."""
-
-    structure: Structure
-    listed: None = None
-
-
-@dataclass(frozen=True, eq=False)
-class _PartLayout(RefinedLayout):
-    origins: Indices | None  # the face of the whole cage that each face of `cage` comes from
-
-    @cached_property
-    def parents(self) -> Indices:
-        return np.repeat(np.arange(len(self.children)) if self.origins is None else self.origins, self.children)
-
-
 def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Indices | None = None) -> Mesh:
-    """What some faces, hidden ones counted, become in `mesh.subdivide(level)`. `origins` are to be their parents."""
-    fine, whole = mesh, layout_of(mesh).structure
-    if level:
-        fine = refined_mesh(stepwise_refiner(mesh, level, device))
-    part, vertices = whole.subset(faces)
-    hierarchy = Hierarchy(cast(Layout, _Part(part)), ())
+    """What some faces become in `mesh.subdivide(level)`. `origins` has, for each, what its children's parent is.
 
-    def at_vertices(name: str | None) -> np.ndarray:
-        return _rows_of(device, fine.values(name), whole, faces, part, vertices, level)
+    The mesh has no structural edits and no per-face attributes. If `level` is not 0, it is gridded.
+    """
+    fine = refined_mesh(stepwise_refiner(mesh, level, device)) if level else mesh
+    of_points = _ChannelPart(device, channel_of(mesh), faces, level)
 
-    def at_corners(name: str, attribute: FaceVarying) -> FaceVarying:
-        channel = channel_of(mesh, name)
-        islands, rows = channel.structure.subset(faces)
-        rows = rows if level or channel.picks is None else channel.picks[rows]
-        seams = Seams(attribute.linear, None, RefinedLayout(device, hierarchy, islands, level))
-        return face_varying(_rows_of(device, attribute.values, channel.structure, faces, islands, rows, level), seams)
-
-    attributes = {
-        name: at_corners(name, each) if isinstance(each, FaceVarying) else with_values(each, at_vertices(name))
-        for name, each in fine.attributes.items()
-    }
-    layout = _PartLayout(device, hierarchy, part, level, origins)
-    return assembled(at_vertices(None), Hierarchy(layout, ()), attributes, ())
+    attributes: dict[str, Attribute] = {}
+    for name, attribute in fine.attributes.items():
+        if isinstance(attribute, FaceVarying):
+            of_values = _ChannelPart(device, channel_of(mesh, name), faces, level)
+            seams = Seams(attribute.linear, None, of_values.layout())
+            attributes[name] = face_varying(of_values.rows_of(attribute.values), seams)
+        else:
+            attributes[name] = with_values(attribute, of_points.rows_of(fine.values(name)))
+    return assembled(of_points.rows_of(fine.points), Hierarchy(of_points.layout(origins), ()), attributes, ())
 
 
 def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
@@ -71,34 +51,64 @@ def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
     return assembled(part.points, hierarchy_of(part), dict(part.attributes), tuple(edits))
 
 
-def _rows_of(
-    device: Device, values: np.ndarray, whole: Structure, faces: Indices, part: Structure, vertices: Indices, level: int
-) -> np.ndarray:
-    """From `values` on a level of `whole`, those on its `part`. The points of each edge and face are one block."""
-    if not level:
-        return values[vertices]
-    old, new = whole.topology, part.topology
-    edges = np.empty(new.edge_count, np.intp)
-    edges[new.sides >> 1] = old.sides[old.polygons.corners_of(faces)] >> 1
-    result = runtime_of(device).memory.host_array((part.numbering(level).vertex_count, *values.shape[1:]), values.dtype)
-    sources, targets = _blocks(values, whole, level), _blocks(result, part, level)
-    for source, target, picks in zip(sources, targets, (vertices, edges, faces), strict=True):
-        source.take(picks, 0, target, "clip")
-    return result
-
-
-def _blocks(values: np.ndarray, structure: Structure, level: int) -> list[np.ndarray]:
-    """Views of refined values with a row for each vertex, for each edge and for each face of the cage."""
-    vertices, edges, faces, _ = structure.topology.counts
-    parts = np.split(values, [vertices, vertices + edges * (2**level - 1)])
-    return [part.reshape(count, -1) for part, count in zip(parts, (vertices, edges, faces), strict=True)]
-
-
 def _edit_within(edit: Edit, mesh: Mesh, faces: Indices, part: Mesh) -> Edit:
-    """What an edit of `mesh` does to the `part` made of its `faces`. It may miss the unneeded outer rim."""
-    old, new = (channel_of(each, edit.attribute).structure.numbering(edit.level) for each in (mesh, part))
-    each = layout_of(mesh).rules.face_size * 4**edit.level
-    face, within = np.divmod(old.corners_at(edit.vertices), each)
-    inside = np.isin(face, faces)
-    vertices = new.vertices_at(np.searchsorted(faces, face[inside]) * each + within[inside])
-    return edit.replace(vertices=vertices, values=value_rows(edit, mesh.values(edit.attribute)[0].size)[inside])
+    """What an edit of `mesh` does to the `part` made of its `faces`.
+
+    A vertex on the part's rim is left out if the corner that addresses it lies outside. Tiles have a margin, so they
+    never use those vertices.
+    """
+    addresses = addresses_of(channel_of(mesh, edit.attribute).structure, edit.level, edit.vertices)
+    corners_per_face = layout_of(mesh).rules.face_size * 4**edit.level
+    vertices = addresses.in_part(faces, corners_per_face).vertices_in(channel_of(part, edit.attribute).structure)
+    return moved_to(edit, vertices, width=mesh.values(edit.attribute)[0].size)
+
+
+class _ChannelPart:
+    """Some faces of one channel of a mesh, `level` steps down."""
+
+    def __init__(self, device: Device, channel: Channel, faces: Indices, level: int) -> None:
+        self._device = device
+        self._channel = channel
+        self._faces = faces
+        self._level = level
+        self._part, self._vertices = channel.structure.subset(faces)
+
+    def layout(self, origins: Indices | None = None) -> RefinedLayout:
+        return RefinedLayout(self._device, self._part, self._level, LocatedEdits(), origins=origins)
+
+    def rows_of(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From values on the whole of the level, those on the part."""
+        if self._level == 0:
+            picks = self._channel.picks
+            return values[self._vertices if picks is None else picks[self._vertices]]
+
+        count = self._part.numbering(self._level).vertex_count
+        result = runtime_of(self._device).memory.host_array((count, *values.shape[1:]), values.dtype)
+        sources = _by_cage_element(values, self._channel.structure, self._level)
+        targets = _by_cage_element(result, self._part, self._level)
+        for source, target, chosen in zip(sources, targets, (self._vertices, self._edges(), self._faces), strict=True):
+            source.take(chosen, axis=0, out=target, mode="clip")  # in its default mode, NumPy makes an extra copy
+        return result
+
+    def _edges(self) -> Indices:
+        """The whole mesh's number for each edge of the part. Both have the faces' half-edges in the same order."""
+        whole = self._channel.structure.topology
+        part = self._part.topology
+        edges = np.empty(part.edge_count, np.intp)
+        edges[part.sides >> 1] = whole.sides[whole.polygons.corners_of(self._faces)] >> 1
+        return edges
+
+
+def _by_cage_element(values: NDArray[Any], cage: Structure, level: int) -> list[NDArray[Any]]:
+    """Three views of refined values: with a row for each of the cage's vertices, for each edge, and for each face.
+
+    A row has all the values inside that element, which mesh/numbering.py puts next to each other.
+    """
+    counts = cage.topology.counts
+    first_in_edges = counts.vertices
+    first_in_faces = first_in_edges + counts.edges * (2**level - 1)
+    return [
+        values[:first_in_edges].reshape(counts.vertices, -1),
+        values[first_in_edges:first_in_faces].reshape(counts.edges, -1),
+        values[first_in_faces:].reshape(counts.faces, -1),
+    ]

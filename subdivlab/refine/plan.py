@@ -15,9 +15,9 @@ from subdivlab.compute.launches import Late, Launch, LaunchList
 from subdivlab.compute.rows import Rows, packed_rows, plan_move
 from subdivlab.compute.runtime import Runtime
 from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.edits.addresses import addresses_of
 from subdivlab.mesh.edits.hierarchy import Hierarchy, Stage
 from subdivlab.mesh.edits.kinds import Edit
-from subdivlab.mesh.numbering import translated
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
@@ -60,7 +60,7 @@ class Plan:
         fuse: bool,
     ) -> None:
         cage = channel.structure
-        stages = hierarchy.stages(cage, level)
+        stages = hierarchy.located.stages(cage, level)
         self.runtime = runtime
         self.channel = channel
         self.step_stages = [_stage_at(stages, old_level) for old_level in range(level)]
@@ -160,9 +160,9 @@ def _stage_at(stages: list[Stage], level: int) -> Stage:
 
 def _in_stage(vertices: Indices, cage: Structure, stage: Stage, level: int) -> Indices:
     """Vertices of `cage.numbering(level)` as a stage numbers them."""
-    if not stage.level:
+    if stage.level == 0:
         return vertices
-    return translated(vertices, cage.numbering(level), stage.structure.numbering(level - stage.level))
+    return addresses_of(cage, level, vertices).vertices_in(stage.structure, stage.level)
 
 
 @memoized

@@ -20,7 +20,8 @@ from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of, linea
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.plan import DataShape, Plan
-from subdivlab.refine.probing import COLOURS, linear_edits, probe, refined_regions
+from subdivlab.refine.probing import COLOURS, linear_edits, probe
+from subdivlab.refine.regions import refined_regions
 from subdivlab.refine.sizes import check_fits
 from subdivlab.refine.stencils import StencilTable, stencil_table
 from subdivlab.refine.transposed import run_transposed
@@ -214,4 +215,5 @@ def stepwise_refiner(cage: Mesh, level: int, device: DeviceLike) -> Refiner:
 def refined_layout(refiner: Refiner, attribute: str | None) -> RefinedLayout:
     """The refined layout of the points or of an attribute."""
     cage = refiner.cage
-    return RefinedLayout(refiner.device, hierarchy_of(cage), channel_of(cage, attribute).structure, refiner.level)
+    structure = channel_of(cage, attribute).structure
+    return RefinedLayout(refiner.device, structure, refiner.level, hierarchy_of(cage).located, layout_of(cage).listed)

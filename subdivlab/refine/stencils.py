@@ -61,7 +61,7 @@ class StencilTable(Immutable):
     def T(self) -> StencilTable:
         """The transpose, which takes gradients back to the cage. Misses and samples in holes have no part in it."""
         matrix = self.to_scipy()
-        matrix.data[np.isnan(matrix.data)] = 0
+        matrix.data[np.isnan(matrix.data)] = 0  # the weights of misses and of samples in holes
         matrix.eliminate_zeros()
         return StencilTable(matrix.T, device=self.device)
 
@@ -105,7 +105,7 @@ def stencil_table(sparse: Sparse, constant: NDArray[Any] | None = None) -> Stenc
 
 
 def row_range(rows: range, chosen: slice) -> range:
-    """Some consecutive rows."""
+    """The `chosen` ones among `rows`, which must be consecutive."""
     if not isinstance(chosen, slice) or chosen.step not in (None, 1):
         raise TypeError(f"Rows are chosen by a slice with no step, such as 10:20, not by {chosen!r}.")
     start, stop, _ = chosen.indices(len(rows))
@@ -122,6 +122,7 @@ def uploaded_matrix(runtime: Runtime, matrix: Any) -> Sparse:
     if max(given.size, *given.shape) > LARGEST_INDEX:
         raise TooLargeError(f"A stencil table holds {LARGEST_INDEX:,} rows, columns and weights at most.")
     try:
+        # SciPy trusts the indices that a matrix was made from, and a kernel must not. Its check may alter the matrix.
         if hasattr(given, "check_format"):
             given.copy().check_format(full_check=True)
         rows = sparse.csr_array(given.astype(runtime.real(given.dtype), copy=False))

@@ -36,7 +36,7 @@ def test_edits_equal_changing_each_level_by_hand(seed):
     cage = random_cage(seed).replace(holes=[], boundary="edge-only")
     edits = [edit for edit in random_edits(cage, seed) if not isinstance(edit, sl.HoleEdit)]
     found, expected = cage.replace(edits=edits).subdivide(5), by_hand(cage, edits, 5)
-    assert_allclose(found.points[found.faces], expected.points[expected.faces], atol=1e-13)
+    assert_allclose(found.points[found.faces], expected.points[expected.faces], rtol=0, atol=1e-13)
     assert_array_equal(found.faces, cage.subdivide(5).faces)
 
 
@@ -46,7 +46,7 @@ def test_a_refined_mesh_carries_on_with_the_deeper_edits(seed):
     cage = cage.replace(edits=random_edits(cage, seed, [None, "uv"][seed % 2]))
     for first in range(4):
         found = cage.subdivide(first).subdivide(4 - first)
-        assert_allclose(corner_values(found), corner_values(cage.subdivide(4)), atol=1e-13)
+        assert_allclose(corner_values(found), corner_values(cage.subdivide(4)), rtol=0, atol=1e-13)
 
 
 def test_edits_apply_in_order_to_a_range_of_components():

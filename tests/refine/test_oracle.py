@@ -65,6 +65,6 @@ def test_chaikin_blends_by_the_unclamped_sharpness_where_a_child_turns_smooth(or
 @pytest.mark.parametrize("sides", [30, 360, 5000])
 def test_valence_has_no_cap(oracle, sides):
     cone = sl.shapes.cone(sides)
-    assert_allclose(corner_values(cone.subdivide(2)), oracle.refine(cone, 2), atol=1e-12)
+    assert_allclose(corner_values(cone.subdivide(2)), oracle.refine(cone, 2), rtol=0, atol=1e-12)
     single = cone.replace(points=cone.points.astype(np.float32)).subdivide(2)
     assert_allclose(single.points, cone.subdivide(2).points, atol=1e-5)

@@ -20,7 +20,7 @@ def test_columns_and_frames_are_refined_each_on_their_own(width):
     fine = refiner(data)
     assert fine.shape == (2, 3, refiner.vertex_count, width)
     for column in (0, width // 2, width - 1):
-        assert_allclose(fine[1, 2, :, column], refiner(data[1, 2, :, column]), atol=1e-15)
+        assert_allclose(fine[1, 2, :, column], refiner(data[1, 2, :, column]), rtol=0, atol=1e-15)
 
 
 def test_very_many_frames_go_in_one_call():
@@ -83,7 +83,9 @@ def test_the_gpu_shape_of_the_kernels_gives_the_same_surface(device):
     other.kind = "cpu" if device.kind == "gpu" else "gpu"
     for seed in (0, 1, 3, 5, 6):
         cage = random_cage(seed).replace(attributes={})
-        assert_allclose(corner_values(cage.subdivide(5, device=other)), corner_values(cage.subdivide(5)), atol=1e-14)
+        assert_allclose(
+            corner_values(cage.subdivide(5, device=other)), corner_values(cage.subdivide(5)), rtol=0, atol=1e-14
+        )
 
 
 @pytest.mark.parametrize("level", [14, 40, 10**12])

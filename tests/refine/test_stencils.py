@@ -15,7 +15,7 @@ def test_stencils_and_their_constant_equal_refining(seed):
     cage, attribute = random_cage(seed), [None, "uv"][seed % 4 == 3]
     refiner = sl.Refiner(cage.replace(edits=random_edits(cage, seed, attribute) * (seed % 2)), seed % 3 + seed % 2)
     table, data = refiner.stencils(attribute), RANDOM.random(cage.values(attribute).shape)
-    assert_allclose(table @ data + table.constant, refiner(data, attribute=attribute), atol=1e-14)
+    assert_allclose(table @ data + table.constant, refiner(data, attribute=attribute), rtol=0, atol=1e-14)
 
 
 def test_stencils_hold_the_b_spline_masks_and_no_zeros():
@@ -26,7 +26,7 @@ def test_stencils_hold_the_b_spline_masks_and_no_zeros():
 
 def test_stencils_at_high_valence_take_several_rounds_of_probes():
     refiner = sl.Refiner(sl.shapes.cone(70), 2)
-    assert_allclose(refiner.stencils() @ refiner.cage.points, refiner(refiner.cage.points), atol=1e-14)
+    assert_allclose(refiner.stencils() @ refiner.cage.points, refiner(refiner.cage.points), rtol=0, atol=1e-14)
 
 
 def test_setting_only_some_components_has_no_single_table():

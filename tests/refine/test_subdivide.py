@@ -41,7 +41,7 @@ def test_a_cube_with_infinitely_sharp_edges_stays_a_cube_with_flat_sides():
     assert_array_equal(np.abs(fine.points).max(axis=1), 1)
     normals = fine.normals()
     centres = fine.points[fine.faces].mean(axis=1).repeat(4, axis=0)
-    assert_allclose(normals.values[normals.indices], np.trunc(centres), atol=1e-15)
+    assert_allclose(normals.values[normals.indices], np.trunc(centres), rtol=0, atol=1e-15)
 
 
 def test_loop_uses_loops_weights():
@@ -108,8 +108,8 @@ def test_each_kind_of_attribute_follows_its_own_rule(scheme):
     attributes["matrix"] = cage.points[:, None].repeat(2, axis=1)
     cage = cage.replace(scheme=scheme, attributes=attributes, holes=[1])
     fine = cage.subdivide(2)
-    assert_allclose(fine.attributes["smooth"], fine.points[:, 0], atol=1e-15)
-    assert_allclose(fine.attributes["matrix"][:, 1], fine.points, atol=1e-15)
+    assert_allclose(fine.attributes["smooth"], fine.points[:, 0], rtol=0, atol=1e-15)
+    assert_allclose(fine.attributes["matrix"][:, 1], fine.points, rtol=0, atol=1e-15)
     assert fine.attributes["part"].values.dtype == np.int16
     assert_array_equal(fine.attributes["part"].values, labels[fine.parents])
 
@@ -117,7 +117,9 @@ def test_each_kind_of_attribute_follows_its_own_rule(scheme):
     flat = fine.attributes["linear"].values
     assert_array_equal(flat[: len(cage.points)], cage.points)
     a, b, c = (cage.points[[face[k] for face in cage.faces]][fine.parents] for k in range(3))
-    assert_allclose(np.einsum("fkj,fj->fk", flat[fine.faces] - a[:, None], np.cross(b - a, c - a)), 0, atol=1e-14)
+    assert_allclose(
+        np.einsum("fkj,fj->fk", flat[fine.faces] - a[:, None], np.cross(b - a, c - a)), 0, rtol=0, atol=1e-14
+    )
 
 
 def test_a_refined_mesh_has_the_sharpness_that_is_left():
@@ -125,7 +127,7 @@ def test_a_refined_mesh_has_the_sharpness_that_is_left():
     assert sorted(fine.creases.values()) == [0.5] * 4 + [10] * 4
     assert fine.corners == {7: 1}
     rebuilt = sl.Mesh(fine.points, fine.faces, creases=fine.creases, corners=fine.corners)
-    assert_allclose(corner_values(rebuilt.subdivide(2)), corner_values(fine.subdivide(2)), atol=1e-15)
+    assert_allclose(corner_values(rebuilt.subdivide(2)), corner_values(fine.subdivide(2)), rtol=0, atol=1e-15)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -156,7 +158,7 @@ def test_normals_are_the_same_whether_or_not_the_fine_topology_is_spelt_out(seed
     fine = random_cage(seed).subdivide(1 + seed % 3)
     quick, spelt_out = fine.normals(), fine.replace(holes=[]).normals()
     assert len(quick.values) == len(spelt_out.values)
-    assert_allclose(quick.values[quick.indices], spelt_out.values[spelt_out.indices], atol=1e-12)
+    assert_allclose(quick.values[quick.indices], spelt_out.values[spelt_out.indices], rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])

@@ -22,7 +22,7 @@ def assert_same_bits_wherever_shared(indices, values):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_tiles_are_the_refined_faces_in_order_and_share_their_borders_bit_for_bit(seed, monkeypatch):
-    monkeypatch.setattr(tiles_module, "_LEAST_ANCESTORS", 1)
+    monkeypatch.setattr(tiles_module, "_LEAST_ROOTS", 1)
     cage, attribute = random_cage(seed), [None, "uv"][seed % 4 == 3]
     edits = random_edits(cage, seed, attribute) * (seed % 2)
     edits = [edit for edit in edits if isinstance(edit, sl.Edit) or edit.level <= seed % 3]
@@ -37,7 +37,7 @@ def test_tiles_are_the_refined_faces_in_order_and_share_their_borders_bit_for_bi
     assert max(len(tile.faces) for tile in tiles) <= most
     assert all(len(np.unique(tile.faces)) == len(tile.points) for tile in tiles)
     corners = joined(tiles, corner_values)
-    assert_allclose(corners, corner_values(whole), atol=2e-6 if seed % 3 else 1e-14)
+    assert_allclose(corners, corner_values(whole), rtol=0, atol=2e-6 if seed % 3 else 1e-14)
     assert_same_bits_wherever_shared(whole.faces.ravel(), corners.reshape(-1, 5)[:, :3])
     assert_same_bits_wherever_shared(whole.attributes["uv"].indices, corners.reshape(-1, 5)[:, 3:])
     assert_array_equal(joined(tiles, lambda tile: tile.parents), whole.parents)
@@ -53,7 +53,7 @@ def test_tiles_carry_every_kind_of_attribute(level, most):
     assert_array_equal(joined(tiles, lambda tile: tile.values("name")), whole.values("name"))
     for name in None, "x", "y":
         at_corners = joined(tiles, lambda tile, name=name: tile.values(name)[tile.polygons.corners])
-        assert_allclose(at_corners, whole.values(name)[whole.polygons.corners], atol=1e-14)
+        assert_allclose(at_corners, whole.values(name)[whole.polygons.corners], rtol=0, atol=1e-14)
 
 
 def test_a_tile_of_a_level_too_large_to_number_lies_on_the_limit_surface():
@@ -61,7 +61,7 @@ def test_a_tile_of_a_level_too_large_to_number_lies_on_the_limit_surface():
     tiles = cage.tiles(20, max_faces=4**8)
     assert (tiles.face_count, len(tiles)) == (6 * 4**20, 6 * 4**12)
     corner = tiles[4**12 + 2 * 4**11].points[tiles[4**12 + 2 * 4**11].faces[0, 0]]  # of face 1's third child
-    assert_allclose(corner, sl.LimitSurface(cage).evaluate(1, [0.5, 0.5]).points, atol=1e-11)
+    assert_allclose(corner, sl.LimitSurface(cage).evaluate(1, [0.5, 0.5]).points, rtol=0, atol=1e-11)
 
 
 def test_streaming_holds_one_tile_at_a_time():
@@ -88,7 +88,7 @@ def test_tiles_and_a_tile_pickle_and_a_tile_is_a_mesh_like_any_other(tmp_path):
 
 def test_bad_arguments_are_refused_before_any_tile_is_asked_for():
     cube = sl.shapes.cube()
-    with pytest.raises(sl.MeshError, match="max_faces must be 1 or more"):
+    with pytest.raises(sl.MeshError, match="max_faces must be a whole number from 1 up"):
         cube.tiles(3, max_faces=0)
     with pytest.raises(sl.TooLargeError, match="level 24"):
         cube.tiles(10**9)
@@ -111,6 +111,24 @@ def test_a_slice_of_tiles_is_a_sequence_of_them():
         (0, 0),
     ]
     assert_array_equal(tiles[::-3][0].points, tiles[3].points)
+
+
+def test_tiles_cannot_be_changed():
+    with pytest.raises(AttributeError, match="immutable"):
+        sl.shapes.cube().tiles(3).level = 4
+
+
+@pytest.mark.parametrize(
+    ("most", "count"), [(1.0, 24), (5.9, 5), (np.float32(12), 2), (1e6, 1), (np.inf, 1), (10**30, 1)]
+)
+def test_max_faces_is_any_number_from_one_up(most, count):
+    assert len(sl.shapes.cube().tiles(1, max_faces=most)) == count
+
+
+@pytest.mark.parametrize("most", [0.5, np.nan, True, "9", None])
+def test_any_other_max_faces_is_refused(most):
+    with pytest.raises(sl.MeshError, match="max_faces"):
+        sl.shapes.cube().tiles(1, max_faces=most)
 
 
 def test_a_mesh_with_no_visible_face_has_no_tiles():

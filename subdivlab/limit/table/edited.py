@@ -1,4 +1,4 @@
-"""Following edits down through the parts of each level that the limit surface refines."""
+"""Following edits down through feature-adaptive refinement, which refines only a part of each level."""
 
 from __future__ import annotations
 
@@ -7,68 +7,87 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Mask, marked
-from subdivlab.mesh.edits.hierarchy import Hierarchy, sharpened
+from subdivlab.mesh.arrays import Indices, Mask
+from subdivlab.mesh.edits.addresses import Addresses, addresses_of, corners_in_part
+from subdivlab.mesh.edits.hierarchy import Hierarchy
 from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.mesh.edits.paths import ancestors
+from subdivlab.mesh.edits.sharpening import sharpened
 from subdivlab.mesh.structure import Structure
 
 
 class EditsInPart:
-    """Where the edits are, among the faces of the part at hand. Faces that lead to an edit are never left out."""
+    """Where a channel's edits are in one part of one level. At level 0, the part is the whole cage.
+
+    The builder keeps the `held` faces in every part that it refines, so each edit lies within the parts of its level.
+    """
 
     def __init__(self, cage: Structure, hierarchy: Hierarchy, edits: Sequence[Edit]) -> None:
-        self._cage, self._hierarchy, self._level = cage, hierarchy, 0
-        self._numbers: Indices = np.arange(cage.surface.face_count)  # of the part's faces in the whole level
-        self._edits = [(edit, cage.numbering(edit.level).corners_at(edit.vertices)) for edit in edits]
-        corners = [(edit.level, at[at >= 0]) for edit, at in self._edits]
-        corners += [(each.level, np.r_[each.halves, each.corners]) for each in hierarchy.sharpenings]
-        faces = [(level, at // cage.rules.face_size) for level, at in corners] + list(hierarchy.hidings)
-        self._faces = [(level, at.astype(np.int64)) for level, at in faces if level]
+        self._cage = cage
+        self._sharpenings = hierarchy.located.sharpenings
+        self._hidings = hierarchy.located.hidings
+        self._value_addresses = [addresses_of(cage, edit.level, edit.vertices) for edit in edits]
+        self._edited_faces = self._find_edited_faces()
+        self._level = 0
+        self._faces: Indices = np.arange(cage.surface.face_count)  # the part's, as the whole level numbers them
 
     def sharpened(self, part: Structure) -> Structure:
         """The part with this level's sharpness edits."""
         edits = [
-            each._replace(halves=self._local(each.halves), corners=self._local(each.corners))
-            for each in self._hierarchy.sharpenings
-            if each.level == self._level
+            edit._replace(halves=self._corners_in_part(edit.halves), corners=self._corners_in_part(edit.corners))
+            for edit in self._sharpenings
+            if edit.level == self._level
         ]
         return sharpened(part, edits) if edits else part
 
     def hidden(self) -> Mask:
-        """The faces that this level's hole edits hide."""
-        faces = [each.faces for each in self._hierarchy.hidings if each.level == self._level]
-        return marked(np.searchsorted(self._numbers, np.concatenate([np.empty(0, int), *faces])), len(self._numbers))
+        """The part's faces that this level's hole edits hide."""
+        hidden = np.zeros(len(self._faces), bool)
+        for hiding in self._hidings:
+            if hiding.level == self._level:
+                hidden[np.searchsorted(self._faces, hiding.faces)] = True
+        return hidden
 
     def edited(self, part: Structure) -> dict[int, Indices]:
-        """For each of this level's value edits, by number, its vertices in the part: -1 where no face uses them."""
+        """For each of this level's value edits, by its number, its vertices in the part. Some may be NOWHERE."""
         return {
-            number: np.where(at < 0, -1, part.topology.corners.take(self._local(at), mode="clip"))
-            for number, (edit, at) in enumerate(self._edits)
-            if edit.level == self._level
+            number: self._addresses_in_part(addresses).vertices_in(part, self._level)
+            for number, addresses in enumerate(self._value_addresses)
+            if addresses.level == self._level
         }
 
     def held(self, part: Structure) -> Mask:
-        """The faces that a deeper edit may change."""
-        deeper = [(level, faces) for level, faces in self._faces if level > self._level]
-        if not deeper:
-            return np.zeros(len(self._numbers), bool)
-        ancestors = np.concatenate([faces >> 2 * (level - max(self._level, 1)) for level, faces in deeper])
-        if not self._level:
-            ancestors = ancestors >> 2 if self._cage.gridded else self._cage.surface.polygons.face_of[ancestors]
-        return part.surface.faces_around(np.searchsorted(self._numbers, ancestors))
+        """The part's faces that a deeper edit may change, and which so cannot be patches yet."""
+        above_edits = [
+            ancestors(self._cage, faces, level, self._level)
+            for level, faces in self._edited_faces
+            if level > self._level
+        ]
+        if not above_edits:
+            return np.zeros(len(self._faces), bool)
+        return part.surface.faces_around(np.searchsorted(self._faces, np.concatenate(above_edits)))
 
     def below(self, kept: Indices) -> EditsInPart:
-        """The same edits among the children of the faces `kept`."""
-        numbers, below = self._numbers[kept], copy.copy(self)
-        below._level += 1
-        if self._level or self._cage.gridded:
-            below._numbers = (4 * numbers[:, None] + np.arange(4)).ravel()
+        """The same edits in the next level's part, which is the children of this part's faces `kept`."""
+        parents = self._faces[kept]
+        below = copy.copy(self)
+        below._level = self._level + 1
+        if self._level == 0 and not self._cage.gridded:
+            below._faces = self._cage.surface.polygons.corners_of(parents)  # a pinwheel makes face h from corner h
         else:
-            below._numbers = self._cage.surface.polygons.corners_of(numbers)
+            below._faces = (4 * parents[:, None] + np.arange(4)).ravel()
         return below
 
-    def _local(self, corners: Indices) -> Indices:
-        if not self._level:
-            return corners
-        face, corner = np.divmod(corners, self._cage.rules.face_size)
-        return np.searchsorted(self._numbers, face) * self._cage.rules.face_size + corner
+    def _find_edited_faces(self) -> list[tuple[int, Indices]]:
+        """For each edit of any kind below the cage, its level and the faces by which it is addressed."""
+        corners = [(each.level, each.corners[each.on_faces]) for each in self._value_addresses]
+        corners += [(each.level, np.concatenate([each.halves, each.corners])) for each in self._sharpenings]
+        faces = [(level, chosen // self._cage.rules.face_size) for level, chosen in corners]
+        faces += [(each.level, each.faces) for each in self._hidings]
+        return [(level, chosen.astype(np.int64)) for level, chosen in faces if level > 0]
+
+    def _addresses_in_part(self, addresses: Addresses) -> Addresses:
+        return addresses if self._level == 0 else addresses.in_part(self._faces, self._cage.rules.face_size)
+
+    def _corners_in_part(self, corners: Indices) -> Indices:
+        return corners if self._level == 0 else corners_in_part(corners, self._faces, self._cage.rules.face_size)

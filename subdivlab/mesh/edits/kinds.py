@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from subdivlab.checks import whole_number
 from subdivlab.errors import MeshError
 from subdivlab.mesh.arrays import (
     LARGEST_INDEX,
@@ -52,12 +53,14 @@ class Edit:
         attribute: str | None = None,
     ) -> None:
         one_of(op, OPERATIONS, "An edit's op")
-        if not isinstance(offset, int | np.integer) or offset < 0:
-            raise MeshError(f"An edit's offset must be a whole number from 0 up, not {offset!r}.")
-        indices = frozen(integers(vertices, "An edit's vertices").flatten())
-        rows = finite(values, "An edit's values", "row")
-        fields = checked_level(level), indices, rows, op, int(offset), attribute
-        vars(self).update(zip(self.__dataclass_fields__, fields, strict=True))
+        vars(self).update(  # since a frozen dataclass refuses plain assignment
+            level=checked_level(level),
+            vertices=frozen(integers(vertices, "An edit's vertices").flatten()),
+            values=finite(values, "An edit's values", "row"),
+            op=op,
+            offset=whole_number(offset, "An edit's offset", error=MeshError),
+            attribute=attribute,
+        )
 
     @staticmethod
     def at_paths(
@@ -84,7 +87,7 @@ class PathEdit:
     """What `Edit.at_paths` returns. A mesh turns it into one `Edit` for each level that the paths reach."""
 
     paths: tuple[tuple[int, ...], ...]
-    edit: Edit
+    edit: Edit  # holds the values and options. Its vertices only count the paths
 
     def __post_init__(self) -> None:
         vars(self).update(paths=_as_paths(self.paths))
@@ -101,15 +104,18 @@ class SharpnessEdit:
 
     def __post_init__(self) -> None:
         one_of(self.op, OPERATIONS, "An edit's op")
-        tags = as_tags(self.creases, self.corners, LARGEST_INDEX, signed=self.op == "add")
+        # Only a mesh knows how many vertices there are, so it checks them again.
+        tags = as_tags(self.creases, self.corners, vertex_count=LARGEST_INDEX, signed=self.op == "add")
         creases = dict(zip(map(tuple, tags.pairs.tolist()), tags.pair_sharpness.tolist(), strict=True))
         corners = dict(zip(tags.vertices.tolist(), tags.vertex_sharpness.tolist(), strict=True))
         vars(self).update(
-            level=checked_level(self.level), creases=MappingProxyType(creases), corners=MappingProxyType(corners)
+            level=checked_level(self.level),
+            creases=MappingProxyType(creases),
+            corners=MappingProxyType(corners),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SharpnessEdit, (self.level, dict(self.creases), dict(self.corners), self.op)
+        return SharpnessEdit, (self.level, dict(self.creases), dict(self.corners), self.op)  # a proxy cannot be pickled
 
     def __repr__(self) -> str:
         tags = f"creases={dict(self.creases)}, corners={dict(self.corners)}"

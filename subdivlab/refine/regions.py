@@ -1,0 +1,114 @@
+"""The regions of a cage, and a colouring of its vertices in which no region has a colour twice. See probing.py.
+
+Region f has all the vertices that anything on face f depends on. After the faces' regions comes one for each vertex
+alone, which serves the vertices that no face uses. A region names its vertices by their rows in the channel's data.
+"""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from subdivlab.caching import memoized
+from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.rules.seams import Channel
+from subdivlab.mesh.structure import Structure
+
+
+class Regions(NamedTuple):
+    """The rows of the data in region i are `members[starts[i]:starts[i + 1]]`. No two of them have one colour."""
+
+    starts: Indices
+    members: Indices
+    colours: Indices  # of each row of the data
+
+
+@dataclass(frozen=True)
+class _DataRows:
+    """What a `Channel` has besides its structure. Channels that share a structure have the same picks."""
+
+    count: int
+    picks: Indices | None = field(compare=False)
+
+
+def coloured_regions(channel: Channel) -> Regions:
+    """A channel's regions. They are kept on its structure, which outlives it."""
+    return _coloured_regions(channel.structure, _DataRows(channel.rows, channel.picks))
+
+
+def refined_regions(channel: Channel, level: int) -> Indices:
+    """The region of each refined vertex, in the order of mesh/numbering.py."""
+    structure = channel.structure
+    topology = structure.topology
+    faces = topology.polygons
+
+    own_regions = len(faces) + np.arange(topology.vertex_count)
+    at_vertices = np.where(topology.corner_at < 0, own_regions, faces.face_of[topology.corner_at])
+    inside_edges = faces.face_of[topology.half_at].repeat(2**level - 1)
+    parts = [at_vertices, inside_edges]
+
+    inside_faces = structure.numbering(level).vertex_count - len(at_vertices) - len(inside_edges)
+    face_numbers = np.arange(len(faces), dtype=np.int32)
+    if structure.gridded:
+        parts.append(face_numbers.repeat(inside_faces // len(faces)))
+    elif level > 0:  # a pinwheel has each face's centre, and then as many points for each corner
+        per_corner = (inside_faces - len(faces)) // len(faces.corners)
+        parts += [face_numbers, faces.face_of.repeat(per_corner)]
+    return np.concatenate(parts, dtype=np.int32, casting="unsafe")
+
+
+@memoized
+def _coloured_regions(structure: Structure, rows: _DataRows) -> Regions:
+    row_of_vertex = np.arange(structure.topology.vertex_count) if rows.picks is None else rows.picks
+    of_faces = _face_regions(structure, row_of_vertex, rows.count)
+    ends_of_vertex_regions = of_faces.indptr[-1] + 1 + np.arange(len(row_of_vertex))
+    starts = np.concatenate([of_faces.indptr, ends_of_vertex_regions])
+    members = np.concatenate([of_faces.indices, row_of_vertex])
+    return Regions(starts, members, _greedy_colours(starts, members, rows.count))
+
+
+def _face_regions(structure: Structure, row_of_vertex: Indices, row_count: int) -> Any:
+    """A compressed sparse matrix of (faces, rows of the data), with an entry for each member of a face's region."""
+    from scipy.sparse import csr_array
+
+    faces = structure.topology.polygons
+
+    def incidence(column_of_corner: Indices, column_count: int) -> Any:
+        """A matrix with a row for each face, and an entry in it for each of the face's corners."""
+        entries = np.ones(len(column_of_corner), bool)
+        return csr_array((entries, column_of_corner, faces.starts), (len(faces), column_count), copy=True)
+
+    # Linear data on a face depends on that face's own corners alone.
+    regions = incidence(row_of_vertex[faces.corners], row_count)
+    if not structure.linear:
+        vertices_of_faces = incidence(faces.corners, structure.topology.vertex_count)
+        rows_around_vertices = vertices_of_faces.T.tocsr() @ regions
+        regions = vertices_of_faces @ rows_around_vertices
+    regions.sum_duplicates()
+    return regions
+
+
+def _greedy_colours(starts: Indices, members: Indices, row_count: int) -> Indices:
+    """Give each row in turn the lowest colour that none of its regions has yet.
+
+    Each choice depends on those before it, so this is a Python loop. A set of colours is the bits of an int.
+    """
+    region_count = len(starts) - 1
+    region_of_member = np.arange(region_count).repeat(np.diff(starts))
+    by_row = np.argsort(members, kind="stable")
+    regions_by_row = region_of_member[by_row].tolist()
+    row_starts = np.searchsorted(members[by_row], np.arange(row_count + 1)).tolist()
+
+    colours_in_region = [0] * region_count
+    colours = []
+    for start, stop in pairwise(row_starts):
+        own_regions = regions_by_row[start:stop]
+        taken = 0
+        for region in own_regions:
+            taken |= colours_in_region[region]
+        lowest_free = ~taken & (taken + 1)  # adding 1 carries up to the lowest bit that is 0
+        for region in own_regions:
+            colours_in_region[region] |= lowest_free
+        colours.append(lowest_free.bit_length() - 1)
+    return np.array(colours)
