@@ -349,16 +349,11 @@ def _checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribut
         if not isinstance(edit, Edit):
             raise MeshError(f"edits must be Edit, SharpnessEdit or HoleEdit objects, not {type(edit).__name__}.")
         structure = find_channel(layout, attributes, edit.attribute).structure
-        rows = value_rows(
-            edit, 3 if edit.attribute is None else math.prod(values_of(attributes[edit.attribute]).shape[1:])
-        )
+        width = 3 if edit.attribute is None else math.prod(values_of(attributes[edit.attribute]).shape[1:])
         if isinstance(given, PathEdit):
-            lengths = np.array([len(path) for path in given.paths], int)
-            for length in np.unique(lengths).tolist():
-                corners = paths.corners_at(layout, [path for path in given.paths if len(path) == length])
-                vertices = structure.numbering(length - 2).vertices_at(corners)
-                yield edit.replace(level=length - 2, vertices=vertices, values=rows[lengths == length])
+            yield from paths.edits_by_level(given, layout, structure, width)
         else:
+            value_rows(edit, width)  # only to refuse values that do not fit
             paths.check_reach(structure, edit.level)
             count = structure.numbering(edit.level).vertex_count
             checked_indices(edit.vertices, count, f"An edit at level {edit.level}", "vertex")

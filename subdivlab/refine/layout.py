@@ -64,7 +64,7 @@ class RefinedLayout:
         all_children = np.broadcast_to(self.cage.children_per_face(self.level), self.cage.holes.shape)
         if self._has_hole_edits:
             first_children = np.cumsum(all_children) - all_children
-            counts = np.add.reduceat(~self._hidden(), first_children, dtype=np.int64)
+            counts = np.add.reduceat(~self._hidden, first_children, dtype=np.int64)
         else:
             counts = np.where(self.cage.holes, 0, all_children)
         return counts if self.cage_listed is None else counts[self.cage_listed]
@@ -80,7 +80,7 @@ class RefinedLayout:
         """(faces, sides) at a level of 1 or more, made anew."""
         runtime = runtime_of(self.device)
         if self._has_hole_edits:  # the kernel can skip only whole faces of the cage
-            faces = list_faces(runtime, self.cage, self.level).compress(~self._hidden(), axis=0)
+            faces = list_faces(runtime, self.cage, self.level).compress(~self._hidden, axis=0)
             return self.device.array(faces) if on_device else faces
         holes = self.cage.holes if self.cage.holes.any() else None
         return list_faces(runtime, self.cage, self.level, holes, on_device)
@@ -88,7 +88,7 @@ class RefinedLayout:
     @cached_property
     def listed(self) -> Indices | None:
         if self._has_hole_edits or self.cage.holes.any():
-            return np.flatnonzero(~self._hidden())
+            return np.flatnonzero(~self._hidden)
         return None
 
     @property
@@ -134,5 +134,6 @@ class RefinedLayout:
     def _has_hole_edits(self) -> bool:
         return any(hiding.level <= self.level for hiding in self.edits.hidings)
 
+    @cached_property
     def _hidden(self) -> Mask:
         return self.edits.hidden(self.cage, self.level)

@@ -78,7 +78,7 @@ def _deeper_edits(cage: Mesh, fine: Mesh, level: int) -> Iterator[AnyEdit]:
             yield holes.next_edit(Hiding(new_level, next(hidings).faces))
         else:
             ends = in_fine(np.ravel(list(edit.creases)), edit.level)
-            pairs = map(tuple, ends.reshape(-1, 2).tolist())
+            pairs = [(a, b) for a, b in ends.reshape(-1, 2).tolist()]
             vertices = in_fine(list(edit.corners), edit.level).tolist()
             creases = dict(zip(pairs, edit.creases.values(), strict=True))
             corners = dict(zip(vertices, edit.corners.values(), strict=True))

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from subdivlab.caching import memoized
-from subdivlab.mesh.arrays import Mask, frozen
+from subdivlab.mesh.arrays import Mask
 from subdivlab.mesh.attributes import Attribute, FaceVarying
 from subdivlab.mesh.edits.hiding import MOST_CORNERS, Hiding, HoleCounter, hidden_faces
 from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit
@@ -62,14 +62,13 @@ class LocatedEdits:
 
     def hidden(self, cage: Structure, level: int) -> Mask:
         """Which faces of a level are holes."""
-        if self.hidings:
-            return self._hidden_with_edits(cage, level)
-        return hidden_faces(cage, (), level)  # too quick to be worth keeping
+        return hidden_faces(cage, self.hidings, level)
 
     def stages(self, cage: Structure, level: int) -> list[Stage]:
         """The stages that take `cage` to `level`. The first starts at level 0, and the last may start at `level`."""
         edited_levels = {each.level for each in self.sharpenings if each.level <= level}
-        return [self._stage(cage, start) for start in sorted({0} | edited_levels)]
+        stages = [self._edited_stage(cage, start) for start in sorted(edited_levels)]
+        return stages if 0 in edited_levels else [Stage(0, cage), *stages]
 
     def structure_at(self, cage: Structure, level: int) -> Structure:
         """`cage` after `level` steps and the edits up to there, numbered as `cage.numbering(level)` says."""
@@ -78,17 +77,13 @@ class LocatedEdits:
         return replace(fine, holes=self.hidden(cage, level))
 
     @memoized
-    def _hidden_with_edits(self, cage: Structure, level: int) -> Mask:
-        return frozen(hidden_faces(cage, self.hidings, level))
-
-    @memoized
-    def _stage(self, cage: Structure, start: int) -> Stage:
-        structure = cage
+    def _edited_stage(self, cage: Structure, start: int) -> Stage:
+        """The stage that starts at the level of some sharpness edits."""
+        unedited = cage
         if start > 0:
             previous = self.stages(cage, start - 1)[-1]
-            structure = previous.structure.refined(start - previous.level)
-        edits = [each for each in self.sharpenings if each.level == start]
-        return Stage(start, sharpened(structure, edits) if edits else structure)
+            unedited = previous.structure.refined(start - previous.level)
+        return Stage(start, sharpened(unedited, [each for each in self.sharpenings if each.level == start]))
 
 
 def structural(edits: Sequence[AnyEdit], attributes: Mapping[str, Attribute]) -> list[SharpnessEdit | HoleEdit]:
