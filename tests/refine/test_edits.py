@@ -26,7 +26,7 @@ def by_hand(cage, edits, level):
             else:
                 points = mesh.points.copy()
                 for vertex, value in zip(ours[edit.vertices], edit.values, strict=True):
-                    points[vertex] = value + points[vertex] * (edit.op == "add")
+                    points[vertex] = points[vertex] + value if edit.op == "add" else value
                 mesh = mesh.replace(points=points)
     return mesh
 
@@ -43,7 +43,7 @@ def test_edits_equal_changing_each_level_by_hand(seed):
 @pytest.mark.parametrize("seed", range(40))
 def test_a_refined_mesh_carries_on_with_the_deeper_edits(seed):
     cage = random_cage(seed)
-    cage = cage.replace(edits=random_edits(cage, seed, [None, "uv"][seed % 2]))
+    cage = cage.replace(edits=random_edits(cage, seed, "uv" if seed % 2 else None))
     for first in range(4):
         found = cage.subdivide(first).subdivide(4 - first)
         assert_allclose(corner_values(found), corner_values(cage.subdivide(4)), rtol=0, atol=1e-13)

@@ -47,7 +47,7 @@ def test_small_cages_match_stored_results(number):
 
 @pytest.mark.parametrize("scheme", ["catmull-clark", "loop"])
 @pytest.mark.parametrize("faces", [[[0, 1, 2], [0, 2, 3]], [[0, 1, 2, 3]]])
-def test_levels_deeper_than_one_tile_match(oracle, scheme, faces):
+def test_levels_deeper_than_one_block_match(oracle, scheme, faces):
     cage = sl.Mesh(np.random.default_rng(0).random((4, 3)), faces)
     cage = (cage.triangulated() if scheme == "loop" else cage).replace(scheme=scheme)
     level = 10

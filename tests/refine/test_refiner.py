@@ -127,7 +127,7 @@ def test_a_refiner_and_its_stencils_pickle_without_their_device():
     refiner = sl.Refiner(random_cage(0), 2)
     fine, table = refiner(refiner.cage.points), refiner.stencils()[3:]
     copy, copied_table = pickle.loads(pickle.dumps((refiner, table)))
-    assert "device" not in vars(copy)
+    assert "_device" not in vars(copy)
     assert_array_equal(copy(refiner.cage.points), fine)
     assert_array_equal(copy.faces, refiner.faces)
     assert_array_equal(copied_table @ refiner.cage.points, table @ refiner.cage.points)

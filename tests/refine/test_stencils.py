@@ -12,9 +12,12 @@ MATRIX = sparse.random_array((40, 300), density=0.3, rng=RANDOM, format="coo")
 
 @pytest.mark.parametrize("seed", range(15))
 def test_stencils_and_their_constant_equal_refining(seed):
-    cage, attribute = random_cage(seed), [None, "uv"][seed % 4 == 3]
-    refiner = sl.Refiner(cage.replace(edits=random_edits(cage, seed, attribute) * (seed % 2)), seed % 3 + seed % 2)
-    table, data = refiner.stencils(attribute), RANDOM.random(cage.values(attribute).shape)
+    cage = random_cage(seed)
+    attribute = "uv" if seed % 4 == 3 else None
+    edits = random_edits(cage, seed, attribute) if seed % 2 else []
+    refiner = sl.Refiner(cage.replace(edits=edits), level=seed % 3 + seed % 2)
+    table = refiner.stencils(attribute)
+    data = RANDOM.random(cage.values(attribute).shape)
     assert_allclose(table @ data + table.constant, refiner(data, attribute=attribute), rtol=0, atol=1e-14)
 
 

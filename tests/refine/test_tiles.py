@@ -23,8 +23,9 @@ def assert_same_bits_wherever_shared(indices, values):
 @pytest.mark.parametrize("seed", range(30))
 def test_tiles_are_the_refined_faces_in_order_and_share_their_borders_bit_for_bit(seed, monkeypatch):
     monkeypatch.setattr(tiles_module, "_LEAST_ROOTS", 1)
-    cage, attribute = random_cage(seed), [None, "uv"][seed % 4 == 3]
-    edits = random_edits(cage, seed, attribute) * (seed % 2)
+    cage = random_cage(seed)
+    attribute = "uv" if seed % 4 == 3 else None
+    edits = random_edits(cage, seed, attribute) if seed % 2 else []
     edits = [edit for edit in edits if isinstance(edit, sl.Edit) or edit.level <= seed % 3]
     cage = cage.replace(points=cage.points.astype("f4" if seed % 3 else "f8"), edits=edits)
     level = 3 + seed % 3
