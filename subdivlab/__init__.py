@@ -1,6 +1,9 @@
 """A laboratory for subdivision surfaces, computed with OpenCL and explored live in Jupyter."""
 
+from functools import cache
 from importlib import import_module
+from inspect import isfunction
+from typing import Any
 
 from subdivlab import shapes
 from subdivlab.compute.device import Device, devices
@@ -11,6 +14,7 @@ from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying
 from subdivlab.mesh.edits.kinds import Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.refine.refiner import Refiner
+from subdivlab.tensors import untraced, untraced_export
 
 # Imported on first use, so that a script that only computes loads no widgets or plots.
 _LAZY = {
@@ -51,7 +55,19 @@ __all__ += list(_LAZY)
 # so that import happens here, and is undone.
 import_module("subdivlab.fit")
 del globals()["fit"]
-__getattr__ = on_first_use(__name__, _LAZY)
+
+# Public functions are shown `untraced`, so that `torch.compile` stays out of them. Classes guard their own methods.
+device = untraced_export(device, __name__)
+devices = untraced_export(devices, __name__)
+for _name in shapes.__all__:
+    setattr(shapes, _name, untraced_export(getattr(shapes, _name), shapes.__name__))
+
+
+@untraced  # since it runs modules, which use NumPy
+@cache
+def __getattr__(name: str) -> Any:
+    found = on_first_use(__name__, _LAZY)(name)
+    return untraced_export(found, __name__) if isfunction(found) else found
 
 
 def __dir__() -> list[str]:

@@ -1,1 +1,20 @@
-"""All that knows PyTorch."""
+"""All that knows PyTorch. The other packages reach it through subdivlab/tensors.py, once a tensor has arrived.
+
+Its modules import PyTorch, so each is imported only when one of these names is first used.
+"""
+
+from functools import cache
+
+from subdivlab.lazy import on_first_use
+
+_MODULE_OF = {
+    "as_constant": "conversion",
+    "untraced_caller": "dynamo",
+    "refine": "refinement",
+    "refine_transposed": "refinement",
+    "apply_table": "stencils",
+    "evaluate_stencils": "stencils",
+    "FollowedTensor": "surface",
+}
+
+__getattr__ = cache(on_first_use(__name__, _MODULE_OF))

@@ -1,156 +1,172 @@
-"""A limit surface whose points are a PyTorch tensor."""
+"""Limit surfaces whose points are a tensor. The backward pass applies the transposes of the samples' stencils."""
 
 from __future__ import annotations
 
-from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from subdivlab.autograd.shapes import shapes_as_tensors
-from subdivlab.compute.call import as_array
+from subdivlab.autograd.affine import AffineMap, refuse_out
+from subdivlab.autograd.conversion import as_constant, real_on_host
+from subdivlab.autograd.curvature import Jet, deferred_with_gradients
+from subdivlab.caching import memoized
+from subdivlab.compute.call import AnyArray, as_array
 from subdivlab.compute.selection import on_host
-from subdivlab.immutable import Immutable
-from subdivlab.limit.evaluate import checked_coordinates
-from subdivlab.limit.launch import CURVATURES, DERIVATIVES, OUTPUTS
-from subdivlab.limit.samples import Samples, asked_for, derivative_names, wanted_outputs
-from subdivlab.limit.stencils import limit_weights
-from subdivlab.mesh.mesh import channel_of, linear_part
+from subdivlab.limit.coordinates import checked_coordinates
+from subdivlab.limit.evaluate import POINT_WIDTH
+from subdivlab.limit.results import POINT_RESULTS, Samples, asked_for, derivative_names, order_of, wanted_results
+from subdivlab.limit.stencil_layers import probed_weights
+from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
+from subdivlab.limit.topology import LimitTopology
+from subdivlab.mesh.mesh import linear_part
 from subdivlab.refine.probing import on_probes, sets_only_some
 from subdivlab.refine.stencils import StencilTable, stencil_table
-from subdivlab.tensors import real_on_host, through, without_tensors
-from subdivlab.untraced import untraced_methods
-
-if TYPE_CHECKING:
-    from subdivlab.limit.surface import LimitSurface
 
 
-@untraced_methods
-class DifferentiableSurface(Immutable):
-    """What `LimitSurface.replace` makes of a tensor. `evaluate` gives tensors, with gradients to those points.
+class FollowedTensor:
+    """The points of a `LimitSurface`, as a tensor that an optimiser may change in place."""
 
-    It follows the tensor when an optimiser changes that in place. `detach()` is the plain surface of the moment,
-    which has all its other methods.
-    """
-
-    def __init__(self, surface: LimitSurface, points: Any) -> None:
-        self._surface = surface  # with the points that the tensor had when it was last looked at
-        self._points = points
+    def __init__(self, tensor: torch.Tensor, latest: LimitSurface) -> None:
+        self._tensor = tensor
+        self.latest = latest  # a plain surface, which is used again for as long as the tensor has its points
 
     def detach(self) -> LimitSurface:
-        """The same surface, with no tensors."""
-        return self._at(without_tensors(real_on_host(self._points.detach()), "points"))
+        """The plain surface with the tensor's present values."""
+        return self._surface_at(as_constant(real_on_host(self._tensor.detach()), "points"))
 
-    def evaluate(
-        self,
-        face: Any,
-        uv: Any,
-        derivatives: int = 1,
-        *,
-        attribute: str | None = None,
-        only: Any = None,
-        out: Any = None,
-    ) -> Samples:
-        """As `LimitSurface.evaluate`. The samples are constants, and so are attributes, which come as NumPy arrays."""
-        if attribute is not None:
-            return self._surface.evaluate(face, uv, derivatives, attribute=attribute, only=only, out=out)
-        face, uv = (np.array(on_host(as_array(*each))) for each in ((face, "face"), (uv, "uv")))  # kept for later
-        wanted = wanted_outputs(asked_for(derivatives, only), None, OUTPUTS[:-1])
-        order = max(map(_order_of, wanted), default=0)
-        jet = dict(zip(derivative_names(order), self._jet(face, uv, order, out), strict=True))
-        if order == 0:
+    def evaluate(self, face: Any, uv: Any, derivatives: int, only: Iterable[str] | None, out: Any) -> Samples:
+        """`LimitSurface.evaluate` of the points, as tensors with gradients."""
+        refuse_out(out)
+        face = _host_copy(face, "face")
+        uv = _host_copy(uv, "uv")
+        wanted = wanted_results(asked_for(derivatives, only), None, POINT_RESULTS)
+        request = _Request(face, uv, order=max(map(order_of, wanted), default=0))
+        jet = self._jet(request)
+        if request.order == 0:
             return Samples({name: jet[name] for name in wanted})
 
-        surface = self._surface
-        later = shapes_as_tensors(lambda names: surface.evaluate(face, uv, only=names).arrays, lambda: jet)
-        shapes = later(wanted.keys() - jet.keys()) if wanted.keys() - jet.keys() else {}
-        # The caller may change its copies of the jet before it reads the normals.
-        tensors = {name: shapes[name] if name in shapes else jet[name].clone() for name in wanted}
-        return Samples(tensors, later if only is None else None)
+        surface = self.latest  # which `_jet` has brought up to date
+        deferred = deferred_with_gradients(lambda names: surface.evaluate(face, uv, only=names).arrays, lambda: jet)
+        beyond_jet = wanted.keys() - jet.keys()
+        derived = deferred(beyond_jet) if beyond_jet else {}
+        # The caller gets copies of the jet, since it may change them before it reads the normals.
+        tensors = {name: jet[name].clone() if name in jet else derived[name] for name in wanted}
+        return Samples(tensors, deferred if only is None else None)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> DifferentiableSurface:
-        """The copy of a model follows the copy of its parameter."""
-        return DifferentiableSurface(self._surface, deepcopy(self._points, memo))
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._surface if name == "replace" else self.detach(), name)
-
-    def __repr__(self) -> str:
-        return repr(self._surface).replace("LimitSurface", type(self).__name__)
-
-    def _at(self, points: NDArray[Any]) -> LimitSurface:
-        known = self._surface.cage.points
+    def _surface_at(self, points: NDArray[Any]) -> LimitSurface:
+        known = self.latest.cage.points
         if known.dtype != points.dtype or not np.array_equal(known, points):
-            self._surface = self._surface.replace(points=points)
-        return self._surface
+            self.latest = self.latest.replace(points=points)
+        return self.latest
 
-    def _jet(self, face: NDArray[Any], uv: NDArray[Any], order: int, out: Any) -> list[Any]:
-        def of(surface: LimitSurface) -> list[NDArray[Any]]:
-            return list(surface.evaluate(face, uv, only=derivative_names(order)).arrays.values())
-
-        def linear(points: NDArray[Any]) -> list[NDArray[Any]]:
-            return of(_linear_part(self._surface).replace(points=points))
-
-        def transpose(*gradients: NDArray[Any] | None) -> list[NDArray[Any]]:
-            surface = self._surface
-            total = np.zeros(surface.cage.points.shape, surface._geometry.polynomials.dtype)
-            for columns, tables in _tables(surface, face, uv, order):
-                for table, gradient in zip(tables, gradients, strict=True):
-                    if gradient is not None:
-                        total[:, columns] += table.T @ gradient.reshape(-1, 3)[:, columns]
-            return [total]
-
-        return through(self._points, lambda points: of(self._at(points)), linear, transpose, out=out)
-
-
-def _order_of(result: str) -> int:
-    """The order of the derivatives that a result needs."""
-    if result == "points":
-        return 0
-    return 2 if result in DERIVATIVES[3:] + CURVATURES else 1
-
-
-def _linear_part(surface: LimitSurface) -> LimitSurface:
-    """The surface with zeros for the values of its edits. Its patch table is built once."""
-    if not surface.cage.value_edits():
-        return surface
-    if _linear_part not in vars(surface._topology):
-        vars(surface._topology)[_linear_part] = type(surface)(linear_part(surface.cage), device=surface.device)
-    return vars(surface._topology)[_linear_part]
-
-
-def _tables(
-    surface: LimitSurface, face: NDArray[Any], uv: NDArray[Any], order: int
-) -> list[tuple[slice, list[StencilTable]]]:
-    """Columns of the points, with the stencils of each derivative. Those of the latest samples are kept."""
-    key, dtype = _tables, surface._geometry.polynomials.dtype
-    known = vars(surface._topology).get(key)
-    if known:
-        known_kind, known_face, known_uv, tables = known
-        same_samples = np.array_equal(known_face, face) and np.array_equal(known_uv, uv, equal_nan=True)
-        if same_samples and known_kind == (order, dtype):
-            return tables
-
-    at, names, edits = (
-        checked_coordinates(surface._topology.ptex, face, uv),
-        derivative_names(order),
-        surface.cage.value_edits(),
-    )
-    apart, tables = any(sets_only_some(edit, 3) for edit in edits), []
-    for columns in [slice(i, i + 1) for i in range(3)] if apart else [slice(0, 3)]:
-        probed = [on_probes(edit, 3, columns.start) for edit in edits]
-        weights = limit_weights(
-            surface._geometry.polynomials.table,
-            surface._topology.ptex,
-            channel_of(surface.cage),
-            probed,
-            at,
-            names,
-            dtype,
+    def _jet(self, request: _Request) -> Jet:
+        affine = AffineMap(
+            function=lambda points: request.jet_of(self._surface_at(points)),
+            linear=lambda points: request.jet_of(_linear_surface(self.latest).replace(points=points)),
+            transpose=lambda *gradients: [_gradient_of_points(self.latest, request, gradients)],
         )
-        tables.append((columns, [stencil_table(weights.layer(layer)) for layer in weights.layers]))
-    vars(surface._topology)[key] = (order, dtype), face, uv, tables
-    return tables
+        return dict(zip(derivative_names(request.order), affine(self._tensor), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class _Request:
+    """Samples, and the order of the derivatives that are wanted there."""
+
+    face: NDArray[Any]
+    uv: NDArray[Any]
+    order: int
+
+    def jet_of(self, surface: LimitSurface) -> list[AnyArray]:
+        return list(surface.evaluate(self.face, self.uv, only=derivative_names(self.order)).arrays.values())
+
+    def equals(self, other: _Request) -> bool:
+        return (
+            self.order == other.order
+            and np.array_equal(self.face, other.face)
+            and np.array_equal(self.uv, other.uv, equal_nan=True)  # a miss may have any uv
+        )
+
+
+def _host_copy(data: Any, name: str) -> NDArray[Any]:
+    """A NumPy copy of samples, which the backward pass needs as they are now."""
+    return np.array(on_host(as_array(data, name)))
+
+
+def _linear_surface(surface: LimitSurface) -> LimitSurface:
+    """A surface of the same cage, with zeros for the values of its edits."""
+    topology = topology_of(surface)
+    return _surface_with_zero_edits(topology) if topology.cage.value_edits() else surface
+
+
+@memoized
+def _surface_with_zero_edits(topology: LimitTopology) -> LimitSurface:
+    return LimitSurface(linear_part(topology.cage), device=topology.device)
+
+
+# ---- The backward pass
+
+
+class _ColumnStencils(NamedTuple):
+    """The stencils that some of x, y and z share."""
+
+    columns: slice
+    tables: list[StencilTable]  # for the point and each derivative
+
+
+def _gradient_of_points(
+    surface: LimitSurface, request: _Request, gradients: tuple[NDArray[Any] | None, ...]
+) -> NDArray[Any]:
+    """The gradient at the cage's points, from the gradients of the jet."""
+    topology = topology_of(surface)
+    dtype = geometry_of(surface).polynomials.dtype
+    total = np.zeros(topology.cage.points.shape, dtype)
+    for columns, tables in _latest_stencils(topology).stencils_for(topology, request, dtype):
+        for table, gradient in zip(tables, gradients, strict=True):
+            if gradient is not None:
+                total[:, columns] += table.T @ gradient.reshape(-1, POINT_WIDTH)[:, columns]
+    return total
+
+
+class _LatestStencils:
+    """The stencils of the last backward pass. An optimiser often uses the same samples at each step.
+
+    No earlier ones are kept, since another optimiser draws new samples at each step, and would fill the memory.
+    """
+
+    def __init__(self) -> None:
+        self._kept: tuple[_Request, np.dtype[Any], list[_ColumnStencils]] | None = None
+
+    def stencils_for(self, topology: LimitTopology, request: _Request, dtype: np.dtype[Any]) -> list[_ColumnStencils]:
+        if self._kept is not None:
+            kept_request, kept_dtype, stencils = self._kept
+            if kept_dtype == dtype and kept_request.equals(request):
+                return stencils
+        stencils = _stencils(topology, request, dtype)
+        self._kept = (request, dtype, stencils)
+        return stencils
+
+
+@memoized
+def _latest_stencils(topology: LimitTopology) -> _LatestStencils:
+    return _LatestStencils()
+
+
+def _stencils(topology: LimitTopology, request: _Request, dtype: np.dtype[Any]) -> list[_ColumnStencils]:
+    """x, y and z share their stencils, unless an edit sets only some of them."""
+    at = checked_coordinates(topology.ptex, request.face, request.uv)
+    edits = topology.cage.value_edits()
+    if any(sets_only_some(edit, POINT_WIDTH) for edit in edits):
+        column_groups = [slice(column, column + 1) for column in range(POINT_WIDTH)]
+    else:
+        column_groups = [slice(0, POINT_WIDTH)]
+
+    stencils = []
+    for columns in column_groups:
+        probe_edits = [on_probes(edit, POINT_WIDTH, columns.start) for edit in edits]
+        weights = probed_weights(topology, None, probe_edits, at, derivative_names(request.order), dtype)
+        stencils.append(_ColumnStencils(columns, [stencil_table(weights.layer(layer)) for layer in weights.layers]))
+    return stencils

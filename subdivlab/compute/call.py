@@ -80,7 +80,7 @@ class Call:
     def output(self, shape: tuple[int, ...], dtype: np.dtype[Any], out: Any = None, *, strided: bool = False) -> Rows:
         """Where kernels write a result. It is packed, unless `strided` says that they can step over rows."""
         if out is not None:
-            _check_out(out, shape, dtype)
+            check_out(out, shape, dtype)
         if isinstance(out, cla.Array) or (out is None and self._on_device):
             output = self._output_on_device(shape, dtype, out, strided)
         else:
@@ -238,7 +238,8 @@ def _put_in_order(first: cl.CommandQueue, then: cl.CommandQueue) -> None:
     cl.enqueue_barrier(then, wait_for=[marker])
 
 
-def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+def check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    """Refuse an `out` that cannot take a result of some shape and type."""
     if not isinstance(out, np.ndarray | cla.Array):
         raise TypeError(f"out must be a NumPy or PyOpenCL array, not {type(out).__name__}.")
     if out.shape != shape or out.dtype != dtype:

@@ -25,11 +25,13 @@ from subdivlab.compute.stream import Stream
 from subdivlab.compute.tuning import tuning_for
 from subdivlab.compute.user_programs import Program, compiled
 from subdivlab.errors import DeviceError
+from subdivlab.tensors import untraced_methods
 from subdivlab.text import html_table, size_in_bytes
 
 _DESCRIPTION = ("name", "driver", "kind", "selector", "limits")  # what a pickle holds
 
 
+@untraced_methods
 class Device:
     """An OpenCL device. Get one from `subdivlab.device()`. Several threads may use it at once.
 

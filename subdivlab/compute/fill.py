@@ -16,6 +16,7 @@ from subdivlab.compute.launches import divided_up
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.spans import BLOCK_BYTES, LEAST_BLOCKS, LINE_BYTES, ByteRows, byte_rows
 from subdivlab.compute.structs import struct
+from subdivlab.tensors import without_tensors
 
 _MOST_IN_BATCH = 120  # buffers in one launch: every device takes 1,024 bytes of arguments
 _LARGEST_IN_BATCH = 2**18  # bytes. A larger array deserves a launch of its own
@@ -123,6 +124,7 @@ def _fill_batch(runtime: Runtime, batch: list[_Fill]) -> None:
 def _pattern(array: cla.Array, value: Any) -> bytes:
     """The bytes that repeat: one element's, or a row's."""
     dtype = array.dtype
+    value = without_tensors(value, "value")
     if value is None or isinstance(value, cla.Array):
         raise TypeError(f"value must be a number, a record or a row on the host, not {type(value).__name__}.")
     try:

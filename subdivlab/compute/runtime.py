@@ -14,6 +14,7 @@ from subdivlab.compute.drivers import Limits
 from subdivlab.compute.memory import Memory
 from subdivlab.compute.stream import Stream
 from subdivlab.compute.tuning import Tuning
+from subdivlab.tensors import without_tensors
 
 _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
@@ -38,7 +39,7 @@ class Runtime:
 
     def array(self, host_array: ArrayLike) -> cla.Array:
         """A copy of a NumPy array on the device, in C order."""
-        host = np.asarray(host_array, order="C")
+        host = np.asarray(without_tensors(host_array, "The array"), order="C")
         if host.dtype.hasobject:
             raise TypeError("An array of Python objects cannot go to a device.")
         host = host.astype(host.dtype.newbyteorder("="), copy=False)

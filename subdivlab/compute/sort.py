@@ -18,6 +18,7 @@ from subdivlab.compute.spans import UNIT_TYPES
 from subdivlab.compute.structs import pack, struct
 from subdivlab.compute.tuning import SortTuning
 from subdivlab.errors import DeviceError, TooLargeError
+from subdivlab.tensors import without_tensors
 
 _LONGEST_ROW = 2**31
 _LARGEST_UNIT = 8  # bytes of a value that are moved at once
@@ -73,7 +74,7 @@ def bitonic_sort(
     """
     keys = as_array(keys, "keys")
     if values is not None and not isinstance(values, cla.Array):
-        values = np.asarray(values)
+        values = np.asarray(without_tensors(values, "values"))
     if device is None:
         device = getattr(keys, "queue", None) or getattr(values, "queue", None)
     if work_group is not None:

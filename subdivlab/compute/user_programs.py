@@ -19,6 +19,7 @@ from subdivlab.compute.source import Constant, definitions, with_own_lines
 from subdivlab.compute.stream import Size
 from subdivlab.compute.user_parameters import Parameter, reported_parameters
 from subdivlab.errors import DeviceError
+from subdivlab.tensors import untraced_methods
 from subdivlab.text import counted
 
 _COUNT_PARAMETERS = list(Count(0).arguments)  # the names that SL_COUNT declares
@@ -58,6 +59,7 @@ class _Arguments(NamedTuple):
     lengths: set[int]  # of the arrays and buffers
 
 
+@untraced_methods
 class Kernel:
     """One kernel of a program. `work_group` is the most work-items that one of its groups can have."""
 

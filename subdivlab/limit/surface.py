@@ -1,38 +1,50 @@
-"""The LimitSurface."""
+"""The LimitSurface, as users see it.
+
+LimitSurface ── LimitTopology   the Ptex faces and patch tables, shared by `replace(points=)`
+      │               │
+      └──────── LimitGeometry   one set of points and their patches; or else `TensorPoints`
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, cast
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
-
-from subdivlab.autograd.surface import DifferentiableSurface
-from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray, as_array
 from subdivlab.compute.device import Device
-from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
+from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
-from subdivlab.limit import inspection, per_face, sampling
-from subdivlab.limit.evaluate import Coordinates, checked_coordinates, checked_faces, evaluate
+from subdivlab.limit import inspection, per_face, refined_coordinates
+from subdivlab.limit.coordinates import Coordinates, checked_coordinates, checked_faces
+from subdivlab.limit.evaluate import evaluate, evaluate_with_deferred, find_patches
+from subdivlab.limit.even_sampling import even_samples
 from subdivlab.limit.geometry import LimitGeometry, geometry_with
 from subdivlab.limit.inspection import Patches
-from subdivlab.limit.launch import DERIVATIVES, OUTPUTS
-from subdivlab.limit.samples import Samples, asked_for, derivative_names, returned, wanted_outputs
-from subdivlab.limit.stencils import LimitStencils, ShapeSource, limit_weights
+from subdivlab.limit.launch import DERIVATIVES
+from subdivlab.limit.results import POINT_RESULTS, Samples, asked_for, derivative_names, returned, wanted_results
+from subdivlab.limit.stencil_layers import layers_at
+from subdivlab.limit.stencils import LimitStencils
 from subdivlab.limit.topology import LimitTopology
-from subdivlab.mesh.arrays import Indices, Reals, checked_level, frozen
+from subdivlab.mesh.arrays import Indices, Reals, checked_level
 from subdivlab.mesh.attributes import PerFace
-from subdivlab.mesh.mesh import Mesh, channel_of
-from subdivlab.refine.probing import linear_edits
-from subdivlab.refine.refiner import Refiner, refined_layout
-from subdivlab.tensors import is_tensor
-from subdivlab.untraced import untraced_methods
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.tensors import autograd, is_tensor, untraced_methods
 
 if TYPE_CHECKING:
     from subdivlab.query.closest import Closest
+
+
+class TensorPoints(Protocol):
+    """The points of a surface that follows a tensor. autograd/surface.py implements this."""
+
+    latest: LimitSurface  # a plain surface with the same topology. The tensor may have changed since it was made
+
+    def detach(self) -> LimitSurface: ...
+
+    def evaluate(self, face: Any, uv: Any, derivatives: int, only: Iterable[str] | None, out: Any) -> Samples: ...
 
 
 @untraced_methods
@@ -50,14 +62,10 @@ class LimitSurface(Immutable):
     def __init__(self, cage: Mesh, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
             raise TypeError(f"cage must be a Mesh, not {type(cage).__name__}.")
-        self._begin(LimitGeometry(LimitTopology(cage, choose_device(device)), cage))
-
-    def __getstate__(self) -> Mesh:
-        return self.cage
-
-    def __setstate__(self, cage: Mesh) -> None:
-        self._topology = LimitTopology(cage, None)
-        self._geometry = LimitGeometry(self._topology, cage)
+        self._topology = LimitTopology(cage, choose_device(device))
+        geometry = LimitGeometry(self._topology, cage)
+        geometry.make_patches()
+        self._points: LimitGeometry | TensorPoints = geometry
 
     @property
     def device(self) -> Device:
@@ -67,7 +75,7 @@ class LimitSurface(Immutable):
     @property
     def cage(self) -> Mesh:
         """The cage, with the points that `replace` was given."""
-        return self._geometry.cage
+        return geometry_of(self).cage
 
     @property
     def face_count(self) -> int:
@@ -83,15 +91,18 @@ class LimitSurface(Immutable):
         """The surface of the same cage with other (vertices, 3) points. The table is shared.
 
         They are a NumPy or a device array, or a PyTorch tensor, to which `evaluate` then passes gradients.
+        The surface follows a tensor that is changed in place.
         """
-        points = points if is_tensor(points) else as_array(points, "points")
-        if points.shape != self._topology.cage.points.shape:
-            raise MeshError(f"points must have shape {self._topology.cage.points.shape}, not {tuple(points.shape)}.")
         if is_tensor(points):
-            return cast(LimitSurface, DifferentiableSurface(self, points))
-        surface = object.__new__(LimitSurface)
-        surface._begin(geometry_with(self._topology, points))
-        return surface
+            self._check_shape(points)
+            return _surface_of(self._topology, autograd.FollowedTensor(points, self._latest_plain()))
+        points = as_array(points, "points")
+        self._check_shape(points)
+        return _surface_of(self._topology, geometry_with(self._topology, points))
+
+    def detach(self) -> LimitSurface:
+        """The plain surface of the moment, if this one follows a tensor. Any other surface is plain already."""
+        return self if isinstance(self._points, LimitGeometry) else self._points.detach()
 
     def cage_faces(self, face: Any) -> AnyArray:
         """The index in `cage.faces` of each Ptex face, as int32 of the same shape. A miss, which is -1, stays -1.
@@ -102,9 +113,7 @@ class LimitSurface(Immutable):
         >>> sl.LimitSurface(sl.shapes.cone(4)).cage_faces([0, 2, 3, 12, -1]).tolist()
         [0, 0, 1, 4, -1]
         """
-        return per_face.unwrapped(
-            per_face.rows_at(self.device, self._topology.ptex.cage_faces, checked_faces(self._topology.ptex, face))
-        )
+        return per_face.cage_faces(self._topology, checked_faces(self._topology.ptex, face))
 
     def evaluate(
         self,
@@ -127,17 +136,24 @@ class LimitSurface(Immutable):
 
         Results have the type of the cage's points, and are device arrays if `face` or `uv` is.
         """
-        at, names = checked_coordinates(self._topology.ptex, face, uv), asked_for(derivatives, only)
+        if attribute is None and not isinstance(self._points, LimitGeometry):
+            return self._points.evaluate(face, uv, derivatives, only, out)
+        at = checked_coordinates(self._topology.ptex, face, uv)
+        names = asked_for(derivatives, only)
         if attribute is not None:
-            return returned(Samples(self._evaluate_attribute(attribute, at, names, only is not None, out)), out)
-        data, wanted = self._geometry.polynomials, wanted_outputs(names, out, OUTPUTS[:-1])
-        arrays, kept = evaluate(data, (3,), at, wanted, keep=only is None and derivatives > 0)
-        later = kept and (lambda names: evaluate(data, (3,), kept, dict.fromkeys(names))[0])
-        return returned(Samples(arrays, later), out)
+            arrays = self._evaluate_attribute(attribute, at, names, out, by_name=only is not None)
+            return returned(Samples(arrays), out)
+
+        polynomials = geometry_of(self).polynomials
+        wanted = wanted_results(names, out, POINT_RESULTS)
+        if only is None and derivatives > 0:
+            return returned(evaluate_with_deferred(polynomials, at, wanted), out)
+        return returned(Samples(evaluate(polynomials, at, wanted)), out)
 
     def find(self, face: Any, uv: Any) -> AnyArray:
         """The row of `patches` that each sample lies in, or -1 for a miss and in a hole."""
-        return self._find(checked_coordinates(self._topology.ptex, face, uv))
+        at = checked_coordinates(self._topology.ptex, face, uv)
+        return find_patches(geometry_of(self).polynomials, at)
 
     def control_points(self, patch: int) -> Reals:
         """(k, 3) points that decide one patch.
@@ -145,31 +161,15 @@ class LimitSurface(Immutable):
         A regular patch has 16, or 12 under Loop, row by row, with mirror images beyond sharp edges. A linear one has
         its corners. An irregular one has its vertex, the points around that, and then those further out.
         """
-        return inspection.control_points(self._geometry.polynomials, patch)
+        return inspection.control_points(geometry_of(self).polynomials, patch)
 
     def stencils(self, face: Any, uv: Any, derivatives: int = 1, *, attribute: str | None = None) -> LimitStencils:
         """The weights of the cage's vertices in each sample's point and derivatives. Samples are taken flat.
 
         The rows of misses and of samples in holes are NaN.
         """
-        at, names, cage = (
-            checked_coordinates(self._topology.ptex, face, uv),
-            derivative_names(derivatives),
-            self._topology.cage,
-        )
-        channel, edits, values = channel_of(cage, attribute), cage.value_edits(attribute), cage.values(attribute)
-        dtype = self._geometry.polynomials.dtype if attribute is None else self.device.real(values.dtype)
-        probed = linear_edits(edits, values)
-        weights = limit_weights(self._topology.table(attribute), self._topology.ptex, channel, probed, at, names, dtype)
-        row, constants, shapes = values.shape[1:], {}, None
-        if edits:
-            data = self._topology.polynomials(np.zeros(values.shape, dtype), attribute)
-            offsets = evaluate(data, row, at._replace(on_device=False), dict.fromkeys(names))[0]
-            constants = {name: array.reshape(-1, *row) for name, array in offsets.items()}
-        if attribute is None and derivatives > 0:
-            faces, uvs = on_host(at.face).flatten(), on_host(at.uv).flatten().reshape(-1, 2)
-            shapes = ShapeSource(self._topology.polynomials, faces, uvs)
-        return LimitStencils(weights, row, constants, shapes)
+        at = checked_coordinates(self._topology.ptex, face, uv)
+        return LimitStencils(layers_at(geometry_of(self), attribute, at, derivative_names(derivatives)))
 
     def closest(self, points: Any, *, signed: bool = False, max_distance: float = math.inf) -> Closest:
         """The globally nearest point of the surface to each of (..., 3) `points`, in the type of the cage's points.
@@ -187,19 +187,15 @@ class LimitSurface(Immutable):
         """
         from subdivlab.query.closest import closest
 
-        return closest(self, points, signed=signed, max_distance=max_distance)
+        return closest(self.detach(), points, signed=signed, max_distance=max_distance)
 
     def coordinates(self, level: int) -> tuple[Indices, Reals]:
         """`face` and `uv` of each vertex of `cage.subdivide(level)`. The face is -1 where no visible face uses it."""
-        return _coordinates(self._topology, checked_level(level))
+        return refined_coordinates.point_coordinates(self._topology, checked_level(level))
 
     def face_coordinates(self, level: int) -> tuple[Indices, Reals]:
         """(m,) `face` and (m, sides, 2) `uv` of the faces of `cage.subdivide(level)`."""
-        layout = refined_layout(Refiner(self._topology.cage, level, device=self.device), None)
-        if not level and not layout.cage.gridded:
-            raise MeshError("At level 0 some faces span several Ptex faces. Use a level of 1 or more.")
-        face, uv = self._topology.ptex.of_corners(level, sampling.listed_corners(layout))
-        return face[:: self._topology.ptex.size], uv.reshape(-1, self._topology.ptex.size, 2)
+        return refined_coordinates.face_coordinates(self._topology, level)
 
     def tessellate(self, level: int) -> Mesh:
         """`cage.subdivide(level)` with its points and attributes on the limit, and attributes "normal", "du" and "dv".
@@ -207,41 +203,61 @@ class LimitSurface(Immutable):
         Those three come from one of the faces at each vertex. Vertices of no visible face stay as subdivided.
         "normal" is always made anew. If the cage has a "du" or a "dv", that is kept, like its other attributes.
         """
-        return sampling.tessellate(self, level)
+        from subdivlab.tessellate.uniform import tessellate_uniformly
+
+        return tessellate_uniformly(self.detach(), level)
 
     def sample(self, count: int, seed: Any = 0) -> tuple[Indices, Reals]:
         """`face` and `uv` of random samples, spread evenly by area."""
-        return sampling.even_samples(self, count, seed)
+        return even_samples(geometry_of(self), count, seed)
 
     def __repr__(self) -> str:
-        table = self._geometry.polynomials.table
+        table = self._topology.table(None)
         patches = f"{table.regular_count:,} regular and {table.extraordinary_count:,} irregular patches"
-        return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}>"
+        tensor = ", following a tensor" if follows_a_tensor(self) else ""
+        return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}{tensor}>"
 
-    def _begin(self, geometry: LimitGeometry) -> None:
-        self._topology = geometry.topology
-        self._geometry = geometry
-        _ = geometry.polynomials
+    def __getstate__(self) -> Mesh | TensorPoints:
+        return self._points.cage if isinstance(self._points, LimitGeometry) else self._points
 
-    def _find(self, at: Coordinates) -> AnyArray:
-        return evaluate(self._geometry.polynomials, (3,), at, {"patch": None})[0]["patch"]
+    def __setstate__(self, state: Mesh | TensorPoints) -> None:
+        """This touches no device, so that a process can receive a surface and pass it on."""
+        if isinstance(state, Mesh):
+            self._topology = LimitTopology(state, None)
+            self._points = LimitGeometry(self._topology, state)
+        else:
+            self._topology = topology_of(state.latest)
+            self._points = state
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> LimitSurface:
+        """In the copy of a PyTorch model, the surface follows the copy of the tensor."""
+        return _surface_of(self._topology, deepcopy(self._points, memo)) if follows_a_tensor(self) else self
+
+    def _latest_plain(self) -> LimitSurface:
+        """Like `detach`, for a caller to whom the points' values do not matter. It does not read a tensor."""
+        return self if isinstance(self._points, LimitGeometry) else self._points.latest
+
+    def _check_shape(self, points: Any) -> None:
+        shape = self._topology.cage.points.shape
+        if points.shape != shape:
+            raise MeshError(f"points must have shape {shape}, not {tuple(points.shape)}.")
 
     def _evaluate_attribute(
-        self, attribute: str, at: Coordinates, names: Iterable[str], by_name: bool, out: Any
+        self, attribute: str, at: Coordinates, names: Iterable[str], out: Any, *, by_name: bool
     ) -> dict[str, AnyArray]:
         """A result that the attribute lacks is an error if it was asked for `by_name`, and else is left out."""
-        if not isinstance(self._topology.cage.attributes.get(attribute), PerFace):
-            channel_of(self._topology.cage, attribute)  # which refuses an unknown name
-            values, wanted = self._topology.cage.values(attribute), wanted_outputs(names, out, DERIVATIVES)
-            return evaluate(self._topology.attribute_polynomials(attribute), values.shape[1:], at, wanted)[0]
+        cage = self._topology.cage
+        if isinstance(cage.attributes.get(attribute), PerFace):
+            values = cage.values(attribute)
+            possible = per_face.possible_results(values)
+            if not by_name:
+                names = [name for name in names if name in possible]
+            wanted = wanted_results(names, out, possible)
+            return per_face.evaluate_per_face(geometry_of(self._latest_plain()), values, at, wanted)
 
-        values = self._topology.cage.values(attribute)
-        possible = per_face.results_for(values)
-        wanted = wanted_outputs([name for name in names if by_name or name in possible], out, possible)
-        patch = self._find(at._replace(shape=at.face.shape))  # by way of the patch, so that holes are like misses
-        ptex_face = per_face.rows_at(self.device, self.patches.face, patch).reshape(at.shape)
-        cage_face = per_face.rows_at(self.device, self._topology.ptex.cage_faces, ptex_face)
-        return per_face.evaluate_per_face(self.device, values, cage_face, wanted)
+        polynomials = self._topology.attribute_polynomials(attribute)
+        row_shape = cage.values(attribute).shape[1:]
+        return evaluate(polynomials, at, wanted_results(names, out, DERIVATIVES), row_shape)
 
 
 def topology_of(surface: LimitSurface) -> LimitTopology:
@@ -250,12 +266,18 @@ def topology_of(surface: LimitSurface) -> LimitTopology:
 
 
 def geometry_of(surface: LimitSurface) -> LimitGeometry:
-    """A surface's points and their patches."""
-    return surface._geometry
+    """A surface's points and their patches. If it follows a tensor, they are those of this moment."""
+    points = surface._points
+    return points if isinstance(points, LimitGeometry) else geometry_of(points.detach())
 
 
-@memoized
-def _coordinates(topology: LimitTopology, level: int) -> tuple[Indices, Reals]:
-    layout = refined_layout(Refiner(topology.cage, level, device=topology.device), None)
-    face, uv = sampling.vertex_coordinates(topology.ptex, layout)
-    return frozen(face), frozen(uv)
+def follows_a_tensor(surface: LimitSurface) -> bool:
+    """Whether a surface's points are a tensor, and so may change."""
+    return not isinstance(surface._points, LimitGeometry)
+
+
+def _surface_of(topology: LimitTopology, points: LimitGeometry | TensorPoints) -> LimitSurface:
+    surface = object.__new__(LimitSurface)  # the constructor would build a new topology
+    surface._topology = topology
+    surface._points = points
+    return surface

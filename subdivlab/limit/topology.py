@@ -50,7 +50,7 @@ class LimitTopology:
         """Where the tables are. After a pickle it is that process's default, chosen on first use."""
         return choose_device(self._device)
 
-    @cached_property
+    @property
     def runtime(self) -> Runtime:
         return runtime_of(self.device)
 
@@ -81,6 +81,7 @@ class LimitTopology:
     @memoized
     def attribute_polynomials(self, attribute: str) -> Polynomials:
         """The patches of one of the cage's own attributes."""
+        self.table(attribute)  # which refuses an unknown name
         return self.polynomials(self.cage.values(attribute), attribute)
 
     @memoized

@@ -25,8 +25,7 @@ from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.restating import stated, stated_rules
 from subdivlab.mesh.rules.options import Rules
 from subdivlab.mesh.rules.seams import Channel
-from subdivlab.tensors import without_tensors
-from subdivlab.untraced import untraced_methods
+from subdivlab.tensors import untraced_methods, without_tensors
 
 if TYPE_CHECKING:
     from subdivlab.compute.selection import DeviceLike

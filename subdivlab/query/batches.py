@@ -10,10 +10,10 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
+from subdivlab.compute.arrays import spread_to
 from subdivlab.compute.call import AnyArray, Call, as_array
 from subdivlab.compute.selection import on_host
 from subdivlab.compute.structs import struct
-from subdivlab.limit.evaluate import spread_to
 
 INT32 = np.dtype(np.int32)
 VIEW = struct("View", start=np.int64, step=np.int64)  # of an Input

@@ -16,7 +16,7 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device, on_
 from subdivlab.compute.structs import pack, struct
 from subdivlab.errors import DeviceError
 from subdivlab.immutable import Immutable
-from subdivlab.limit.surface import LimitSurface
+from subdivlab.limit.surface import LimitSurface, follows_a_tensor
 from subdivlab.mesh.arrays import frozen
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.query.batches import INT32, VIEW, bits, brought, collect, declare, fields_on_host, vectors
@@ -24,8 +24,8 @@ from subdivlab.query.forest import Forest, forest_of
 from subdivlab.query.instances import RECORD, Columns, Placement, checked_columns, place, record_columns
 from subdivlab.query.launches import Pass, run_queries
 from subdivlab.query.order import Curve
+from subdivlab.tensors import untraced_methods
 from subdivlab.text import counted
-from subdivlab.untraced import untraced_methods
 
 _ALL = 0xFFFFFFFF
 RAY_INPUTS = struct("RayInputs", origin=VIEW, direction=VIEW, start=VIEW, end=VIEW, mask=VIEW)
@@ -266,8 +266,9 @@ def _is_one_float32_row(array: AnyArray) -> bool:
 def _check_surface(surface: Any) -> None:
     if not isinstance(surface, LimitSurface):
         hint = " Make one with LimitSurface(cage)." * isinstance(surface, Mesh)
-        hint += " Call .detach() on it." * hasattr(surface, "detach")
         raise TypeError(f"A surface must be a LimitSurface, not {type(surface).__name__}.{hint}")
+    if follows_a_tensor(surface):
+        raise TypeError("A scene cannot follow a surface's tensor. Call .detach() on the surface.")
 
 
 def _listed(surfaces: Any) -> list[LimitSurface]:

@@ -16,7 +16,7 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import Indices, checked_level
-from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of, linear_part
+from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.plan import DataShape, Plan
@@ -25,8 +25,7 @@ from subdivlab.refine.regions import refined_regions
 from subdivlab.refine.sizes import check_fits
 from subdivlab.refine.stencils import StencilTable, stencil_table
 from subdivlab.refine.transposed import run_transposed
-from subdivlab.tensors import is_tensor, through
-from subdivlab.untraced import untraced_methods
+from subdivlab.tensors import autograd, is_tensor, untraced_methods
 
 
 class _Prepared(NamedTuple):
@@ -105,7 +104,7 @@ class Refiner(Immutable):
         With `attribute`, the data follows that attribute's rule and edits instead of the points'.
         """
         if is_tensor(points):
-            return self._differentiable(points, out, attribute)
+            return autograd.refine(self, points, out, attribute)
         data = as_array(points, "points")
         plan, dtype, fine_shape = self._prepared(data.shape, data.dtype, attribute)
         with Call(self._runtime, data) as call:
@@ -120,7 +119,7 @@ class Refiner(Immutable):
         It is `stencils().T @ fine` with no table. Arrays and types are as for a call.
         """
         if is_tensor(fine):
-            return self._differentiable(fine, out, attribute, back=True)
+            return autograd.refine_transposed(self, fine, out, attribute)
         data = as_array(fine, "fine")
         coarse_shape = with_rows(data.shape, channel_of(self._cage, attribute).rows)
         plan, dtype, fine_shape = self._prepared(coarse_shape, data.dtype, attribute)
@@ -163,23 +162,6 @@ class Refiner(Immutable):
     @cached_property
     def _runtime(self) -> Runtime:
         return runtime_of(self.device)
-
-    @cached_property
-    def _linear(self) -> Refiner:
-        return Refiner(linear_part(self.cage), self.level, device=self.device)
-
-    def _differentiable(self, tensor: Any, out: AnyArray | None, attribute: str | None, back: bool = False) -> Any:
-        def affine(data: AnyArray) -> list[AnyArray]:
-            return [self(data, attribute=attribute)]
-
-        def linear(data: AnyArray) -> list[AnyArray]:
-            return [self._linear(data, attribute=attribute)]
-
-        def transpose(fine: AnyArray) -> list[AnyArray]:
-            return [self.transposed(fine, attribute=attribute)]
-
-        maps = (transpose, transpose, linear) if back else (affine, linear, transpose)
-        return through(tensor, *maps, out=out)[0]
 
     @memoized
     def _prepared(self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None) -> _Prepared:

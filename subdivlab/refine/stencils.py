@@ -17,9 +17,10 @@ from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, numbers
 from subdivlab.refine.sparse import Sparse, uploaded_rows
-from subdivlab.tensors import is_tensor, through
+from subdivlab.tensors import autograd, is_tensor, untraced_methods
 
 
+@untraced_methods
 class StencilTable(Immutable):
     """A sparse matrix on a device. `table @ data` takes (..., columns, width) to (..., rows, width).
 
@@ -68,9 +69,9 @@ class StencilTable(Immutable):
     def apply(self, data: Any, out: AnyArray | None = None, *, rows: slice | None = None) -> AnyArray:
         """`table[rows] @ data`. `data` and `out` may be slices of interleaved buffers, such as `buffer[:, 3:6]`."""
         table = self if rows is None else self[rows]
-        if not is_tensor(data):
-            return table._sparse.apply(data, [out])[0]
-        return through(data, lambda x: [table @ x], lambda x: [table @ x], lambda y: [table.T @ y], out=out)[0]
+        if is_tensor(data):
+            return autograd.apply_table(table, data, out)
+        return table._sparse.apply(data, [out])[0]
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_array`."""

@@ -79,7 +79,7 @@ def test_refinement_converges_to_the_surface_everywhere(seed):
     used = np.unique(fine.attributes["uv"].indices if attribute else fine.faces)
     # Subdividing does not change the limit, and each vertex keeps its index on its way there.
     assert_allclose(
-        sl.LimitSurface(fine).tessellate(0).values(attribute)[used], limit.values(attribute)[used], atol=1e-9
+        sl.LimitSurface(fine).tessellate(0).values(attribute)[used], limit.values(attribute)[used], rtol=0, atol=1e-9
     )
     errors = [
         np.abs(
@@ -119,7 +119,9 @@ def test_an_irregular_vertex_is_where_endless_subdivision_takes_it(scheme, kind,
         mesh = fine.replace(points=fine.points[used], faces=faces, creases=creases)
         if depth in (4, 30):  # the first face is the cage's first, shrunk toward the vertex
             expected = sl.LimitSurface(mesh).evaluate(0, [0.25, 0.125]).points
-            assert_allclose(surface.evaluate(0, np.array([0.25, 0.125]) * 2.0**-depth).points, expected, atol=1e-12)
+            assert_allclose(
+                surface.evaluate(0, np.array([0.25, 0.125]) * 2.0**-depth).points, expected, rtol=0, atol=1e-12
+            )
     assert_allclose(surface.evaluate(np.arange(valence), [0, 0]).points, mesh.points[[0] * valence], atol=2e-8)
 
 
@@ -162,7 +164,10 @@ def test_float32_normals_hold_right_up_to_a_smooth_vertex(scheme, valence):
 def test_normals_from_both_sides_of_an_edge_agree(valence):
     surface, distance = sl.LimitSurface(fan(valence, "catmull-clark")), np.r_[2.0 ** -np.arange(60), 0][:, None]
     assert_allclose(
-        surface.evaluate(0, distance * [0, 1]).normals, surface.evaluate(1, distance * [1, 0]).normals, atol=1e-12
+        surface.evaluate(0, distance * [0, 1]).normals,
+        surface.evaluate(1, distance * [1, 0]).normals,
+        rtol=0,
+        atol=1e-12,
     )
 
 
@@ -186,7 +191,7 @@ def test_the_cubes_limit_has_its_known_corners_and_centres():
     assert_allclose(corners.points, CUBE.points[CUBE.faces] / 2)
     assert_allclose(corners.normals, CUBE.points[CUBE.faces] / np.sqrt(3))
     centres = surface.evaluate(np.arange(6), [0.5, 0.5]).points
-    assert_allclose(centres, CUBE.points[CUBE.faces].mean(axis=1) * 68 / 81, atol=1e-15)
+    assert_allclose(centres, CUBE.points[CUBE.faces].mean(axis=1) * 68 / 81, rtol=0, atol=1e-15)
 
 
 def test_a_dart_is_not_where_opensubdivs_limit_masks_put_it():
@@ -233,4 +238,4 @@ def test_the_surface_is_continuous_across_the_borders_of_patches(cage):
     uv = np.stack(np.meshgrid(steps, steps), axis=-1)
     for shift in ([-1, 0], [0, -1], [-1, -1], [1, -1]):
         beside = surface.evaluate(0, uv + 1e-12 * np.array(shift))
-        assert_allclose(beside.points, surface.evaluate(0, uv).points, atol=1e-10)
+        assert_allclose(beside.points, surface.evaluate(0, uv).points, rtol=0, atol=1e-10)

@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
-from subdivlab.limit import corners, patches, table
+from subdivlab.limit import polynomials
 from subdivlab.limit.surface import topology_of
+from subdivlab.limit.table import builder, corners
 from tests.cages import random_cage, random_edits, random_samples
 
 CAGE = sl.shapes.cylinder(5, creases={(0, 1): 1.5, (5, 6): 10}, holes=[2])
@@ -29,7 +30,7 @@ def test_only_what_is_wanted_is_computed(surface):
     assert surface.evaluate(face, uv, 1).mean_curvature is None
     some = surface.evaluate(face, uv, only=["dv", "normals"])
     assert list(some.arrays) == ["dv", "normals"]
-    assert_allclose([some.dv, some.normals], [everything.dv, everything.normals], atol=1e-14)
+    assert_allclose([some.dv, some.normals], [everything.dv, everything.normals], rtol=0, atol=1e-14)
 
 
 def test_normals_are_of_the_samples_as_they_were_given(surface):
@@ -37,7 +38,7 @@ def test_normals_are_of_the_samples_as_they_were_given(surface):
     at = surface.evaluate(face, uv)
     expected = np.cross(at.du, at.dv)
     face[:], uv[:], at.du[:] = 0, 0, 0
-    assert_allclose(at.normals, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-14)
+    assert_allclose(at.normals, expected / np.linalg.norm(expected, axis=1, keepdims=True), rtol=0, atol=1e-14)
 
 
 def test_results_go_into_interleaved_buffers(surface, device):
@@ -84,7 +85,7 @@ def test_a_triangles_coordinates_add_up_to_at_most_one():
 def test_new_points_reuse_the_table_and_leave_the_old_surface_alone(surface, device, monkeypatch):
     face, uv = random_samples(surface, 50)
     before = surface.evaluate(face, uv).points
-    monkeypatch.setattr(table.PatchTable, "__init__", None)
+    monkeypatch.setattr(builder.PatchTable, "__init__", None)
     for points in (2 * CAGE.points, device.array(2 * CAGE.points)):
         moved = surface.replace(points=points)
         assert_array_equal(moved.evaluate(face, uv).points, 2 * before)
@@ -98,8 +99,10 @@ def test_attributes_of_any_width_follow_their_own_rule():
     surface = sl.LimitSurface(CAGE.replace(attributes=attributes))
     face, uv = random_samples(surface, 100)
     at = surface.evaluate(face, uv)
-    assert_allclose(surface.evaluate(face, uv, attribute="wide").du, np.stack([at.du, -at.du], axis=1), atol=1e-14)
-    assert_allclose(surface.evaluate(face, uv, attribute="x").points, at.points[:, 0], atol=1e-14)
+    assert_allclose(
+        surface.evaluate(face, uv, attribute="wide").du, np.stack([at.du, -at.du], axis=1), rtol=0, atol=1e-14
+    )
+    assert_allclose(surface.evaluate(face, uv, attribute="x").points, at.points[:, 0], rtol=0, atol=1e-14)
     weights = np.array([0.75 * 0.5, 0.25 * 0.5, 0.25 * 0.5, 0.75 * 0.5])
     assert_allclose(surface.evaluate(0, [0.25, 0.5], attribute="flat").points, weights @ CAGE.points[CAGE.faces[0]])
 
@@ -117,7 +120,7 @@ def test_control_points_are_those_of_the_b_spline(surface):
     rows, middle = surface.patches, np.array([1, 23, 23, 1]) / 48
     for patch in np.flatnonzero(rows.kind != "irregular")[::7]:
         point = surface.evaluate(rows.face[patch], rows.origin[patch] + rows.size[patch] / 2).points
-        assert_allclose(np.kron(middle, middle) @ surface.control_points(patch), point, atol=1e-14)
+        assert_allclose(np.kron(middle, middle) @ surface.control_points(patch), point, rtol=0, atol=1e-14)
     cube = sl.LimitSurface(sl.shapes.cube())
     assert cube.control_points(cube.find(0, [0, 0])).shape == (2 * 3 + 8, 3)
     assert_allclose(cube.control_points(cube.find(0, [0, 0]))[0], [-5 / 9] * 3)
@@ -125,8 +128,8 @@ def test_control_points_are_those_of_the_b_spline(surface):
 
 def test_patches_that_are_not_stored_give_the_same_surface(surface, monkeypatch):
     face, uv = random_samples(surface, 200)
-    monkeypatch.setattr(patches, "_STORED_SHARE", 0)
-    assert_allclose(sl.LimitSurface(CAGE).evaluate(face, uv).du, surface.evaluate(face, uv).du, atol=1e-14)
+    monkeypatch.setattr(polynomials, "_STORED_SHARE", 0)
+    assert_allclose(sl.LimitSurface(CAGE).evaluate(face, uv).du, surface.evaluate(face, uv).du, rtol=0, atol=1e-14)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -135,10 +138,10 @@ def test_a_table_built_in_small_groups_gives_the_same_surface(seed, monkeypatch)
     cage = cage.replace(edits=random_edits(cage, seed))
     whole = sl.LimitSurface(cage)
     face, uv = random_samples(whole, 500)
-    monkeypatch.setattr(table, "_CORNERS_AT_ONCE", 60)
+    monkeypatch.setattr(builder, "_CORNERS_AT_ONCE", 60)
     for attribute in (None, "uv"):
         found, expected = (each.evaluate(face, uv, attribute=attribute).du for each in (sl.LimitSurface(cage), whole))
-        assert_allclose(found, expected, atol=1e-11)
+        assert_allclose(found, expected, rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -148,7 +151,7 @@ def test_the_gpu_shape_of_the_kernels_gives_the_same_surface(device, seed):
     surface = sl.LimitSurface(random_cage(seed))
     face, uv = random_samples(surface, 999)
     found = sl.LimitSurface(surface.cage, device=other).evaluate(face, uv**4)
-    assert_allclose(found.du, surface.evaluate(face, uv**4).du, atol=1e-12)
+    assert_allclose(found.du, surface.evaluate(face, uv**4).du, rtol=0, atol=1e-12)
 
 
 def test_a_device_without_float64_computes_in_float32(surface, device):
@@ -163,11 +166,11 @@ def test_a_device_without_float64_computes_in_float32(surface, device):
 def test_tessellating_puts_the_refined_mesh_on_the_limit(surface):
     mesh, (face, uv) = surface.tessellate(2), surface.face_coordinates(2)
     assert_array_equal(mesh.faces, CAGE.subdivide(2).faces)
-    assert_allclose(mesh.points[mesh.faces], surface.evaluate(face[:, None], uv).points, atol=1e-14)
+    assert_allclose(mesh.points[mesh.faces], surface.evaluate(face[:, None], uv).points, rtol=0, atol=1e-14)
     shown = np.unique(mesh.faces)
     normals = np.cross(mesh.attributes["du"], mesh.attributes["dv"])[shown]
     assert_allclose(
-        mesh.attributes["normal"][shown], normals / np.linalg.norm(normals, axis=1, keepdims=True), atol=1e-12
+        mesh.attributes["normal"][shown], normals / np.linalg.norm(normals, axis=1, keepdims=True), rtol=0, atol=1e-12
     )
 
 
@@ -194,7 +197,7 @@ def test_stencils_and_their_constants_equal_evaluating(seed):
     together = stencils.evaluate(cage.values(attribute), rows=slice(2, None))
     for name in NAMES:
         part = getattr(stencils, name)
-        assert_allclose(part @ cage.values(attribute) + part.constant, getattr(expected, name), atol=1e-9)
+        assert_allclose(part @ cage.values(attribute) + part.constant, getattr(expected, name), rtol=0, atol=1e-9)
         assert_allclose(getattr(together, name), getattr(expected, name)[2:], rtol=0, atol=1e-9)
 
 
@@ -203,7 +206,7 @@ def test_stencils_reach_a_vertex_of_high_valence(device):
     surface = sl.LimitSurface(cone)
     face, uv = np.arange(surface.face_count), np.full((surface.face_count, 2), 1e-3)
     stencils = surface.stencils(device.array(face), device.array(uv))
-    assert_allclose(stencils.dv @ cone.points, surface.evaluate(face, uv).dv, atol=1e-11)
+    assert_allclose(stencils.dv @ cone.points, surface.evaluate(face, uv).dv, rtol=0, atol=1e-11)
     assert stencils.duu is None
 
 
@@ -213,11 +216,11 @@ def test_a_surface_its_samples_and_its_stencils_pickle(device):
     face, uv = random_samples(surface, 9)
     at = surface.evaluate(face, uv, derivatives=2)
     other, samples, stencils = pickle.loads(pickle.dumps((surface, at, surface.stencils(face, uv))))
-    assert other._device is None
+    assert "device" not in vars(topology_of(other))  # none is chosen until it is used
     assert_array_equal(other.replace(points=2 * cage.points).evaluate(face, uv, derivatives=2).duv, at.duv)
     assert_array_equal(other.evaluate(face, uv, derivatives=2).du, at.du)
     assert_array_equal(samples.mean_curvature, at.mean_curvature)
-    assert_allclose(stencils.dv @ other.cage.points, at.dv, atol=1e-13)
+    assert_allclose(stencils.dv @ other.cage.points, at.dv, rtol=0, atol=1e-13)
 
 
 @pytest.mark.parametrize("sharpness", [0.4, 1, 2.25, 5])
@@ -233,16 +236,17 @@ def test_patches_along_straight_creases_are_those_that_refining_gives(sharpness,
         monkeypatch.setattr(corners, "_FEWEST_STRIPS", fewest)
         surfaces.append(sl.LimitSurface(cage))
     quick, refined = surfaces
-    assert (
-        topology_of(quick).table(None).indices.size < topology_of(refined).table(None).indices.size
-    )  # so it has strips
+    quick_size, refined_size = (topology_of(each).table(None).indices.size for each in surfaces)
+    assert quick_size < refined_size  # so it has single-crease patches
     face, uv = random_samples(quick, 5000)
     for name, expected in refined.evaluate(face, uv, 2).arrays.items():
-        assert_allclose(quick.evaluate(face, uv, 2).arrays[name], expected, atol=1e-11)
+        assert_allclose(quick.evaluate(face, uv, 2).arrays[name], expected, rtol=0, atol=1e-11)
     found = quick.find(face, uv), refined.find(face, uv)
     assert_array_equal(quick.patches.origin[found[0]], refined.patches.origin[found[1]])
     deepest = quick.patches.depth[found[0]].argmax()
-    assert_allclose(quick.control_points(found[0][deepest]), refined.control_points(found[1][deepest]), atol=1e-13)
+    assert_allclose(
+        quick.control_points(found[0][deepest]), refined.control_points(found[1][deepest]), rtol=0, atol=1e-13
+    )
 
 
 def test_copies_keep_their_device_and_samples_on_it_pickle(device):

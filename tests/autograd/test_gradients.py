@@ -3,19 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
+from subdivlab.refine.sparse import Sparse
 from tests.cages import random_cage, random_edits, random_samples
-from tests.conftest import missing
 
 RANDOM = np.random.default_rng(0)
-
-
-@pytest.fixture(scope="module")
-def torch():
-    try:
-        import torch
-    except ImportError:
-        missing("PyTorch is not installed (the torch extra)")
-    return torch
 
 
 def edited_cage(seed, attribute=None):
@@ -32,7 +23,9 @@ def test_going_back_is_the_transpose_of_refining(seed):
         size=(len(refiner(cage.values(attribute), attribute=attribute)), cage.values(attribute).shape[1])
     )
     kept = fine.copy()
-    assert_allclose(refiner.transposed(fine, attribute=attribute), refiner.stencils(attribute).T @ fine, atol=1e-12)
+    assert_allclose(
+        refiner.transposed(fine, attribute=attribute), refiner.stencils(attribute).T @ fine, rtol=0, atol=1e-12
+    )
     assert_array_equal(fine, kept)
 
 
@@ -56,7 +49,7 @@ def test_data_of_another_level_does_not_go_back():
 def test_refinement_passes_gradcheck_with_no_stencil_table(torch, seed, monkeypatch):
     cage = edited_cage(seed)
     refiner = sl.Refiner(cage.replace(edits=[*cage.edits, sl.Edit(1, [2], [0.5], "set", 1)]), 3)
-    monkeypatch.setattr(sl.StencilTable, "__init__", None)
+    monkeypatch.setattr(Sparse, "__init__", None)
     points = torch.tensor(cage.points, requires_grad=True)
     assert_array_equal(refiner(points).detach(), refiner(cage.points))
     assert torch.autograd.gradcheck(refiner, points, fast_mode=True, check_forward_ad=True)
@@ -88,7 +81,7 @@ def test_normals_and_curvatures_are_the_same_as_tensors_and_have_gradients(torch
         return getattr(surface.replace(points=points).evaluate(torch.tensor(face), torch.tensor(uv), 2), name)
 
     points = torch.tensor(surface.cage.points, requires_grad=True)
-    assert_allclose(result(points).detach(), getattr(surface.evaluate(face, uv, 2), name), atol=1e-11)
+    assert_allclose(result(points).detach(), getattr(surface.evaluate(face, uv, 2), name), rtol=0, atol=1e-11)
     assert torch.autograd.gradcheck(result, points)
 
 
@@ -116,15 +109,6 @@ def test_an_optimiser_finds_the_cage_behind_a_surface(torch):
     assert_allclose(points.detach(), truth, atol=1e-3)
 
 
-def test_gradients_are_never_dropped_in_silence(torch):
-    cage = sl.shapes.cube()
-    points = torch.tensor(cage.points, requires_grad=True)
-    with pytest.raises(sl.MeshError, match="cannot reach points"):
-        cage.replace(points=points)
-    with pytest.raises(sl.MeshError, match="cannot reach uv"):
-        sl.LimitSurface(cage).replace(points=points).evaluate(0, torch.rand(2, requires_grad=True))
-
-
 def test_a_surface_follows_its_tensor_and_works_under_torch_func(torch):
     plain = sl.LimitSurface(sl.shapes.cube())
     points = torch.tensor(plain.cage.points)
@@ -134,7 +118,7 @@ def test_a_surface_follows_its_tensor_and_works_under_torch_func(torch):
     assert_array_equal(surface.evaluate(0, [0.3, 0.3]).points, 2 * before)
     assert_array_equal(surface.cage.points, points)
     gradient = torch.func.grad(lambda x: plain.replace(points=x).evaluate(0, [0.3, 0.3]).points[0])(points)
-    assert_allclose(gradient[:, 0], plain.stencils(0, [0.3, 0.3]).to_scipy().toarray()[0], atol=1e-15)
+    assert_allclose(gradient[:, 0], plain.stencils(0, [0.3, 0.3]).to_scipy().toarray()[0], rtol=0, atol=1e-15)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-12, 1e10])
@@ -193,43 +177,3 @@ def test_gradients_of_normals_and_curvatures_ignore_autocast(torch):
             return torch.autograd.grad(at.normals[:, 2].square().sum() + at.principal_curvatures.sum(), points)[0]
 
     assert_array_equal(gradient(True), gradient(False))
-
-
-def test_first_uses_work_inside_a_compiled_function(torch):
-    cage = sl.shapes.cube()
-
-    def step(points, uv):
-        refiner, surface = sl.Refiner(cage, 1), sl.LimitSurface(cage)
-        loss = refiner.transposed(refiner(points)).sum() + refiner(cage.points).sum()
-        loss = loss + surface.replace(points=points).evaluate([0, 1], uv).normals.sum()
-        loss = loss + surface.stencils([0, 1], uv).evaluate(points).normals.sum()
-        loss.backward()
-        return points.grad
-
-    found = [
-        function(torch.tensor(cage.points, requires_grad=True), np.array([0.2, 0.3]))
-        for function in (torch.compile(step, backend="eager"), step)
-    ]
-    torch.testing.assert_close(*found)
-
-
-def test_a_tangent_on_a_constant_is_refused(torch):
-    cage = sl.shapes.cube()
-    surface, uv = sl.LimitSurface(cage).replace(points=torch.tensor(cage.points)), torch.tensor([0.2, 0.3])
-    for use in lambda x: surface.evaluate(0, x).points, lambda x: cage.replace(corners={0: x[0]}):
-        with pytest.raises(sl.MeshError, match="cannot reach"):
-            torch.func.jvp(use, (uv,), (uv,))
-    gradient = torch.func.grad(lambda x: surface.replace(points=x).evaluate(0, uv).normals[0])
-    assert gradient(torch.tensor(cage.points)).any()
-
-
-def test_constants_may_be_tensors_of_any_real_type_or_lists_of_them(torch):
-    cube, two = sl.shapes.cube(), torch.tensor(2, dtype=torch.bfloat16)
-    points = list(torch.tensor(cube.points, dtype=torch.bfloat16))
-    cage = cube.replace(points=points, creases={(0, 1): two}, corners={3: two.half()})
-    assert_array_equal(cage.points, cube.points)
-    assert (cage.creases, cage.corners) == ({(0, 1): 2}, {3: 2})
-    assert cube.creased(two, two).creases == cube.creased(2, 2).creases
-    assert len(cube.welded(two / 100).points) == 8
-    instance = sl.Instance(sl.LimitSurface(cube), torch.eye(4, dtype=torch.bfloat16))
-    assert_array_equal(instance.transform, np.eye(4))

@@ -1,0 +1,36 @@
+"""Uniform refinement of tensors. The backward pass is the transposed refinement, so it needs no stencil table."""
+
+from typing import Any
+
+import torch
+
+from subdivlab.autograd.affine import AffineMap, refuse_out
+from subdivlab.caching import memoized
+from subdivlab.mesh.mesh import linear_part
+from subdivlab.refine.refiner import Refiner
+
+
+def refine(refiner: Refiner, coarse: torch.Tensor, out: Any, attribute: str | None) -> torch.Tensor:
+    """`refiner(coarse)` for a tensor."""
+    refuse_out(out)
+    return _refinement_map(refiner, attribute)(coarse)[0]
+
+
+def refine_transposed(refiner: Refiner, fine: torch.Tensor, out: Any, attribute: str | None) -> torch.Tensor:
+    """`refiner.transposed(fine)` for a tensor."""
+    refuse_out(out)
+    return _refinement_map(refiner, attribute).of_gradients()(fine)[0]
+
+
+def _refinement_map(refiner: Refiner, attribute: str | None) -> AffineMap:
+    return AffineMap(
+        function=lambda coarse: [refiner(coarse, attribute=attribute)],
+        linear=lambda coarse: [_linear_refiner(refiner)(coarse, attribute=attribute)],
+        transpose=lambda fine: [refiner.transposed(fine, attribute=attribute)],
+    )
+
+
+@memoized
+def _linear_refiner(refiner: Refiner) -> Refiner:
+    """The refiner with zeros for the values of its cage's edits."""
+    return Refiner(linear_part(refiner.cage), refiner.level, device=refiner.device)
