@@ -12,14 +12,16 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path`, and its permissions, only if the block ends well."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():  # a pipe has nothing to keep, and a folder is refused
+    """A new file that takes the place of `path`, and its permissions, only if the `with` block raises nothing."""
+    target = Path(os.path.realpath(path))  # so that a symbolic link stays a link
+    if target.exists() and not target.is_file():
+        # A pipe has no old contents to protect. For a folder, `open` raises the right error.
         with path.open("wb") as file:
             yield file
         return
-    if target.exists() and not os.access(target, os.W_OK):
+    if target.exists() and not os.access(target, os.W_OK):  # renaming would replace even a read-only file
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+
     draft = target.with_name(f".subdivlab-{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
@@ -28,7 +30,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
         draft.replace(target)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.filename == str(draft):  # the user knows nothing of the draft
             error.filename = str(path)
         raise
     finally:

@@ -1,13 +1,16 @@
-"""`load` and `save`."""
+"""`load` and `save`: opening the file, and choosing its format."""
 
 from __future__ import annotations
 
+import codecs
 import io
 import os
 import re
+from collections.abc import Iterator
 from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path, PurePath
+from types import ModuleType
 from typing import IO, Any, TypeAlias
 
 from tqdm import tqdm
@@ -15,22 +18,26 @@ from tqdm import tqdm
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats import stl
 from subdivlab.formats.atomic import replacing
-from subdivlab.formats.source import MOST_BYTES, Source, located
+from subdivlab.formats.source import Source, located
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.text import size_in_bytes
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
 
-FORMATS = ("obj", "ply", "off", "stl", "usd", "usda", "usdc", "usdz")
-PATIENCE = 2.0  # seconds before a progress bar shows
+USD_FORMATS = ("usd", "usda", "usdc", "usdz")
+FORMATS = ("obj", "ply", "off", "stl", *USD_FORMATS)
+MOST_BYTES = 2**34
+PROGRESS_DELAY = 2.0  # seconds before a progress bar shows
 
-_SIGNATURES = {
+_BYTES_PER_READ = 2**24
+_SIGNATURE_BYTES = 2**16  # enough for the comments that may come before OFF's keyword
+_SIGNATURES = {  # how a file of each format starts. OBJ has no signature
     "ply": rb"ply\s",
-    "off": rb"(?:#[^\r\n]*+\s*+)*+(?:ST)?C?N?OFF",
+    "off": rb"(?:#[^\r\n]*+\s*+)*+(?:ST)?C?N?OFF",  # any comment lines, then the keyword with its prefixes
     "stl": rb"(?i:solid)\b",
     "usda": rb"#usda",
     "usdc": rb"PXR-USDC",
-    "usdz": rb"PK\x03\x04",
+    "usdz": rb"PK\x03\x04",  # a zip archive
 }
 
 
@@ -48,15 +55,17 @@ def load(file: File, *, format: str | None = None, **options: Any) -> Mesh:
     >>> load(io.StringIO("v 0 0 0\\nv 1 0 0\\nv 0 1 0\\nf 1 2 3"), scheme="loop").faces.tolist()
     [[0, 1, 2]]
     """
-    path, name = _identified(file, "read")
+    path = _path_of(file, needed_method="read")
+    name = _name_of(file)
     with located(name):
-        format = _format(format, name, path)
-        if not (data := _bytes(path or file)):
+        format = _named_format(format, name, path)
+        data = _read_path(path) if path else _read_open_file(file)
+        if not data:
             raise MeshError("The file is empty, so it has no faces.")
-        with _progress(f"Reading {PurePath(name).name}", len(data)) as bar:
-            format = format or _recognised(data)
-            contents = _module(format).read(Source(data, name, path, bar.update))
-        del data
+        format = format or _recognised_format(data)
+        with _progress_bar(f"Reading {PurePath(name).name}", len(data)) as bar:
+            contents = _module_of(format).read(Source(data, name, path, bar.update))
+        del data  # to free its memory before the mesh takes more
         return contents.mesh(options)
 
 
@@ -74,59 +83,93 @@ def save(file: File, mesh: Mesh, *, format: str | None = None, text: bool = Fals
     """
     if not isinstance(mesh, Mesh):
         raise TypeError(f"save takes a file and then a Mesh, not {type(mesh).__name__}.")
-    path, name = _identified(file, "write")
-    wants_str = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
+    path = _path_of(file, needed_method="write")
+    name = _name_of(file)
+    open_for_text = isinstance(file, io.TextIOBase) or hasattr(file, "encoding")
     with located(name):
-        format = _format(format, name, path) or "obj"
-        if wants_str and format in ("usdc", "usdz"):
+        format = _named_format(format, name, path) or "obj"
+        if open_for_text and format in ("usdc", "usdz"):
             raise MeshError(f"The format {format} is binary, so the file must be opened with 'wb'.")
-        arguments = [format] if format.startswith("usd") else []
-        pieces = _module(format).write(mesh, text or wants_str, *arguments)
-        target: Any
-        with (
-            replacing(path) if path else nullcontext(file) as target,
-            _progress(f"Writing {PurePath(name).name}") as bar,
-        ):
-            for piece in pieces:
-                target.write(str(piece, "utf-8") if wants_str else piece)
-                bar.update(len(piece))
+        chunks = _encoded(mesh, format, text or open_for_text)
+        destination: Any = replacing(path) if path else nullcontext(file)
+        with destination as target, _progress_bar(f"Writing {PurePath(name).name}") as bar:
+            for chunk in chunks:
+                target.write(chunk.decode() if open_for_text else chunk)
+                bar.update(len(chunk))
 
 
-def _identified(file: Any, method: str) -> tuple[Path | None, str]:
-    """The path, unless the file is open, and what to call it."""
+def _path_of(file: File, needed_method: str) -> Path | None:
+    """The file's path, or None if it is an open file."""
     if isinstance(file, str | os.PathLike):
-        return Path(os.fsdecode(file)).expanduser(), os.fsdecode(file)
-    if not hasattr(file, method):
+        return Path(os.fsdecode(file)).expanduser()
+    if not hasattr(file, needed_method):
         raise TypeError(f"The file must be a path or an open file, not {type(file).__name__}.")
-    name = getattr(file, "name", None)
-    return None, os.fsdecode(name) if name and isinstance(name, str | bytes | os.PathLike) else "<open file>"
+    return None
 
 
-def _format(given: str | None, name: str, path: Path | None) -> str | None:
-    format = (PurePath(name).suffix if given is None else str(given)).lower().lstrip(".")
+def _name_of(file: File) -> str:
+    """What messages call the file."""
+    if isinstance(file, str | os.PathLike):
+        return os.fsdecode(file)
+    name = getattr(file, "name", None)  # which may also be a file descriptor
+    if name and isinstance(name, str | bytes | os.PathLike):
+        return os.fsdecode(name)
+    return "<open file>"
+
+
+def _named_format(keyword: str | None, name: str, path: Path | None) -> str | None:
+    """The format that the keyword or else the file's name gives. Only an open file may go without one."""
+    suffix = PurePath(name).suffix if keyword is None else str(keyword)
+    format = suffix.lower().lstrip(".")
     if format in FORMATS:
         return format
-    if path or given is not None:
+    if path or keyword is not None:
         fault = f"The format {format!r} is not known" if format else "The name has no suffix"
         raise MeshError(f"{fault}. Use one of {', '.join(FORMATS)}, as the suffix or as format=.")
-    return next((word for word in PurePath(name).name.lower().split(".")[1:] if word in FORMATS), None)  # a.ply.gz
+    suffixes = PurePath(name).name.lower().split(".")[1:]  # gzip.open gives names such as a.ply.gz
+    return next((suffix for suffix in suffixes if suffix in FORMATS), None)
 
 
-def _module(format: str) -> Any:
-    return import_module(f"subdivlab.formats.{format[:3]}")
+def _recognised_format(data: bytes) -> str:
+    """The format that a file's bytes show."""
+    if stl.has_binary_size(data):
+        return "stl"
+    start = data[:_SIGNATURE_BYTES].removeprefix(codecs.BOM_UTF8).lstrip()
+    for format, signature in _SIGNATURES.items():
+        if re.match(signature, start):
+            return format
+    return "obj"
 
 
-def _bytes(file: Any) -> bytes:
-    if isinstance(file, Path):
-        _check_size(file.stat().st_size)
-        if file.is_file():
-            return file.read_bytes()
-        with file.open("rb") as pipe:
-            return _bytes(pipe)
+def _module_of(format: str) -> ModuleType:
+    """The module with a format's `read` and `write`. It is imported on first use, since USD's library is optional."""
+    module = "usd" if format in USD_FORMATS else format
+    return import_module(f"subdivlab.formats.{module}")
+
+
+def _encoded(mesh: Mesh, format: str, text: bool) -> Iterator[bytes]:
+    """The chunks of a mesh's file. OBJ and OFF are always text."""
+    write = _module_of(format).write
+    if format in USD_FORMATS:
+        return write(mesh, "usda" if format == "usd" and text else format)
+    if format in ("ply", "stl"):
+        return write(mesh, text)
+    return write(mesh)
+
+
+def _read_path(path: Path) -> bytes:
+    _check_size(path.stat().st_size)
+    if path.is_file():
+        return path.read_bytes()
+    with path.open("rb") as pipe:  # whose size is not known beforehand
+        return _read_open_file(pipe)
+
+
+def _read_open_file(file: Any) -> bytes:
     data = io.BytesIO()
     try:
-        while piece := file.read(2**24):
-            data.write(piece.encode(errors="replace") if isinstance(piece, str) else piece)
+        while chunk := file.read(_BYTES_PER_READ):
+            data.write(chunk.encode(errors="replace") if isinstance(chunk, str) else chunk)
             _check_size(data.tell())
     except UnicodeDecodeError as error:
         raise MeshError(f"The file is not text in {error.encoding}. Open it with 'rb'.") from None
@@ -138,12 +181,5 @@ def _check_size(size: int) -> None:
         raise TooLargeError(f"The file has {size_in_bytes(size)} or more; the limit is {size_in_bytes(MOST_BYTES)}.")
 
 
-def _recognised(data: bytes) -> str:
-    if stl.has_binary_size(data):
-        return "stl"
-    start = data[:65536].removeprefix(b"\xef\xbb\xbf").lstrip()
-    return next((format for format, signature in _SIGNATURES.items() if re.match(signature, start)), "obj")
-
-
-def _progress(title: str, total: int | None = None) -> Any:
-    return tqdm(desc=title, total=total, unit="B", unit_scale=True, delay=PATIENCE, mininterval=0.5, leave=False)
+def _progress_bar(title: str, total: int | None = None) -> Any:
+    return tqdm(desc=title, total=total, unit="B", unit_scale=True, delay=PROGRESS_DELAY, mininterval=0.5, leave=False)

@@ -1,41 +1,20 @@
-"""Placing the objects of a scene, and making one mesh of them."""
-
-from __future__ import annotations
+"""Making one mesh of the objects of a scene. Each object becomes a *part*."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.formats import record
+from subdivlab.formats.attributes import attribute_of_kind, kind_of, plain_name
+from subdivlab.formats.colors import WHITE
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import NO_FACE, StoredEdit
-from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, values_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.rules.options import Rules
-
-
-def transform(contents: Contents, matrix: Reals) -> None:
-    """Move the points, and the edits of them, by a matrix that acts on column vectors."""
-    if not np.array_equal(matrix, np.eye(4)):
-        contents.points = contents.points @ matrix[:3, :3].T + matrix[:3, 3]
-        contents.edits = [_transformed(edit, matrix) for edit in contents.edits]
-
-
-def turn_over(contents: Contents) -> None:
-    """List each face the other way round, from the same first corner."""
-    if contents.edits:
-        raise MeshError("A mesh with edits cannot be mirrored or left-handed, since its paths would lead elsewhere.")
-    faces = contents.faces
-    first = faces.starts[faces.face_of]
-    order = first + (first - np.arange(len(first))) % faces.sizes[faces.face_of]
-    contents.faces = faces.with_corners(faces.corners[order])
-    contents.ancestry = contents.ancestry.rebuilt(faces, contents.faces, order, np.arange(len(contents.points)))
-    for name, each in contents.attributes.items():
-        if isinstance(each, FaceVarying):
-            contents.attributes[name] = FaceVarying(each.values, each.indices[order], each.linear)
 
 
 def joined(objects: dict[str, Contents]) -> Contents:
@@ -43,69 +22,100 @@ def joined(objects: dict[str, Contents]) -> Contents:
     parts = list(objects.values())
     if len(parts) == 1:
         return parts[0]
-    vertex_bases = np.cumsum([0, *(len(part.points) for part in parts[:-1])]).tolist()
-    face_bases = np.cumsum([0, *(len(part.faces) for part in parts[:-1])]).tolist()
-    corners = np.concatenate([part.faces.corners + base for part, base in zip(parts, vertex_bases, strict=True)])
-    faces = Polygons(corners, np.concatenate([part.faces.sizes for part in parts]))
-    whole = Contents(
-        np.concatenate([part.points for part in parts]), faces, {"creases": {}, "corners": {}, "holes": []}
-    )
-    for part, vertex, face in zip(parts, vertex_bases, face_bases, strict=True):
-        tags, whole.faults = part.options, part.faults | whole.faults
-        whole.options["creases"] |= {(a + vertex, b + vertex): each for (a, b), each in tags["creases"].items()}
-        whole.options["corners"] |= {a + vertex: each for a, each in tags["corners"].items()}
-        whole.options["holes"] += [hole + face for hole in tags["holes"]]
-        whole.edits += (_shifted(edit, vertex, face) for edit in part.edits)
+    whole = _joined_cages(parts)
+    _join_rules(whole, objects)
 
-    for option, default in asdict(Rules()).items():
-        stated = {part.options.get(option, default): name for name, part in objects.items()}
-        whole.options[option] = next(iter(stated))
-        if len(stated) > 1:
-            found = " and ".join(f"{value!r} in {name}" for value, name in stated.items())
-            whole.faults[option] = f"One mesh has one {option}, but it is {found}. Choose with {option}=."
-    for name in dict.fromkeys(name for part in parts for name in part.attributes):
-        with whole.attribute_at(f"Attribute {name!r}"):
+    attribute_names = dict.fromkeys(name for part in parts for name in part.attributes)  # distinct, and in order
+    for name in attribute_names:
+        with whole.deferring_attribute_errors(f"Attribute {name!r}"):
             whole.attributes[name] = _joined_attribute(name, parts)
-    if "part" in whole.attributes:
-        whole.attributes[record.plain_name("inner_part", whole.attributes)] = whole.attributes["part"]
-    whole.label(np.arange(len(parts)).repeat([len(part.faces) for part in parts]))
+    if "part" in whole.attributes:  # an object has parts of its own
+        whole.attributes[plain_name("inner_part", whole.attributes)] = whole.attributes["part"]
+    face_counts = [len(part.faces) for part in parts]
+    whole.label_parts(np.arange(len(parts)).repeat(face_counts))
     return whole
 
 
-def _transformed(edit: StoredEdit, matrix: Reals) -> StoredEdit:
-    if edit.kind != "value" or edit.attribute is not None:
-        return edit
-    width = edit.values.shape[-1]
-    if edit.values.ndim != 2 or edit.offset not in range(4 - width) or (edit.op == "set" and width < 3):
-        raise MeshError("A mesh with an edit that sets only some of x, y and z cannot have a transform.")
-    values = edit.values @ matrix[:3, edit.offset : edit.offset + width].T + matrix[:3, 3] * (edit.op == "set")
-    return replace(edit, values=values, offset=0)
+def _joined_cages(parts: list[Contents]) -> Contents:
+    """The points, faces, tags and edits of all parts. Each part's indices continue from those of the one before."""
+    face_corners = []
+    creases = {}
+    corners = {}
+    holes = []
+    edits = []
+    deferred_errors: dict[str, str] = {}
+    first_vertex = 0
+    first_face = 0
+    for part in parts:
+        face_corners.append(part.faces.corners + first_vertex)
+        for (tail, head), sharpness in part.options["creases"].items():
+            creases[first_vertex + tail, first_vertex + head] = sharpness
+        for vertex, sharpness in part.options["corners"].items():
+            corners[first_vertex + vertex] = sharpness
+        holes += [first_face + face for face in part.options["holes"]]
+        edits += [_renumbered_edit(edit, first_vertex, first_face) for edit in part.edits]
+        deferred_errors = part.deferred_errors | deferred_errors  # the earlier message wins
+        first_vertex += len(part.points)
+        first_face += len(part.faces)
+
+    points = np.concatenate([part.points for part in parts])
+    faces = Polygons(np.concatenate(face_corners), np.concatenate([part.faces.sizes for part in parts]))
+    options = {"creases": creases, "corners": corners, "holes": holes}
+    return Contents(points, faces, options, edits=edits, deferred_errors=deferred_errors)
 
 
-def _shifted(edit: StoredEdit, vertex: int, face: int) -> StoredEdit:
+def _renumbered_edit(edit: StoredEdit, first_vertex: int, first_face: int) -> StoredEdit:
+    """A path starts with a face, unless it leads to a vertex that no face uses. Then it ends with that vertex."""
     paths = edit.paths.copy()
-    loose = paths[:, 0] == NO_FACE
-    paths[~loose, 0] += face
-    paths[loose, -1] += vertex
+    has_face = paths[:, 0] != NO_FACE
+    paths[has_face, 0] += first_face
+    paths[~has_face, -1] += first_vertex
     return replace(edit, paths=paths)
 
 
+def _join_rules(whole: Contents, objects: dict[str, Contents]) -> None:
+    """Give `whole` the rules of the objects. Where they differ, the user must choose."""
+    for option, default in asdict(Rules()).items():
+        object_with_value = {part.options.get(option, default): name for name, part in objects.items()}
+        whole.options[option] = next(iter(object_with_value))
+        if len(object_with_value) > 1:
+            found = " and ".join(f"{value!r} in {name}" for value, name in object_with_value.items())
+            whole.deferred_errors[option] = f"One mesh has one {option}, but it is {found}. Choose with {option}=."
+
+
 def _joined_attribute(name: str, parts: list[Contents]) -> Attribute:
-    """Kinds that differ between objects become face-varying, which can stand for any."""
+    """If its kind differs between the parts, it becomes face-varying, which can stand for any kind."""
     given = [part.attributes[name] for part in parts if name in part.attributes]
-    kinds, sample = set(map(record.kind_of, given)), values_of(given[0])
-    if len({(values_of(each).shape[1:], values_of(each).dtype.kind in "biuf") for each in given}) > 1:
+    row_shapes = {values_of(attribute).shape[1:] for attribute in given}
+    are_numbers = {values_of(attribute).dtype.kind in "biuf" for attribute in given}
+    if len(row_shapes) > 1 or len(are_numbers) > 1:
         raise MeshError("Its width or type differs between the objects.")
+    kinds = {kind_of(attribute) for attribute in given}
     kind = kinds.pop() if len(kinds) == 1 else "face-varying"
-    blank = np.full((1, *sample.shape[1:]), 1 if name == "color" else sample.dtype.type(), sample.dtype)
-    values, indices, base = [], [], 0
+    linear = next((attribute.linear for attribute in given if isinstance(attribute, FaceVarying)), None)
+
+    values = []
+    indices = []
+    first_value = 0
     for part in parts:
-        each: Any = part.attributes.get(name)
-        if each is None:
-            each = blank.repeat(len(part.faces) if kind == "per-face" else len(part.points), axis=0)
-        values.append(values_of(each))
-        own = part.faces.face_of if isinstance(each, PerFace) else getattr(each, "indices", part.faces.corners)
-        indices.append(own + base)
-        base += len(values[-1])
-    linear = next((each.linear for each in given if isinstance(each, FaceVarying)), None)
-    return record.attribute(kind, np.concatenate(values), np.concatenate(indices), linear)
+        attribute = part.attributes.get(name)
+        if attribute is None:
+            row_count = len(part.faces) if kind == "per-face" else len(part.points)
+            attribute = _blank_rows(name, row_count, like=values_of(given[0]))
+        values.append(values_of(attribute))
+        indices.append(first_value + _value_at_corners(attribute, part.faces))
+        first_value += len(values_of(attribute))
+    return attribute_of_kind(kind, np.concatenate(values), np.concatenate(indices), linear)
+
+
+def _blank_rows(name: str, count: int, like: NDArray[Any]) -> NDArray[Any]:
+    """Values for a part that lacks an attribute."""
+    shape = (count, *like.shape[1:])
+    return np.full(shape, WHITE, like.dtype) if name == "color" else np.zeros(shape, like.dtype)
+
+
+def _value_at_corners(attribute: Attribute, faces: Polygons) -> Indices:
+    """The index of the attribute's value at each corner."""
+    if isinstance(attribute, FaceVarying):
+        return attribute.indices
+    return faces.face_of if isinstance(attribute, PerFace) else faces.corners

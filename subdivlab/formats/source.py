@@ -1,42 +1,42 @@
-"""A file that is being read, the limits on it, and how errors say where they are."""
+"""A file that is being read, and how errors say where in it they are.
+
+A *place* is the text that locates something in a file, such as "line 12" or "face 3".
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.mesh.arrays import LARGEST_INDEX
+from subdivlab.mesh.arrays import Indices
 
-MOST_BYTES = 2**34
-LONGEST_LINE = 2**26
+PlaceOfRow: TypeAlias = Callable[[int], str]  # from the index of a vertex or a face to its place
+
+QUOTED_WORD = 40  # the most characters of a word that an error message quotes
+QUOTED_LINE = 60  # and of a line
 
 
 class Source(NamedTuple):
-    """A file's bytes. Readers tell `advance` how many more of them they have dealt with."""
+    """A file's bytes, and where they came from."""
 
     data: bytes
     name: str
-    path: Path | None
-    advance: Callable[[int], object]
+    path: Path | None  # None for an open file
+    report_progress: Callable[[int], object]  # takes the number of bytes read since the last call
 
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Put `place` in front of the message of any error in a mesh."""
+    """Put `place` in front of the message of any MeshError or TooLargeError."""
     try:
         yield
     except (MeshError, TooLargeError) as error:
-        error.args = (f"{place}: {error}",) if place else error.args
+        if place:
+            error.args = (f"{place}: {error}",)
         raise
 
 
-def claimed(word: str, what: str, room: int) -> int:
-    """A header's count of things, of which the rest of the file has `room` for so many at most."""
-    if not (word.isascii() and word.isdigit() and len(word) < 40):
-        raise MeshError(f"The number of {what} must be a whole number from 0 up, not {word[:40]!r}.")
-    if (count := int(word)) > room:
-        raise MeshError(f"The header promises {count:,} {what}, but the file is too short to hold them.")
-    if count > LARGEST_INDEX:
-        raise TooLargeError(f"The header promises {count:,} {what}; the limit is {LARGEST_INDEX:,}.")
-    return count
+def on_lines(line_numbers: Indices) -> PlaceOfRow:
+    """The places of rows that have a line each."""
+    return lambda row: f"line {line_numbers[row]}"

@@ -1,5 +1,9 @@
-"""STL, in text and binary. It lists each triangle's own corners, so loading welds them."""
+"""STL, in text and binary. It lists each triangle's own corners, so loading welds them.
 
+A binary file is a title of 80 bytes, the number of triangles in 4, and then the triangles, which STL calls facets.
+"""
+
+import codecs
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from subdivlab.errors import MeshError
-from subdivlab.formats import printing
-from subdivlab.formats.contents import Contents, checked, in_float32, on_lines
-from subdivlab.formats.lines import blocks
-from subdivlab.formats.source import Source, claimed
+from subdivlab.formats.contents import Contents
+from subdivlab.formats.source import Source, on_lines
+from subdivlab.formats.text import printing
+from subdivlab.formats.text.chunks import read_chunks
+from subdivlab.formats.validation import NO_FACES, checked_contents, in_float32, promised_count
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.mesh import Mesh, layout_of
@@ -18,60 +23,150 @@ from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.restating import stated_rules
 from subdivlab.model.triangles import triangle_corners, triangle_normals
 
-_HEADER = 80
+_TITLE_BYTES = 80
+_COUNT_BYTES = 4
+_HEADER_BYTES = _TITLE_BYTES + _COUNT_BYTES
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+_PADDING = b"\0 \r\n\x1a"  # what programs leave after the last facet
+_SNIFFED_BYTES = 1024
+
 _FACET_TEXT = b"facet normal %s\nouter loop\nvertex %s\nvertex %s\nvertex %s\nendloop\nendfacet\n"
 _KEYWORDS = [b"solid", b"facet", b"outer", b"vertex", b"endloop", b"endfacet", b"endsolid", b"end", b"color"]
-_OPTIONS = re.compile(rb"subdivlab-1\s+([a-z-]+)\s+([a-z-]+)\s+([a-z]+)\s+([01])\b")
+_OUR_TITLE = re.compile(rb"subdivlab-1\s+([a-z-]+)\s+([a-z-]+)\s+([a-z]+)\s+([01])\b")
+
 _EDGES_MEASURED = 10_000
+_WELD_DISTANCE = 1e-7  # of a typical edge: enough for the rounding in sin(pi), and unmoved by a stray vertex
 _HARMLESS_ROUNDING = 1e-5  # of a mesh's size. Around the origin, float32 rounds by 6e-8 of it
-_WELD = 1e-7  # of a typical edge: enough for the rounding in sin(pi), and unmoved by a stray vertex
+_SHORTEST_NORMAL = 1e-300  # to divide by, so that a triangle with no area gets the normal 0
 
 
 def read(source: Source) -> Contents:
     """What an STL file holds, welded."""
-    soup = _binary(source.data) if is_binary(source.data) else _text(source)
-    firsts = soup.faces.starts[: -1 : 1 + len(soup.faces) // _EDGES_MEASURED]
-    edge = float(np.median(np.abs(soup.points[firsts] - soup.points[firsts + 1]).max(axis=1)))
-    mesh = soup.mesh({}).welded(_WELD * edge)
-    contents = Contents(mesh.points, mesh.polygons, attributes=dict(mesh.attributes))
-    if stated := _OPTIONS.search(source.data, 0, _HEADER):
-        scheme, boundary, creasing, smooth = (word.decode() for word in stated.groups())
-        contents.options = {"scheme": scheme, "boundary": boundary, "creasing": creasing}
-        contents.options["smooth_triangles"] = smooth == "1"
-    return contents
+    soup = _read_binary(source.data) if _is_binary(source.data) else _read_text(source)
+    mesh = soup.mesh({}).welded(_WELD_DISTANCE * _typical_edge(soup))
+    return Contents(mesh.points, mesh.polygons, _options_in_title(source.data), dict(mesh.attributes))
 
 
 def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
-    """The pieces of an STL file. Its title states the mesh's options."""
+    """The chunks of an STL file. Its title states the mesh's options."""
     _check_shape_is_final(mesh)
     rules, _ = stated_rules(layout_of(mesh))
     title = f"subdivlab-1 {rules.scheme} {rules.boundary} {rules.creasing} {rules.smooth_triangles:d}".encode()
-    points, polygons = mesh.points, mesh.polygons
-    if not text:
-        _check_survives_rounding(points)
-    count = len(polygons.corners) - 2 * len(polygons)
-    yield b"solid %s\n" % title if text else title.ljust(_HEADER) + count.to_bytes(4, "little")
-    for _, corners, sizes in printing.face_pieces(polygons):
-        yield _facets(points, Polygons(polygons.corners[corners], sizes), text)
     if text:
+        yield b"solid %s\n" % title
+        for corners in _triangle_chunks(mesh):
+            yield _text_facets(corners)
         yield b"endsolid %s\n" % title
-
-
-def is_binary(data: bytes) -> bool:
-    """Many binary files start with "solid" too, but text has no zero bytes, unless it is UTF-16."""
-    return has_binary_size(data) or (b"\0" in data[:1024] and not data.startswith((b"\xff\xfe", b"\xfe\xff")))
+    else:
+        _check_survives_rounding(mesh.points)
+        triangle_count = len(mesh.polygons.corners) - 2 * len(mesh.polygons)  # a face of n sides gives n - 2
+        yield title.ljust(_TITLE_BYTES) + triangle_count.to_bytes(_COUNT_BYTES, "little")
+        for corners in _triangle_chunks(mesh):
+            yield _binary_facets(corners)
 
 
 def has_binary_size(data: bytes) -> bool:
     """Whether the data is exactly as long as a binary STL's header says."""
-    return len(data) == _HEADER + 4 + _FACET.itemsize * int.from_bytes(data[_HEADER : _HEADER + 4], "little")
+    return len(data) == _HEADER_BYTES + _FACET.itemsize * _count_in_header(data)
+
+
+# Reading
+
+
+def _is_binary(data: bytes) -> bool:
+    """Many binary files start with "solid" too, but text has no zero bytes, unless it is UTF-16."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return has_binary_size(data) or (b"\0" in data[:_SNIFFED_BYTES] and not is_utf16)
+
+
+def _count_in_header(data: bytes) -> int:
+    return int.from_bytes(data[_TITLE_BYTES:_HEADER_BYTES], "little")
+
+
+def _read_binary(data: bytes) -> Contents:
+    if len(data) < _HEADER_BYTES:
+        raise MeshError(f"The file ends at byte {len(data)}, inside its header.")
+    room = (len(data) - _HEADER_BYTES) // _FACET.itemsize
+    count = promised_count(str(_count_in_header(data)), "triangles", room)
+    end = _HEADER_BYTES + count * _FACET.itemsize
+    if count < room and data[end:].strip(_PADDING):
+        raise MeshError(f"The header counts {count:,} triangles, but the file holds {room:,}.")
+    points = np.frombuffer(data, _FACET, count, _HEADER_BYTES)["corners"].reshape(-1, 3)
+    return checked_contents(
+        points,
+        corners=np.arange(len(points)),
+        sizes=np.full(count, 3),
+        vertex_place=lambda vertex: f"triangle {vertex // 3}",
+        face_place=lambda face: f"triangle {face}",
+    )
+
+
+def _read_text(source: Source) -> Contents:
+    """Line numbers tell what belongs together: a vertex is of the last facet before it, and that of the last solid."""
+    point_chunks = []
+    vertex_line_chunks = []
+    facet_line_chunks = []
+    solid_line_chunks = []
+    last_line = None
+    for lines in read_chunks(source):
+        if len(lines) == 0:
+            continue
+        keywords = lines.keywords()
+        lines.require(np.isin(keywords, _KEYWORDS), "A line must start with a keyword of STL, such as facet or vertex")
+        vertices = lines.where(keywords == b"vertex", skip=1)
+        vertices.require(vertices.word_counts == 3, "A vertex needs x, y and z")
+        point_chunks.append(vertices.reals().reshape(-1, 3))
+        vertex_line_chunks.append(vertices.line_numbers)
+        facet_line_chunks.append(lines.line_numbers[keywords == b"facet"])
+        solid_line_chunks.append(lines.line_numbers[keywords == b"solid"])
+        last_line = lines.between(len(lines) - 1, len(lines))
+    if last_line is None:
+        raise MeshError(NO_FACES)
+    if last_line.keywords()[0] not in (b"endsolid", b"end"):
+        last_line.refuse(0, "A file that is not cut short ends with endsolid")
+
+    points = np.concatenate(point_chunks)
+    vertex_lines = np.concatenate(vertex_line_chunks)
+    facet_lines = np.concatenate(facet_line_chunks)
+    first_vertices = np.searchsorted(vertex_lines, facet_lines)
+    if len(first_vertices) and first_vertices[0] > 0:
+        raise MeshError(f"line {vertex_lines[0]}: A vertex must be inside a facet.")
+    contents = checked_contents(
+        points,
+        corners=np.arange(len(points)),
+        sizes=np.diff(first_vertices, append=len(points)),
+        vertex_place=on_lines(vertex_lines),
+        face_place=on_lines(facet_lines),
+    )
+    contents.label_parts(np.searchsorted(np.concatenate(solid_line_chunks), facet_lines))
+    return contents
+
+
+def _typical_edge(soup: Contents) -> float:
+    """The median, over a sample of the faces, of how far the first edge goes along any axis."""
+    stride = 1 + len(soup.faces) // _EDGES_MEASURED
+    tails = soup.faces.starts[:-1:stride]  # before welding, corner h is vertex h
+    edges = soup.points[tails] - soup.points[tails + 1]
+    return float(np.median(np.abs(edges).max(axis=1)))
+
+
+def _options_in_title(data: bytes) -> dict[str, Any]:
+    title = _OUR_TITLE.search(data, 0, _TITLE_BYTES)
+    if title is None:
+        return {}
+    scheme, boundary, creasing, smooth_triangles = (word.decode() for word in title.groups())
+    return {"scheme": scheme, "boundary": boundary, "creasing": creasing, "smooth_triangles": smooth_triangles == "1"}
+
+
+# Writing
 
 
 def _check_shape_is_final(mesh: Mesh) -> None:
-    """A refined mesh has its sharpness and holes in its faces already. A cage has not, and no mesh its own edits."""
-    pending = ("edits",) if getattr(layout_of(mesh), "level", 0) else ("creases", "corners", "holes", "edits")
-    if lost := [name for name in pending if getattr(mesh, name)]:
+    """Refuse what would still change the shape. A refined mesh's faces show its sharpness and holes already."""
+    is_refined = getattr(layout_of(mesh), "level", 0) > 0  # a cage's layout has no level
+    still_to_apply = ("edits",) if is_refined else ("creases", "corners", "holes", "edits")
+    lost = [name for name in still_to_apply if getattr(mesh, name)]
+    if lost:
         without = ", ".join(f"{name}=None" for name in lost)
         raise MeshError(
             f"STL cannot hold this mesh's {' and '.join(lost)}; OBJ, PLY, OFF and USD can. "
@@ -84,55 +179,42 @@ def _check_survives_rounding(points: Reals) -> None:
     rounded = in_float32(points, "Binary STL")
     error = np.abs(rounded - points).max()
     size = max(float(axis.max()) - float(axis.min()) for axis in points.T)
-    if error > _HARMLESS_ROUNDING * size and len(distinct(rounded)[0]) < len(distinct(points)[0]):
+    if error > _HARMLESS_ROUNDING * size and _distinct_count(rounded) < _distinct_count(points):
         raise MeshError(
             f"Binary STL keeps points in float32, which would move this mesh's by up to {error:.2g} and merge some. "
             "Pass text=True, or use OBJ or PLY."
         )
 
 
-def _facets(points: Reals, faces: Polygons, text: bool) -> bytes:
-    corners = points.take(faces.corners.take(triangle_corners(points, faces)), axis=0)
+def _distinct_count(points: Reals) -> int:
+    first_occurrences, _ = distinct(points)
+    return len(first_occurrences)
+
+
+def _triangle_chunks(mesh: Mesh) -> Iterator[Reals]:
+    """The corners of the faces' triangles, as (triangles, 3, 3) arrays."""
+    for chunk in printing.face_chunks(mesh.polygons):
+        faces = Polygons(mesh.polygons.corners[chunk.corners], chunk.sizes)
+        vertices = faces.corners.take(triangle_corners(mesh.points, faces))
+        yield mesh.points.take(vertices, axis=0)
+
+
+def _unit_normals(corners: Reals) -> Reals:
     normals = triangle_normals(corners).T
-    normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-300)[:, None]
-    if text:
-        rows = np.concatenate([normals[:, None], corners], axis=1).reshape(-1, 3)
-        return _FACET_TEXT * len(corners) % tuple(b"".join(printing.table(b"", rows)).splitlines())
+    lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
+    normals /= lengths.clip(min=_SHORTEST_NORMAL)[:, None]
+    return normals
+
+
+def _text_facets(corners: Reals) -> bytes:
+    vectors = np.concatenate([_unit_normals(corners)[:, None], corners], axis=1)  # a normal and three corners each
+    printed_vectors = b"".join(printing.table(b"", vectors.reshape(-1, 3))).splitlines()
+    template = _FACET_TEXT * len(corners)
+    return template % tuple(printed_vectors)
+
+
+def _binary_facets(corners: Reals) -> bytes:
     facets = np.zeros(len(corners), _FACET)
-    facets["normal"], facets["corners"] = normals, corners
+    facets["normal"] = _unit_normals(corners)
+    facets["corners"] = corners
     return facets.tobytes()
-
-
-def _binary(data: bytes) -> Contents:
-    if len(data) < _HEADER + 4:
-        raise MeshError(f"The file ends at byte {len(data)}, inside its header.")
-    room = (len(data) - _HEADER - 4) // _FACET.itemsize
-    count = claimed(str(int.from_bytes(data[_HEADER : _HEADER + 4], "little")), "triangles", room)
-    if count < room and data[_HEADER + 4 + count * _FACET.itemsize :].strip(b"\0 \r\n\x1a"):
-        raise MeshError(f"The header counts {count:,} triangles, but the file holds {room:,}.")
-    points = np.frombuffer(data, _FACET, count, _HEADER + 4)["corners"].reshape(-1, 3)
-    return checked(points, np.arange(3 * count), np.full(count, 3), lambda row: f"triangle {row // 3}", str)
-
-
-def _text(source: Source) -> Contents:
-    none = np.empty(0, int)
-    found: list[tuple[Any, ...]] = [(np.empty((0, 3)), none, none, none)]
-    last = None
-    for lines in filter(len, blocks(source)):
-        keys = lines.words()
-        lines.require(np.isin(keys, _KEYWORDS), "A line must start with a keyword of STL, such as facet or vertex")
-        vertices = lines.where(keys == b"vertex", skip=1)
-        vertices.require(vertices.counts == 3, "A vertex needs x, y and z")
-        facets, solids = lines.numbers[keys == b"facet"], lines.numbers[keys == b"solid"]
-        found.append((vertices.reals().reshape(-1, 3), vertices.numbers, facets, solids))
-        last = lines.between(len(lines) - 1, len(lines))
-    points, vertex_lines, facet_lines, solid_lines = map(np.concatenate, zip(*found, strict=True))
-    if last is not None:
-        last.require(np.isin(last.words(), [b"endsolid", b"end"]), "A file that is not cut short ends with endsolid")
-    firsts = np.searchsorted(vertex_lines, facet_lines)
-    if len(firsts) and firsts[0]:
-        raise MeshError(f"line {vertex_lines[0]}: A vertex must be inside a facet.")
-    sizes = np.diff(firsts, append=len(points))
-    contents = checked(points, np.arange(len(points)), sizes, on_lines(vertex_lines), on_lines(facet_lines))
-    contents.label(np.searchsorted(solid_lines, facet_lines))
-    return contents

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
-from subdivlab.formats import files, lines, printing, record
+from subdivlab.formats import files, record
+from subdivlab.formats.text import chunks, printing
 from tests.formats.samples import assert_same, decorated, house, loaded, needs, saved, tagged
 
 TEXTS = ["obj", "ply", "off", "stl"]
@@ -120,7 +121,7 @@ def test_a_failure_halfway_leaves_the_old_file_whole(tmp_path, monkeypatch, form
 
     path = tmp_path / f"a.{format}"
     path.write_bytes(b"old")
-    monkeypatch.setattr(printing, "pieces", fail)
+    monkeypatch.setattr(printing, "row_chunks", fail)
     with pytest.raises(fault):
         sl.save(path, house())
     assert path.read_bytes() == b"old"
@@ -142,15 +143,15 @@ def test_long_work_shows_a_progress_bar_and_short_work_does_not(tmp_path, monkey
     sl.save(tmp_path / "a.obj", house())
     sl.load(tmp_path / "a.obj")
     assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(files, "PATIENCE", 0)
+    monkeypatch.setattr(files, "PROGRESS_DELAY", 0)
     sl.save(tmp_path / "a.obj", house())
     sl.load(tmp_path / "a.obj")
     assert re.search(r"(?s)Writing a\.obj.*Reading a\.obj", capsys.readouterr().err)
 
 
 def test_input_past_a_limit_is_refused_with_that_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "_BLOCK", 100)
-    monkeypatch.setattr(lines, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(chunks, "CHUNK_CHARACTERS", 100)
+    monkeypatch.setattr(chunks, "LONGEST_LINE", 1000)
     for long in "f " + "1 " * 1000, "f " + "1 \\\n" * 1000:
         with pytest.raises(sl.TooLargeError, match="1,000 characters"):
             loaded("v 0 0 0\n" + long)
@@ -224,7 +225,7 @@ def test_a_damaged_file_gives_a_mesh_or_our_own_error(format, text):
 def test_a_record_with_a_wrong_part_gives_a_mesh_or_our_own_error(format):
     data = saved(tagged(house()), format, text=True)
     first, rest = re.sub(rb".*subdivlab-record.*\n", b"", data).split(b"\n", 1)
-    original, random, refused = record.text(record.in_comments(data)[0]), np.random.default_rng(0), 0
+    original, random, refused = record.as_text(record.in_comments(data).data), np.random.default_rng(0), 0
     wrong = [None, -1, 10**30, 0.5, "", "hole", "per-face", "face-varying", "<f8", "<i4", "<U1", [], [-1], [3, -1], {}]
     for _ in range(rounds := int(os.environ.get("FUZZ_ROUNDS", 250))):
         part = changed = json.loads(original)
@@ -236,7 +237,7 @@ def test_a_record_with_a_wrong_part_gives_a_mesh_or_our_own_error(format):
                 break
         part[key] = wrong[random.integers(len(wrong))]
         try:
-            loaded(first + b"\n" + record.comments(changed, b"#" if format == "obj" else b"comment") + rest, format)
+            loaded(first + b"\n" + record.as_comments(changed, b"#" if format == "obj" else b"comment") + rest, format)
         except (sl.MeshError, sl.TooLargeError):
             refused += 1
     assert 0 < refused < rounds

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from subdivlab.formats.lines import Lines
-from subdivlab.formats.numbers import plain_integers, plain_reals
+from subdivlab.formats.text.lines import Lines
+from subdivlab.formats.text.numbers import plain_integers, plain_reals
 
 
 def parsed(parser, words):
     lines = Lines.of(" ".join(words).encode() + b"\n")
-    return parser(lines.data, lines.starts)
+    return parser(lines.data, lines.word_starts)
 
 
 def test_whole_numbers_of_every_length_are_read():

@@ -7,7 +7,8 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial import KDTree
 
 import subdivlab as sl
-from subdivlab.formats import lines, ply_elements, printing
+from subdivlab.formats.ply import rows
+from subdivlab.formats.text import chunks, printing
 from subdivlab.mesh.mesh import layout_of
 from tests.formats.samples import HOUSE_FACES, assert_same, decorated, house, loaded, saved, tagged
 
@@ -65,9 +66,9 @@ def test_the_size_of_the_pieces_does_not_matter(monkeypatch, format, text):
     mesh = (decorated if format == "stl" else tagged)(house())
     data = saved(mesh, format, text=text)
     expected = loaded(data)
-    monkeypatch.setattr(printing, "ROWS", 3)
-    monkeypatch.setattr(lines, "_BLOCK", 50)
-    monkeypatch.setattr(ply_elements, "_STRETCH", 500)
+    monkeypatch.setattr(printing, "CHUNK_ROWS", 3)
+    monkeypatch.setattr(chunks, "CHUNK_CHARACTERS", 50)
+    monkeypatch.setattr(rows, "SEARCHED_BYTES", 500)
     assert saved(mesh, format, text=text) == data
     assert_same(loaded(data), expected)
 
@@ -146,7 +147,7 @@ def test_a_refined_mesh_keeps_its_deeper_edits(format, holes):
     creases = dict.fromkeys(map(tuple, fine.edges.tolist()), 3)
     cage = cage.replace(edits=[lift, sl.HoleEdit(2, [7]), sl.SharpnessEdit(2, creases)])
     found, expected = loaded(saved(cage.subdivide(1), format)).subdivide(1), cage.subdivide(2)
-    np.testing.assert_allclose(found.points[found.faces], expected.points[expected.faces], atol=1e-12)
+    np.testing.assert_allclose(found.points[found.faces], expected.points[expected.faces], rtol=0, atol=1e-12)
     assert len(found.creases) == len(creases)
 
 

@@ -1,0 +1,87 @@
+"""Attributes as files hold them: the names of their kinds, their values as tables, and texture coordinates."""
+
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subdivlab.mesh.arrays import Indices, Reals, one_of
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.polygons import Polygons
+from subdivlab.model.repair import joined_seams
+
+KINDS = {"vertex": np.ndarray, "varying": Varying, "per-face": PerFace, "face-varying": FaceVarying}
+DEFAULT_LINEAR = "corners-plus1"  # FaceVarying's default, and USD's
+
+_LONGEST_NAME = 48
+
+
+class TextureCoordinates(NamedTuple):
+    """Corner h of the faces has the coordinates `values[indices[h]]`."""
+
+    values: Reals
+    indices: Indices
+
+
+def attribute_of_kind(kind: str, values: NDArray[Any], indices: Any = None, linear: str | None = None) -> Attribute:
+    """An attribute of a named kind. Only a face-varying one uses `indices` and `linear`."""
+    one_of(kind, tuple(KINDS), "An attribute's kind")
+    if kind == "vertex":
+        return values
+    if kind == "face-varying":
+        return FaceVarying(values, indices, linear or DEFAULT_LINEAR)
+    return KINDS[kind](values)
+
+
+def kind_of(attribute: Attribute) -> str:
+    """The name of an attribute's kind."""
+    return next(name for name, kind in KINDS.items() if isinstance(attribute, kind))
+
+
+def is_real(attribute: Attribute) -> bool:
+    """Whether an attribute's values are floating-point numbers."""
+    return values_of(attribute).dtype.kind == "f"
+
+
+def from_corner_values(values: NDArray[Any], faces: Polygons, linear: str = DEFAULT_LINEAR) -> FaceVarying:
+    """An attribute from a value for each corner. It has a seam only where the values at one vertex differ."""
+    return joined_seams(values, np.arange(len(values)), linear, faces, join=True)
+
+
+def texture_coordinates_of(mesh: Mesh) -> TextureCoordinates | None:
+    """The mesh's "uv", if it has two numbers for each vertex or corner."""
+    uv = mesh.attributes.get("uv")
+    if uv is None or isinstance(uv, PerFace) or values_of(uv).shape[1:] != (2,):
+        return None
+    indices = uv.indices if isinstance(uv, FaceVarying) else mesh.polygons.corners
+    return TextureCoordinates(values_of(uv).astype(np.float64, copy=False), indices)
+
+
+def uv_loads_unchanged(mesh: Mesh) -> bool:
+    """Whether the mesh's "uv" is what a format's own texture coordinates load as: face-varying, and real."""
+    uv = mesh.attributes["uv"]
+    return isinstance(uv, FaceVarying) and is_real(uv)
+
+
+def as_table(values: NDArray[Any]) -> NDArray[Any] | None:
+    """The values as a 2D array of float64 or int32, which PLY and USD can hold. None if that would change them."""
+    if values.dtype.kind not in "biuf" or values.size == 0:
+        return None
+    rows = values.reshape(len(values), -1)
+    if values.dtype.kind == "f":
+        return rows.astype(np.float64, copy=False)
+    table = rows.astype(np.int32, copy=False)
+    return table if (table == rows).all() else None
+
+
+def plain_name(name: str, taken: Collection[str]) -> str:
+    """An ASCII identifier like `name`. It is not `taken`, even with a suffix such as _0."""
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", name)[:_LONGEST_NAME].strip("_")
+    if not plain[:1].isalpha():
+        plain = f"data{plain}"
+    while any(other == plain or other.startswith(f"{plain}_") for other in taken):
+        plain += "2"
+    return plain

@@ -1,0 +1,242 @@
+"""Reading OBJ. Each chunk of lines is sorted by keyword, and all lines with one keyword are converted together."""
+
+import re
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subdivlab.errors import MeshError
+from subdivlab.formats import record
+from subdivlab.formats.colors import RGB, RGBA, filled_colors
+from subdivlab.formats.contents import Contents
+from subdivlab.formats.obj import tag_reading
+from subdivlab.formats.source import PlaceOfRow, Source, on_lines
+from subdivlab.formats.text.chunks import read_chunks
+from subdivlab.formats.text.lines import Lines
+from subdivlab.formats.validation import NO_FACES, check_corners, checked_contents
+from subdivlab.mesh.arrays import Indices, Mask, Reals
+from subdivlab.mesh.attributes import FaceVarying
+
+_XYZ = 3
+_XYZW = 4  # with a weight, which is ignored
+_NO_UV = np.iinfo(np.int64).min  # the texture vertex of a corner that has none
+_NO_NAME = -1
+
+# A keyword that can be passed over is an identifier, but not v, vt, f or t run together with a number, as in "v1.0".
+# DOS's end-of-file mark is harmless too.
+_HARMLESS_KEYWORD = re.compile(rb"(?![vft][^a-z]|vt[^a-z])[a-z][a-z0-9_]*|\x1a")
+
+
+class _ObjVertices(NamedTuple):
+    points: Reals
+    colors: Reals  # 0, 3 or 4 columns, with NaN for what a line lacks
+    line_numbers: Indices
+
+
+class _ObjFaces(NamedTuple):
+    corners: Indices  # counted from 0, as `uv_indices` are
+    uv_indices: Indices | None  # None if no corner has one
+    sizes: Indices
+    line_numbers: Indices
+
+
+class _ObjChunk(NamedTuple):
+    """What a chunk of lines holds, by keyword."""
+
+    vertices: _ObjVertices  # v
+    uvs: Reals  # vt
+    faces: _ObjFaces  # f
+    tags: Lines  # t
+    objects: Lines  # o
+    groups: Lines  # g
+
+
+def read(source: Source) -> Contents:
+    """What an OBJ file holds."""
+    chunks = _read_all_chunks(source)
+    face_lines = np.concatenate([chunk.faces.line_numbers for chunk in chunks])
+    contents = checked_contents(
+        np.concatenate([chunk.vertices.points for chunk in chunks]),
+        np.concatenate([chunk.faces.corners for chunk in chunks]),
+        np.concatenate([chunk.faces.sizes for chunk in chunks]),
+        vertex_place=on_lines(np.concatenate([chunk.vertices.line_numbers for chunk in chunks])),
+        face_place=on_lines(face_lines),
+        counted_from=1,
+    )
+    found_record = record.in_comments(source.data)
+
+    color_table = _stacked([chunk.vertices.colors for chunk in chunks])
+    colors = filled_colors(color_table, may_be_bytes=found_record is None)  # subdivlab never writes bytes here
+    if colors is not None:
+        contents.attributes["color"] = colors
+    with contents.deferring_attribute_errors():
+        _add_uv(contents, chunks, on_lines(face_lines))
+    _label_parts(contents, Lines.joined([chunk.groups for chunk in chunks]), face_lines)
+    _label_parts(contents, Lines.joined([chunk.objects for chunk in chunks]), face_lines)  # these win, if they differ
+
+    # Tags override the record's options, and the record's edits go between those of the tags.
+    if found_record:
+        record.restore_all_but_edits(contents, found_record)
+    tag_reading.apply_tags(Lines.joined([chunk.tags for chunk in chunks]), contents)
+    if found_record:
+        record.restore_edits(contents, found_record)
+    contents.options.setdefault("scheme", _scheme_in_name(source.name, contents))
+    return contents
+
+
+def _read_all_chunks(source: Source) -> list[_ObjChunk]:
+    chunks = []
+    vertex_count = 0
+    uv_count = 0
+    for lines in read_chunks(source):
+        chunk = _read_chunk(lines, vertex_count, uv_count)
+        chunks.append(chunk)
+        vertex_count += len(chunk.vertices.points)
+        uv_count += len(chunk.uvs)
+    if not chunks:
+        raise MeshError(NO_FACES)
+    return chunks
+
+
+def _read_chunk(lines: Lines, vertex_count: int, uv_count: int) -> _ObjChunk:
+    """The counts are those of the chunks before this one."""
+    keywords = lines.keywords()
+    is_vertex = _equal(keywords, b"v")
+    is_uv = _equal(keywords, b"vt")
+    is_face = _equal(keywords, b"f")
+    is_tag = _equal(keywords, b"t")
+    _check_other_keywords(lines, keywords, is_other=~(is_vertex | is_uv | is_face | is_tag))
+
+    vertices_before = vertex_count + np.cumsum(is_vertex)[is_face]
+    uvs_before = uv_count + np.cumsum(is_uv)[is_face]
+    return _ObjChunk(
+        vertices=_read_vertices(lines.where(is_vertex, skip=1)),
+        uvs=_read_uvs(lines.where(is_uv, skip=1)),
+        faces=_read_faces(lines.where(is_face, skip=1), vertices_before, uvs_before),
+        tags=lines.where(is_tag, skip=1),
+        objects=lines.where(_equal(keywords, b"o")),
+        groups=lines.where(_equal(keywords, b"g")),
+    )
+
+
+def _equal(keywords: NDArray[np.bytes_], keyword: bytes) -> Mask:
+    """`keywords == keyword`. Each has 8 bytes, and NumPy compares those faster as one integer."""
+    return keywords.view("<u8") == int.from_bytes(keyword, "little")
+
+
+def _check_other_keywords(lines: Lines, keywords: NDArray[np.bytes_], is_other: Mask) -> None:
+    """Other statements are passed over, but a mistyped vertex would shift every index after it."""
+    others = np.unique(keywords[is_other].view("<u8")).view(keywords.dtype)  # as integers, for speed
+    mistyped = [keyword for keyword in others.tolist() if not _HARMLESS_KEYWORD.fullmatch(keyword)]
+    if mistyped:
+        lines.require(~np.isin(keywords, mistyped), "A line must start with a keyword such as v or f, and then a space")
+
+
+def _read_vertices(lines: Lines) -> _ObjVertices:
+    values = lines.reals()
+    counts = lines.word_counts
+    has_color = (counts == _XYZ + RGB) | (counts == _XYZ + RGBA)
+    is_known = (counts == _XYZ) | (counts == _XYZW) | has_color
+    lines.require(is_known, "A vertex needs x, y and z, and then a weight, a colour or nothing")
+
+    points = np.ascontiguousarray(lines.table(values, _XYZ))
+    if not has_color.any():
+        return _ObjVertices(points, np.empty((len(points), 0)), lines.line_numbers)
+    colors = lines.table(values, counts.max() - _XYZ, fill=np.nan, skip=_XYZ)
+    if not has_color.all():  # a weight is no red
+        colors = np.where(has_color[:, None], colors, np.nan)
+    return _ObjVertices(points, colors, lines.line_numbers)
+
+
+def _read_uvs(lines: Lines) -> Reals:
+    """A missing v is 0, and a w is ignored."""
+    lines.require((lines.word_counts >= 1) & (lines.word_counts <= 3), "A texture vertex needs 1 to 3 numbers")
+    return lines.table(lines.reals(), 2)
+
+
+def _read_faces(lines: Lines, vertices_before: Indices, uvs_before: Indices) -> _ObjFaces:
+    """`vertices_before` and `uvs_before` count the v and vt lines that come before each face."""
+    sizes = lines.word_counts
+    uv_indices = None
+    if b"/" in lines.data:
+        vertex_numbers, uv_numbers = _split_at_slashes(lines)
+        if uv_numbers.any():
+            uv_indices = np.where(uv_numbers == 0, _NO_UV, _counted_from_zero(uv_numbers, uvs_before, sizes))
+    else:
+        vertex_numbers = lines.integers()
+    corners = _counted_from_zero(vertex_numbers, vertices_before, sizes)
+    return _ObjFaces(corners, uv_indices, sizes.astype(np.int32), lines.line_numbers)
+
+
+def _split_at_slashes(lines: Lines) -> tuple[Indices, Indices]:
+    """The v and the vt of corners written as v, v/vt, v//vn or v/vt/vn. A missing vt is 0."""
+    data = lines.data.replace(b"//", b"/0/")
+    fields = Lines.of(data.replace(b"/", b" "), lines.line_numbers)
+    numbers = fields.integers()
+    follows_slash = np.frombuffer(data, np.uint8)[fields.word_starts - 1] == ord("/")
+
+    vertex_fields = np.flatnonzero(~follows_slash)
+    vertices_on_line = np.diff(np.searchsorted(vertex_fields, fields.first_words))
+    lines.require(vertices_on_line == lines.word_counts, "Each corner needs a vertex")
+
+    next_fields = vertex_fields + 1
+    has_uv = np.append(follows_slash, False)[next_fields]
+    uv_numbers = np.where(has_uv, numbers.take(next_fields, mode="clip"), 0)
+    return numbers[vertex_fields], uv_numbers
+
+
+def _counted_from_zero(numbers: Indices, count_before: Indices, sizes: Indices) -> Indices:
+    """OBJ counts from 1. A negative number counts back from the face: -1 is the last one before it."""
+    if numbers.min(initial=0) < 0:
+        return np.where(numbers < 0, numbers + count_before.repeat(sizes), numbers - 1)
+    return numbers - 1
+
+
+def _stacked(tables: list[Reals]) -> Reals:
+    """Tables one below another. NaN pads the narrower ones."""
+    width = max(table.shape[1] for table in tables)
+    padded = [np.pad(table, [(0, 0), (0, width - table.shape[1])], constant_values=np.nan) for table in tables]
+    return np.concatenate(padded)
+
+
+def _add_uv(contents: Contents, chunks: list[_ObjChunk], face_place: PlaceOfRow) -> None:
+    """Add "uv", if the file has texture vertices and uses them. Corners that have none share one at (0, 0)."""
+    values = np.concatenate([chunk.uvs for chunk in chunks])
+    if len(values) == 0 or all(chunk.faces.uv_indices is None for chunk in chunks):
+        return
+    indices = np.concatenate([_uv_indices(chunk.faces) for chunk in chunks])
+    has_none = indices == _NO_UV
+    check_corners(np.where(has_none, 0, indices), contents.faces.sizes, len(values), "vt", face_place, counted_from=1)
+    if has_none.any():
+        indices = np.where(has_none, len(values), indices)
+        values = np.vstack([values, [0, 0]])
+    contents.attributes["uv"] = FaceVarying(values, indices)
+
+
+def _uv_indices(faces: _ObjFaces) -> Indices:
+    return np.full(len(faces.corners), _NO_UV) if faces.uv_indices is None else faces.uv_indices
+
+
+def _label_parts(contents: Contents, statements: Lines, face_lines: Indices) -> None:
+    """Label each face by the name in the last of the `o` or `g` statements that comes before it."""
+    if len(statements) == 0:
+        return
+    label_of_name: dict[bytes, int] = {}
+    labels = [_NO_NAME]  # for faces before the first statement
+    for line in statements.data.removesuffix(b"\n").split(b"\n"):
+        name = b" ".join(line.split()[1:])
+        labels.append(label_of_name.setdefault(name, len(label_of_name)))
+    statements_before = np.searchsorted(statements.line_numbers, face_lines)
+    contents.label_parts(np.array(labels)[statements_before])
+
+
+def _scheme_in_name(name: str, contents: Contents) -> str:
+    """OpenSubdiv's shapes state their scheme only as the first word of their file's name."""
+    file_name = PurePath(name).name
+    if file_name.startswith("loop_") and contents.faces.size == 3:
+        return "loop"
+    if file_name.startswith("bilinear_"):
+        return "bilinear"
+    return "catmull-clark"

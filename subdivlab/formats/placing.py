@@ -1,0 +1,52 @@
+"""Moving one object of a scene to where the scene has it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from subdivlab.errors import MeshError
+from subdivlab.formats.contents import Contents
+from subdivlab.formats.edits import StoredEdit
+from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.attributes import FaceVarying
+
+
+def transform(contents: Contents, matrix: Reals) -> None:
+    """Move the points, and the edits of them, by a 4×4 matrix that acts on column vectors."""
+    if np.array_equal(matrix, np.eye(4)):
+        return
+    linear = matrix[:3, :3]
+    translation = matrix[:3, 3]
+    contents.points = contents.points @ linear.T + translation
+    contents.edits = [_transformed_edit(edit, linear, translation) for edit in contents.edits]
+
+
+def reverse_faces(contents: Contents) -> None:
+    """List each face the other way round, from the same first corner: a b c d becomes a d c b."""
+    if contents.edits:
+        raise MeshError("A mesh with edits cannot be mirrored or left-handed, since its paths would lead elsewhere.")
+    faces = contents.faces
+    first_corners = faces.starts[faces.face_of]
+    positions_in_face = np.arange(len(faces.corners)) - first_corners
+    old_corners = first_corners + (-positions_in_face) % faces.sizes[faces.face_of]
+
+    contents.faces = faces.with_corners(faces.corners[old_corners])
+    same_vertices = np.arange(len(contents.points))
+    contents.ancestry = contents.ancestry.rebuilt(faces, contents.faces, old_corners, same_vertices)
+    for name, attribute in contents.attributes.items():
+        if isinstance(attribute, FaceVarying):
+            contents.attributes[name] = FaceVarying(attribute.values, attribute.indices[old_corners], attribute.linear)
+
+
+def _transformed_edit(edit: StoredEdit, linear: Reals, translation: Reals) -> StoredEdit:
+    """An edit that adds holds vectors, which are not translated. One that sets holds points, which are."""
+    moves_points = edit.kind == "value" and edit.attribute is None
+    if not moves_points:
+        return edit
+    width = edit.values.shape[-1]  # the edit changes this many of x, y and z, from number `offset` on
+    within_xyz = edit.values.ndim == 2 and edit.offset in range(3 - width + 1)
+    if not within_xyz or (edit.op == "set" and width < 3):
+        raise MeshError("A mesh with an edit that sets only some of x, y and z cannot have a transform.")
+    shift = translation if edit.op == "set" else np.zeros(3)
+    values = edit.values @ linear[:, edit.offset : edit.offset + width].T + shift
+    return replace(edit, values=values, offset=0)

@@ -1,0 +1,27 @@
+"""The record: a JSON object with what a format has no place for, kept where other readers ignore it.
+
+docs/formats.md specifies it. Whatever an earlier version wrote must always be read.
+
+Each attribute has an *entry* in the record. An attribute is *held* if the format has its exact values in a place of
+its own. Then the entry only says where they are, and otherwise it has the values too.
+"""
+
+from subdivlab.formats.record.reading import restore, restore_all_but_edits, restore_edits
+from subdivlab.formats.record.text import FoundRecord, as_comments, as_text, in_comments, parsed, reporting_damage
+from subdivlab.formats.record.writing import array_keys, describe, describe_with_tags, row_keys
+
+__all__ = [
+    "FoundRecord",
+    "array_keys",
+    "as_comments",
+    "as_text",
+    "describe",
+    "describe_with_tags",
+    "in_comments",
+    "parsed",
+    "reporting_damage",
+    "restore",
+    "restore_all_but_edits",
+    "restore_edits",
+    "row_keys",
+]
