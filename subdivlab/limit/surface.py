@@ -221,7 +221,7 @@ class LimitSurface(Immutable):
         return self._points.cage if isinstance(self._points, LimitGeometry) else self._points
 
     def __setstate__(self, state: Mesh | TensorPoints) -> None:
-        """This touches no device, so that a process can receive a surface and pass it on."""
+        # This touches no device, so that a process can receive a surface and pass it on.
         if isinstance(state, Mesh):
             self._topology = LimitTopology(state, None)
             self._points = LimitGeometry(self._topology, state)
@@ -230,7 +230,7 @@ class LimitSurface(Immutable):
             self._points = state
 
     def __deepcopy__(self, memo: dict[int, Any]) -> LimitSurface:
-        """In the copy of a PyTorch model, the surface follows the copy of the tensor."""
+        # In the copy of a PyTorch model, the surface follows the copy of the tensor.
         return _surface_of(self._topology, deepcopy(self._points, memo)) if follows_a_tensor(self) else self
 
     def _latest_plain(self) -> LimitSurface:

@@ -30,6 +30,7 @@ from subdivlab.mesh.arrays import Indices, checked_level, fields_only
 from subdivlab.mesh.attributes import PerFace, with_values
 from subdivlab.mesh.mesh import Mesh, assembled, hierarchy_of, layout_of
 from subdivlab.refine.parts import cut, cut_with_edits
+from subdivlab.tensors import untraced
 
 _DEEPEST = 24  # below which float64 cannot tell the vertices of a cage's face apart by much
 _MOST_FACES = 2**25  # in one tile, whatever is allowed
@@ -157,6 +158,7 @@ class _Tiling:
         first = number * self.roots_per_tile
         return range(first, min(first + self.roots_per_tile, self.root_count))
 
+    @untraced
     def tile(self, number: int) -> Mesh:
         """One tile, computed anew."""
         device = choose_device(self.chosen_device)

@@ -40,6 +40,7 @@ def test_functions_and_devices_are_not_traced(torch):
         device, file = sl.device(), io.BytesIO()
         sl.save(file, sl.shapes.torus(), format="obj")
         cage = sl.interpolate(sl.load(io.BytesIO(file.getvalue()), format="obj"))
+        assert len(next(iter(cage.tiles(1, 8))).faces) <= 8
         array = device.array(cage.points)
         device.fill(array, 2, count=1)
         return sl.bitonic_sort(sl.StencilTable(averages) @ device.read(array))
