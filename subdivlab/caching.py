@@ -7,6 +7,7 @@ later package than the object's own, is a `memoized` function.
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _MOST_RESULTS = 1024  # on one object. Ever new arguments, such as array shapes, must not fill the memory
@@ -38,6 +39,27 @@ def memoized(function: _Function) -> _Function:
         if len(memo) >= _MOST_RESULTS:
             memo.clear()
         return memo.setdefault(key, result)
+
+    return recall  # type: ignore[return-value]
+
+
+def jointly_memoized(function: _Function) -> _Function:
+    """Like `memoized`, for one result for each pair of two objects. It is freed as soon as either of them is.
+
+    `memoized` would keep the second object alive. Any further arguments must follow from the first two, and the
+    result must refer to neither.
+    """
+
+    @memoized
+    def results_on(owner: Any) -> WeakKeyDictionary[Any, Any]:
+        return WeakKeyDictionary()
+
+    @wraps(function)
+    def recall(owner: Any, partner: Any, *arguments: Any) -> Any:
+        results = results_on(owner)
+        if partner not in results:
+            results.setdefault(partner, function(owner, partner, *arguments))
+        return results[partner]
 
     return recall  # type: ignore[return-value]
 

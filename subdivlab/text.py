@@ -7,7 +7,7 @@ from html import escape
 def size_in_bytes(size: float) -> str:
     """A size for people to read, such as "1.5 GB"."""
     for unit in ("bytes", "kB", "MB", "GB", "TB"):
-        if size < 999.5 or unit == "TB":
+        if size < 999.5 or unit == "TB":  # from 999.5, three digits would round to 1000
             break
         size /= 1000
     return f"{size:.3g} {unit}"
@@ -15,7 +15,8 @@ def size_in_bytes(size: float) -> str:
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     """A count with its noun, such as "1 face" or "1,024 faces"."""
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+    noun = singular if count == 1 else (plural or f"{singular}s")
+    return f"{count:,} {noun}"
 
 
 def html_table(title: str, rows: Mapping[str, object]) -> str:

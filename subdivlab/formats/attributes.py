@@ -11,7 +11,7 @@ from subdivlab.mesh.arrays import Indices, Reals, one_of
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.model.repair import joined_seams
+from subdivlab.model.rebuild import joined_seams
 
 KINDS = {"vertex": np.ndarray, "varying": Varying, "per-face": PerFace, "face-varying": FaceVarying}
 DEFAULT_LINEAR = "corners-plus1"  # FaceVarying's default, and USD's
@@ -48,7 +48,7 @@ def is_real(attribute: Attribute) -> bool:
 
 def from_corner_values(values: NDArray[Any], faces: Polygons, linear: str = DEFAULT_LINEAR) -> FaceVarying:
     """An attribute from a value for each corner. It has a seam only where the values at one vertex differ."""
-    return joined_seams(values, np.arange(len(values)), linear, faces, join=True)
+    return joined_seams(values, np.arange(len(values)), linear, faces)
 
 
 def texture_coordinates_of(mesh: Mesh) -> TextureCoordinates | None:

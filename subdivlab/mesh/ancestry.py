@@ -28,7 +28,7 @@ class Ancestry(NamedTuple):
 
     @property
     def empty(self) -> bool:
-        return not any(map(len, self))
+        return all(len(indices) == 0 for indices in self)
 
     def checked(self, vertex_count: int, corner_count: int) -> Ancestry:
         """A copy that names only what a mesh of these sizes has."""
@@ -45,16 +45,24 @@ class Ancestry(NamedTuple):
         """What still holds of any `new` faces over the same vertices. Half-edges are known only in the same faces."""
         if np.array_equal(old.corners, new.corners) and np.array_equal(old.sizes, new.sizes):
             return self
-        return Ancestry(self.sliding[self.sliding < vertex_count])
+        return Ancestry(sliding=self.sliding[self.sliding < vertex_count])
 
     def rebuilt(self, old: Polygons, new: Polygons, corners: Indices, new_vertices: Indices) -> Ancestry:
-        """The same for `new` faces, which are made of some `corners` of the `old` ones, in either direction."""
+        """The same for `new` faces, which are made of some `corners` of the `old` ones, in either direction.
+
+        `new_vertices` has the new number of each old vertex.
+        """
         if self.empty:
             return self
-        ahead = new.at_next(corners)
-        old_half = np.select([old.next[corners] == ahead, old.next[ahead] == corners], [corners, ahead], -1)
-        parallel = np.flatnonzero(np.isin(old_half, self.parallel))
-        label_of = np.zeros(len(old.corners), np.int32)
-        label_of[self.parallel] = self.labels
-        labels = np.unique(label_of[old_half[parallel]], return_inverse=True)[1]
-        return Ancestry(new_vertices[self.sliding], np.flatnonzero(np.isin(old_half, self.crossed)), parallel, labels)
+        # A new half-edge lies on an old one if its two corners were neighbours. A cut across a face lies on none.
+        ends = new.at_next(corners)
+        runs_forward = old.next[corners] == ends
+        runs_backward = old.next[ends] == corners
+        old_halves = np.select([runs_forward, runs_backward], [corners, ends], -1)
+
+        crossed = np.flatnonzero(np.isin(old_halves, self.crossed))
+        parallel = np.flatnonzero(np.isin(old_halves, self.parallel))
+        old_labels = np.zeros(len(old.corners), np.int32)
+        old_labels[self.parallel] = self.labels
+        _, labels = np.unique(old_labels[old_halves[parallel]], return_inverse=True)
+        return Ancestry(new_vertices[self.sliding], crossed, parallel, labels)

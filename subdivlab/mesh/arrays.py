@@ -1,4 +1,4 @@
-"""Checking users' arrays, and the array types of this layer."""
+"""The array types of this layer, checks of users' arrays, and small operations on arrays of indices."""
 
 import math
 import struct
@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from subdivlab.checks import whole_number
 from subdivlab.errors import MeshError
 from subdivlab.tensors import without_tensors
 
@@ -18,6 +19,7 @@ Reals: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 LARGEST_INDEX = 2**31 - 1
+_LARGEST_WHOLE_FLOAT = 2.0**62  # that is taken for an integer: it safely fits an int64
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -54,7 +56,8 @@ def numbers(data: Any, what: str) -> NDArray[Any]:
     array = host_array(data, what)
     if array.dtype.kind not in "biuf":
         raise MeshError(f"{what} must be real numbers, not {array.dtype}.")
-    return frozen(array.astype(array.dtype.newbyteorder("="), order="C"))
+    native_type = array.dtype.newbyteorder("=")
+    return frozen(array.astype(native_type, order="C"))
 
 
 def finite(data: Any, what: str, row: str) -> Reals:
@@ -76,7 +79,7 @@ def integers(data: Any, what: str) -> Indices:
         return array
     if array.dtype.kind != "f":
         raise MeshError(f"{what} must be integers, not {array.dtype}.")
-    whole = (np.abs(array) < 2.0**62) & (array == np.round(array))
+    whole = (np.abs(array) < _LARGEST_WHOLE_FLOAT) & (array == np.round(array))
     if not whole.all():
         raise MeshError(f"{what} must be integers, not {array[~whole].flat[0]}.")
     return array.astype(np.int64)
@@ -85,11 +88,12 @@ def integers(data: Any, what: str) -> Indices:
 def joined_integers(lists: Iterable[Iterable[Any]], what: str) -> Indices:
     """Lists of integers, end to end."""
     flat: list[Any] = []
-    deque(map(flat.extend, lists), maxlen=0)
+    deque(map(flat.extend, lists), maxlen=0)  # extends `flat` by each list, with no loop in Python
     try:
         return np.frombuffer(struct.pack(f"{len(flat)}q", *flat), np.int64)  # quicker than NumPy, and refuses floats
     except (struct.error, TypeError):  # a tensor of floats raises the second
-        if (joined := integers(flat, what)).ndim != 1:
+        joined = integers(flat, what)
+        if joined.ndim != 1:
             raise MeshError(f"{what} must be lists of integers, not lists of lists.") from None
         return joined
 
@@ -104,7 +108,8 @@ def first_outside(indices: Indices, count: int) -> int | None:
 def checked_indices(data: Any, count: int, what: str, element: str) -> Indices:
     """A flat, read-only int32 copy of indices of `count` things, each called an `element`."""
     indices = integers(data, what).ravel()
-    if (position := first_outside(indices, count)) is not None:
+    position = first_outside(indices, count)
+    if position is not None:
         raise MeshError(f"{what}: there is no {element} {indices[position]}; they run from 0 to {count - 1}.")
     return frozen(indices.astype(np.int32))
 
@@ -117,9 +122,7 @@ def one_of(value: Any, choices: tuple[str, ...], what: str) -> None:
 
 def checked_level(level: Any) -> int:
     """A subdivision level as an int."""
-    if isinstance(level, bool) or not isinstance(level, int | np.integer) or level < 0:
-        raise MeshError(f"A level must be a whole number from 0 up, not {level!r}.")
-    return int(level)
+    return whole_number(level, "A level", error=MeshError)
 
 
 def unit_scale(*arrays: Reals) -> float:
@@ -128,12 +131,14 @@ def unit_scale(*arrays: Reals) -> float:
     Multiplying by it rounds nothing.
     """
     largest = max(max(float(array.max(initial=0)), -float(array.min(initial=0))) for array in arrays)
-    return math.ldexp(1, -max(math.frexp(largest)[1], sys.float_info.min_exp))
+    _, exponent = math.frexp(largest)
+    return math.ldexp(1, -max(exponent, sys.float_info.min_exp))  # the limit keeps the scale itself finite
 
 
 def ranges(starts: Indices, counts: Indices) -> Indices:
     """`arange(start, start + count)` for each pair, end to end."""
-    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    places = np.cumsum(counts) - counts  # where each range begins in the result
+    return np.repeat(starts - places, counts) + np.arange(counts.sum())
 
 
 def marked(indices: Indices, count: int) -> Mask:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from subdivlab.caching import jointly_memoized
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import Indices, checked_indices, fields_only, frozen, host_array, numbers, one_of
@@ -61,24 +61,19 @@ class FaceVarying(_Values):
         self._seams = Seams(linear, checked_indices(indices, len(self.values), "FaceVarying indices", "value"))
 
     @property
-    def seams(self) -> Seams:
-        """All but the values. For subdivlab's own use."""
-        return self._seams
-
-    @property
     def indices(self) -> Indices:
-        return self.seams.indices
+        return self._seams.indices
 
     @property
     def linear(self) -> str:
-        return self.seams.linear
+        return self._seams.linear
 
     def replace(self, *, values: ArrayLike) -> FaceVarying:
         """The same seams with as many new values. What was derived from the seams is shared."""
         rows = _rows(values, "The values of a FaceVarying")
         if len(rows) != len(self.values):
             raise MeshError(f"The FaceVarying needs {len(self.values)} values, not {len(rows)}.")
-        return face_varying(rows, self.seams)
+        return face_varying(rows, self._seams)
 
 
 Attribute: TypeAlias = "NDArray[Any] | Varying | PerFace | FaceVarying"
@@ -86,7 +81,11 @@ Attribute: TypeAlias = "NDArray[Any] | Varying | PerFace | FaceVarying"
 
 @dataclass(frozen=True, eq=False)
 class Seams:
-    """A FaceVarying without its values. A refined one has no `given` indices, but a layout of its own to list them."""
+    """A FaceVarying without its values.
+
+    A user's has the `given` indices. A refined one has a `layout` instead: that of the mesh cut open along the seams,
+    whose faces are the indices. They are worked out only if someone asks.
+    """
 
     linear: str
     given: Indices | None
@@ -102,58 +101,70 @@ class Seams:
 
     @cached_property
     def indices(self) -> Indices:
-        return self.layout.polygons.corners if self.layout else self.given  # type: ignore[return-value]
+        if self.layout is not None:
+            return self.layout.polygons.corners
+        assert self.given is not None
+        return self.given
 
     @property
     def corner_count(self) -> int:
-        return self.layout.corner_count if self.layout else len(self.indices)
-
-    @cached_property
-    def _channels(self) -> WeakKeyDictionary[Structure, Channel]:
-        return WeakKeyDictionary()
+        return len(self.indices) if self.layout is None else self.layout.corner_count
 
     def channel(self, layout: Layout, value_count: int) -> Channel:
         """How the values are subdivided on a mesh."""
-        structure = layout.structure
-        if structure not in self._channels:
-            self._channels[structure] = self._cut(structure, layout.listed, value_count)
-        return self._channels[structure]
+        return _channel(self, layout.structure, layout.listed, value_count)
 
-    def _cut(self, structure: Structure, listed: Indices | None, value_count: int) -> Channel:
-        surface, own = structure.surface, self.layout.structure if self.layout else None
-        if own and np.array_equal(own.surface.corners, surface.corners):
-            channel = cut_open(structure, own.topology.corners, value_count, self.linear)
-            if np.array_equal(own.edge_tags, structure.edge_tags):  # who follows whom was settled on the cage
-                return channel._replace(structure=replace(channel.structure, followers=own.followers))
+
+@jointly_memoized
+def _channel(seams: Seams, structure: Structure, listed: Indices | None, value_count: int) -> Channel:
+    """The last two arguments follow from the first two."""
+    surface = structure.surface
+    if seams.layout is not None:
+        refined = seams.layout.structure
+        if np.array_equal(refined.surface.corners, surface.corners):  # the seams were refined along with these faces
+            channel = cut_open(structure, refined.topology.corners, value_count, seams.linear)
+            if np.array_equal(refined.edge_tags, structure.edge_tags):
+                # OpenSubdiv chooses followers once, from the cage's sharpness, and not again from what is left of it.
+                return _with_followers(channel, refined.followers)
             return channel
-        indices = self.indices
-        if listed is not None:  # hidden faces have no values, so they make an island
-            indices = np.zeros(len(surface.corners), np.int32)
-            indices[surface.polygons.corners_of(listed)] = self.indices
-        channel = cut_open(structure, indices, value_count, self.linear)
-        if not self.independent:
-            return channel
-        followers = channel.structure.followers
-        followers = followers[~np.isin(followers[:, 0], self.independent)]
-        return channel._replace(structure=replace(channel.structure, followers=followers))
+
+    indices = seams.indices
+    if listed is not None:  # hidden faces have no values, so all their corners get value 0
+        indices = np.zeros(len(surface.corners), np.int32)
+        indices[surface.polygons.corners_of(listed)] = seams.indices
+    channel = cut_open(structure, indices, value_count, seams.linear)
+    if not seams.independent:
+        return channel
+    followers = channel.structure.followers
+    return _with_followers(channel, followers[~np.isin(followers[:, 0], seams.independent)])
+
+
+def _with_followers(channel: Channel, followers: Indices) -> Channel:
+    return channel._replace(structure=replace(channel.structure, followers=followers))
+
+
+def seams_of(attribute: FaceVarying) -> Seams:
+    """All but the values."""
+    return attribute._seams
 
 
 def independent_values(layout: Layout, attribute: FaceVarying) -> Indices:
-    """The values that would follow the sharpness across their seam in a cage, but do not in this refined mesh.
+    """The values of a refined mesh that are not followers, though they would be if it were taken for a cage.
 
-    Their own side had finite sharpness too, which has run out. See `Structure.followers`.
+    In its cage, both sides of their seam had a semi-sharp edge, and that on their own side has since become smooth.
+    Files and repairs pass this list on, so that the surface stays the same. rules/seams.py explains followers.
     """
-    seams, count = attribute.seams, len(attribute.values)
+    seams = seams_of(attribute)
     if seams.layout is None or not layout.tagged or not len(layout.structure.semi_sharp_edges):
         return np.array(seams.independent, np.int32)
-    settled = seams.channel(layout, count).structure
-    anew = cut_open(layout.structure, settled.topology.corners, settled.topology.vertex_count, seams.linear).structure
-    return np.setdiff1d(anew.followers[:, 0], settled.followers[:, 0]).astype(np.int32)
+    actual = seams.channel(layout, len(attribute.values)).structure
+    as_cage = cut_open(layout.structure, actual.topology.corners, actual.topology.vertex_count, seams.linear).structure
+    return np.setdiff1d(as_cage.followers[:, 0], actual.followers[:, 0]).astype(np.int32)
 
 
 def with_independent(attribute: FaceVarying, independent: Indices) -> FaceVarying:
     """The same data, with what `independent_values` gave."""
-    return face_varying(attribute.values, replace(attribute.seams, independent=tuple(independent.tolist())))
+    return face_varying(attribute.values, replace(seams_of(attribute), independent=tuple(independent.tolist())))
 
 
 def values_of(attribute: Attribute) -> NDArray[Any]:
@@ -186,18 +197,25 @@ def checked_attributes(given: Any, layout: Layout, trusted: Mapping[str, Attribu
     for name, attribute in given.items():
         if not isinstance(name, str):
             raise MeshError(f"An attribute's name must be a string, not {name!r}.")
-        if not isinstance(attribute, _Values) and not (name in trusted and attribute is trusted[name]):
+        is_trusted = name in trusted and attribute is trusted[name]
+        if not isinstance(attribute, _Values) and not is_trusted:
             attribute = _rows(attribute, f"The values of attribute {name!r}")
-        if isinstance(attribute, FaceVarying):
-            found, needed, what = attribute.seams.corner_count, layout.corner_count, "one index for each corner"
-        elif isinstance(attribute, PerFace):
-            found, needed, what = len(attribute.values), layout.face_count, "one row for each face"
-        else:
-            found, needed, what = len(values_of(attribute)), layout.vertex_count, "one row for each vertex"
-        if found != needed:
-            raise MeshError(f"Attribute {name!r} needs {what}: {needed}, not {found}.")
+        _check_length(name, attribute, layout)
         checked[name] = attribute
     return checked
+
+
+def _check_length(name: str, attribute: Attribute, layout: Layout) -> None:
+    def require(what: str, needed: int, found: int) -> None:
+        if found != needed:
+            raise MeshError(f"Attribute {name!r} needs {what}: {needed}, not {found}.")
+
+    if isinstance(attribute, FaceVarying):
+        require("one index for each corner", layout.corner_count, seams_of(attribute).corner_count)
+    elif isinstance(attribute, PerFace):
+        require("one row for each face", layout.face_count, len(attribute.values))
+    else:
+        require("one row for each vertex", layout.vertex_count, len(values_of(attribute)))
 
 
 def find_channel(layout: Layout, attributes: Mapping[str, Attribute], name: str | None) -> Channel:
@@ -211,10 +229,10 @@ def find_channel(layout: Layout, attributes: Mapping[str, Attribute], name: str 
             f"attribute={name!r}), or index its values by surface.cage_faces(face). subdivide() carries it along."
         )
     if isinstance(attribute, FaceVarying):
-        return attribute.seams.channel(layout, len(attribute.values))
-    return Channel(
-        layout.structure.varying if isinstance(attribute, Varying) else layout.structure, layout.vertex_count
-    )
+        return seams_of(attribute).channel(layout, len(attribute.values))
+    if isinstance(attribute, Varying):
+        return Channel(layout.structure.varying, layout.vertex_count)
+    return Channel(layout.structure, layout.vertex_count)
 
 
 def _rows(values: ArrayLike, what: str) -> NDArray[Any]:

@@ -13,6 +13,7 @@ from subdivlab.errors import MeshError
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import (
     Indices,
+    Mask,
     Reals,
     checked_indices,
     fields_only,
@@ -22,14 +23,19 @@ from subdivlab.mesh.arrays import (
     marked,
     numbers,
 )
+from subdivlab.mesh.connect import connect
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.rules.options import INFINITE, Rules
 from subdivlab.mesh.structure import Structure
-from subdivlab.mesh.topology import Topology, connect
+from subdivlab.mesh.topology import Topology
 
 
 class Layout(Protocol):
-    """A refined mesh lists only its visible faces. Its structure has the hidden ones too."""
+    """What a cage's `CageLayout` and a refined mesh's layout (refine/layout.py) have in common.
+
+    The *listed* faces are those of `Mesh.faces`. A refined mesh lists only its visible faces, but its structure has
+    the hidden ones too, because they shape the surface around them.
+    """
 
     @property
     def rules(self) -> Rules: ...
@@ -67,8 +73,41 @@ class Layout(Protocol):
     def structure(self) -> Structure: ...
 
 
+def listed_edges(layout: Layout) -> Indices:
+    """The two vertices of each edge of the listed faces."""
+    surface = layout.structure.surface
+    return surface.edges if layout.listed is None else surface.edges[surface.edges_of(layout.listed)]
+
+
+def creases_in(layout: Layout) -> dict[tuple[int, int], float]:
+    """The tagged edges, lower vertex first."""
+    if not layout.tagged:  # which spares a refined mesh its topology
+        return {}
+    structure = layout.structure
+    edges = np.flatnonzero(structure.edge_tags)
+    return crease_dictionary(np.sort(structure.surface.edges[edges]), structure.edge_tags[edges])
+
+
+def corners_in(layout: Layout) -> dict[int, float]:
+    """The tagged vertices."""
+    if not layout.tagged:
+        return {}
+    vertices = np.flatnonzero(layout.structure.vertex_tags)
+    return corner_dictionary(vertices, layout.structure.vertex_tags[vertices])
+
+
+def crease_dictionary(pairs: Indices, sharpness: Reals) -> dict[tuple[int, int], float]:
+    """Creases as `Mesh` takes them. Of a pair that is given twice, the later sharpness counts."""
+    return dict(zip(map(tuple, pairs.tolist()), sharpness.tolist(), strict=True))
+
+
+def corner_dictionary(vertices: Indices, sharpness: Reals) -> dict[int, float]:
+    """Corners as `Mesh` takes them. Of a vertex that is given twice, the later sharpness counts."""
+    return dict(zip(vertices.tolist(), sharpness.tolist(), strict=True))
+
+
 class Tags(NamedTuple):
-    """Sharpness as users give it."""
+    """Creases and corners as users give them, in arrays."""
 
     pairs: Indices
     pair_sharpness: Reals
@@ -84,40 +123,55 @@ class Tags(NamedTuple):
 
 
 def as_tags(creases: Any, corners: Any, vertex_count: int, *, signed: bool = False) -> Tags:
-    """Checked arrays from {(a, b): sharpness} and {vertex: sharpness}."""
-    creases, corners = ({} if tags is None else tags for tags in (creases, corners))
+    """Checked arrays from {(a, b): sharpness} and {vertex: sharpness}. With `signed`, a sharpness may be negative."""
+    creases = {} if creases is None else creases
+    corners = {} if corners is None else corners
     if not isinstance(creases, Mapping) or not isinstance(corners, Mapping):
         raise MeshError("creases and corners must be dictionaries, such as {(0, 1): 2.5} and {3: 10}.")
-    pairs, vertices = _pairs(creases), integers(list(corners), "The keys of corners")
-    if vertices.ndim != 1:
-        raise MeshError("Each key of corners must be one vertex.")
-    if (position := first_outside(pairs, vertex_count)) is not None:
+    pairs = _checked_pairs(creases, vertex_count)
+    vertices = _checked_vertices(corners, vertex_count)
+    pair_sharpness = _checked_sharpness(creases, "crease", signed)
+    vertex_sharpness = _checked_sharpness(corners, "corner", signed)
+    return Tags(pairs, pair_sharpness, vertices, vertex_sharpness)
+
+
+def _checked_pairs(creases: Mapping[Any, Any], vertex_count: int) -> Indices:
+    key_types = set(map(type, creases))  # there may be a million keys, but few types
+    have_lengths = all(issubclass(key_type, Collection) for key_type in key_types)
+    if not have_lengths or any(length != 2 for length in set(map(len, creases))):
+        raise MeshError("Each key of creases must be a pair of vertices.")
+    pairs = joined_integers(creases, "The keys of creases").reshape(-1, 2)
+    position = first_outside(pairs, vertex_count)
+    if position is not None:
         pair = tuple(pairs[position // 2].tolist())
         raise MeshError(f"creases: {pair} is not an edge; vertices run from 0 to {vertex_count - 1}.")
-    vertices = checked_indices(vertices, vertex_count, "corners", "vertex")
-    edge_values, vertex_values = _sharpness(creases, "crease", signed), _sharpness(corners, "corner", signed)
-    return Tags(pairs, edge_values, vertices, vertex_values)
+    return pairs
 
 
-def _pairs(creases: Mapping[Any, Any]) -> Indices:
-    if not all(issubclass(kind, Collection) for kind in set(map(type, creases))) or set(map(len, creases)) - {2}:
-        raise MeshError("Each key of creases must be a pair of vertices.")
-    return joined_integers(creases, "The keys of creases").reshape(-1, 2)
+def _checked_vertices(corners: Mapping[Any, Any], vertex_count: int) -> Indices:
+    vertices = integers(list(corners), "The keys of corners")
+    if vertices.ndim != 1:
+        raise MeshError("Each key of corners must be one vertex.")
+    return checked_indices(vertices, vertex_count, "corners", "vertex")
 
 
-def _sharpness(tags: Mapping[Any, Any], what: str, signed: bool) -> Reals:
+def _checked_sharpness(tags: Mapping[Any, Any], what: str, signed: bool) -> Reals:
     values = numbers(list(tags.values()), f"The sharpness of each {what}").astype(np.float64)
     if values.ndim != 1:
         raise MeshError(f"The sharpness of each {what} must be one number.")
-    if (bad := np.isnan(values) if signed else ~(values >= 0)).any():
-        key = np.asarray(list(tags)[int(bad.argmax())]).tolist()
-        raise MeshError(f"The sharpness of {what} {key} must be 0 or more, not {values[bad][0]}.")
+    bad = np.isnan(values)
+    if not signed:
+        bad |= values < 0
+    if bad.any():
+        first = int(bad.argmax())
+        key = np.asarray(list(tags)[first]).tolist()  # as plain numbers, whatever their type
+        raise MeshError(f"The sharpness of {what} {key} must be 0 or more, not {values[first]}.")
     return values
 
 
 @dataclass(frozen=True, eq=False)
 class CageLayout:
-    """A layout given face by face. With `origin`, it is that layout's faces under other rules or tags."""
+    """A layout given face by face. With `origin`, it shares another layout's topology, under other rules or tags."""
 
     rules: Rules
     vertex_count: int
@@ -137,7 +191,7 @@ class CageLayout:
                 "Use triangulated() first."
             )
         if len(self.tags.pairs):
-            _ = self.structure  # to refuse a crease that is not an edge now
+            _ = self.structure  # so that the constructor refuses a crease that is not an edge
 
     @property
     def face_count(self) -> int:
@@ -168,19 +222,26 @@ class CageLayout:
     @cached_property
     def structure(self) -> Structure:
         surface = self.origin.surface if self.origin else connect(self.polygons, self.vertex_count, self.ancestry)
-        edge_tags, vertex_tags = np.zeros(surface.edge_count), np.zeros(surface.vertex_count)
+        edge_tags = np.zeros(surface.edge_count)
         if len(self.tags.pairs):
             edge_tags[self.tags.edges_in(surface)] = self.tags.pair_sharpness
+        vertex_tags = np.zeros(surface.vertex_count)
         vertex_tags[self.tags.vertices] = self.tags.vertex_sharpness
-        holes = marked(self.holes, surface.face_count)
-        if self.listed is not None:
-            holes = ~marked(np.delete(self.listed, self.holes), surface.face_count)
+        holes = self._hidden_faces(surface, edge_tags)
         linear = self.rules.scheme == "bilinear"
-        if self.rules.boundary == "none" and not linear:
+        return Structure(self.rules, surface, edge_tags, vertex_tags, holes, topology=surface, linear=linear)
+
+    def _hidden_faces(self, surface: Topology, edge_tags: Reals) -> Mask:
+        """The holes, the faces that are not listed, and those that boundary="none" hides."""
+        if self.listed is None:
+            hidden = marked(self.holes, surface.face_count)
+        else:
+            hidden = ~marked(np.delete(self.listed, self.holes), surface.face_count)
+        if self.rules.boundary == "none" and self.rules.scheme != "bilinear":
             # No face shows that touches a boundary, unless the boundary is tagged infinitely sharp there.
-            loose = surface.count_at_vertices(surface.boundary_edges & (edge_tags < INFINITE)) > 0
-            holes[surface.polygons.face_of[loose[surface.corners]]] = True
-        return Structure(self.rules, surface, edge_tags, vertex_tags, holes, surface, linear)
+            on_boundary = surface.count_at_vertices(surface.boundary_edges & (edge_tags < INFINITE)) > 0
+            hidden[surface.polygons.face_of[on_boundary[surface.corners]]] = True
+        return hidden
 
 
 class Connectivity(NamedTuple):

@@ -1,4 +1,4 @@
-"""Finding what belongs together: equal rows, near points and linked nodes."""
+"""Finding what belongs together: equal keys, equal rows, near points and linked nodes."""
 
 from functools import reduce
 from typing import Any
@@ -8,42 +8,74 @@ from numpy.typing import NDArray
 
 from subdivlab.mesh.arrays import Indices, Mask, Reals, compacted, unit_scale
 
+_KEY_BITS = 63  # of an int64 that is not negative
 _BLOCK = 1 << 14  # rows: few enough to stay in the cache
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15  # 2 ** 64 over the golden ratio: the multiplier of Fibonacci hashing
 _SLANT = (0.4813, 0.5519, 0.6809)  # a direction, a little under 1 long, that models are unlikely to line up with
 _ROUNDING = 1e-15  # of a distance along it, between points whose coordinates are below 1
 _LEAST_REACH = 1e-150  # whose square is not yet zero
 
 
+def sorted_with_order(keys: Indices, bound: int) -> tuple[Indices, Indices]:
+    """int64 keys below `bound` in order, and their stable argsort. `keys` is overwritten."""
+    place_bits = len(keys).bit_length()
+    if bound.bit_length() + place_bits > _KEY_BITS:
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+    # Sorting keys that carry their places in their low bits is several times quicker than argsort.
+    keys <<= place_bits
+    keys |= np.arange(len(keys))
+    keys.sort()
+    order = keys & (2**place_bits - 1)
+    keys >>= place_bits
+    return keys, order
+
+
 def distinct(rows: NDArray[Any]) -> tuple[Indices, Indices]:
     """Where each distinct row first appears, in order, and each row's place among those."""
-    rows, places = rows.reshape(len(rows), -1), np.arange(len(rows), dtype=np.int32)
-    if rows.dtype.kind in "iuf" and rows.size:  # a hash table settles most rows, and only the rest are sorted
-        rows, bits = np.ascontiguousarray(rows), len(rows).bit_length()
-        blocks = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
-        slots, table = np.concatenate([_hashed(rows[block], bits) for block in blocks]), np.empty(1 << bits, np.int32)
-        table[slots[::-1]] = places[::-1]
-        leader = table.take(slots)
-        unsure = np.flatnonzero(np.concatenate([_differ(rows.take(leader[block], 0), rows[block]) for block in blocks]))
+    rows = rows.reshape(len(rows), -1)
+    # A row's leader is the first row equal to it. A hash table finds most leaders, and sorting finds the rest.
+    if rows.dtype.kind in "iuf" and rows.size:
+        rows = np.ascontiguousarray(rows)
+        leaders, unsure = _leaders_by_hashing(rows)
     else:
-        leader, unsure = places.copy(), np.arange(len(rows))
+        leaders = np.empty(len(rows), np.int32)
+        unsure = np.arange(len(rows))
     if len(unsure):
-        order = unsure[np.lexsort(rows.take(unsure, 0).T)]
-        in_order = rows.take(order, 0)
-        starts = np.r_[True, _differ(in_order[1:], in_order[:-1])]
-        leader[order] = order[starts][np.cumsum(starts) - 1]
-    first = np.flatnonzero(leader == places)
+        order = unsure[np.lexsort(rows.take(unsure, axis=0).T)]
+        in_order = rows.take(order, axis=0)
+        starts_run = np.r_[True, _differ(in_order[1:], in_order[:-1])]
+        runs = np.cumsum(starts_run) - 1
+        leaders[order] = order[starts_run][runs]
+
+    first = np.flatnonzero(leaders == np.arange(len(rows), dtype=np.int32))
+    places = np.empty(len(rows), np.int32)
     places[first] = np.arange(len(first))
-    return first, places.take(leader)
+    return first, places.take(leaders)
+
+
+def _leaders_by_hashing(rows: NDArray[Any]) -> tuple[Indices, Indices]:
+    """The first row with the same hash as each row, and the rows that are not in fact equal to that one."""
+    bits = len(rows).bit_length()
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
+    slots = np.concatenate([_hashed(rows[block], bits) for block in blocks])
+    table = np.empty(2**bits, np.int32)
+    table[slots[::-1]] = np.arange(len(rows), dtype=np.int32)[::-1]  # backward, so that the first row is written last
+    leaders = table.take(slots)
+    collided = np.concatenate([_differ(rows.take(leaders[block], axis=0), rows[block]) for block in blocks])
+    return leaders, np.flatnonzero(collided)
 
 
 def _hashed(rows: NDArray[Any], bits: int) -> Indices:
+    """A hash of so many bits for each row. A product carries bits only upward, so the shifts fold them back down."""
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.T:
+        floats = np.add(column, 0.0, dtype=np.float64)  # adding zero makes -0.0 into 0.0
         hashes ^= hashes >> 32
-        hashes += np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # which makes -0.0 into 0.0
+        hashes += floats.view(np.uint64)
         hashes ^= hashes >> 32
-        hashes *= 0x9E3779B97F4A7C15
-    return (hashes >> 64 - bits).view(np.int64)
+        hashes *= _GOLDEN_RATIO
+    return (hashes >> (64 - bits)).view(np.int64)
 
 
 def _differ(rows: NDArray[Any], others: NDArray[Any]) -> Mask:
@@ -51,23 +83,24 @@ def _differ(rows: NDArray[Any], others: NDArray[Any]) -> Mask:
 
 
 def clusters(points: Reals, tolerance: float) -> tuple[Indices, Indices]:
-    """Leaders, in order, that are more than `tolerance` apart, and the place among them of one within it of each point.
+    """Like `distinct` for near points: the points that lead clusters, in order, and each point's cluster.
 
-    Points that are all within `tolerance` of each other, and of no others, are led by the first of them.
+    Leaders are more than `tolerance` apart, and each point is within `tolerance` of its own. Points that are all
+    within `tolerance` of each other, and of no others, are led by the first of them.
     """
-    first, same = distinct(points)
+    first, places = distinct(points)
     if not tolerance:
-        return first, same
+        return first, places
     scale = unit_scale(points, np.array(tolerance))
     scaled = points.take(first, axis=0) * np.float64(scale)
     reach = max(tolerance * scale, _LEAST_REACH)
     crowded = _crowded(scaled, reach)
     if not len(crowded):
-        return first, same
-    leader = np.arange(len(first))
-    leader[crowded] = crowded[_leaders(scaled.take(crowded, axis=0), reach)]
-    leaders, joined = compacted(leader, len(first))
-    return first.take(leaders), joined.take(same)
+        return first, places
+    leader_of = np.arange(len(first))
+    leader_of[crowded] = crowded[_leaders_within(scaled.take(crowded, axis=0), reach)]
+    leaders, cluster_of = compacted(leader_of, len(first))
+    return first.take(leaders), cluster_of.take(places)
 
 
 def _crowded(points: Reals, reach: float) -> Indices:
@@ -75,10 +108,12 @@ def _crowded(points: Reals, reach: float) -> Indices:
     along = np.einsum("ij,j->i", points, _SLANT)
     order = along.argsort()
     close = np.diff(along.take(order)) <= reach + _ROUNDING
-    return np.sort(order[np.r_[close, False] | np.r_[False, close]])
+    near_next = np.r_[close, False]
+    near_previous = np.r_[False, close]
+    return np.sort(order[near_next | near_previous])
 
 
-def _leaders(points: Reals, reach: float) -> Indices:
+def _leaders_within(points: Reals, reach: float) -> Indices:
     """Each point's leader. Leaders are a maximal independent set, found in a few rounds (Luby 1986).
 
     In a round, each cell of a grid puts up one waiting point, so a candidate has few rivals however dense the points
@@ -86,12 +121,14 @@ def _leaders(points: Reals, reach: float) -> Indices:
     """
     from scipy.spatial import KDTree
 
-    cells = distinct(np.floor(points / (reach / np.sqrt(3))))[1]  # whose diagonals are `reach` long
+    cell_width = reach / np.sqrt(3)  # so that a cell's diagonal is `reach` long
+    _, cells = distinct(np.floor(points / cell_width))
     leader = np.empty(len(points), np.intp)
     waiting = np.arange(len(points))
     random = np.random.default_rng(0)
     while len(waiting):
-        candidates = waiting[distinct(cells[waiting])[0]]
+        first_in_cell, _ = distinct(cells[waiting])
+        candidates = waiting[first_in_cell]
         rivals = KDTree(points[candidates], balanced_tree=False).query_pairs(reach, output_type="ndarray")
         winners = np.delete(candidates, rivals[:, 1])  # the later of each pair loses
         winning = KDTree(points[winners], balanced_tree=False)
@@ -106,4 +143,6 @@ def components(a: Indices, b: Indices, count: int) -> Indices:
     """A label for each of `count` nodes, the same for those that links from `a` to `b` connect."""
     from scipy.sparse import coo_array, csgraph
 
-    return csgraph.connected_components(coo_array((np.ones(len(a), bool), (a, b)), (count, count)), directed=False)[1]
+    links = coo_array((np.ones(len(a), bool), (a, b)), shape=(count, count))
+    _, labels = csgraph.connected_components(links, directed=False)
+    return labels

@@ -1,28 +1,24 @@
-"""The Mesh."""
+"""The Mesh: points and attributes, on a layout, with edits. arguments.py checks what it is given."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, fields
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh import summary
 from subdivlab.mesh.ancestry import Ancestry
-from subdivlab.mesh.arrays import Indices, Reals, checked_indices, finite, frozen
+from subdivlab.mesh.arguments import LAYOUT_ARGUMENTS, changed_layout, checked_edits, checked_layout, checked_points
+from subdivlab.mesh.arrays import Indices, Reals, frozen
 from subdivlab.mesh.attributes import Attribute, FaceVarying, checked_attributes, find_channel, values_of
-from subdivlab.mesh.edits import paths
 from subdivlab.mesh.edits.hierarchy import Hierarchy, structural
-from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, PathEdit, SharpnessEdit, value_rows
-from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, as_tags
+from subdivlab.mesh.edits.kinds import AnyEdit, Edit, PathEdit
+from subdivlab.mesh.layout import Layout, corners_in, creases_in, listed_edges
 from subdivlab.mesh.polygons import Polygons, as_polygons
-from subdivlab.mesh.restating import stated, stated_rules
 from subdivlab.mesh.rules.options import Rules
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.tensors import untraced_methods, without_tensors
@@ -30,9 +26,6 @@ from subdivlab.tensors import untraced_methods, without_tensors
 if TYPE_CHECKING:
     from subdivlab.compute.selection import DeviceLike
     from subdivlab.refine.tiles import Tiles
-
-_RULES = {field.name for field in fields(Rules)}
-_TAGS = {"creases", "corners", "holes"}
 
 
 @untraced_methods
@@ -75,10 +68,11 @@ class Mesh(Immutable):
         edits: Iterable[AnyEdit | PathEdit] | None = None,
     ) -> None:
         rules = Rules(scheme, boundary, creasing, smooth_triangles)
-        self._points = _checked_points(points)
-        layout = _layout(rules, len(self._points), as_polygons(faces, len(self._points)), creases, corners, holes)
+        self._points = checked_points(points)
+        polygons = as_polygons(faces, len(self._points))
+        layout = checked_layout(rules, len(self._points), polygons, creases, corners, holes)
         self._attributes = checked_attributes({} if attributes is None else attributes, layout, {})
-        self._edits = tuple(_checked_edits(edits, layout, self._attributes))
+        self._edits = checked_edits(edits, layout, self._attributes)
         self._hierarchy = Hierarchy(layout, structural(self._edits, self._attributes))
 
     @property
@@ -99,10 +93,7 @@ class Mesh(Immutable):
     @property
     def edges(self) -> Indices:
         """(edges, 2): the vertices of each edge of `faces`."""
-        surface, listed = layout_of(self).structure.surface, layout_of(self).listed
-        if listed is None:
-            return frozen(surface.edges)
-        return frozen(surface.edges[surface.edges_of(listed)])
+        return frozen(listed_edges(layout_of(self)))
 
     @property
     def parents(self) -> Indices:
@@ -132,18 +123,12 @@ class Mesh(Immutable):
     @property
     def creases(self) -> dict[tuple[int, int], float]:
         """A new dictionary of the sharp edges, lower vertex first. A refined mesh has what sharpness is left."""
-        if not layout_of(self).tagged:
-            return {}
-        structure = layout_of(self).structure
-        sharp = np.flatnonzero(structure.edge_tags)
-        pairs = np.sort(structure.surface.edges[sharp]).tolist()
-        return dict(zip(map(tuple, pairs), structure.edge_tags[sharp].tolist(), strict=True))
+        return creases_in(layout_of(self))
 
     @property
     def corners(self) -> dict[int, float]:
         """A new dictionary of the sharp vertices."""
-        tags = layout_of(self).structure.vertex_tags if layout_of(self).tagged else np.empty(0)
-        return dict(zip(np.flatnonzero(tags).tolist(), tags[tags > 0].tolist(), strict=True))
+        return corners_in(layout_of(self))
 
     @property
     def holes(self) -> list[int]:
@@ -170,21 +155,27 @@ class Mesh(Immutable):
 
     def replace(self, **changes: Any) -> Mesh:
         """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""
-        if unknown := changes.keys() - {"points", "faces", "attributes", "edits", *_RULES, *_TAGS}:
+        unknown = changes.keys() - {"points", "attributes", "edits", *LAYOUT_ARGUMENTS}
+        if unknown:
             raise TypeError(f"A mesh has no {min(unknown)!r} to replace.")
-        points = _checked_points(changes["points"]) if "points" in changes else self._points
-        layout = self._layout_with(changes, len(points))
-        if layout is layout_of(self) and not changes.keys() & {"attributes", "edits"}:
+        points = checked_points(changes["points"]) if "points" in changes else self._points
+        old_layout = layout_of(self)
+        layout = changed_layout(old_layout, changes, len(points))
+        if changes.keys() <= {"points"}:
             return assembled(points, self._hierarchy, self._attributes, self._edits)
-        renumbered = "faces" in changes or layout.rules.triangles != layout_of(self).rules.triangles
-        if renumbered and "edits" not in changes and any(edit.level for edit in self._edits):
+
+        renumbered = "faces" in changes or layout.rules.triangles != old_layout.rules.triangles
+        if renumbered and "edits" not in changes and any(edit.level > 0 for edit in self._edits):
             raise MeshError("This change renumbers the refined vertices that the edits name. Pass edits= as well.")
         given = changes.get("attributes", self._attributes)
         attributes = checked_attributes({} if given is None else given, layout, self._attributes)
-        edits = tuple(_checked_edits(changes.get("edits", self._edits), layout, attributes))
-        deep = structural(edits, attributes)
-        same = layout is layout_of(self) and deep == self._hierarchy.edits
-        return assembled(points, self._hierarchy if same else Hierarchy(layout, deep), attributes, edits)
+        edits = checked_edits(changes.get("edits", self._edits), layout, attributes)
+
+        hierarchy = self._hierarchy
+        structural_edits = structural(edits, attributes)
+        if layout is not old_layout or structural_edits != hierarchy.edits:
+            hierarchy = Hierarchy(layout, structural_edits)
+        return assembled(points, hierarchy, attributes, edits)
 
     def subdivide(self, level: int = 1, *, device: DeviceLike = None) -> Mesh:
         """The mesh after `level` steps, with its attributes and its edits applied. Vertex i stays vertex i."""
@@ -240,32 +231,10 @@ class Mesh(Immutable):
         return assembled, (self._points, self._hierarchy, self._attributes, self._edits)
 
     def __repr__(self) -> str:
-        return summary.line(self)
+        return summary.line(layout_of(self), self._attributes, len(self._edits))
 
     def _repr_html_(self) -> str:
-        return summary.table(self)
-
-    def _layout_with(self, changes: dict[str, Any], vertex_count: int) -> Layout:
-        old = layout_of(self)
-        if "faces" not in changes and vertex_count != old.vertex_count:
-            raise MeshError(f"The mesh has {old.vertex_count} vertices, but points has {vertex_count} rows.")
-        if not changes.keys() & {"faces", *_RULES, *_TAGS}:
-            return old
-        rules, holes = (old.rules, old.holes) if "boundary" in changes else stated_rules(old)
-        rules = Rules(**asdict(rules) | {name: changes[name] for name in changes.keys() & _RULES})
-        holes = changes.get("holes", holes)
-        if "faces" not in changes:
-            creases, corners = (
-                changes[name] if name in changes else getattr(self, name) for name in ("creases", "corners")
-            )
-            origin = Connectivity(old.structure.surface, old.listed, old.inherits_faults)
-            return _layout(rules, vertex_count, old.polygons, creases, corners, holes, origin)
-        faces, statement = as_polygons(changes["faces"], vertex_count), stated(old)
-        creases, corners = (
-            changes[name] if name in changes else getattr(statement, name) for name in ("creases", "corners")
-        )
-        ancestry = statement.ancestry.for_faces(old.polygons, faces, vertex_count) if old.inherits_faults else None
-        return _layout(rules, vertex_count, faces, creases, corners, holes, None, ancestry)
+        return summary.table(self._points, layout_of(self), self._attributes, len(self._edits))
 
 
 # ---- What the other packages use of a mesh, and users do not
@@ -312,48 +281,7 @@ def with_ancestry(mesh: Mesh, ancestry: Ancestry) -> Mesh:
         return mesh
     old = layout_of(mesh)
     ancestry = ancestry.checked(old.vertex_count, old.corner_count)
-    layout = _layout(old.rules, old.vertex_count, old.polygons, mesh.creases, mesh.corners, mesh.holes, None, ancestry)
+    layout = checked_layout(
+        old.rules, old.vertex_count, old.polygons, mesh.creases, mesh.corners, mesh.holes, ancestry=ancestry
+    )
     return assembled(mesh.points, Hierarchy(layout, ()), mesh._attributes, ())
-
-
-def _checked_points(points: ArrayLike) -> Reals:
-    checked = finite(points, "points", "vertex")
-    if checked.ndim != 2 or checked.shape[1] != 3:
-        raise MeshError(f"points must have shape (vertices, 3), not {checked.shape}.")
-    return checked
-
-
-def _layout(
-    rules: Rules,
-    vertex_count: int,
-    polygons: Polygons,
-    creases: Any,
-    corners: Any,
-    holes: Any,
-    origin: Connectivity | None = None,
-    ancestry: Ancestry | None = None,
-) -> CageLayout:
-    hole_faces = np.unique(checked_indices(() if holes is None else holes, len(polygons), "holes", "face"))
-    tags = as_tags(creases, corners, vertex_count)
-    return CageLayout(rules, vertex_count, polygons, tags, hole_faces, origin, ancestry)
-
-
-def _checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribute]) -> Iterator[AnyEdit]:
-    """Edits that fit a mesh, with paths turned into indices. `Hierarchy` checks those that change no values."""
-    for given in [edits] if isinstance(edits, AnyEdit | PathEdit) else edits or ():
-        if isinstance(given, SharpnessEdit | HoleEdit):
-            yield given
-            continue
-        edit = given.edit if isinstance(given, PathEdit) else given
-        if not isinstance(edit, Edit):
-            raise MeshError(f"edits must be Edit, SharpnessEdit or HoleEdit objects, not {type(edit).__name__}.")
-        structure = find_channel(layout, attributes, edit.attribute).structure
-        width = 3 if edit.attribute is None else math.prod(values_of(attributes[edit.attribute]).shape[1:])
-        if isinstance(given, PathEdit):
-            yield from paths.edits_by_level(given, layout, structure, width)
-        else:
-            value_rows(edit, width)  # only to refuse values that do not fit
-            paths.check_reach(structure, edit.level)
-            count = structure.numbering(edit.level).vertex_count
-            checked_indices(edit.vertices, count, f"An edit at level {edit.level}", "vertex")
-            yield edit

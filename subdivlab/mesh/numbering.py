@@ -1,11 +1,14 @@
-"""The numbers of a refined mesh's vertices and faces, as formulas. kernels/numbering.cl has the same ones.
+"""The numbers of a refined mesh's vertices and faces, as formulas. kernels/refine/numbering.cl has the same ones.
 
-With each edge of the cage cut into n parts, vertices are numbered
+With each edge of the cage cut into n = 2 ** level parts, vertices are numbered
 
     [ the cage's vertices | n - 1 points inside each edge | points inside faces ]
 
 A `Grid` covers a cage of quads (for Loop, of triangles) and a `Pinwheel` any other. Child k of face f is face 4f + k,
-hidden faces included, except that a pinwheel's first step makes face h from the cage's corner h.
+hidden faces included, except that a pinwheel's first step makes face h from the cage's corner h. So faces and corners
+follow a quadtree, while the vertices inside a face go row by row. Whole coordinates (x, y) lead from one to the other:
+
+    a corner  <-- _corner_at, _coordinates_of -->  a face of the cage, x, y  <-- a numbering's methods -->  a vertex
 """
 
 from __future__ import annotations
@@ -16,10 +19,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices
-from subdivlab.mesh.topology import Counts, Topology
+from subdivlab.mesh.topology import Counts, Topology, direction_of, edge_of, opposite
 
 # By the number of sides: a face's corners, which are also its children's origins. The middle triangle's is last.
 ORIGINS = {4: np.array([[0, 0], [1, 0], [1, 1], [0, 1]]), 3: np.array([[0, 0], [1, 0], [0, 1], [1, 1]])}
+_MIDDLE_CHILD = 3  # of a triangle. It is turned by half a circle, so its x and y run backward
 
 
 class RefinedCounts(NamedTuple):
@@ -34,14 +38,23 @@ def refined_counts(counts: Counts, triangles: bool, level: int) -> RefinedCounts
     """The numbers of vertices, faces and corners after `level` steps, from a topology's `counts`."""
     vertices, edges, faces, corners = counts
     for _ in range(level):
-        vertices, edges = vertices + edges + (0 if triangles else faces), 2 * edges + corners
-        faces, corners = 4 * faces if triangles else corners, 4 * corners
+        vertices += edges if triangles else edges + faces
+        edges = 2 * edges + corners
+        faces = 4 * faces if triangles else corners
+        corners *= 4
     return RefinedCounts(vertices, faces, corners)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Each face of `cage` is a grid of n cells a side, whose inner points go row by row. Level 0 takes any faces."""
+    """Each face of `cage` is a grid of n cells a side, whose inner points go row by row. Level 0 takes any faces.
+
+    (0, n) o---o---o---o---o (n, n)      (0, n) o
+           o   6   7   8   o                    o   o
+           o   3   4   5   o                    o   2   o
+           o   0   1   2   o                    o   0   1   o
+    (0, 0) o---o---o---o---o (n, 0)      (0, 0) o---o---o---o---o (n, 0)
+    """
 
     cage: Topology
     level: int
@@ -54,33 +67,46 @@ class Grid:
         """The vertex at each of the given corners of the refined mesh."""
         if not self.level:
             return self.cage.corners[corners]
-        face, within = np.divmod(corners.astype(np.int64), self._size * 4**self.level)
-        return self._vertex(face, *_position(within, self._size, self.level))
+        faces, within_face = np.divmod(corners.astype(np.int64), self._size * self._n**2)
+        x, y = _coordinates_of(within_face, self._size, self.level)
+        return self._vertex(faces, x, y)
 
     def all_corners(self) -> Indices:
         """The vertex at every corner of the refined mesh."""
         if not self.level:
             return self.cage.corners
-        n = 1 << self.level
-        x, y = _position(np.arange(self._size * n**2), self._size, self.level)
-        places, inverse = np.unique(y * (n + 1) + x, return_inverse=True)
-        y, x = np.divmod(places, n + 1)
-        return self._vertex(np.arange(self.cage.face_count)[:, None], x, y).astype(np.int32).take(inverse, 1).ravel()
+        # Several corners share each grid point, so the formula is applied to the points and then spread.
+        row_length = self._n + 1
+        x, y = _coordinates_of(np.arange(self._size * self._n**2), self._size, self.level)
+        points, point_of_corner = np.unique(y * row_length + x, return_inverse=True)
+        y, x = np.divmod(points, row_length)
+        faces = np.arange(self.cage.face_count)[:, None]
+        vertices = self._vertex(faces, x, y).astype(np.int32)
+        return vertices.take(point_of_corner, axis=1).ravel()
 
     def corners_at(self, vertices: Indices) -> Indices:
         """One corner of the refined mesh at each vertex, or -1 where no face uses it."""
         if not self.level:
             return self.cage.corner_at[vertices]
-        n, size = 1 << self.level, self._size
-        half, step, beyond = _on_edges(self.cage, n, vertices)
-        face, k = np.divmod(half, size)
-        point = ORIGINS[size][k] * (n - step)[:, None] + ORIGINS[size][(k + 1) % size] * step[:, None]
-        if (inside := beyond >= 0).any():
-            face[inside], offset = np.divmod(beyond[inside], self._inner_count)
-            row_starts = self._inner(np.ones(1, int), np.arange(1, n))
-            row = np.searchsorted(row_starts, offset, side="right")
-            point[inside] = np.stack([offset - row_starts[row - 1] + 1, row], axis=1)
-        return np.where(inside | (half >= 0), _corner(face, point, size, self.level), -1)
+        size = self._size
+        halves, steps, inner_numbers = _locate(self.cage, self._n, vertices)
+
+        # A vertex on an edge lies between corners k and k + 1 of a face.
+        faces, k = np.divmod(halves, size)
+        start, end = ORIGINS[size][k], ORIGINS[size][(k + 1) % size]
+        points = start * (self._n - steps)[:, None] + end * steps[:, None]
+
+        inside = inner_numbers >= 0
+        if inside.any():
+            inner_faces, within_face = np.divmod(inner_numbers[inside], self._inner_count)
+            faces[inside] = inner_faces
+            points[inside] = self._inner_points(within_face)
+        used = inside | (halves >= 0)
+        return np.where(used, _corner_at(faces, points, size, self.level), -1)
+
+    @property
+    def _n(self) -> int:
+        return 2**self.level
 
     @property
     def _size(self) -> int:
@@ -88,22 +114,43 @@ class Grid:
 
     @property
     def _inner_count(self) -> int:
-        n = 1 << self.level
+        """The number of points inside one face."""
+        n = self._n
         return (n - 1) * (n - 2) // 2 if self._size == 3 else (n - 1) ** 2
 
-    def _inner(self, x: Indices, y: Indices) -> Indices:
-        return (y - 1) * ((1 << self.level) - 1) + x - 1 - (self._size == 3) * (y * (y - 1) // 2)
-
-    def _vertex(self, face: Indices, x: Indices, y: Indices) -> Indices:
-        cage, n = self.cage, 1 << self.level
+    def _row_start(self, y: Indices) -> Indices:
+        """The number of points inside a face that lie below row y."""
+        in_square = (y - 1) * (self._n - 1)
         if self._size == 3:
-            on_side, steps = [(y == 0) & (x < n), (x + y == n) & (y < n), x == 0], [x, y, n - y]
+            return in_square - y * (y - 1) // 2  # row j of a triangle is j points shorter
+        return in_square
+
+    def _inner_points(self, numbers: Indices) -> Indices:
+        """(x, y) of the points with the given numbers inside a face."""
+        row_starts = self._row_start(np.arange(1, self._n))
+        y = np.searchsorted(row_starts, numbers, side="right")
+        x = numbers - row_starts[y - 1] + 1
+        return np.stack([x, y], axis=1)
+
+    def _vertex(self, faces: Indices, x: Indices, y: Indices) -> Indices:
+        """The vertex at (x, y) in each face."""
+        cage = self.cage
+        k, steps = self._on_outline(x, y)
+        sides = cage.sides[faces * self._size + k.clip(0)]
+        on_edge = _vertex_on_side(cage, self._n, sides, steps)
+        inside = _first_inside(cage, self._n) + faces * self._inner_count + self._row_start(y) + (x - 1)
+        return np.where(k < 0, inside, on_edge)
+
+    def _on_outline(self, x: Indices, y: Indices) -> tuple[Indices, Indices]:
+        """Which of its face's half-edges a point is on, and how many steps from the start. Both are -1 inside."""
+        n = self._n
+        if self._size == 3:
+            on_half_edge = [(y == 0) & (x < n), (x + y == n) & (y < n), x == 0]
+            steps = [x, y, n - y]
         else:
-            on_side = [(y == 0) & (x < n), (x == n) & (y < n), (y == n) & (x > 0), x == 0]
+            on_half_edge = [(y == 0) & (x < n), (x == n) & (y < n), (y == n) & (x > 0), x == 0]
             steps = [x, y, n - x, n - y]
-        k, step = np.select(on_side, list(range(self._size)), -1), np.select(on_side, steps, -1)
-        inside = _first_inside(cage, n) + face * self._inner_count + self._inner(x, y)
-        return np.where(k < 0, inside, _along(cage, n, cage.sides[face * self._size + k.clip(0)], step))
+        return np.select(on_half_edge, list(range(self._size)), -1), np.select(on_half_edge, steps, -1)
 
 
 @dataclass(frozen=True)
@@ -114,6 +161,9 @@ class Pinwheel:
                | . . . :                       the dots, row by row. The colons are the top row of the next corner's.
                | . . . :
     the corner o-------o (m, 0), halfway along its half-edge
+
+    The quadtree in a corner's grid need not start at that corner, since a quad's children keep the quad's
+    orientation. `Polygons.turns` says by how many quarter turns the two differ.
     """
 
     cage: Topology
@@ -125,49 +175,76 @@ class Pinwheel:
 
     def vertices_at(self, corners: Indices) -> Indices:
         """The vertex at each of the given corners of the refined mesh."""
-        half, within = np.divmod(corners.astype(np.int64), 4 * self._m**2)
-        return self._vertex(
-            half, *_turned(*_position(within, 4, self.level - 1), self.cage.polygons.turns[half], self._m)
-        )
+        halves, within_grid = np.divmod(corners.astype(np.int64), 4 * self._m**2)
+        x, y = _coordinates_of(within_grid, 4, self.level - 1)
+        x, y = _turned(x, y, self.cage.polygons.turns[halves], self._m)
+        return self._vertex(halves, x, y)
 
     def all_corners(self) -> Indices:
         """The vertex at every corner of the refined mesh."""
-        m, turns = self._m, self.cage.polygons.turns
+        m = self._m
+        turns = self.cage.polygons.turns
+        # Several corners share each grid point, so the formula is applied to the points and then spread.
         y, x = np.divmod(np.arange((m + 1) ** 2), m + 1)
-        vertices = self._vertex(np.arange(len(turns))[:, None], x, y).astype(np.int32)
-        corners, position = (
-            np.empty((len(turns), 4 * m**2), np.int32),
-            _position(np.arange(4 * m**2), 4, self.level - 1),
-        )
+        halves = np.arange(len(turns))[:, None]
+        vertices = self._vertex(halves, x, y).astype(np.int32)
+
+        corners = np.empty((len(turns), 4 * m**2), np.int32)
+        quadtree_x, quadtree_y = _coordinates_of(np.arange(4 * m**2), 4, self.level - 1)
         for turn in np.unique(turns):
-            x, y = _turned(*position, turn, m)
-            corners[turns == turn] = vertices[turns == turn].take(y * (m + 1) + x, 1)
+            x, y = _turned(quadtree_x, quadtree_y, turn, m)
+            grids = turns == turn
+            corners[grids] = vertices[grids].take(y * (m + 1) + x, axis=1)
         return corners.ravel()
 
     def corners_at(self, vertices: Indices) -> Indices:
         """One corner of the refined mesh at each vertex, or -1 where no face uses it."""
-        m, faces = self._m, self.cage.polygons
-        half, step, beyond = _on_edges(self.cage, 2 * m, vertices)
-        block, offset = np.divmod(beyond - len(faces), max(m * (m - 1), 1))
-        row, column = np.divmod(offset, max(m - 1, 1))
-        cases = [beyond >= len(faces), beyond >= 0, step > m]
-        half = np.select(cases, [block, faces.starts[beyond.clip(0, len(faces))], faces.next[half]], half)
-        x, y = np.select(cases, [column + 1, m, 0], step), np.select(cases, [row + 1, m, 2 * m - step], 0)
-        point = np.stack(_turned(x, y, -faces.turns[half] & 3, m), axis=1)
-        return np.where(half >= 0, _corner(half, point, 4, self.level - 1), -1)
+        m = self._m
+        faces = self.cage.polygons
+        halves, steps, inner_numbers = _locate(self.cage, 2 * m, vertices)
+        blocks, within_block = np.divmod(inner_numbers - len(faces), max(m * (m - 1), 1))
+        rows, columns = np.divmod(within_block, max(m - 1, 1))
+
+        # The first case that holds decides. If none does, the vertex is on the x axis of its half-edge's grid.
+        in_block = inner_numbers >= len(faces)
+        at_centre = inner_numbers >= 0
+        past_midpoint = steps > m  # and so on the y axis of the next corner's grid
+        cases = [in_block, at_centre, past_midpoint]
+        first_corners = faces.starts[inner_numbers.clip(0, len(faces))]
+        grids = np.select(cases, [blocks, first_corners, faces.next[halves]], halves)
+        x = np.select(cases, [columns + 1, m, 0], steps)
+        y = np.select(cases, [rows + 1, m, 2 * m - steps], 0)
+
+        turns_back = -faces.turns[grids] % 4
+        points = np.stack(_turned(x, y, turns_back, m), axis=1)
+        return np.where(grids >= 0, _corner_at(grids, points, 4, self.level - 1), -1)
 
     @property
     def _m(self) -> int:
-        return 1 << (self.level - 1)
+        return 2 ** (self.level - 1)
 
-    def _vertex(self, half: Indices, x: Indices, y: Indices) -> Indices:
-        cage, faces, m = self.cage, self.cage.polygons, self._m
-        side = np.where(y == 0, cage.sides[half], cage.sides[faces.previous[half]] ^ 1)
-        centres, right = _first_inside(cage, 2 * m), x == m
-        block = centres + len(faces) + np.where(right, faces.next[half], half).astype(np.int64) * m * (m - 1)
-        inside = block + np.where(right, (m - 1) ** 2 + y - 1, (y - 1) * (m - 1) + x - 1)
-        inside = np.where(right & (y == m), centres + faces.face_of[half], inside)
-        return np.where((x == 0) | (y == 0), _along(cage, 2 * m, side, x + y), inside)
+    def _vertex(self, halves: Indices, x: Indices, y: Indices) -> Indices:
+        """The vertex at (x, y) in the grid of each corner of the cage."""
+        cage = self.cage
+        along_x = cage.sides[halves]
+        along_y = opposite(cage.sides[cage.polygons.previous[halves]])
+        steps = x + y  # on an axis, one of them is 0
+        on_edge = _vertex_on_side(cage, 2 * self._m, np.where(y == 0, along_x, along_y), steps)
+        return np.where((x == 0) | (y == 0), on_edge, self._inner_vertex(halves, x, y))
+
+    def _inner_vertex(self, halves: Indices, x: Indices, y: Indices) -> Indices:
+        """As `_vertex`, for points on neither axis."""
+        m = self._m
+        faces = self.cage.polygons
+        first_centre = _first_inside(self.cage, 2 * m)
+        first_block = first_centre + len(faces)
+
+        in_next_block = x == m
+        blocks = np.where(in_next_block, faces.next[halves], halves).astype(np.int64)
+        rows = np.where(in_next_block, m, y) - 1
+        columns = np.where(in_next_block, y, x) - 1
+        in_block = first_block + blocks * (m * (m - 1)) + (rows * (m - 1) + columns)
+        return np.where((x == m) & (y == m), first_centre + faces.face_of[halves], in_block)
 
 
 Numbering: TypeAlias = Grid | Pinwheel
@@ -179,51 +256,82 @@ def translated(vertices: Indices, source: Numbering, target: Numbering) -> Indic
     return np.where(corners < 0, vertices, target.vertices_at(corners.clip(0)))
 
 
+# ---- Vertices on the cage's edges, which both numberings treat alike
+
+
 def _first_inside(cage: Topology, n: int) -> int:
+    """The first vertex that is inside a face."""
     return cage.vertex_count + cage.edge_count * (n - 1)
 
 
-def _along(cage: Topology, n: int, side: Indices, step: Indices) -> Indices:
-    """The vertex from 0 to n - 1 steps along a side."""
-    inner = cage.vertex_count + (side >> 1).astype(np.int64) * (n - 1) + np.where(side & 1, n - 1 - step, step - 1)
-    return np.where(step == 0, cage.origins[side], inner)
+def _vertex_on_side(cage: Topology, n: int, sides: Indices, steps: Indices) -> Indices:
+    """The vertex from 0 to n - 1 steps along each side."""
+    steps_along_edge = np.where(direction_of(sides) == 0, steps, n - steps)
+    first_of_edge = cage.vertex_count + edge_of(sides).astype(np.int64) * (n - 1)
+    return np.where(steps == 0, cage.origins[sides], first_of_edge + (steps_along_edge - 1))
 
 
-def _on_edges(cage: Topology, n: int, vertices: Indices) -> tuple[Indices, Indices, Indices]:
-    """A half-edge and the steps along it that lead to each vertex, and its place among those inside faces, if any."""
+class _Location(NamedTuple):
+    """Where refined vertices lie on the cage. For one inside a face, only the last field means anything."""
+
+    halves: Indices  # a half-edge that the vertex is on, or -1 if no face uses it
+    steps: Indices  # from the start of that half-edge
+    inner_numbers: Indices  # its number among all the points inside faces, or a negative number if it is not one
+
+
+def _locate(cage: Topology, n: int, vertices: Indices) -> _Location:
     vertices = vertices.astype(np.int64)
-    own, beyond = vertices < cage.vertex_count, vertices - _first_inside(cage, n)
-    edge, step = np.divmod(np.where(own | (beyond >= 0), 0, vertices - cage.vertex_count), n - 1)
-    half = np.where(own, cage.corner_at[np.where(own, vertices, 0)], cage.half_at[edge]).astype(np.int64)
-    return half, np.where(own, 0, np.where(cage.sides[half] & 1, n - 1 - step, step + 1)), beyond
+    inner_numbers = vertices - _first_inside(cage, n)
+    in_cage = vertices < cage.vertex_count
+    in_edge = ~in_cage & (inner_numbers < 0)
+
+    edges, within_edge = np.divmod(np.where(in_edge, vertices - cage.vertex_count, 0), n - 1)
+    cage_corners = cage.corner_at[np.where(in_cage, vertices, 0)]
+    halves = np.where(in_cage, cage_corners, cage.half_at[edges]).astype(np.int64)
+    steps_along_edge = within_edge + 1
+    steps = np.where(direction_of(cage.sides[halves]) == 0, steps_along_edge, n - steps_along_edge)
+    return _Location(halves, np.where(in_cage, 0, steps), inner_numbers)
 
 
-def _position(corners: Indices, size: int, depth: int) -> tuple[Indices, Indices]:
-    """Grid coordinates of corners, numbered within one face that is subdivided `depth` times."""
-    cell, k = np.divmod(corners, size)
-    point, sign = np.zeros((len(cell), 2), np.int64), np.ones((len(cell), 1), np.int64)
-    for bit in reversed(range(depth)):
-        child = (cell >> 2 * bit) & 3
-        point += sign * ORIGINS[size][child] << bit
+# ---- The quadtree of one face with `size` sides that is subdivided `depth` times
+
+
+def _coordinates_of(corners: Indices, size: int, depth: int) -> tuple[Indices, Indices]:
+    """x and y of corners that are numbered within the face."""
+    cells, k = np.divmod(corners, size)
+    points = np.zeros((len(cells), 2), np.int64)
+    signs = np.ones((len(cells), 1), np.int64)
+    # A cell's digits in base 4 say which child it is in at each step, from the highest digit down.
+    for digit in reversed(range(depth)):
+        children = (cells >> 2 * digit) & 3
+        child_width = 2**digit
+        points += signs * ORIGINS[size][children] * child_width
         if size == 3:
-            sign[child == 3] *= -1  # the middle triangle is turned round
-    x, y = (point + sign * ORIGINS[size][k]).T
+            signs[children == _MIDDLE_CHILD] *= -1
+    x, y = (points + signs * ORIGINS[size][k]).T
     return x, y
 
 
-def _corner(face: Indices, point: Indices, size: int, depth: int) -> Indices:
-    """A corner at each grid point of faces that are subdivided `depth` times."""
-    for half in 1 << np.arange(depth)[::-1]:
-        x, y = point.T
-        if size == 3:
-            child = np.select([x >= half, y >= half, x + y <= half], [1, 2, 0], 3)
-        else:
-            child = np.where(y >= half, 3 - (x >= half), x >= half)
-        point, face = np.abs(point - ORIGINS[size][child] * half), 4 * face + child
-    return size * face + (point[:, None] == ORIGINS[size][:size]).all(axis=2).argmax(axis=1)
+def _corner_at(faces: Indices, points: Indices, size: int, depth: int) -> Indices:
+    """A corner of the refined mesh at the point (x, y) of each face."""
+    for digit in reversed(range(depth)):
+        child_width = 2**digit
+        children = _child_containing(points, child_width, size)
+        faces = 4 * faces + children
+        points = np.abs(points - ORIGINS[size][children] * child_width)  # only a middle child's are negative
+    is_corner = (points[:, None] == ORIGINS[size][:size]).all(axis=2)
+    return size * faces + is_corner.argmax(axis=1)
+
+
+def _child_containing(points: Indices, child_width: int, size: int) -> Indices:
+    x, y = points.T
+    right = x >= child_width
+    upper = y >= child_width
+    if size == 3:
+        return np.select([right, upper, x + y <= child_width], [1, 2, 0], _MIDDLE_CHILD)
+    return np.where(upper, np.where(right, 2, 3), np.where(right, 1, 0))
 
 
 def _turned(x: Indices, y: Indices, turns: Indices, n: int) -> tuple[Indices, Indices]:
     """Coordinates in a square of side n, measured from its corner number `turns`."""
-    around = [x, y, n - x, n - y]
-    return np.choose(turns, around), np.choose((turns + 1) & 3, around)
+    return np.choose(turns, [x, y, n - x, n - y]), np.choose(turns, [y, n - x, n - y, x])

@@ -23,6 +23,8 @@ from subdivlab.mesh.arrays import (
     ranges,
 )
 
+_FACES_SHOWN = 6  # in a repr
+
 
 class Polygons(Immutable, Sequence[Any]):
     """A sequence of faces, each an array of vertex indices.
@@ -43,7 +45,7 @@ class Polygons(Immutable, Sequence[Any]):
         else:
             self._sizes = frozen(np.array(sizes, np.int32))
             self._count = len(sizes)
-            alike = self._count and (self._sizes == sizes[0]).all()
+            alike = self._count > 0 and (self._sizes == sizes[0]).all()
             self._size = int(sizes[0]) if alike else 0
 
     @property
@@ -88,21 +90,22 @@ class Polygons(Immutable, Sequence[Any]):
     @cached_property
     def turns(self) -> Indices:
         """Where each corner comes in the quad that subdivision makes of it: a quad's children keep its orientation."""
-        within = np.arange(len(self.corners), dtype=np.int32) - self.starts[:-1].repeat(self.sizes)
-        return frozen(within * (self.sizes == 4).repeat(self.sizes))
+        within_face = np.arange(len(self.corners), dtype=np.int32) - self.starts[:-1].repeat(self.sizes)
+        in_quad = (self.sizes == 4).repeat(self.sizes)
+        return frozen(np.where(in_quad, within_face, 0))
 
     def at_next(self, values: NDArray[Any]) -> NDArray[Any]:
         """For each corner, the entry of `values` at the next corner of its face."""
         shifted = np.empty_like(values)
         shifted[:-1] = values[1:]
-        shifted[self._last] = values[self._first]
+        shifted[self._last_corners] = values[self._first_corners]
         return shifted
 
     def at_previous(self, values: NDArray[Any]) -> NDArray[Any]:
         """For each corner, the entry of `values` at the previous corner of its face."""
         shifted = np.empty_like(values)
         shifted[1:] = values[:-1]
-        shifted[self._first] = values[self._last]
+        shifted[self._first_corners] = values[self._last_corners]
         return shifted
 
     def corners_of(self, faces: Indices) -> Indices:
@@ -129,19 +132,20 @@ class Polygons(Immutable, Sequence[Any]):
         return [corners[start:stop] for start, stop in pairwise(self.starts.tolist())]
 
     @cached_property
-    def _first(self) -> Any:
+    def _first_corners(self) -> Indices | slice:
+        """Of each face. A slice is quicker to index with, where one will do."""
         return slice(0, None, self.size) if self.size else self.starts[:-1].astype(np.intp)
 
     @cached_property
-    def _last(self) -> Any:
-        return slice(self.size - 1, None, self.size) if self.size else self._first + self.sizes - 1
+    def _last_corners(self) -> Indices | slice:
+        return slice(self.size - 1, None, self.size) if self.size else self.starts[1:].astype(np.intp) - 1
 
     def __len__(self) -> int:
         return self._count
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int | np.integer):
-            face = range(len(self))[index]
+            face = range(len(self))[index]  # which handles a negative index, or raises IndexError
             return self.corners[self.starts[face] : self.starts[face + 1]]
         return self.take(np.arange(len(self))[index])
 
@@ -152,7 +156,10 @@ class Polygons(Immutable, Sequence[Any]):
         return Polygons, (self.corners, self.size or self.sizes)
 
     def __repr__(self) -> str:
-        return f"Polygons({str(self[:6].tolist())[:-1]}{', ...' * (len(self) > 6)}])"
+        shown = [str(face) for face in self[:_FACES_SHOWN].tolist()]
+        if len(self) > _FACES_SHOWN:
+            shown.append("...")
+        return f"Polygons([{', '.join(shown)}])"
 
 
 def polygons_taking_over(corners: Indices, sizes: Indices | int) -> Polygons:
@@ -172,29 +179,40 @@ def as_polygons(faces: Any, vertex_count: int) -> Polygons:
         raise MeshError(f"A face needs at least 3 vertices, but face {face} has {sizes[face]}.")
     if len(corners) > LARGEST_INDEX:
         raise MeshError(f"The faces have {len(corners):,} corners; the limit is {LARGEST_INDEX:,}.")
-    if (position := first_outside(corners, vertex_count)) is not None:
+    position = first_outside(corners, vertex_count)
+    if position is not None:
         face = int(np.searchsorted(np.cumsum(sizes), position, side="right"))
         raise MeshError(f"Face {face} uses vertex {corners[position]}, but vertices run from 0 to {vertex_count - 1}.")
     return polygons_taking_over(corners.astype(np.int32), sizes)
 
 
 def _flattened(faces: Any) -> tuple[Indices, Indices]:
+    """The corners and the sizes of faces in any form."""
     if isinstance(faces, Polygons):
         if faces.sizes.sum() != len(faces.corners):
             raise MeshError(f"The faces' sizes add up to {faces.sizes.sum()}, not {len(faces.corners)} corners.")
         return integers(faces.corners, "faces"), faces.sizes
-    if not isinstance(faces, list | tuple) and (table := host_array(faces, "faces")).dtype != object:
-        if table.ndim != 2 and table.size:
-            raise MeshError(f"faces must be an (m, k) array or a list of lists, not an array of shape {table.shape}.")
-        return integers(table, "faces").ravel(), np.full(len(table), table.shape[-1])
+    if isinstance(faces, list | tuple):
+        return _flattened_lists(faces)
+    table = host_array(faces, "faces")
+    if table.dtype == object:  # an iterator, or an array of lists
+        return _flattened_lists(faces)
+    if table.ndim != 2 and table.size:
+        raise MeshError(f"faces must be an (m, k) array or a list of lists, not an array of shape {table.shape}.")
+    return integers(table, "faces").ravel(), np.full(len(table), table.shape[-1])
+
+
+def _flattened_lists(faces: Any) -> tuple[Indices, Indices]:
+    """As `_flattened`, for faces that are each a list or an array."""
     try:
         faces = faces if isinstance(faces, list) else list(faces)
         sizes = np.fromiter(map(len, faces), np.int32, len(faces))
-        if not (faces and isinstance(faces[0], np.ndarray)):
-            return joined_integers(faces, "faces"), sizes
-        if (corners := np.concatenate(faces)).ndim == 1:
+        are_arrays = len(faces) > 0 and isinstance(faces[0], np.ndarray)
+        corners = np.concatenate(faces) if are_arrays else joined_integers(faces, "faces")
+        if corners.ndim == 1:
             return integers(corners, "faces"), sizes
-    except (TypeError, ValueError) as error:
-        if isinstance(error, MeshError):
-            raise
+    except MeshError:
+        raise
+    except (TypeError, ValueError):
+        pass  # Python's and NumPy's own messages would not say what is wanted
     raise MeshError("faces must be an (m, k) array or a list of lists of vertex indices.")

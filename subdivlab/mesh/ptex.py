@@ -1,4 +1,7 @@
-"""Ptex coordinates: a quad, or a Loop triangle, is one Ptex face, and any other n-gon is n, one at each corner."""
+"""Ptex coordinates: a quad, or a Loop triangle, is one Ptex face, and any other n-gon is n, one at each corner.
+
+This is OpenSubdiv's convention (Far::PtexIndices). A *cell* is the part of a Ptex face that one refined face covers.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Reals, frozen
+from subdivlab.mesh.arrays import Indices, Reals, frozen, marked
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.numbering import ORIGINS
 
@@ -15,13 +18,14 @@ class Ptex:
     """The Ptex faces of a mesh's listed faces. Other faces and corners are numbered as in its structure."""
 
     def __init__(self, layout: Layout) -> None:
-        self._structure, self.size = layout.structure, layout.rules.face_size
+        self._structure = layout.structure
         self._listed = layout.listed
+        self.size = layout.rules.face_size  # the number of sides of a Ptex face
         sizes = layout.structure.surface.polygons.sizes
-        self.counts = np.where(sizes == self.size, 1, sizes)
+        self.counts = np.where(sizes == self.size, 1, sizes)  # how many Ptex faces each face has
         if layout.listed is not None:
-            self.counts *= np.bincount(layout.listed, minlength=len(sizes))
-        self.first = np.cumsum(self.counts) - self.counts
+            self.counts[~marked(layout.listed, len(sizes))] = 0
+        self.first = np.cumsum(self.counts) - self.counts  # each face's first Ptex face
         self.count = int(self.counts.sum())
 
     def owners(self) -> Indices:
@@ -36,33 +40,49 @@ class Ptex:
 
     def of_corners(self, level: int, corners: Indices) -> tuple[Indices, Reals]:
         """The Ptex face and the coordinates of corners of a refined level."""
-        polygons, per_face = self._structure.surface.polygons, self.size * 4**level
-        if self._structure.gridded:
-            face, within = np.divmod(corners, per_face)
-            return self.first[face].astype(np.int32), _corner_coordinates(self.size, level).take(within, axis=0)
-        # Each corner of the cage has a quarter of a quad, or else a whole Ptex face, which is a level less deep.
-        half, within = np.divmod(corners, per_face // 4)
-        face = polygons.face_of[half]
-        k, whole = half - polygons.starts[face], self.counts[face] == 1
-        less_deep = _corner_coordinates(4, level - 1) if level else np.zeros((1, 2))
-        table = np.vstack([_corner_coordinates(4, level), less_deep])
-        uv = table.take(within + np.where(whole, k, 4) * (per_face // 4), axis=0)
-        return (self.first[face] + k * ~whole).astype(np.int32), uv
+        if not self._structure.gridded:
+            return self._of_pinwheel_corners(level, corners)
+        faces, within_face = np.divmod(corners, self.size * 4**level)
+        uv = _corner_coordinates(self.size, level).take(within_face, axis=0)
+        return self.first[faces].astype(np.int32), uv
+
+    def _of_pinwheel_corners(self, level: int, corners: Indices) -> tuple[Indices, Reals]:
+        """Each corner of the cage makes a grid: a quarter of a quad's Ptex face, or a whole one of another polygon."""
+        polygons = self._structure.surface.polygons
+        corners_per_grid = 4**level
+        halves, within_grid = np.divmod(corners, corners_per_grid)
+        faces = polygons.face_of[halves]
+        k = halves - polygons.starts[faces]  # the cage corner's number in its face
+        in_quad = self.counts[faces] == 1
+        ptex_faces = self.first[faces] + np.where(in_quad, 0, k)
+
+        # One table holds five grids: a quad's four quarters, and then the whole Ptex face, which is a level less deep.
+        quarters = _corner_coordinates(4, level)
+        whole = _corner_coordinates(4, level - 1) if level else np.zeros((1, 2))
+        grid_starts = np.where(in_quad, k * corners_per_grid, len(quarters))
+        uv = np.vstack([quarters, whole]).take(grid_starts + within_grid, axis=0)
+        return ptex_faces.astype(np.int32), uv
 
 
-def _corner_coordinates(size: int, level: int) -> Reals:
-    origin, scale = cells(size, level)
-    return (origin[:, None] + scale[:, None, None] * ORIGINS[size][:size]).reshape(-1, 2)
+def _corner_coordinates(sides: int, level: int) -> Reals:
+    """(u, v) at each corner that one Ptex face has at `level`."""
+    origins, sizes = cells(sides, level)
+    unit_corners = ORIGINS[sides][:sides]
+    return (origins[:, None] + sizes[:, None, None] * unit_corners).reshape(-1, 2)
 
 
 def cells(sides: int, level: int, faces: int = 1) -> tuple[Reals, Reals]:
-    """The origin and the signed size of each part that some Ptex faces have at `level`."""
-    whole = np.zeros((faces, 2)), np.ones(faces)
-    return child_cells(*cells(sides, level - 1, faces), sides) if level else whole
+    """The origin and the signed size of each cell that some Ptex faces have at `level`."""
+    origins: Reals = np.zeros((faces, 2))
+    sizes: Reals = np.ones(faces)
+    for _ in range(level):
+        origins, sizes = child_cells(origins, sizes, sides)
+    return origins, sizes
 
 
 def child_cells(origin: Reals, size: Reals, sides: int) -> tuple[Reals, Reals]:
     """The four children of cells that cover `origin + size * (s, t)`. A middle triangle's size changes sign."""
-    half = size[:, None] / 2
-    signs = np.array([1, 1, 1, -1 if sides == 3 else 1])
-    return (origin[:, None] + half[..., None] * ORIGINS[sides]).reshape(-1, 2), (half * signs).ravel()
+    half_size = size[:, None] / 2
+    signs = np.array([1, 1, 1, -1] if sides == 3 else [1, 1, 1, 1])
+    child_origins = origin[:, None] + half_size[..., None] * ORIGINS[sides]
+    return child_origins.reshape(-1, 2), (half_size * signs).ravel()

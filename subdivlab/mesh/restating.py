@@ -13,10 +13,10 @@ import numpy as np
 
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals
-from subdivlab.mesh.layout import CageLayout, Layout, Tags
+from subdivlab.mesh.layout import CageLayout, Layout, Tags, corner_dictionary, crease_dictionary
 from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.rules.options import INFINITE, Rules
-from subdivlab.mesh.topology import Topology, pair_keys
+from subdivlab.mesh.topology import Topology, edge_of, pair_keys
 
 
 class Statement(NamedTuple):
@@ -29,25 +29,26 @@ class Statement(NamedTuple):
 
     @property
     def creases(self) -> dict[tuple[int, int], float]:
-        return dict(zip(map(tuple, self.tags.pairs.tolist()), self.tags.pair_sharpness.tolist(), strict=True))
+        return crease_dictionary(self.tags.pairs, self.tags.pair_sharpness)
 
     @property
     def corners(self) -> dict[int, float]:
-        return dict(zip(self.tags.vertices.tolist(), self.tags.vertex_sharpness.tolist(), strict=True))
+        return corner_dictionary(self.tags.vertices, self.tags.vertex_sharpness)
 
 
 def stated(layout: Layout) -> Statement:
     """A layout's statement. A cage's is what it was given."""
     rules, holes = stated_rules(layout)
-    faulty = layout.inherits_faults
-    if not faulty and not layout.tagged:  # which spares a refined mesh its topology
+    if not layout.inherits_faults and not layout.tagged:  # which spares a refined mesh its topology
         no_tags = Tags(np.empty((0, 2), np.int32), np.empty(0), np.empty(0, np.int32), np.empty(0))
         return Statement(rules, no_tags, holes, Ancestry())
-    structure = layout.structure
-    surface, edge_tags, vertex_tags = structure.surface, structure.edge_tags, structure.vertex_tags
+    surface = layout.structure.surface
+    edge_tags = layout.structure.edge_tags
+    vertex_tags = layout.structure.vertex_tags
     listed = np.arange(surface.face_count) if layout.listed is None else layout.listed
     ancestry = Ancestry()
-    if faulty:  # as tags too, for other programs, and for when the faces are mended
+    if layout.inherits_faults:
+        # What the faults make sharp is tagged too. Other programs read no ancestry, and a repair may mend the faults.
         edge_tags = _infinite_at(edge_tags, np.flatnonzero(surface.non_manifold_edges))
         vertex_tags = _infinite_at(vertex_tags, np.flatnonzero(surface.pinned & surface.non_manifold))
         ancestry = _ancestry(surface, listed)
@@ -58,14 +59,19 @@ def stated(layout: Layout) -> Statement:
 
 
 def stated_rules(layout: Layout) -> tuple[Rules, Indices]:
-    """The rules and holes of a statement. Once "none" has hidden faces, it must not hide the next ones in."""
+    """The rules and holes of a statement.
+
+    In a refined mesh, boundary="none" has already removed the faces along the boundary. Applied to the faces that are
+    left, it would remove another row, so the statement says "edge-only".
+    """
     if layout.rules.boundary != "none" or layout.rules.scheme == "bilinear":
         return layout.rules, layout.holes
     rules = replace(layout.rules, boundary="edge-only")
-    if not isinstance(layout, CageLayout):
+    if not isinstance(layout, CageLayout):  # a refined mesh, which lists no hidden face
         return rules, layout.holes
     if layout.listed is None:  # a cage, whose faces "none" has still to hide
         return layout.rules, layout.holes
+    # A refined mesh with new tags or rules, under which some of its listed faces may be hidden.
     return rules, np.flatnonzero(layout.structure.holes[layout.listed])
 
 
@@ -76,10 +82,14 @@ def _infinite_at(tags: Reals, places: Indices) -> Reals:
 
 
 def _ancestry(surface: Topology, listed: Indices) -> Ancestry:
-    edge_of = surface.sides[surface.polygons.corners_of(listed)] >> 1
-    sliding = (surface.count_at_vertices(surface.non_manifold_edges) > 0) & ~surface.non_manifold
-    pair_of = distinct(pair_keys(surface.edges[:, 0], surface.edges[:, 1], surface.vertex_count))[1]
-    doubled = np.bincount(pair_of)[pair_of] > 1
-    parallel = np.flatnonzero(doubled[edge_of])
-    labels = np.unique(edge_of[parallel], return_inverse=True)[1]
-    return Ancestry(np.flatnonzero(sliding), np.flatnonzero(surface.non_manifold_edges[edge_of]), parallel, labels)
+    """What `connect` needs to find this topology again from the listed faces."""
+    listed_edges = edge_of(surface.sides[surface.polygons.corners_of(listed)])  # one for each half-edge
+    on_non_manifold_edge = surface.count_at_vertices(surface.non_manifold_edges) > 0
+    sliding = np.flatnonzero(on_non_manifold_edge & ~surface.non_manifold)
+    crossed = np.flatnonzero(surface.non_manifold_edges[listed_edges])
+
+    _, pair_of_edge = distinct(pair_keys(surface.edges[:, 0], surface.edges[:, 1], surface.vertex_count))
+    shares_pair = np.bincount(pair_of_edge)[pair_of_edge] > 1
+    parallel = np.flatnonzero(shares_pair[listed_edges])
+    _, labels = np.unique(listed_edges[parallel], return_inverse=True)
+    return Ancestry(sliding, crossed, parallel, labels)

@@ -11,7 +11,7 @@ import numpy as np
 from subdivlab.mesh.arrays import Indices, Mask, Reals, unit_scale
 from subdivlab.mesh.matching import components, distinct
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.topology import Topology
+from subdivlab.mesh.topology import Topology, edge_of
 from subdivlab.model.triangles import area_normals
 
 
@@ -68,7 +68,7 @@ def cone_volumes(points: Reals, faces: Polygons, parts: Indices) -> Reals:
 
 def _twin_half_edges(topology: Topology) -> tuple[Indices, Indices]:
     """The one and the other half-edge of each edge that has exactly two."""
-    edges = topology.sides >> 1
+    edges = edge_of(topology.sides)
     halves = np.flatnonzero(np.bincount(edges)[edges] == 2)
     twins = topology.half_at[edges[halves]]
     once = halves != twins

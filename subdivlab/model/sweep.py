@@ -11,6 +11,8 @@ what lies above two chains of reflex corners, which meet at its latest corner:
         |   o__/    \\o___         |
         o__/             \\________o
      left[0]                   right[0]
+
+Points are complex numbers. The outline runs counter-clockwise, so up a region's right edge and down its left one.
 """
 
 from bisect import bisect_left
@@ -48,7 +50,10 @@ def sweep(outline: Reals) -> Indices | None:
     # Shrinking an outline opens its slits, and growing it opens its necks, so that it no longer touches itself.
     for margin in _MARGIN, -_MARGIN:
         found = _Sweep(points, points + margin * _inward(points)).run()
-        if found is not None and np.min(_area(*points[found].T)) > -_MARGIN:
+        if found is None:
+            continue
+        a, b, c = points[found].T
+        if np.min(_area(a, b, c)) > -_MARGIN:  # no triangle is turned over
             return np.vstack([np.array(kept)[found], np.array(slivers, int).reshape(-1, 3)])
     return None
 
@@ -58,22 +63,30 @@ def _area(a: complex, b: complex, c: complex) -> float:
     return ((b - a).conjugate() * (c - a)).imag
 
 
+def _turn(a: complex, b: complex, c: complex) -> complex:
+    """A number whose angle is the change of direction at b, on the way from a to c."""
+    return (b - a).conjugate() * (c - b)
+
+
 def _without_spikes(points: list[complex]) -> tuple[list[int], list[_Triangle]]:
     """Clip the corners where an outline stands still or turns straight back. Gives the rest, and those triangles."""
     count = len(points)
-    before, after = [count - 1, *range(count - 1)], [*range(1, count), 0]
+    before = [count - 1, *range(count - 1)]
+    after = [*range(1, count), 0]
     remains = [True] * count
     slivers: list[_Triangle] = []
     unchecked = list(range(count))
     while unchecked and count - len(slivers) > 2:
         b = unchecked.pop()
         a, c = before[b], after[b]
-        turn = (points[b] - points[a]).conjugate() * (points[c] - points[b])  # its angle is the change of direction
-        if remains[b] and turn.real <= 0 and abs(turn.imag) <= _STRAIGHT * -turn.real:
+        turn = _turn(points[a], points[b], points[c])
+        is_spike = turn.real <= 0 and abs(turn.imag) <= _STRAIGHT * -turn.real
+        if remains[b] and is_spike:
             slivers.append((a, b, c))
             remains[b] = False
-            after[a], before[c] = c, a
-            unchecked += a, c
+            after[a] = c
+            before[c] = a
+            unchecked += [a, c]
     return np.flatnonzero(remains).tolist(), slivers
 
 
@@ -100,28 +113,41 @@ class _Sweep:
         count = len(self._points)
         passed = [False] * count
         for corner in self._order:
-            before, after = (corner - 1) % count, (corner + 1) % count
-            place = self._place_of(corner)
-            nearby = self._regions[place : place + 2]
-            if not passed[before] and not passed[after]:
-                self._open(place, corner)
-            elif not nearby:
-                return None
-            elif (nearby[0].left[0], nearby[0].right[0]) == (after, before):  # the region ends
-                self._fan(nearby[0].left + nearby[0].right[-2::-1], corner)
-                del self._regions[place]
-            elif not passed[before] and nearby[0].left[0] == after:
-                self._regions[place] = self._extend_left(nearby[0], corner)
-            elif not passed[after] and nearby[0].right[0] == before:
-                self._regions[place] = self._extend_right(nearby[0], corner)
-            elif (nearby[0].right[0], nearby[-1].left[0]) == (before, after):  # two regions merge
-                left = self._extend_right(nearby[0], corner).left
-                right = self._extend_left(nearby[-1], corner).right
-                self._regions[place : place + 2] = [_Region(left, right)]
-            else:
+            if not self._pass(corner, passed):
                 return None
             passed[corner] = True
         return np.array(self._triangles) if len(self._triangles) == count - 2 else None
+
+    def _pass(self, corner: int, passed: list[bool]) -> bool:
+        """Move the line over a corner, and tell whether the corner fits the regions that are there."""
+        before = (corner - 1) % len(passed)
+        after = (corner + 1) % len(passed)
+        place = self._place_of(corner)
+        if not passed[before] and not passed[after]:
+            self._open(place, corner)
+            return True
+        if place == len(self._regions):
+            return False
+
+        region = self._regions[place]
+        next_region = self._regions[min(place + 1, len(self._regions) - 1)]
+        ends_left_edge = region.left[0] == after
+        ends_right_edge = region.right[0] == before
+        if ends_left_edge and ends_right_edge:  # the region closes
+            right_from_top = region.right[-2::-1]  # without the latest corner, which the left chain has too
+            self._fan(region.left + right_from_top, corner)
+            del self._regions[place]
+        elif ends_left_edge and not passed[before]:
+            self._regions[place] = self._extend_left(region, corner)
+        elif ends_right_edge and not passed[after]:
+            self._regions[place] = self._extend_right(region, corner)
+        elif ends_right_edge and next_region.left[0] == after:  # two regions merge
+            left = self._extend_right(region, corner).left
+            right = self._extend_left(next_region, corner).right
+            self._regions[place : place + 2] = [_Region(left, right)]
+        else:
+            return False
+        return True
 
     def _place_of(self, corner: int) -> int:
         """The first region whose right edge does not pass to the left of a corner."""
@@ -139,7 +165,8 @@ class _Sweep:
         moved = self._moved
         if place < len(self._regions):
             left, right = self._regions[place]
-            if _area(moved[left[0] - 1], moved[left[0]], moved[corner]) > 0:
+            inside_left_edge = _area(moved[left[0] - 1], moved[left[0]], moved[corner]) > 0
+            if inside_left_edge:
                 latest = left[-1]
                 self._regions[place : place + 1] = (
                     self._extend_right(_Region(left, [latest]), corner),
@@ -173,7 +200,7 @@ class _Sweep:
     def _clip(self, a: int, b: int, c: int) -> bool:
         """Add a triangle if it runs counter-clockwise and is not flat, and tell whether it was added."""
         points = self._points
-        turn = (points[b] - points[a]).conjugate() * (points[c] - points[b])
+        turn = _turn(points[a], points[b], points[c])
         convex = turn.imag > _STRAIGHT * abs(turn)
         if convex:
             self._triangles.append((a, b, c))

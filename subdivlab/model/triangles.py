@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Reals, ranges, unit_scale
+from subdivlab.mesh.arrays import Indices, Mask, Reals, ranges, unit_scale
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.model.sweep import sweep
 
@@ -12,7 +12,7 @@ _MOST_SIDES_FOR_EARS = 48  # of an outline that crosses itself, which a sweep re
 
 
 def area_normals(points: Reals, polygons: Polygons) -> Reals:
-    """Each face's normal, with lengths in proportion to the areas."""
+    """Each face's normal, with lengths in proportion to the areas: the sum over a fan from its first corner."""
     first = polygons.starts[:-1]
     spokes = points[polygons.corners].astype(np.float64)
     spokes -= spokes[first].repeat(polygons.sizes, axis=0)
@@ -23,32 +23,43 @@ def area_normals(points: Reals, polygons: Polygons) -> Reals:
 def triangle_normals(corners: Reals) -> Reals:
     """(3, triangles) normals, with lengths in proportion to the areas, from (triangles, 3, 3) points."""
     a, b, c = corners.transpose(1, 2, 0)
-    u, v = (np.subtract(end, a, dtype=np.float64, order="C") for end in (b, c))
+    u = np.subtract(b, a, dtype=np.float64, order="C")
+    v = np.subtract(c, a, dtype=np.float64, order="C")
     scale = unit_scale(u, v)
     u *= scale
     v *= scale
-    return np.array([u[i - 2] * v[i - 1] - u[i - 1] * v[i - 2] for i in range(3)])  # np.cross is slower
+    # Written out, since np.cross is slower.
+    return np.array([u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]])
 
 
 def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
     """(triangles, 3) positions in `polygons.corners`. A face of k sides gives k - 2 triangles, in face order."""
-    first, counts = polygons.starts[:-1], polygons.sizes - 2
-    second = ranges(first + 1, counts)
-    triangles = np.stack([first.repeat(counts), second, second + 1], axis=1)
+    # A fan from each face's first corner will do, unless one of its triangles is folded over.
+    first_corners = polygons.starts[:-1]
+    counts = polygons.sizes - 2
+    second_corners = ranges(first_corners + 1, counts)
+    triangles = np.stack([first_corners.repeat(counts), second_corners, second_corners + 1], axis=1)
     if polygons.size == 3 or not len(polygons):
         return triangles
 
-    # A fan from the first corner will do, unless one of its triangles is folded over.
-    fan, face = triangle_normals(points.take(polygons.corners.take(triangles), 0)), polygons.face_of.take(second)
-    normals = np.array([np.bincount(face, part) for part in fan])
-    folded = np.unique(face[np.einsum("ij,ij->j", fan, normals.take(face, 1)) <= 0])
+    folded, normals = _folded_faces(points, polygons, triangles)
     for size in np.unique(polygons.sizes[folded]).tolist():
         faces = folded[polygons.sizes[folded] == size]
         corners = polygons.corners_of(faces).reshape(-1, size)
-        outlines = _flattened(points[polygons.corners[corners]].astype(np.float64), normals.T[faces])
-        within = _triangulate(outlines)
-        triangles[ranges(first[faces] - 2 * faces, counts[faces])] = (corners[:, :1, None] + within).reshape(-1, 3)
+        outlines = _flattened(points[polygons.corners[corners]].astype(np.float64), normals[faces])
+        new_triangles = first_corners[faces, None, None] + _triangulate(outlines)
+        first_triangles = first_corners[faces] - 2 * faces  # each earlier face has two triangles fewer than corners
+        triangles[ranges(first_triangles, counts[faces])] = new_triangles.reshape(-1, 3)
     return triangles
+
+
+def _folded_faces(points: Reals, polygons: Polygons, triangles: Indices) -> tuple[Indices, Reals]:
+    """The faces with a triangle that is flat or points away from the face's normal, and (faces, 3) normals of all."""
+    owners = polygons.face_of.take(triangles[:, 0])
+    normals = triangle_normals(points.take(polygons.corners.take(triangles), axis=0))
+    face_normals = np.array([np.bincount(owners, component) for component in normals])
+    alignment = np.einsum("ij,ij->j", normals, face_normals.take(owners, axis=1))
+    return np.unique(owners[alignment <= 0]), face_normals.T
 
 
 def _triangulate(outlines: Reals) -> Indices:
@@ -57,7 +68,8 @@ def _triangulate(outlines: Reals) -> Indices:
     if size <= _FEW_SIDES:
         return _clip_ears(outlines)
     second = np.arange(1, size - 1)
-    triangles = np.tile(np.column_stack([np.zeros_like(second), second, second + 1]), (count, 1, 1))
+    fan = np.column_stack([np.zeros_like(second), second, second + 1])
+    triangles = np.tile(fan, (count, 1, 1))
     crossing = []
     for face, outline in enumerate(outlines):
         swept = sweep(outline)
@@ -72,34 +84,60 @@ def _triangulate(outlines: Reals) -> Indices:
 
 def _flattened(outlines: Reals, normals: Reals) -> Reals:
     """Outlines seen along their normals' largest axes, so that they run counter-clockwise from the origin."""
-    axis = np.abs(normals).argmax(axis=1)
-    axes = (axis[:, None] + np.where(normals[np.arange(len(axis)), axis, None] > 0, [1, 2], [2, 1])) % 3
-    flat = np.take_along_axis(outlines - outlines[:, :1], axes[:, None], axis=2)
+    depth_axis = np.abs(normals).argmax(axis=1)
+    faces_viewer = normals[np.arange(len(normals)), depth_axis] > 0
+    plane_axes = (depth_axis[:, None] + np.where(faces_viewer[:, None], [1, 2], [2, 1])) % 3
+    flat = np.take_along_axis(outlines - outlines[:, :1], plane_axes[:, None], axis=2)
     return flat * unit_scale(flat)
 
 
 def _clip_ears(outlines: Reals) -> Indices:
-    """Triangulate (faces, k, 2) outlines of one size, all at once. Each round, every face tries one corner."""
+    """Triangulate (faces, k, 2) outlines of one size, all at once.
+
+    Each round, every unfinished face tries one corner, its tip. If that is an ear, it is clipped off as a triangle.
+    """
     count, size = outlines.shape[:2]
-    before, after = (np.tile((np.arange(size) + step) % size, (count, 1)) for step in (-1, 1))
-    left, triangles = np.ones((count, size), bool), np.empty((count, size - 2, 3), int)
-    tip, done, refused = np.zeros((3, count), int)
-    while len(face := np.flatnonzero(done < size - 2)):
-        ear = np.stack([before[face, tip[face]], tip[face], after[face, tip[face]]], axis=1)
-        a, b, c = (outlines[face, corner, None] for corner in ear.T)
-        others = outlines[face]
-        inside = left[face] & (_turn(a, b, others) >= 0) & (_turn(b, c, others) >= 0) & (_turn(c, a, others) >= 0)
-        inside &= (others != a).any(axis=2) & (others != b).any(axis=2) & (others != c).any(axis=2)
-        stuck = refused[face] >= size - done[face]  # an outline that crosses itself may have no ear
-        clip = ((_turn(a, b, c)[:, 0] > 0) & ~inside.any(axis=1)) | stuck
-        refused[face], tip[face] = np.where(clip, 0, refused[face] + 1), ear[:, 2]
-        face, ear = face[clip], ear[clip]
-        triangles[face, done[face]], left[face, ear[:, 1]] = ear, False
-        after[face, ear[:, 0]], before[face, ear[:, 2]] = ear[:, 2], ear[:, 0]
-        done[face] += 1
+    # The corners that remain form a doubly linked ring.
+    before = np.tile(np.roll(np.arange(size), 1), (count, 1))
+    after = np.tile(np.roll(np.arange(size), -1), (count, 1))
+    remains = np.ones((count, size), bool)
+    tips = np.zeros(count, int)
+    clipped = np.zeros(count, int)  # how many triangles each face has so far
+    refusals = np.zeros(count, int)  # since its latest one
+    triangles = np.empty((count, size - 2, 3), int)
+
+    faces = np.arange(count)
+    while len(faces):
+        tip = tips[faces]
+        tried = np.stack([before[faces, tip], tip, after[faces, tip]], axis=1)
+        stuck = refusals[faces] >= size - clipped[faces]  # an outline that crosses itself may have no ear
+        accepted = _is_ear(outlines[faces], remains[faces], tried) | stuck
+        refusals[faces] = np.where(accepted, 0, refusals[faces] + 1)
+        tips[faces] = after[faces, tip]
+
+        cut_faces = faces[accepted]
+        previous, ear, following = tried[accepted].T
+        triangles[cut_faces, clipped[cut_faces]] = tried[accepted]
+        clipped[cut_faces] += 1
+        remains[cut_faces, ear] = False
+        after[cut_faces, previous] = following
+        before[cut_faces, following] = previous
+        faces = np.flatnonzero(clipped < size - 2)
     return triangles
 
 
+def _is_ear(outlines: Reals, remains: Mask, triangles: Indices) -> Mask:
+    """Whether one triangle of each outline is convex, and holds no remaining corner except at its own three points."""
+    faces = np.arange(len(outlines))
+    a, b, c = (outlines[faces, corner, None] for corner in triangles.T)
+    convex = _turn(a, b, c)[:, 0] > 0
+    covered = (_turn(a, b, outlines) >= 0) & (_turn(b, c, outlines) >= 0) & (_turn(c, a, outlines) >= 0)
+    elsewhere = (outlines != a).any(axis=2) & (outlines != b).any(axis=2) & (outlines != c).any(axis=2)
+    return convex & ~(remains & covered & elsewhere).any(axis=1)
+
+
 def _turn(a: Reals, b: Reals, c: Reals) -> Reals:
-    ahead, aside = b - a, c - a
+    """Positive where c is to the left of the line from a to b."""
+    ahead = b - a
+    aside = c - a
     return ahead[..., 0] * aside[..., 1] - ahead[..., 1] * aside[..., 0]

@@ -25,27 +25,33 @@ class Clay:
 
     def add(self, points: ArrayLike) -> Indices:
         """Add (..., 3) points, and return their numbers in the same arrangement."""
-        new, first = np.asarray(points, float), len(self.points)
+        new = np.asarray(points, float)
+        first = len(self.points)
         self.points = np.vstack([self.points, new.reshape(-1, 3)])
         return np.arange(first, len(self.points)).reshape(new.shape[:-1])
 
     def loft(self, loops: ArrayLike, part: int = 0) -> None:
         """Join each loop to the next. Seen from outside, loops run to the right and follow each other upward."""
-        self._add_faces(quads(np.pad(np.asarray(loops), ((0, 0), (0, 1)), "wrap")), part)
+        table = np.asarray(loops)
+        closed = np.hstack([table, table[:, :1]])
+        self._add_faces(quads(closed), part)
 
     def cap(self, loop: Indices, centre: ArrayLike | None = None, part: int = 0) -> None:
         """Close a counter-clockwise loop: of four vertices with one quad, or of more with quads about a `centre`."""
         if centre is None:
             self._add_faces(loop[None], part)
         else:
-            hub = np.full(len(loop) // 2, self.add(centre))
-            self._add_faces(np.stack([hub, loop[::2], loop[1::2], np.roll(loop, -2)[::2]], axis=1), part)
+            centres = np.full(len(loop) // 2, self.add(centre))
+            even, odd = loop[0::2], loop[1::2]
+            self._add_faces(np.stack([centres, even, odd, np.roll(even, -1)], axis=1), part)
 
     def cut(self, loops: Indices, row: int, side: int) -> Indices:
         """Remove the face of a loft that starts at `loops[row, side]`, and return its rim."""
-        rim = quads(loops[row : row + 2].take([side, side + 1], axis=1, mode="wrap"))[0]
+        cell = loops[row : row + 2].take([side, side + 1], axis=1, mode="wrap")
+        rim = quads(cell)[0]
         kept = (self.faces != rim).any(axis=1)
-        self.faces, self.parts = self.faces[kept], self.parts[kept]
+        self.faces = self.faces[kept]
+        self.parts = self.parts[kept]
         return rim
 
     def limb(self, rim: Indices, sections: ArrayLike, part: int = 0) -> Indices:
@@ -57,7 +63,8 @@ class Clay:
 
     def crease(self, loop: Indices, sharpness: float) -> None:
         """Sharpen the edges of a loop."""
-        self.creases |= dict.fromkeys(zip(loop.tolist(), np.roll(loop, -1).tolist(), strict=True), sharpness)
+        edges = zip(loop.tolist(), np.roll(loop, -1).tolist(), strict=True)
+        self.creases |= dict.fromkeys(edges, sharpness)
 
     def mesh(self, **options: Any) -> Mesh:
         """The finished cage."""
@@ -65,4 +72,5 @@ class Clay:
         return Mesh(self.points, self.faces, **options)
 
     def _add_faces(self, faces: Indices, part: int) -> None:
-        self.faces, self.parts = np.vstack([self.faces, faces]), np.append(self.parts, [part] * len(faces))
+        self.faces = np.vstack([self.faces, faces])
+        self.parts = np.append(self.parts, np.full(len(faces), part))

@@ -8,7 +8,6 @@ import pytest
 import subdivlab as sl
 from subdivlab.mesh.polygons import Polygons
 
-INTERNAL = {"hierarchy", "layout"}  # for subdivlab's own use
 MADE_ANEW = {"creases", "corners", "holes"}  # a mesh's plain dictionaries and list
 
 
@@ -55,7 +54,7 @@ def arrays_within(thing):
                 delattr(thing, name)
             if isinstance(thing, sl.Mesh) and name in MADE_ANEW:
                 assert getattr(thing, name) is not value
-            elif not callable(value) and name not in INTERNAL:
+            elif not callable(value):
                 yield from arrays_within(value)
 
 

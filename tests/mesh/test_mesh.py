@@ -1,12 +1,15 @@
 import copy
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import subdivlab as sl
-from subdivlab.mesh.mesh import layout_of
+from subdivlab.mesh.matching import sorted_with_order
+from subdivlab.mesh.mesh import channel_of, layout_of
 from tests.cages import corner_values, random_cage, random_edits
 
 CUBE = sl.shapes.cube()
@@ -100,10 +103,9 @@ def test_the_summary_counts_faults_and_keeps_names_as_text():
 
 
 def test_edges_are_found_when_vertex_numbers_are_too_large_to_pack():
-    from subdivlab.mesh.topology import _sorted
 
     keys = np.array([5, 2**61, 5, 1])
-    assert [part.tolist() for part in _sorted(keys, 2**62)] == [[1, 5, 5, 2**61], [3, 0, 2, 1]]
+    assert [part.tolist() for part in sorted_with_order(keys, 2**62)] == [[1, 5, 5, 2**61], [3, 0, 2, 1]]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -114,3 +116,43 @@ def test_a_mesh_pickles_after_use_and_refines_as_before(seed):
         expected = corner_values(mesh.subdivide(2))
         assert sl.LimitSurface(mesh).cage is copy.deepcopy(mesh)
         assert_array_equal(corner_values(pickle.loads(pickle.dumps(mesh)).subdivide(2)), expected)
+
+
+@pytest.fixture
+def no_collector():
+    """Then only reference counting frees things, and a cycle stays."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def cube_with_uv():
+    return sl.shapes.cube(attributes={"uv": sl.FaceVarying(np.zeros((24, 2)), np.arange(24))})
+
+
+def test_new_points_and_new_values_share_the_cut_along_the_seams():
+    mesh = cube_with_uv()
+    uv = mesh.attributes["uv"].replace(values=np.ones((24, 2)))
+    assert channel_of(mesh.replace(points=2 * mesh.points, attributes={"uv": uv}), "uv") is channel_of(mesh, "uv")
+
+
+@pytest.mark.parametrize("changed", ["creases", "attributes"])
+def test_the_cut_along_the_seams_is_freed_with_either_its_tags_or_its_seams(changed, no_collector):
+    mesh = cube_with_uv()
+    other = (
+        mesh.replace(creases={(0, 1): 2})
+        if changed == "creases"
+        else mesh.replace(attributes=cube_with_uv().attributes)
+    )
+    cut = weakref.ref(channel_of(other, "uv").structure)
+    assert cut() is not None
+    del other
+    assert cut() is None
+
+
+def test_refined_structures_are_kept_until_their_cage_is_freed(no_collector):
+    cage = sl.shapes.cube()
+    levels = [weakref.ref(layout_of(cage).structure.refined(level)) for level in range(3)]
+    assert layout_of(cage).structure.refined(2) is levels[2]()
+    del cage
+    assert [level() for level in levels] == [None] * 3

@@ -3,18 +3,22 @@
 They are the same for all schemes, and follow OpenSubdiv's Sdc::Scheme. Kernels only blend by these weights.
 
     sharp edges at a vertex    0 or 1: smooth     2: crease (1/8, 3/4, 1/8)     more, or a sharp vertex: corner
+
+Sharpness falls at each step (see sharpness.py). At the step where that changes a vertex's rule, the vertex takes a
+blend of its old rule and its new one.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Mask, Reals
 from subdivlab.mesh.rules.options import INFINITE
-from subdivlab.mesh.rules.sharpness import child_sharpness, decayed, joints
+from subdivlab.mesh.rules.sharpness import child_sharpness, decayed, inner_joints
 from subdivlab.mesh.structure import Structure
 
 SMOOTH, CREASE, CORNER = range(3)
@@ -28,113 +32,205 @@ class Blend(NamedTuple):
     sides: Indices  # the two sides along which each sharp vertex's crease leaves it
 
 
+class _Remaining(NamedTuple):
+    """The sharpness that is left at the start of a step."""
+
+    vertices: Reals  # for each of `Creases.vertices`
+    segments: Reals  # (edges, n) along the surface's semi-sharp edges. Segments that are all alike have one column
+    children: Reals  # (edges, 2n): of those segments' halves, after the step
+
+    @property
+    def is_final(self) -> bool:
+        """Whether only zero and infinite sharpness is left, so that all later steps are alike."""
+        semi_sharp_vertices = (self.vertices > 0) & (self.vertices < INFINITE)
+        return not self.segments.any() and not semi_sharp_vertices.any()
+
+
 def vertex_rule(sharp_edges: Indices | Reals, sharp_vertex: Mask) -> Indices:
     """SMOOTH, CREASE or CORNER, from the number of sharp edges at each vertex."""
-    return np.add((sharp_edges > 1) | sharp_vertex, (sharp_edges > 2) | sharp_vertex, dtype=np.int8)
+    rules = np.full(sharp_edges.shape, SMOOTH, np.int8)
+    rules[sharp_edges > 1] = CREASE
+    rules[(sharp_edges > 2) | sharp_vertex] = CORNER
+    return rules
 
 
 @dataclass(frozen=True)
 class Creases:
-    """The sharp parts of a structure's data."""
+    """The sharp parts of a structure's data. A vertex's *row* is its place in `vertices`."""
 
     structure: Structure
 
     @cached_property
     def sharp_edges(self) -> Indices:
-        return np.flatnonzero(self.structure.data_sharpness[0] > 0)
+        """Edges of the data's topology with any sharpness, boundaries and seams included."""
+        return np.flatnonzero(self.structure.data_sharpness.edges > 0)
 
     @cached_property
     def semi_sharp(self) -> Mask:
         """Which of the sharp edges have finite sharpness."""
-        return self.structure.data_sharpness[0][self.sharp_edges] < INFINITE
+        return self.structure.data_sharpness.edges[self.sharp_edges] < INFINITE
 
     @cached_property
     def vertices(self) -> Indices:
         """Vertices that are sharp or on a sharp edge."""
-        chosen = self.structure.data_sharpness[1] > 0
-        chosen[self.structure.topology.edges.take(self.sharp_edges, 0)] = True
+        chosen = self.structure.data_sharpness.vertices > 0
+        chosen[self.structure.topology.edges.take(self.sharp_edges, axis=0)] = True
         return np.flatnonzero(chosen)
 
     def blends(self) -> Iterator[Blend]:
         """The weights of each step in turn, without end. Once they stop changing, the same object comes again."""
+        remaining = self._at_first_step()
+        while not remaining.is_final:
+            yield self._blend(remaining)
+            remaining = self._at_next_step(remaining)
+        yield from repeat(self._blend(remaining))
+
+    # ---- How sharpness falls. It does so on the surface, since a seam does not stop Chaikin's rule
+
+    def _at_first_step(self) -> _Remaining:
         structure = self.structure
-        row_of = np.empty(structure.topology.vertex_count, np.intp)
-        row_of[self.vertices] = np.arange(len(self.vertices))
-        sides = (2 * self.sharp_edges[:, None] + np.arange(2)).ravel()
-        at, followers = row_of[structure.topology.origins[sides]], row_of[structure.followers]
-        ends = structure.surface.edges[structure.semi_sharp_edges]
-        semi_sharp = np.flatnonzero(self.semi_sharp)
-        under = np.arange(structure.surface.edge_count)[structure.surface_edges][self.sharp_edges[semi_sharp]]
-        rows = np.searchsorted(structure.semi_sharp_edges, under)
+        edges = structure.semi_sharp_edges
+        return _Remaining(
+            vertices=structure.data_sharpness.vertices[self.vertices],
+            segments=structure.edge_tags[edges, None],
+            children=structure.side_sharpness[edges] if len(edges) else np.empty((0, 2)),
+        )
 
-        own = structure.data_sharpness[1][self.vertices]
-        segments = structure.edge_tags[structure.semi_sharp_edges, None]
-        children = structure.side_sharpness[structure.semi_sharp_edges] if len(ends) else np.empty((0, 2))
-        before, after = np.full((2, len(self.sharp_edges), 2), INFINITE)
-        while True:
-            for end in 0, -1:
-                before[:, end][semi_sharp], after[:, end][semi_sharp] = segments[:, end][rows], children[:, end][rows]
-            weights, creased = _vertex_weights(at, before.ravel(), after.ravel(), own)
-            if len(followers):
-                still_semi_sharp = np.isin(self._surface_vertices(followers[:, 0]), ends[children[:, [0, -1]] > 0])
-                _follow(weights, followers, still_semi_sharp)
-                creased |= np.isin(at, followers[:, 0])
-            pairs = np.zeros((len(own), 2), np.int32)
-            chosen = np.flatnonzero(creased)
-            pairs[:, 0][at[chosen]], pairs[:, 1][at[chosen[::-1]]] = sides[chosen], sides[chosen[::-1]]
-            uniform = structure.rules.creasing == "uniform" or not segments.any()
-            edges = (
-                np.minimum(segments[:, :1].take(rows, 0), 1)
-                if uniform
-                else _along_edges(segments[rows], children[rows])
-            )
-            blend = Blend(edges, weights, pairs)
-            settled = not segments.any() and not ((own > 0) & (own < INFINITE)).any()
-            yield blend
-            while settled:
-                yield blend
-            own, segments = decayed(own), children[:, :1] if uniform else children
-            children = child_sharpness(segments, ends, structure.rules)
+    def _at_next_step(self, remaining: _Remaining) -> _Remaining:
+        segments = remaining.children if self._varies_along_edges(remaining) else remaining.children[:, :1]
+        children = child_sharpness(segments, self._surface_ends, self.structure.rules)
+        return _Remaining(decayed(remaining.vertices), segments, children)
 
-    def _surface_vertices(self, rows: Indices) -> Indices:
-        return self.structure.surface.corners[self.structure.topology.corner_at[self.vertices[rows]]]
+    def _varies_along_edges(self, remaining: _Remaining) -> bool:
+        return self.structure.rules.creasing == "chaikin" and bool(remaining.segments.any())
+
+    # ---- The weights of one step
+
+    def _blend(self, remaining: _Remaining) -> Blend:
+        before = self._at_sides(remaining.segments)
+        after = self._at_sides(remaining.children)
+        weights, on_crease = _vertex_weights(self._side_rows, before, after, remaining.vertices)
+        if len(self.structure.followers):
+            followers, leaders = self._rows_of(self.structure.followers).T
+            self._follow(weights, followers, leaders, remaining)
+            on_crease |= np.isin(self._side_rows, followers)  # a follower's crease is its seam
+        return Blend(self._edge_weights(remaining), weights, self._crease_sides(on_crease))
+
+    def _at_sides(self, segments: Reals) -> Reals:
+        """The sharpness where each of `_sides` starts: that of its edge's first segment, or of its last."""
+        sharpness = np.full((len(self.sharp_edges), 2), INFINITE)
+        sharpness[self.semi_sharp, 0] = segments[self._segment_rows, 0]
+        sharpness[self.semi_sharp, 1] = segments[self._segment_rows, -1]
+        return sharpness.ravel()
+
+    def _edge_weights(self, remaining: _Remaining) -> Reals:
+        segments = remaining.segments.take(self._segment_rows, axis=0)
+        if self._varies_along_edges(remaining):
+            return _weights_along_edges(segments, remaining.children.take(self._segment_rows, axis=0))
+        return np.minimum(segments[:, :1], 1)
+
+    def _crease_sides(self, on_crease: Mask) -> Indices:
+        """(vertices, 2) sides, from a mask over `_sides` that chooses two at each vertex, or none."""
+        chosen = np.flatnonzero(on_crease)
+        rows = self._side_rows[chosen]
+        sides = self._sides[chosen]
+        # Of two writes to one row the later stays, so writing forward keeps one side and writing backward the other.
+        pairs = np.zeros((len(self.vertices), 2), np.int32)
+        pairs[rows, 0] = sides
+        pairs[rows[::-1], 1] = sides[::-1]
+        return pairs
+
+    def _follow(self, weights: Reals, followers: Indices, leaders: Indices, remaining: _Remaining) -> None:
+        """Keep each follower a corner for as long as its leader is one (OpenSubdiv's Vtr::FVarRefinement).
+
+        At the leader's last step as a corner, the follower blends toward the crease rule as the leader does. But if an
+        edge of the surface is still semi-sharp there after the step, the follower stays wholly a corner.
+        """
+        structure = self.structure
+        surface_vertices = structure.surface.corners[structure.topology.corner_at[self.vertices[followers]]]
+        sharp_ends = remaining.children[:, [0, -1]] > 0
+        still_semi_sharp = np.isin(surface_vertices, self._surface_ends[sharp_ends])
+        corner_weights = weights[leaders, CORNER]
+        corner_weights[still_semi_sharp & (corner_weights > 0)] = 1
+        weights[followers, CORNER] = corner_weights
+        weights[followers, CREASE] = 1 - corner_weights
+
+    # ---- Tables that all steps share
+
+    @cached_property
+    def _sides(self) -> Indices:
+        """Both sides of each sharp edge."""
+        return (2 * self.sharp_edges[:, None] + np.arange(2)).ravel()
+
+    @cached_property
+    def _side_rows(self) -> Indices:
+        """The row of the vertex that each of `_sides` leaves."""
+        return self._rows_of(self.structure.topology.origins[self._sides])
+
+    @cached_property
+    def _segment_rows(self) -> Indices:
+        """For each of the data's semi-sharp edges, its row in `_Remaining.segments`."""
+        structure = self.structure
+        surface_edges = np.arange(structure.surface.edge_count)[structure.surface_edges]
+        return np.searchsorted(structure.semi_sharp_edges, surface_edges[self.sharp_edges[self.semi_sharp]])
+
+    @cached_property
+    def _surface_ends(self) -> Indices:
+        """The two vertices of each of the surface's semi-sharp edges."""
+        return self.structure.surface.edges[self.structure.semi_sharp_edges]
+
+    def _rows_of(self, vertices: Indices) -> Indices:
+        rows = np.empty(self.structure.topology.vertex_count, np.intp)
+        rows[self.vertices] = np.arange(len(self.vertices))
+        return rows[vertices]
 
 
 def _vertex_weights(at: Indices, before: Reals, after: Reals, own: Reals) -> tuple[Reals, Mask]:
     """Weights of the three rules at each vertex, and which edge ends form the creases that they use.
 
-    Edge end i is at vertex `at[i]`, and its sharpness goes from `before[i]` to `after[i]`. Where a vertex changes
-    rule, the old rule's weight is the mean of the sharpness that runs out there, up to 1.
+    Edge end i is at vertex `at[i]`, and its sharpness goes from `before[i]` to `after[i]`. `own` is each vertex's own
+    sharpness before the step.
     """
-    count, was, stays = len(own), before > 0, after > 0
-    sharp, lasting = np.bincount(at, was, count), np.bincount(at, stays, count)
-    old, new = vertex_rule(sharp, own > 0), vertex_rule(lasting, own > 1)
-    own_spent = (own > 0) & (own <= 1)
-    spent = np.bincount(at, before * ~stays, count) + own * own_spent
-    share = np.maximum(np.minimum(spent / np.maximum(sharp - lasting + own_spent, 1), 1), old == new)
-    weights, first = np.zeros(3 * count), np.arange(0, 3 * count, 3)
-    weights[first + new] = 1 - share
-    weights[first + old] = share
-    return weights.reshape(-1, 3), (was & (old == CREASE).take(at)) | (stays & (new == CREASE).take(at))
+    count = len(own)
+    was_sharp = before > 0
+    stays_sharp = after > 0
+    edges_before = np.bincount(at[was_sharp], minlength=count)
+    edges_after = np.bincount(at[stays_sharp], minlength=count)
+    old_rules = vertex_rule(edges_before, own > 0)
+    new_rules = vertex_rule(edges_after, own > 1)
+
+    # Where the rule changes, the old one's weight is the mean of the sharpness that runs out at the vertex, up to 1
+    # (Sdc::Crease::ComputeFractionalWeightAtVertex).
+    own_runs_out = (own > 0) & (own <= 1)
+    spent = np.bincount(at, np.where(stays_sharp, 0, before), count) + np.where(own_runs_out, own, 0)
+    spent_count = edges_before - edges_after + np.where(own_runs_out, 1, 0)
+    mean_spent = spent / np.maximum(spent_count, 1)
+    old_weights = np.where(old_rules == new_rules, 1, np.minimum(mean_spent, 1))
+
+    vertices = np.arange(count)
+    weights = np.zeros((count, 3))
+    weights[vertices, new_rules] = 1 - old_weights
+    weights[vertices, old_rules] = old_weights  # written last, for where the two rules are the same
+    on_old_crease = was_sharp & (old_rules == CREASE).take(at)
+    on_new_crease = stays_sharp & (new_rules == CREASE).take(at)
+    return weights, on_old_crease | on_new_crease
 
 
-def _along_edges(segments: Reals, children: Reals) -> Reals:
-    """The crease rule's weight at each new point inside edges whose sharpness varies: (edges, 2n - 1)."""
-    count, n = segments.shape
-    weights = np.empty((count, 2 * n - 1))
+def _weights_along_edges(segments: Reals, children: Reals) -> Reals:
+    """The crease rule's weight at each new point inside edges whose sharpness varies: (edges, 2n - 1).
+
+    Those points are by turns the midpoint of one of the n segments, and a joint between two.
+    """
+    edge_count, n = segments.shape
+    weights = np.empty((edge_count, 2 * n - 1))
+
     # Where a child turns smooth, OpenSubdiv blends by the parent's sharpness even if that is above 1.
-    weights[:, 0::2] = np.where((children[:, 0::2] > 0) & (children[:, 1::2] > 0), 1, segments)
-    at = joints(np.zeros((count, 2), int), n)[:, 1:-1].ravel() - 1
-    before, after = segments.repeat(2, axis=1)[:, 1:-1].ravel(), children[:, 1:-1].ravel()
-    weights[:, 1::2] = _vertex_weights(at, before, after, np.zeros(count * (n - 1)))[0][:, CREASE].reshape(count, n - 1)
+    both_stay_sharp = (children[:, 0::2] > 0) & (children[:, 1::2] > 0)
+    weights[:, 0::2] = np.where(both_stay_sharp, 1, segments)
+
+    # A joint is a vertex with two edge ends and no sharpness of its own.
+    before = segments.repeat(2, axis=1)[:, 1:-1].ravel()
+    after = children[:, 1:-1].ravel()
+    at_joints, _ = _vertex_weights(inner_joints(edge_count, n).ravel(), before, after, np.zeros(edge_count * (n - 1)))
+    weights[:, 1::2] = at_joints[:, CREASE].reshape(edge_count, n - 1)
     return weights
-
-
-def _follow(weights: Reals, followers: Indices, still_semi_sharp: Mask) -> None:
-    """Keep a face-varying value a corner for as long as the one across the seam (OpenSubdiv's Vtr::FVarRefinement).
-
-    It blends like that value at the last step, unless a seam there has finite sharpness left.
-    """
-    corner = weights[followers[:, 1], CORNER]
-    corner[still_semi_sharp & (corner > 0)] = 1
-    weights[followers[:, 0], CREASE], weights[followers[:, 0], CORNER] = 1 - corner, corner

@@ -126,3 +126,10 @@ def test_triangulating_makes_no_edge_twice():
 def test_a_mesh_with_no_visible_face_needs_no_mending():
     empty = CUBE.replace(holes=range(6)).subdivide(1)
     assert empty.oriented() is empty.triangulated() is empty.welded() is empty
+
+
+def test_a_refined_bilinear_mesh_with_holes_can_be_triangulated_under_boundary_none():
+    fine = sl.shapes.grid(3, scheme="bilinear", boundary="none", holes=[4]).subdivide(1)
+    triangles = fine.triangulated()
+    assert triangles.faces.shape == (64, 3)
+    assert triangles.holes == []
