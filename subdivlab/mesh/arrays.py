@@ -35,11 +35,6 @@ def fields_only(self: Any) -> dict[str, Any]:
     return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
-def itself(self: Any, memo: Any = None) -> Any:
-    """`__copy__` and `__deepcopy__` for what never changes. Going through its pickle would lose its device."""
-    return self
-
-
 def host_array(data: Any, what: str) -> NDArray[Any]:
     """`data` as a NumPy array, which may be the caller's own."""
     if type(data).__module__ == "pyopencl.array":

@@ -138,7 +138,8 @@ class Grid:
         k, steps = self._on_outline(x, y)
         sides = cage.sides[faces * self._size + k.clip(0)]
         on_edge = _vertex_on_side(cage, self._n, sides, steps)
-        inside = _first_inside(cage, self._n) + faces * self._inner_count + self._row_start(y) + (x - 1)
+        within_face = self._row_start(y) + (x - 1)
+        inside = _first_inside(cage, self._n) + faces * self._inner_count + within_face
         return np.where(k < 0, inside, on_edge)
 
     def _on_outline(self, x: Indices, y: Indices) -> tuple[Indices, Indices]:

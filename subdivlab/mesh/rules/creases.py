@@ -48,10 +48,10 @@ class _Remaining(NamedTuple):
 
 def vertex_rule(sharp_edges: Indices | Reals, sharp_vertex: Mask) -> Indices:
     """SMOOTH, CREASE or CORNER, from the number of sharp edges at each vertex."""
-    rules = np.full(sharp_edges.shape, SMOOTH, np.int8)
-    rules[sharp_edges > 1] = CREASE
-    rules[(sharp_edges > 2) | sharp_vertex] = CORNER
-    return rules
+    is_corner = (sharp_edges > 2) | sharp_vertex
+    at_least_crease = (sharp_edges == 2) | is_corner
+    # The rules are numbered in order of sharpness, so each condition adds one. That is quicker than selecting.
+    return SMOOTH + at_least_crease.astype(np.int8) + is_corner.astype(np.int8)
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,11 @@ class Creases:
 
     def _at_sides(self, segments: Reals) -> Reals:
         """The sharpness where each of `_sides` starts: that of its edge's first segment, or of its last."""
-        sharpness = np.full((len(self.sharp_edges), 2), INFINITE)
-        sharpness[self.semi_sharp, 0] = segments[self._segment_rows, 0]
-        sharpness[self.semi_sharp, 1] = segments[self._segment_rows, -1]
-        return sharpness.ravel()
+        sharpness = np.full(len(self._sides), INFINITE)
+        along = 2 * np.flatnonzero(self.semi_sharp)
+        sharpness[along] = segments[:, 0].take(self._segment_rows)
+        sharpness[along + 1] = segments[:, -1].take(self._segment_rows)
+        return sharpness
 
     def _edge_weights(self, remaining: _Remaining) -> Reals:
         segments = remaining.segments.take(self._segment_rows, axis=0)
@@ -136,8 +137,9 @@ class Creases:
         sides = self._sides[chosen]
         # Of two writes to one row the later stays, so writing forward keeps one side and writing backward the other.
         pairs = np.zeros((len(self.vertices), 2), np.int32)
-        pairs[rows, 0] = sides
-        pairs[rows[::-1], 1] = sides[::-1]
+        first, second = pairs.T
+        first[rows] = sides
+        second[rows[::-1]] = sides[::-1]
         return pairs
 
     def _follow(self, weights: Reals, followers: Indices, leaders: Indices, remaining: _Remaining) -> None:
@@ -207,13 +209,13 @@ def _vertex_weights(at: Indices, before: Reals, after: Reals, own: Reals) -> tup
     mean_spent = spent / np.maximum(spent_count, 1)
     old_weights = np.where(old_rules == new_rules, 1, np.minimum(mean_spent, 1))
 
-    vertices = np.arange(count)
-    weights = np.zeros((count, 3))
-    weights[vertices, new_rules] = 1 - old_weights
-    weights[vertices, old_rules] = old_weights  # written last, for where the two rules are the same
+    weights = np.zeros(3 * count)  # flat, which is quicker to index
+    row_starts = 3 * np.arange(count)
+    weights[row_starts + new_rules] = 1 - old_weights
+    weights[row_starts + old_rules] = old_weights  # written last, for where the two rules are the same
     on_old_crease = was_sharp & (old_rules == CREASE).take(at)
     on_new_crease = stays_sharp & (new_rules == CREASE).take(at)
-    return weights, on_old_crease | on_new_crease
+    return weights.reshape(-1, 3), on_old_crease | on_new_crease
 
 
 def _weights_along_edges(segments: Reals, children: Reals) -> Reals:
