@@ -57,7 +57,7 @@ def _folded_faces(points: Reals, polygons: Polygons, triangles: Indices) -> tupl
     """The faces with a triangle that is flat or points away from the face's normal, and (faces, 3) normals of all."""
     owners = polygons.face_of.take(triangles[:, 0])
     normals = triangle_normals(points.take(polygons.corners.take(triangles), axis=0))
-    face_normals = np.array([np.bincount(owners, component) for component in normals])
+    face_normals: Reals = np.array([np.bincount(owners, component) for component in normals])
     alignment = np.einsum("ij,ij->j", normals, face_normals.take(owners, axis=1))
     return np.unique(owners[alignment <= 0]), face_normals.T
 
