@@ -1,13 +1,18 @@
-// Rows of WIDTH real numbers, read and written LANES at a time.
+// Rows of real numbers, and how work-items share them (compute/values.py).
 //
-// Usually one work-item takes a whole row, as vectors. On a GPU, neighbouring work-items share a wide row, so that
-// memory is touched in order: LANES is then 1, and SPREAD is the number that share it.
+// Usually one work-item takes a whole row, as vectors. On a GPU, neighbouring work-items share a wide row, one number
+// each at a time, so that memory is touched in order.
 //
-// Constants: REAL, WIDTH, LANES, SPREAD.
+// Constants:
+//     REAL    float or double
+//     WIDTH   the numbers in a row
+//     LANES   the numbers in a `value`, which a work-item reads or writes at once
+//     SPREAD  the work-items that share a row
 
 typedef REAL real;
 typedef JOINED(REAL, 3) real3;
 
+// READ and WRITE are macros so that they serve both global and local memory.
 #if LANES == 1
 typedef real value;
 #define READ(address) (*(address))
@@ -21,13 +26,19 @@ typedef JOINED(REAL, LANES) value;
 INLINE value load(global const real *rows, int row) { return READ(rows + (ptrdiff_t)row * WIDTH); }
 INLINE void store(global real *rows, int row, value x) { WRITE(rows + (ptrdiff_t)row * WIDTH, x); }
 
-// Runs a statement for each of this work-item's columns. The last vector may overlap the one before it.
-#define EACH_COLUMN(column, item)                                                                           \
-    for (int next_ = (item) % SPREAD * LANES, column = next_, more_ = 1; more_;                             \
-         next_ += SPREAD * LANES, more_ = SPREAD * LANES < WIDTH && next_ < WIDTH, column = min(next_, WIDTH - LANES))
+// The number of this work-item, if those that share a row count as one.
+INLINE uint row_worker(void) { return (uint)get_global_id(0) / SPREAD; }
 
-// A vector scaled to length 1, however long or short it is.
-INLINE real3 unit(real3 v) {
-    v /= fmax(fmax(fabs(v.x), fabs(v.y)), fabs(v.z));
-    return v / sqrt(v.x * v.x + v.y * v.y + v.z * v.z);
+// A work-item visits the columns at which its values start like this:
+//
+//     for (int column = first_column(); column != NO_COLUMN; column = next_column(column))
+#define NO_COLUMN (-1)
+
+INLINE int first_column(void) { return (uint)get_global_id(0) % SPREAD * LANES; }
+
+// The last value of a row may overlap the one before it.
+INLINE int next_column(int column) {
+    if (SPREAD * LANES >= WIDTH) return NO_COLUMN;  // a constant, so narrow rows have no loop at all
+    int following = column + SPREAD * LANES;
+    return following < WIDTH ? min(following, WIDTH - LANES) : NO_COLUMN;
 }

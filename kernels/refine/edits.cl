@@ -1,8 +1,8 @@
-// All edits of one level, merged on the host so that no two touch the same number.
+// All edits of one level, which refine/edits.py has merged so that no two touch the same number.
 //
-// One work-item changes one number of one frame.
+// One work-item changes one number of one frame. `start` and the two steps count numbers.
 //
-// Constants: REAL.
+// Constants: REAL, float or double.
 
 #include <subdivlab.refine.edits:EDIT_ENTRY>
 

@@ -1,85 +1,171 @@
-// The vertex numbers of refined faces (see numbering.cl). Child k of face f is face 4f + k.
+// The vertex numbers (numbering.cl) of refined faces, for refine/faces.py. Child k of face f is face 4f + k.
 //
-// One task is the four children of a face of the level before. It follows that face's number down from its patch,
-// two bits a level, and then works out all 12 or 16 corners as one vector.
+// A task is the four children of one face of the level before, their *parent*. It finds the parent in its grid, from
+// two bits of its number for each level. It then works out all 12 or 16 corners as the lanes of one vector, so
+// `select` stands where scalar code would have `if`.
 //
-// Constants: those of numbering.cl; BATCH, the tasks of one work-item.
+// Constants: SIDES and PINWHEEL, as in cage.cl; FACES_BATCH, the tasks of one work-item.
 
 #include "refine/numbering.cl"
 
+// The corners of the four children in turn, in cells from the parent's corner 0.
+//
+//      +                +---+---+
+//      | \              |   |   |
+//      | 2 \            | 3 | 2 |
+//      +----+           +---+---+        The middle triangle, 3, is turned half round.
+//      | \ 3| \         |   |   |
+//      | 0 \| 1 \       | 0 | 1 |
+//      +----+----+      +---+---+
 #if SIDES == 4
-#define CORNER_X (int16)(0, 1, 1, 0, 1, 2, 2, 1, 1, 2, 2, 1, 0, 1, 1, 0)
-#define CORNER_Y (int16)(0, 0, 1, 1, 0, 0, 1, 1, 1, 1, 2, 2, 1, 1, 2, 2)
+#define CORNER_X (int16)(0, 1, 1, 0,  1, 2, 2, 1,  1, 2, 2, 1,  0, 1, 1, 0)
+#define CORNER_Y (int16)(0, 0, 1, 1,  0, 0, 1, 1,  1, 1, 2, 2,  1, 1, 2, 2)
 #else
-#define CORNER_X (int16)(0, 1, 0, 1, 2, 1, 0, 1, 0, 1, 0, 1, 0, 0, 0, 0)
-#define CORNER_Y (int16)(0, 0, 1, 0, 0, 1, 1, 1, 2, 1, 1, 0, 0, 0, 0, 0)
+#define CORNER_X (int16)(0, 1, 0,  1, 2, 1,  0, 1, 0,  1, 0, 1,  0, 0, 0, 0)
+#define CORNER_Y (int16)(0, 0, 1,  0, 0, 1,  1, 1, 2,  1, 1, 0,  0, 0, 0, 0)
 #endif
+#define CHILD_BITS 2
+#define MIDDLE_TRIANGLE 3
 
-// Where `on_side` holds, the point t steps along a side. Elsewhere, `points`.
-INLINE int16 with_side(int16 points, int16 on_side, int16 t, Level level, int side) {
-    return select(points, along(level, side, 0) + (1 - 2 * (side & 1)) * t, on_side);
+// ------------------------------------------------------------------------------------------ Finding the parent
+
+// Where a parent's corner 0 is in the refined grid.
+typedef struct {
+    int x, y;
+    int sign;  // -1 for a triangle that is turned half round, and otherwise 1
+} ParentPlace;
+
+// Bits 0, 2, 4 and so on of a number, pushed together. Each line closes gaps twice as wide as the line before.
+INLINE uint even_bits(uint bits) {
+    bits &= 0x55555555;
+    bits = (bits | bits >> 1) & 0x33333333;
+    bits = (bits | bits >> 2) & 0x0f0f0f0f;
+    bits = (bits | bits >> 4) & 0x00ff00ff;
+    return (bits | bits >> 8) & 0x0000ffff;
 }
 
-INLINE int16 in_face(Cage cage, Level level, int face, int16 x, int16 y, bool inside) {
-    int n = level.n;
-    int16 points = patch_start(level, face) + INSIDE(level, x, y);
-    if (inside) return points;
+// `path` has the number of the child that is taken at each level, with the first level in its highest bits.
+// A child's high bit is its y, and its x is 1 where its two bits differ. That is done for all levels at once.
+INLINE ParentPlace place_of_quad(uint path) {
+    uint low_bits = even_bits(path);
+    uint high_bits = even_bits(path >> 1);
+    return (ParentPlace){.x = 2 * (low_bits ^ high_bits), .y = 2 * high_bits, .sign = 1};
+}
+
+// A triangle's low bit is its x, and its high bit is its y. But levels must be taken in turn, since they may turn it.
+INLINE ParentPlace place_of_triangle(uint path, int depth) {
+    ParentPlace place = {.x = 0, .y = 0, .sign = 1};
+    for (int size_bits = depth - 1; size_bits > 0; --size_bits) {  // the child is 2**size_bits cells wide
+        int child = modulo_power(path >> CHILD_BITS * (size_bits - 1), 1 << CHILD_BITS);
+        place.x += place.sign * ((child & 1) << size_bits);
+        place.y += place.sign * ((child >> 1) << size_bits);
+        if (child == MIDDLE_TRIANGLE) place.sign = -place.sign;
+    }
+    return place;
+}
+
+// Whether a parent touches none of its grid's sides, as most do.
+INLINE bool is_inner(ParentPlace parent, LevelNumbering level) {
+    // A parent is two cells wide. One that is turned lies below its corner 0, and to the left of it.
+    bool turned = parent.sign < 0;
+    int least_coordinate = min(parent.x, parent.y) - (turned ? 2 : 0);
+    int reach = SIDES == 4 ? max(parent.x, parent.y) + 2 : parent.x + parent.y + (turned ? 0 : 2);
+    return least_coordinate > 0 && reach < level.cells;
+}
+
+// ---------------------------------------------------------------------------------------- Numbering the corners
+
+INLINE int16 grid_points(LevelNumbering level, int grid, int16 x, int16 y) {
+    return grid_start(level, grid) + OFFSET_IN_GRID(level, x, y);
+}
+
+// The points t steps along a side.
+INLINE int16 side_points(LevelNumbering level, int side, int16 t) {
+    return along(level, side, 0) + direction_of(side) * t;
+}
+
+// How far along side k of a face of n cells some points are, and how far from it.
+INLINE int16 steps_along_side(int k, int n, int16 x, int16 y) {
+    if (k == 0) return x;
+    if (k == 1) return y;
+    return k == SIDES - 1 ? n - y : n - x;
+}
+
+INLINE int16 steps_from_side(int k, int n, int16 x, int16 y) {
+    if (k == 0) return y;
+    if (k == SIDES - 1) return x;
+    if (SIDES == 3) return n - x - y;
+    return k == 1 ? n - x : n - y;
+}
+
+// The points (x, y) of a grid that is a face of the cage.
+INLINE int16 points_in_face(Cage cage, LevelNumbering level, int face, int16 x, int16 y, bool all_inner) {
+    int n = level.segments;
+    int16 points = grid_points(level, face, x, y);
+    if (all_inner) return points;
 #pragma unroll
     for (int k = 0; k < SIDES; ++k) {
-        int16 t = k == 0 ? x : k == 1 ? y : k == SIDES - 1 ? n - y : n - x;
-        int16 away = k == 0 ? y : k == SIDES - 1 ? x : SIDES == 3 ? n - x - y : k == 1 ? n - x : n - y;
-        points = with_side(points, (away == 0) & (t < n), t, level, side_of(cage, face * SIDES + k));
-        points = select(points, (int16)corner_of(cage, face * SIDES + k), (away | t) == 0);
+        int h = face * SIDES + k;
+        int16 t = steps_along_side(k, n, x, y);
+        int16 away = steps_from_side(k, n, x, y);
+        points = select(points, side_points(level, side_of(cage, h), t), (away == 0) & (t < n));
+        points = select(points, (int16)vertex_at(cage, h), (away | t) == 0);
     }
     return points;
 }
 
-INLINE int16 in_corner(Cage cage, Level level, int h, int16 x, int16 y, bool inside) {
-    int m = level.cells, face = face_of(cage, h);
-    int2 range = corners_of(cage, face);
-    int turns = range.s1 - range.s0 == 4 ? h - range.s0 : 0;  // a quad's children keep its orientation
-    int16 u = turns & 1 ? y : x, v = turns & 1 ? m - x : y;
-    x = turns & 2 ? m - u : u, y = turns & 2 ? m - v : v;
-    int16 points = patch_start(level, h) + INSIDE(level, x, y);
-    if (inside) return points;
-    points = select(points, patch_start(level, next(cage, h)) + INSIDE(level, y, m), x == m);
-    points = select(points, (int16)(level.first_centre + face), x + y == 2 * m);
-    points = with_side(points, y == 0, x, level, side_of(cage, h));
-    points = with_side(points, x == 0, y, level, side_of(cage, previous(cage, h)) ^ 1);
-    return select(points, (int16)corner_of(cage, h), (x | y) == 0);
+// The points (x, y) of a pinwheel's grid h. Each choice overrides those before it.
+INLINE int16 points_in_pinwheel(Cage cage, LevelNumbering level, int h, int16 x, int16 y, bool all_inner) {
+    int m = level.cells;
+    int16 points = grid_points(level, h, x, y);
+    if (all_inner) return points;
+    points = select(points, grid_points(level, next(cage, h), y, (int16)m), x == m);
+    points = select(points, (int16)(level.first_centre + face_of(cage, h)), x + y == 2 * m);
+    points = select(points, side_points(level, side_of(cage, h), x), y == 0);
+    points = select(points, side_points(level, reversed(side_of(cage, previous(cage, h))), y), x == 0);
+    return select(points, (int16)vertex_at(cage, h), (x | y) == 0);
 }
 
-INLINE uint even_bits(uint x) {
-    x &= 0x55555555, x = (x | x >> 1) & 0x33333333, x = (x | x >> 2) & 0x0f0f0f0f, x = (x | x >> 4) & 0x00ff00ff;
-    return (x | x >> 8) & 0xffff;
+// A quad's children keep its orientation, but a grid has corner 0 at the cage's vertex. So the grid at a quad's
+// corner k is turned by k quarter turns. The children of other polygons lie as their grids do.
+INLINE int quarter_turns(Cage cage, int h) {
+    IndexRange corners = corners_of(cage, face_of(cage, h));
+    return length_of(corners) == 4 ? h - corners.first : 0;
 }
 
-// Each patch is subdivided `depth` times. `shown` lists the patches to do, or is null for all.
+INLINE int16 corners_of_children(Cage cage, LevelNumbering level, int grid, ParentPlace parent) {
+    int16 x = parent.x + parent.sign * CORNER_X;
+    int16 y = parent.y + parent.sign * CORNER_Y;
+    bool all_inner = is_inner(parent, level);
+    if (!PINWHEEL) return points_in_face(cage, level, grid, x, y, all_inner);
+    int m = level.cells;
+    int turns = quarter_turns(cage, grid);
+    bool quarter_turn = is_odd(turns);
+    bool half_turn = is_odd(halved(turns));
+    int16 u = quarter_turn ? y : x;
+    int16 v = quarter_turn ? m - x : y;
+    return points_in_pinwheel(cage, level, grid, half_turn ? m - u : u, half_turn ? m - v : v, all_inner);
+}
+
+// Each grid is subdivided `depth` times. `shown` lists the grids to do, or is null for all.
 KERNEL list_faces(CageSizes size, global const int *restrict tables, int depth, global const int *shown, int tasks,
                   global int *restrict faces) {
     Cage cage = {size, tables};
-    Level level = level_of(cage, 1 << depth);
-    int first = get_global_id(0) * BATCH;
-    for (int task = first; task < min(first + BATCH, tasks); ++task) {
-        int patch = task >> 2 * (depth - 1), x0 = 0, y0 = 0, sign = 1;
-        if (shown) patch = shown[patch];
-        if (SIDES == 4) {
-            uint within = task & ((1 << 2 * (depth - 1)) - 1);
-            y0 = 2 * even_bits(within >> 1), x0 = 2 * even_bits(within) ^ y0;
-        }
-        for (int bit = depth - 1; SIDES == 3 && bit > 0; --bit) {
-            int child = (task >> 2 * (bit - 1)) & 3;
-            x0 += sign * ((child & 1) << bit);
-            y0 += sign * ((child >> 1) << bit);
-            if (child == 3) sign = -sign;  // the middle triangle is turned round
-        }
-        int16 x = x0 + sign * CORNER_X, y = y0 + sign * CORNER_Y;
-        int reach = SIDES == 4 ? max(x0, y0) + 2 : x0 + y0 + 1 + sign;
-        bool inside = min(x0, y0) + sign > 1 && reach < level.cells;
-        int16 points =
-            PINWHEEL ? in_corner(cage, level, patch, x, y, inside) : in_face(cage, level, patch, x, y, inside);
+    LevelNumbering level = level_with(cage, 1 << depth);
+    int path_bits = CHILD_BITS * (depth - 1);
+    int first = get_global_id(0) * FACES_BATCH;
+    for (int task = first; task < min(first + FACES_BATCH, tasks); ++task) {
+        int grid = task >> path_bits;
+        if (shown) grid = shown[grid];
+        uint path = modulo_power(task, 1 << path_bits);
+        ParentPlace parent = SIDES == 4 ? place_of_quad(path) : place_of_triangle(path, depth);
+        int16 corners = corners_of_children(cage, level, grid, parent);
+
+        // Aligned stores of four lanes each, which fit both 12 corners and 16.
         global int4 *target = (global int4 *)faces + (size_t)task * SIDES;
-        target[0] = points.s0123, target[1] = points.s4567, target[2] = points.s89ab;
-        if (SIDES == 4) target[3] = points.scdef;
+        target[0] = corners.s0123;
+        target[1] = corners.s4567;
+        target[2] = corners.s89ab;
+        if (SIDES == 4) target[3] = corners.scdef;
     }
 }

@@ -1,104 +1,180 @@
-// Lines of points through a refined mesh, by number (see numbering.cl): along an edge, beside one, or across a patch.
+// Lines of points through a refined mesh, by number (numbering.cl): along an edge, beside one, or across a grid.
+//
+// Constants: SIDES and PINWHEEL, as in cage.cl.
 
 #include "refine/numbering.cl"
 
-// Points 0 to `last`: the head, some whose numbers follow a formula, and the tail. In a triangle the stride changes by
-// `bend` at each point. Beside an edge of a pinwheel, the points from `knee` on lie in a second patch.
+// Points 0 to `last`. The numbers of those between the two ends follow a formula:
+//
+//     head   first   first + stride   ...   at_knee   at_knee + knee_stride   ...   tail
+//     0      1       2                      knee                                    last
 typedef struct {
-    int head, first, stride, bend, tail, last;
-    int knee, second, second_stride;
-} Line;
+    int head;
+    int first;
+    int stride;
+    int bend;  // by which the stride changes at each point, as a triangle's rows get shorter
+    int tail;
+    int last;
+    int knee;  // beside an edge of a pinwheel, where the line enters a second grid. Otherwise 0
+    int at_knee;
+    int knee_stride;
+} PointLine;
 
 // A line's t-th point, or the nearer end if there is none.
-INLINE int point_of(Line line, int t) {
-    int inner = line.first + (t - 1) * line.stride + (SIDES == 3 ? line.bend * ((t - 1) * (t - 2) >> 1) : 0);
-    if (line.knee && t >= line.knee) inner = line.second + (t - line.knee) * line.second_stride;
-    return t <= 0 ? line.head : t >= line.last ? line.tail : inner;
+INLINE int point_of(PointLine line, int t) {
+    int inner = line.first + (t - 1) * line.stride;
+    if (SIDES == 3) inner += line.bend * halved((t - 1) * (t - 2));
+    if (line.knee != 0 && t >= line.knee) inner = line.at_knee + (t - line.knee) * line.knee_stride;
+    int inner_or_tail = t >= line.last ? line.tail : inner;
+    return t <= 0 ? line.head : inner_or_tail;
 }
 
-INLINE Line along_side(Level level, int side, int head, int tail, int last) {
-    Line line = {head, along(level, side, 1), 1 - 2 * (side & 1), 0, tail, last};
-    return line;
+INLINE PointLine along_side(LevelNumbering level, int side, int head, int tail, int last) {
+    int first = along(level, side, 1);
+    return (PointLine){.head = head, .first = first, .stride = direction_of(side), .tail = tail, .last = last};
 }
 
-// The line whose point 1 is (x, y) of a patch, and which goes on by (dx, dy).
-INLINE Line through(Level level, int patch, int x, int y, int dx, int dy, int head, int tail, int last) {
-    int first = INSIDE(level, x, y);
-    Line line = {head, patch_start(level, patch) + first, INSIDE(level, x + dx, y + dy) - first, -dy * dy, tail, last};
-    return line;
+// The line whose point 1 is `at` in a grid, and which goes on by `step`.
+INLINE PointLine through_grid(LevelNumbering level, int grid, int2 at, int2 step, int head, int tail, int last) {
+    int offset = OFFSET_IN_GRID(level, at.x, at.y);
+    return (PointLine){
+        .head = head,
+        .first = grid_start(level, grid) + offset,
+        .stride = OFFSET_IN_GRID(level, at.x + step.x, at.y + step.y) - offset,
+        .bend = -step.y * step.y,
+        .tail = tail,
+        .last = last,
+    };
 }
+
+#define ALONG_X ((int2)(1, 0))
+#define ALONG_Y ((int2)(0, 1))
+
+// ------------------------------------------------------------------------------ Near a vertex, or near an edge
 
 // The point next to a side's origin.
-INLINE int spoke(Cage cage, Level level, int side) {
-    return level.n == 1 ? origin(cage, side ^ 1) : along(level, side, 1);
+INLINE int spoke(Cage cage, LevelNumbering level, int side) {
+    return level.segments == 1 ? origin_of(cage, reversed(side)) : along(level, side, 1);
 }
 
-// The point across a quad's first cell from corner h.
-INLINE int diagonal(Cage cage, Level level, int h) {
-    int m = level.cells, k = h & 3;
-    if (PINWHEEL) return m == 1 ? level.first_centre + face_of(cage, h) : patch_start(level, h);
-    if (m == 1) return corner_of(cage, h ^ 2);
-    return patch_start(level, h >> 2) + (m - 2) * (((k ^ (k >> 1)) & 1) + (k >> 1) * (m - 1));
+// The point across the quad cell at corner h.
+INLINE int diagonal(Cage cage, LevelNumbering level, int h) {
+    int m = level.cells;
+    if (PINWHEEL) return m == 1 ? level.first_centre + face_of(cage, h) : grid_start(level, h);
+    if (m == 1) return vertex_at(cage, opposite_corner(h));
+    // The grid's own points are a square, m - 1 on a side, and this is one of that square's corners.
+    int2 corner = corner_place(place_in_face(h));
+    return grid_start(level, face_of(cage, h)) + (m - 2) * (corner.x + corner.y * (m - 1));
 }
 
-// The line that runs beside half-edge h, one cell into its face.
-INLINE Line beside(Cage cage, Level level, int h) {
-    int n = level.n, m = level.cells, before = previous(cage, h), after = next(cage, h);
-    int head = n == 1 ? corner_of(cage, before) : along(level, side_of(cage, before) ^ 1, 1);
-    int tail = n == 1 ? corner_of(cage, SIDES == 4 ? h ^ 2 : before) : along(level, side_of(cage, after), 1);
-    if (PINWHEEL) {
-        int middle = m == 1 ? diagonal(cage, level, h) : patch_start(level, after) + INSIDE(level, 1, m);
-        Line line = {head, patch_start(level, h), 1, 0, tail, n, m, middle, 1 - m};
-        return line;
-    }
-    int k = (uint)h % SIDES, far = n - 5 + SIDES;  // the largest coordinate inside a face
-    int x = k == 1 || (k == 2 && SIDES == 4) ? far : 1, y = k >= 2 ? far : 1;
-    int dx = (k == 0) - (k == SIDES - 2), dy = (k == 1) - (k == SIDES - 1);
-    return through(level, face_of(cage, h), x, y, dx, dy, head, tail, far + 1);
+// Beside half-edge h of a pinwheel runs row 1 of grid h, and then column 1 of the next grid, downward.
+INLINE PointLine beside_in_pinwheel(Cage cage, LevelNumbering level, int h, int head, int tail) {
+    int m = level.cells;
+    return (PointLine){
+        .head = head,
+        .first = grid_start(level, h),
+        .stride = 1,
+        .tail = tail,
+        .last = level.segments,
+        .knee = m,
+        .at_knee = m == 1 ? diagonal(cage, level, h) : grid_point(level, next(cage, h), 1, m),
+        .knee_stride = -(m - 1),
+    };
 }
 
-// What a patch's rows need from the tables, read once so that no read waits on a branch.
+// Beside side k of a face runs a line from the inner point at corner k, in the direction of that side.
+INLINE PointLine beside_in_face(Cage cage, LevelNumbering level, int h, int head, int tail) {
+    int k = place_in_face(h);
+    int far = SIDES == 4 ? level.segments - 1 : level.segments - 2;  // the largest coordinate of an inner point
+    bool at_right = k == 1 || (k == 2 && SIDES == 4);
+    bool at_top = k >= 2;
+    int2 at = (int2)(at_right ? far : 1, at_top ? far : 1);
+    int2 step = 0;
+    if (k == 0) step.x = 1;
+    if (k == 1) step.y = 1;
+    if (k == SIDES - 2) step.x = -1;
+    if (k == SIDES - 1) step.y = -1;
+    return through_grid(level, face_of(cage, h), at, step, head, tail, far + 1);
+}
+
+// The line that runs beside half-edge h, one cell into its face. It ends on the half-edges before and after h.
+INLINE PointLine beside(Cage cage, LevelNumbering level, int h) {
+    int before = previous(cage, h);
+    int after = next(cage, h);
+    bool in_cage = level.segments == 1;
+    int beyond_after = SIDES == 4 ? opposite_corner(h) : before;
+    int head = in_cage ? vertex_at(cage, before) : along(level, reversed(side_of(cage, before)), 1);
+    int tail = in_cage ? vertex_at(cage, beyond_after) : along(level, side_of(cage, after), 1);
+    if (PINWHEEL) return beside_in_pinwheel(cage, level, h, head, tail);
+    return beside_in_face(cage, level, h, head, tail);
+}
+
+// ---------------------------------------------------------------------------------- Rows and columns of a grid
+
+// What a grid's rows and columns need from the tables. It is read once, so that no read waits on a branch.
 typedef struct {
-    int patch;
-    int bottom, left, right, top;  // sides that run along x and along y
-    int bottom_left, bottom_right, top_left, top_right;
-    int before, after, beyond;  // of a pinwheel: the patches on either hand, and the left side of the one before
-} Frame;
+    int grid;
+    int bottom, left, right, top;                        // sides of edges, which run along x or along y
+    int bottom_left, bottom_right, top_left, top_right;  // points
+    // In a pinwheel, `right` and `top` are not set, and `top_left` is at the far end of the whole left side.
+    int grid_before, grid_after;  // the grids above it and to its right
+    int side_beyond;              // on the left edge of the grid before
+} GridOutline;
 
-INLINE Frame frame_of(Cage cage, Level level, int patch) {
-    int h = PINWHEEL ? patch : patch * SIDES, before = PINWHEEL ? previous(cage, h) : h + SIDES - 1;
-    Frame f = {patch, side_of(cage, h), side_of(cage, before) ^ 1};
-    f.bottom_left = corner_of(cage, h), f.top_left = corner_of(cage, before);
+INLINE GridOutline outline_of(Cage cage, LevelNumbering level, int grid) {
+    int h = PINWHEEL ? grid : grid * SIDES;
+    int before = PINWHEEL ? previous(cage, h) : h + SIDES - 1;
+    GridOutline outline = {.grid = grid};
+    outline.bottom = side_of(cage, h);
+    outline.left = reversed(side_of(cage, before));
+    outline.bottom_left = vertex_at(cage, h);
+    outline.top_left = vertex_at(cage, before);
     if (PINWHEEL) {
-        f.bottom_right = along(level, f.bottom, level.cells), f.top_right = level.first_centre + face_of(cage, h);
-        f.before = before, f.after = next(cage, h), f.beyond = side_of(cage, previous(cage, before));
+        outline.bottom_right = along(level, outline.bottom, level.cells);
+        outline.top_right = level.first_centre + face_of(cage, h);
+        outline.grid_before = before;
+        outline.grid_after = next(cage, h);
+        outline.side_beyond = side_of(cage, previous(cage, before));
     } else {
-        f.right = side_of(cage, h + 1), f.top = side_of(cage, h + 2) ^ 1;
-        f.bottom_right = corner_of(cage, h + 1), f.top_right = corner_of(cage, h + 2);
+        outline.right = side_of(cage, h + 1);
+        outline.top = reversed(side_of(cage, h + 2));
+        outline.bottom_right = vertex_at(cage, h + 1);
+        outline.top_right = vertex_at(cage, h + 2);
     }
-    return f;
+    return outline;
 }
 
-// A pinwheel's patch has a row m + 1, which is a column of the patch before.
-INLINE Line row_of(Level level, Frame f, int y) {
-    int m = level.cells, last = SIDES == 4 ? m : m - y, head = y == level.n ? f.top_left : along(level, f.left, y);
-    if (y <= 0) return along_side(level, f.bottom, f.bottom_left, f.bottom_right, m);
-    if (!PINWHEEL && y == m) return along_side(level, f.top, head, f.top_right, last);
+// The x of the last point in row y.
+INLINE int last_in_row(LevelNumbering level, int y) { return SIDES == 4 ? level.cells : level.cells - y; }
+
+// Row y of a grid. A pinwheel's grid of m cells also has a row m + 1, which is column m - 1 of the grid before.
+INLINE PointLine row_of(LevelNumbering level, GridOutline outline, int y) {
+    int m = level.cells;
+    int last = last_in_row(level, y);
+    int head = y == level.segments ? outline.top_left : along(level, outline.left, y);
+    if (y <= 0) return along_side(level, outline.bottom, outline.bottom_left, outline.bottom_right, m);
+    if (!PINWHEEL && y == m) return along_side(level, outline.top, head, outline.top_right, last);
     if (PINWHEEL && y > m) {
-        int tail = m == 1 ? along(level, f.beyond, 1) : patch_start(level, f.before) + INSIDE(level, m - 1, m);
-        return through(level, f.before, m - 1, 1, 0, 1, head, tail, m);
+        int tail = m == 1 ? along(level, outline.side_beyond, 1) : grid_point(level, outline.grid_before, m - 1, m);
+        return through_grid(level, outline.grid_before, (int2)(m - 1, 1), ALONG_Y, head, tail, m);
     }
-    int tail = along(level, f.right, y);
-    if (PINWHEEL) tail = y == m ? f.top_right : patch_start(level, f.after) + INSIDE(level, y, m);
-    return through(level, f.patch, 1, y, 1, 0, head, tail, last);
+    int tail = along(level, outline.right, y);
+    if (PINWHEEL) tail = y == m ? outline.top_right : grid_point(level, outline.grid_after, y, m);
+    return through_grid(level, outline.grid, (int2)(1, y), ALONG_X, head, tail, last);
 }
 
-// A column of a patch of quads that has two cells or more.
-INLINE Line column_of(Level level, Frame f, int x) {
-    int m = level.cells, head = along(level, f.bottom, x);
-    if (!x) return along_side(level, f.left, f.bottom_left, PINWHEEL ? along(level, f.left, m) : f.top_left, m);
-    if (x == m && PINWHEEL) return through(level, f.after, 1, m, 1, 0, head, f.top_right, m);
-    if (x == m) return along_side(level, f.right, f.bottom_right, f.top_right, m);
-    int tail = PINWHEEL ? patch_start(level, f.patch) + INSIDE(level, x, m) : along(level, f.top, x);
-    return through(level, f.patch, x, 1, 0, 1, head, tail, m);
+// Column x of a grid of quads that has two cells or more on a side.
+INLINE PointLine column_of(LevelNumbering level, GridOutline outline, int x) {
+    int m = level.cells;
+    int head = along(level, outline.bottom, x);
+    if (x == 0) {
+        int tail = PINWHEEL ? along(level, outline.left, m) : outline.top_left;
+        return along_side(level, outline.left, outline.bottom_left, tail, m);
+    }
+    if (x == m) {
+        if (PINWHEEL) return through_grid(level, outline.grid_after, (int2)(1, m), ALONG_X, head, outline.top_right, m);
+        return along_side(level, outline.right, outline.bottom_right, outline.top_right, m);
+    }
+    int tail = PINWHEEL ? grid_point(level, outline.grid, x, m) : along(level, outline.top, x);
+    return through_grid(level, outline.grid, (int2)(x, 1), ALONG_Y, head, tail, m);
 }

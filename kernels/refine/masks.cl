@@ -1,68 +1,136 @@
-// The regular masks of all schemes: the cubic B-spline for quads, the quartic box spline for Loop, or linear.
+// The weights of subdivision, and the regular masks of all schemes. No other kernel file spells a weight.
 //
-// A window holds three points of each of three parallel lines. It gives up to four new points:
+// Weights that depend on a vertex's valence or on sharpness are not here. They arrive in a buffer, from
+// mesh/rules/weights.py and mesh/rules/creases.py (see context.cl).
 //
-//      c0 --- c1 --- c2        V  on_vertex     A triangle's lines are sheared, so that its diagonals run
+// A compiler may fuse a product with a sum of the same expression, and then rounds once. So splitting an expression
+// such as `a * b + c` over two statements, here or in any file that includes this one, changes the last bits.
+//
+// Constants:
+//     SIDES   4 for Catmull-Clark and bilinear subdivision, or 3 for Loop's
+//     LINEAR  whether the data is only interpolated
+
+#include "compute/values.cl"
+
+// ---------------------------------------------------------------------------------------------------- Weights
+
+// The cubic B-spline (Lane and Riesenfeld 1980), which is also the crease rule. A regular grid of Catmull and Clark
+// (1978) is this curve along x and then along y.
+//
+//     1/2 --- * --- 1/2          1/8 --- 6/8 --- 1/8
+#define MIDPOINT_END ((real)1 / 2)
+#define SPLINE_CENTRE ((real)6 / 8)
+#define SPLINE_NEIGHBOUR ((real)1 / 8)
+
+// Loop (1987), on an edge and at a vertex of valence 6.
+//
+//            1/8                   1/16   1/16
+//     3/8 --- * --- 3/8         1/16  10/16  1/16
+//            1/8                   1/16   1/16
+#define LOOP_EDGE_END ((real)3 / 8)
+#define LOOP_EDGE_OPPOSITE ((real)1 / 8)
+#define LOOP_CENTRE ((real)10 / 16)
+#define LOOP_NEIGHBOUR ((real)1 / 16)
+
+// Catmull and Clark (1978): an edge's point is the mean of its two ends and its two face points. OpenSubdiv's
+// smooth-triangle rule (sdc/catmarkScheme.h) gives the point of a triangle more.
+#define EDGE_FACE_POINT ((real)1 / 4)
+#define EDGE_SMOOTH_TRIANGLE ((real)47 / 100)
+
+// Those below follow from those above. They are binary fractions, so they are exact.
+
+// A corner's weight in the point of its quad.
+#define QUAD_CORNER (MIDPOINT_END * MIDPOINT_END)
+
+// The weight by valence of a regular vertex, which is 1/16 in both schemes. In a grid of quads, the far corner of a
+// quad reaches the vertex only through that quad's point.
+#define REGULAR_NEIGHBOUR (SIDES == 3 ? LOOP_NEIGHBOUR : SPLINE_NEIGHBOUR * SPLINE_NEIGHBOUR / QUAD_CORNER)
+
+// ------------------------------------------------------------------------------------------------------ Masks
+
+INLINE value blend(value a, value b, real weight_of_b) { return (1 - weight_of_b) * a + weight_of_b * b; }
+INLINE value midpoint(value a, value b) { return MIDPOINT_END * (a + b); }
+INLINE value spline(value a, value b, value c) { return SPLINE_NEIGHBOUR * (a + c) + SPLINE_CENTRE * b; }
+
+// The point of the edge from a to b, whose triangles have the third corners c and d.
+INLINE value loop_edge(value a, value b, value c, value d) {
+    return LOOP_EDGE_END * (a + b) + LOOP_EDGE_OPPOSITE * (c + d);
+}
+
+// Three old points on each of three parallel lines, a, b and c. They give up to four new points:
+//
+//      c0 --- c1 --- c2        V  on_vertex     A grid of triangles is sheared, so that its diagonals run
 //      |      A  C   |         E  on_edge       from c0 to b1, from c1 to b2, from b0 to a1 and from b1 to a2.
 //      b0 --- V  E - b2        A  across
 //      |      |      |         C  in_cell
 //      a0 --- a1 --- a2
-//
-// Constants: SIDES, LINEAR.
-
-#include "compute/values.cl"
-
 typedef struct {
-    value a0, a1, a2, b0, b1, b2, c0, c1, c2;
-} Window;
+    value a0, a1, a2;
+    value b0, b1, b2;
+    value c0, c1, c2;
+} MaskWindow;
 
-#define SLIDE(w) (w.a0 = w.a1, w.a1 = w.a2, w.b0 = w.b1, w.b1 = w.b2, w.c0 = w.c1, w.c1 = w.c2)
+// Move a window one step along its lines, onto these points.
+INLINE void slide(MaskWindow *w, value a, value b, value c) {
+    w->a0 = w->a1;
+    w->a1 = w->a2;
+    w->a2 = a;
+    w->b0 = w->b1;
+    w->b1 = w->b2;
+    w->b2 = b;
+    w->c0 = w->c1;
+    w->c1 = w->c2;
+    w->c2 = c;
+}
 
-INLINE value midpoint(value a, value b) { return (real)0.5f * (a + b); }
-INLINE value spline(value a, value b, value c) { return (real)0.125f * (a + c) + (real)0.75f * b; }
-INLINE value loop_edge(value a, value b, value c, value d) { return (real)0.375f * (a + b) + (real)0.125f * (c + d); }
-INLINE value blend(value a, value b, real weight_of_b) { return (1 - weight_of_b) * a + weight_of_b * b; }
-
-INLINE value on_vertex(Window w) {
+INLINE value on_vertex(MaskWindow w) {
     if (LINEAR) return w.b1;
-    if (SIDES == 3) return (real)0.625f * w.b1 + (real)0.0625f * ((w.b0 + w.b2) + (w.a1 + w.a2) + (w.c0 + w.c1));
+    if (SIDES == 3) return LOOP_CENTRE * w.b1 + LOOP_NEIGHBOUR * ((w.b0 + w.b2) + (w.a1 + w.a2) + (w.c0 + w.c1));
     return spline(spline(w.a0, w.b0, w.c0), spline(w.a1, w.b1, w.c1), spline(w.a2, w.b2, w.c2));
 }
 
-INLINE value on_edge(Window w) {
+INLINE value on_edge(MaskWindow w) {
     if (LINEAR) return midpoint(w.b1, w.b2);
     if (SIDES == 3) return loop_edge(w.b1, w.b2, w.a2, w.c1);
     return midpoint(spline(w.a1, w.b1, w.c1), spline(w.a2, w.b2, w.c2));
 }
 
-INLINE value across(Window w) {
+INLINE value across(MaskWindow w) {
     if (LINEAR) return midpoint(w.b1, w.c1);
     if (SIDES == 3) return loop_edge(w.b1, w.c1, w.b2, w.c0);
     return spline(midpoint(w.b0, w.c0), midpoint(w.b1, w.c1), midpoint(w.b2, w.c2));
 }
 
-INLINE value in_cell(Window w) {
+INLINE value in_cell(MaskWindow w) {
     if (SIDES == 4) return midpoint(midpoint(w.b1, w.c1), midpoint(w.b2, w.c2));
-    return LINEAR ? midpoint(w.b2, w.c1) : loop_edge(w.b2, w.c1, w.b1, w.c2);
+    if (LINEAR) return midpoint(w.b2, w.c1);
+    return loop_edge(w.b2, w.c1, w.b1, w.c2);
 }
 
-// The same masks, seen from the old points.
+// ------------------------------------------------------------------- The same masks, seen from the old points
 
-// An old point's weight in the new one that is i half steps along a crease.
+// An old point's weight in the new one that is i half steps along a curve, for i from -2 to 2.
 INLINE real curve_weight(int i) {
-    return LINEAR ? (i == 0) + 0.5f * (abs(i) == 1) : i == 0 ? 0.75f : abs(i) == 1 ? 0.5f : 0.125f;
+    if (i == 0) return LINEAR ? 1 : SPLINE_CENTRE;
+    if (abs(i) == 1) return MIDPOINT_END;
+    return LINEAR ? 0 : SPLINE_NEIGHBOUR;
 }
 
-// The new point of a curve at b, or if `odd` between b and c. It has no branch, which neighbours would take apart.
+// The new point of a curve at b, or if `odd` between b and c. Neighbouring work-items differ in `odd`, so it chooses
+// weights and not formulas: a GPU would run both sides of a branch.
 INLINE value on_curve(value a, value b, value c, bool odd) {
-    real before = odd ? 0 : curve_weight(2), after = odd ? curve_weight(1) : curve_weight(2);
-    return (1 - before - after) * b + before * a + after * c;
+    real weight_of_a = odd ? 0 : curve_weight(2);
+    real weight_of_c = odd ? curve_weight(1) : curve_weight(2);
+    return (1 - weight_of_a - weight_of_c) * b + weight_of_a * a + weight_of_c * c;
 }
 
-// An old point's weight in the new one that is (i, j) half steps away, in a regular grid.
+// An old point's weight in the new one that is (i, j) half steps away in a regular grid, for i and j from -2 to 2.
 INLINE real grid_weight(int i, int j) {
     if (SIDES == 4) return curve_weight(i) * curve_weight(j);
-    int squared = i * i + i * j + j * j;
-    if (LINEAR) return (squared == 0) + 0.5f * (squared == 1);
-    return 0.625f * (squared == 0) + 0.375f * (squared == 1) + 0.125f * (squared == 3) + 0.0625f * (squared == 4);
+    int squared_distance = i * i + i * j + j * j;  // if the triangles are equilateral
+    if (squared_distance == 0) return LINEAR ? 1 : LOOP_CENTRE;
+    if (squared_distance == 1) return LINEAR ? MIDPOINT_END : LOOP_EDGE_END;
+    if (squared_distance == 3) return LINEAR ? 0 : LOOP_EDGE_OPPOSITE;
+    if (squared_distance == 4) return LINEAR ? 0 : LOOP_NEIGHBOUR;
+    return 0;
 }

@@ -1,65 +1,82 @@
-// A cage's tables (refine/tables.py), and the numbers of its refined vertices (mesh/numbering.py):
+// The numbers of a cage's refined vertices, as mesh/numbering.py defines them:
 //
-//     [ the cage's vertices | n - 1 points inside each edge | points inside faces ]
+//     [ the cage's vertices | points inside each edge | a pinwheel's face centres | points inside each grid ]
 //
-// A *patch* is a face of the cage, or in a pinwheel the quarter of a face at one corner. It is a grid of cells:
+// A *grid* is a face of the cage, or in a pinwheel the part of a face at one corner. Each level halves its cells.
 //
-//      3 o--<--o 2        2 o              Half-edge k leaves corner k. It lies on a *side* of an edge:
-//        |     |            | \            side 2e runs along edge e, and side 2e + 1 against it.
-//      y v     ^          y v   ^
-//        |     |            |     \        A pinwheel's patch h has the cage's vertex at corner 0, half of
-//      0 o-->--o 1        0 o-->---o 1     half-edge h along x, and the face's centre at corner 2.
+//      3 o--<--o 2        2 o              A grid's side k leaves its corner k.
+//        |     |            | \
+//      y v     ^          y v   ^          A pinwheel's grid h has the cage's vertex at corner 0, the first half of
+//        |     |            |     \        half-edge h along x, and the face's centre at corner 2. Its top row is
+//      0 o-->--o 1        0 o-->---o 1     the right column of the grid before it, and is numbered as its own.
 //           x                  x
 //
-// Constants: SIDES, 3 or 4; PINWHEEL.
+// Constants: SIDES and PINWHEEL, as in cage.cl.
 
-#include <subdivlab.refine.tables:CAGE_SIZES>
+#include "refine/cage.cl"
 
-typedef struct {
-    CageSizes size;
-    global const int *tables;
-} Cage;
+#define GRIDS_ALONG_EDGE (PINWHEEL ? 2 : 1)
 
-INLINE int corner_of(Cage cage, int half_edge) { return cage.tables[half_edge]; }
-INLINE int side_of(Cage cage, int half_edge) { return cage.tables[cage.size.sides + half_edge]; }
-// An edge's record is the origins of its two sides, then their half-edges, which are -1 if it is always sharp.
-INLINE int4 edge_record(Cage cage, int edge) { return vload4(edge, cage.tables + cage.size.edge_records); }
-INLINE int origin(Cage cage, int side) { return cage.tables[cage.size.edge_records + (side >> 1) * 4 + (side & 1)]; }
-INLINE int2 corners_of(Cage cage, int face) { return vload2(0, cage.tables + cage.size.starts + face); }
-
-INLINE int face_of(Cage cage, int h) { return PINWHEEL ? cage.tables[cage.size.links + 3 * h] : (uint)h / SIDES; }
-INLINE int next(Cage cage, int h) {
-    return PINWHEEL ? cage.tables[cage.size.links + 3 * h + 1] : h + ((uint)h % SIDES == SIDES - 1 ? 1 - SIDES : 1);
-}
-INLINE int previous(Cage cage, int h) {
-    return PINWHEEL ? cage.tables[cage.size.links + 3 * h + 2] : h + ((uint)h % SIDES ? -1 : SIDES - 1);
-}
-
-typedef struct {
-    int n, cells;  // along an edge, and along the side of a patch
-    int first_on_edge, first_centre, first_in_patch;
-} Level;
-
+// Counts of cells are powers of two, which the compiler cannot know. These spare it a true division.
 INLINE int log_2(int power) { return 31 - clz(power); }
+INLINE int divided_by_power(int number, int power) { return number >> log_2(power); }
+INLINE int modulo_power(int number, int power) { return number & (power - 1); }
 
-// A pinwheel has 0 cells at level 0.
-INLINE Level level_of(Cage cage, int cells) {
-    int n = max(cells << PINWHEEL, 1), first_centre = cage.size.vertices + cage.size.edges * (n - 1);
-    Level level = {n, cells, cage.size.vertices, first_centre, first_centre + PINWHEEL * cage.size.faces};
+INLINE bool is_odd(int number) { return (number & 1) != 0; }
+INLINE int halved(int number) { return number >> 1; }  // rounded down, also below zero
+
+// The sizes of one level, and where each kind of point starts.
+typedef struct {
+    int segments;  // along an edge of the cage
+    int cells;     // along the side of a grid. A pinwheel has 0 at level 0
+    int first_on_edge;
+    int first_centre;
+    int first_in_grid;
+} LevelNumbering;
+
+INLINE LevelNumbering level_with(Cage cage, int cells) {
+    LevelNumbering level;
+    level.segments = max(GRIDS_ALONG_EDGE * cells, 1);
+    level.cells = cells;
+    level.first_on_edge = cage.size.vertices;
+    level.first_centre = level.first_on_edge + cage.size.edges * (level.segments - 1);
+    level.first_in_grid = level.first_centre + (PINWHEEL ? cage.size.faces : 0);
     return level;
 }
 
-// The point t steps along a side, for 0 < t < n.
-INLINE int along(Level level, int side, int t) {
-    return level.first_on_edge + (side >> 1) * (level.n - 1) + t - 1 + (side & 1) * (level.n - 2 * t);
+// The point t steps along a side, for 0 < t < segments. On a backward side that is `segments - t` steps along the
+// edge. A product makes the choice, so that the result is linear in t and a loop over t needs no branch.
+INLINE int along(LevelNumbering level, int side, int t) {
+    int first = level.first_on_edge + edge_of(side) * (level.segments - 1);
+    return first + t - 1 + parity(side) * (level.segments - 2 * t);
 }
 
-// The first of a patch's own points. A pinwheel's patch owns its top row too.
-INLINE int patch_start(Level level, int patch) {
+INLINE int points_in_grid(LevelNumbering level) {
     int m = level.cells;
-    int own = PINWHEEL ? m * (m - 1) : SIDES == 4 ? (m - 1) * (m - 1) : (m - 1) * (m - 2) / 2;
-    return level.first_in_patch + patch * own;
+    if (PINWHEEL) return m * (m - 1);
+    if (SIDES == 4) return (m - 1) * (m - 1);
+    return (m - 1) * (m - 2) / 2;
 }
 
-// The place of (x, y) among a patch's own points. It is a macro so that vectors can use it.
-#define INSIDE(level, x, y) (((y) - 1) * (level.cells - 1) + (x) - 1 - (SIDES == 3) * (((y) * ((y) - 1)) >> 1))
+// The first of a grid's own points, which is (1, 1).
+INLINE int grid_start(LevelNumbering level, int grid) { return level.first_in_grid + grid * points_in_grid(level); }
+
+// The place of (x, y) among a grid's own points, which are numbered row by row. Row y of a triangle is y points
+// shorter than that of a quad. These are macros so that x and y can be vectors too.
+#define QUAD_OFFSET(level, x, y) (((y) - 1) * ((level).cells - 1) + (x) - 1)
+#if SIDES == 4
+#define OFFSET_IN_GRID(level, x, y) QUAD_OFFSET(level, x, y)
+#else
+#define OFFSET_IN_GRID(level, x, y) (QUAD_OFFSET(level, x, y) - (((y) * ((y) - 1)) >> 1))
+#endif
+
+INLINE int grid_point(LevelNumbering level, int grid, int x, int y) {
+    return grid_start(level, grid) + OFFSET_IN_GRID(level, x, y);
+}
+
+// Where corner k of a grid of one cell is. k may go on into a second round, up to 2 * SIDES - 2.
+INLINE int2 corner_place(int k) {
+    if (SIDES == 3) return (int2)(k == 1 || k == 1 + SIDES ? 1 : 0, k == 2 ? 1 : 0);
+    // Round a quad, y goes 0, 0, 1, 1, and x does the same one corner sooner.
+    return (int2)(halved(k + 1) & 1, halved(k) & 1);
+}

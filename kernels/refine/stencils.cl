@@ -1,22 +1,53 @@
-// A sparse matrix in compressed rows, with up to six layers of weights, times rows of data.
+// A sparse matrix in compressed rows, with up to six layers of weights, times rows of data (refine/sparse.py).
 //
-// A *team* of work-items shares one row, and adds up in a fixed order. It is one work-item, or with LONG_ROWS the
-// whole work-group.
+// A *team* of work-items shares the entries of one row of the matrix, and adds up in a fixed order. It is one
+// work-item, or with LONG_ROWS the whole work-group. SPREAD teams share the columns of the data.
 //
-// Constants: those of values.cl; WEIGHT, the type of the weights; LAYERS; LONG_ROWS; GROUP.
+// Constants, besides those of values.cl:
+//     WEIGHT     the type of the weights
+//     LAYERS     the layers in use, each of which has its own target
+//     LONG_ROWS  whether a team is a work-group. Then there is one layer
+//     GROUP      the size of a work-group
 
+#include "compute/checks.cl"
 #include "compute/values.cl"
 #include <subdivlab.refine.sparse:PRODUCT_LAYOUT>
 
 #define TEAM (LONG_ROWS ? GROUP : 1)
+#define MOST_LAYERS 6
 
-// Layers are written out, since their targets are separate parameters. Those beyond LAYERS are compiled away.
-#define EACH_LAYER(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5)
+// The next two functions are called once for each layer, and not in a loop. With `layer` a constant, the sums stay in
+// registers on every compiler, and the layers that are not in use are compiled away.
+
+// Add the data's value x, times the weight of one entry. `weights` points to that entry in the first layer.
+INLINE void add_entry(value *sums, int layer, global const WEIGHT *weights, long entries, value x) {
+    if (layer < LAYERS) sums[layer] += (real)weights[layer * entries] * x;
+}
+
+INLINE void write_sum(const value *sums, int layer, global real *target, ProductLayout layout, long row, int column) {
+    if (layer >= LAYERS) return;
+    size_t frame = get_global_id(1);
+    long start = layout.target_starts[layer] + frame * layout.target_frame_steps[layer];
+    WRITE(target + start + row * layout.target_row_steps[layer] + column, sums[layer]);
+}
+
+// The sum of what all members of a team have. Only member 0 gets it.
+INLINE value team_sum(value own, size_t member, local value *partial_sums) {
+    barrier(CLK_LOCAL_MEM_FENCE);  // member 0 may still be reading those of the column before
+    partial_sums[member] = own;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    value sum = own;
+    if (member == 0) {
+        for (int other = 1; other < TEAM; ++other) sum += partial_sums[other];
+    }
+    return sum;
+}
 
 KERNEL apply_stencils(global const int *restrict starts, global const int *restrict columns,
                       global const WEIGHT *restrict weights, global const real *source, global real *target_0,
                       global real *target_1, global real *target_2, global real *target_3, global real *target_4,
                       global real *target_5, ProductLayout layout) {
+    COMPILE_TIME_CHECK(python_has_as_many_targets, sizeof(layout.target_starts) == MOST_LAYERS * sizeof(long));
     size_t team = get_global_id(0) / TEAM;
     size_t member = get_local_id(0) % TEAM;
     size_t frame = get_global_id(1);
@@ -30,26 +61,29 @@ KERNEL apply_stencils(global const int *restrict starts, global const int *restr
     local value partial_sums[TEAM];
 #endif
 
-    EACH_COLUMN(column, team) {
-        value sums[6] = {0};
+    int column = team % SPREAD * LANES;
+    do {
+        value sums[MOST_LAYERS] = {0};
         for (long i = first + member; i < end; i += TEAM) {
             value x = READ(source + columns[i] * layout.source_row_step + column);
-#define ADD(layer) \
-    if (layer < LAYERS) sums[layer] += (real)weights[layer * layout.entries + i] * x;
-            EACH_LAYER(ADD)
+            add_entry(sums, 0, weights + i, layout.entries, x);
+            add_entry(sums, 1, weights + i, layout.entries, x);
+            add_entry(sums, 2, weights + i, layout.entries, x);
+            add_entry(sums, 3, weights + i, layout.entries, x);
+            add_entry(sums, 4, weights + i, layout.entries, x);
+            add_entry(sums, 5, weights + i, layout.entries, x);
         }
-#if TEAM > 1  // then there is one layer
-        barrier(CLK_LOCAL_MEM_FENCE);
-        partial_sums[member] = sums[0];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (member == 0)
-            for (int other = 1; other < TEAM; ++other) sums[0] += partial_sums[other];
+#if TEAM > 1
+        sums[0] = team_sum(sums[0], member, partial_sums);
 #endif
-#define PUT(layer)                                                                                  \
-    if (layer < LAYERS && has_row && member == 0) {                                                 \
-        long start = layout.target_starts[layer] + frame * layout.target_frame_steps[layer];       \
-        WRITE(target_##layer + start + row * layout.target_row_steps[layer] + column, sums[layer]); \
-    }
-        EACH_LAYER(PUT)
-    }
+        if (has_row && member == 0) {
+            write_sum(sums, 0, target_0, layout, row, column);
+            write_sum(sums, 1, target_1, layout, row, column);
+            write_sum(sums, 2, target_2, layout, row, column);
+            write_sum(sums, 3, target_3, layout, row, column);
+            write_sum(sums, 4, target_4, layout, row, column);
+            write_sum(sums, 5, target_5, layout, row, column);
+        }
+        column = next_column(column);
+    } while (column != NO_COLUMN);
 }

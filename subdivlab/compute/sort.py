@@ -118,7 +118,7 @@ def _schedule(runtime: Runtime, request: _Request) -> _Schedule | None:
     tuning = runtime.tuning.small_sort if small else runtime.tuning.large_sort
     element_bytes = request.key_dtype.itemsize * (1 if request.value_shape is None else 2)  # with a key's place
     largest_tile_bits = _largest_tile_bits(runtime, tuning, element_bytes)
-    kernels = _kernels(runtime, request, tuning, largest_tile_bits)
+    kernels = _kernels(runtime, request, tuning, largest_tile_bits, element_bytes)
 
     # A tile is part of a long row, or several short rows. It has at least what one work-item holds.
     length = request.key_shape[-1]
@@ -187,7 +187,9 @@ def _largest_tile_bits(runtime: Runtime, tuning: SortTuning, element_bytes: int)
     return tile_bits
 
 
-def _kernels(runtime: Runtime, request: _Request, tuning: SortTuning, tile_bits: int) -> dict[str, Launcher]:
+def _kernels(
+    runtime: Runtime, request: _Request, tuning: SortTuning, tile_bits: int, element_bytes: int
+) -> dict[str, Launcher]:
     unit_bytes = _unit_bytes(request.value_dtype)
     value_shape = (request.value_shape or ())[len(request.key_shape) :]
     constants: dict[str, Constant] = {
@@ -197,6 +199,8 @@ def _kernels(runtime: Runtime, request: _Request, tuning: SortTuning, tile_bits:
         "PAIRS": request.value_shape is not None,
         "VALUE": UNIT_TYPES[unit_bytes],
         "VALUE_WIDTH": math.prod(value_shape) * request.value_dtype.itemsize // unit_bytes,
+        "ELEMENT_BYTES": element_bytes,
+        "LOCAL_BYTES": runtime.limits.local_memory,
         "TILE_BITS": tile_bits,
         "LANE_BITS": tuning.lane_bits,
         "DEPTH": tuning.depth,
@@ -225,7 +229,9 @@ def _unit_bytes(dtype: np.dtype[Any]) -> int:
 
 
 def _check(request: _Request) -> None:
-    key_shape, key_dtype, value_shape, value_dtype, *_ = request
+    key_shape = request.key_shape
+    key_dtype = request.key_dtype
+    value_shape = request.value_shape
     if key_dtype.kind not in "iuf" or key_dtype.itemsize not in (4, 8):
         raise TypeError(f"keys must be 32- or 64-bit integers or floats, not {key_dtype}. Convert them with astype.")
     if not key_shape:
@@ -234,5 +240,5 @@ def _check(request: _Request) -> None:
         raise TooLargeError(f"A row of {key_shape[-1]:,} keys is too long to sort. The limit is {_LONGEST_ROW:,}.")
     if value_shape is not None and value_shape[: len(key_shape)] != key_shape:
         raise ValueError(f"The shape of values must begin with that of keys, {key_shape}, but it is {value_shape}.")
-    if value_dtype.hasobject:
+    if request.value_dtype.hasobject:
         raise TypeError("values cannot be Python objects. Sort np.arange(len(keys)) instead, and index with it.")

@@ -2,15 +2,17 @@
 
 They start where each grid has one cell: at level 0, or for a pinwheel at level 1. Linear data is interpolated in one
 launch (kernels/refine/fused_linear.cl). Smooth data takes two: one follows the ring of each vertex down the levels
-(fused_rings.cl), and one then refines each block of a grid in local memory (fused_tiles.cl).
+(fused_rings.cl), and one then refines each block of a grid in local memory (fused_blocks.cl).
 """
 
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from subdivlab.caching import memoized
 from subdivlab.compute.launches import Launcher, divided_up
+from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import pack, struct
 from subdivlab.compute.values import spread_rows, usual_sharing, whole_rows
 from subdivlab.refine.steps import Advance, AdvanceLaunch
@@ -26,6 +28,23 @@ FUSED_SIZES = struct(
     has_unused=np.int32,  # whether the cage has a vertex that no face uses
 )
 
+# The spare memory between the two smooth launches (kernels/refine/fused_history.cl).
+HISTORY_SIZES = struct(
+    "HistorySizes",
+    slots=np.int32,  # the corners of all rings
+    point_rows=np.int64,  # in one frame
+    frame_rows=np.int64,  # those, and then room for the slot of each corner
+)
+
+
+class RingPoint(IntEnum):
+    """The points that the first smooth launch leaves for the second, for each corner at each level."""
+
+    RING_VERTEX = 0
+    RING_BEHIND = 1
+    RING_AHEAD = 2
+
+
 _LEAST_LINEAR_CELLS = 4  # along the side of a grid. For fewer, there is only one step to fuse
 _MOST_LINEAR_ITEMS = 2**31
 
@@ -34,7 +53,7 @@ _BLOCK_SIDES = (64, 32)
 _MOST_LEVELS = 12
 _WIDEST = 4
 _RING_GROUP = 128
-_POINTS_PER_CORNER = 3  # that the first launch leaves for the second, at each level
+_MOST_SIDES = 4  # of a grid
 
 
 @memoized
@@ -68,9 +87,9 @@ def _linear(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) ->
         tuning.linear_group,
         **sharing.constants,
         **tables.scheme_constants,
-        COLUMNS=tuning.linear_in_columns,
-        RUN=tuning.linear_run,
-        BAND=tuning.linear_band,
+        LINEAR_IN_COLUMNS=tuning.linear_in_columns,
+        LINEAR_RUN=tuning.linear_run,
+        LINEAR_BAND=tuning.linear_band,
     )
     arguments = {"fused": _sizes(tables, level), "tables": tables.buffer, "tasks": tasks}
     return Advance([AdvanceLaunch(kernel, tasks * sharing.spread, arguments)], tables.rows_at(level))
@@ -84,14 +103,23 @@ def _smooth(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) ->
     block_kernel = _block_kernel(tables, cells, dtype, width)
     if not block_kernel:
         return None
-    ring_constants = whole_rows(dtype, width).constants | tables.scheme_constants
+    ring_constants = whole_rows(dtype, width).constants | _smooth_constants(tables, width)
     ring_kernel = tables.runtime.kernel("refine/fused_rings.cl", "follow_rings", _RING_GROUP, **ring_constants)
     if not _holds_rings(tables, ring_kernel.group):
         return None
-    arguments = {"fused": _sizes(tables, level), "tables": tables.buffer, **_weights(tables, level, dtype)}
 
-    # A slot is one corner of a ring. A work-group takes the rings that start in its first `stride` slots.
-    slots = tables.counts[3] * (2 if tables.pinwheel else 1)  # a pinwheel has rings about its face centres too
+    # A slot is one corner of a ring. A pinwheel has rings about its face centres too.
+    slots = tables.corner_count * (2 if tables.pinwheel else 1)
+    point_rows = slots * len(RingPoint) * steps
+    spare_rows = point_rows + slots
+    arguments = {
+        "fused": _sizes(tables, level),
+        "history_sizes": pack(HISTORY_SIZES, slots=slots, point_rows=point_rows, frame_rows=spare_rows),
+        "tables": tables.buffer,
+        **_weights(tables, level, dtype),
+    }
+
+    # A work-group takes the rings that start in its first `stride` slots.
     stride = ring_kernel.group + 1 - tables.largest_ring
     rings = AdvanceLaunch(ring_kernel, divided_up(slots, stride) * ring_kernel.group, arguments | {"stride": stride})
 
@@ -99,9 +127,17 @@ def _smooth(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) ->
     block_count = tables.grid_count * (cells // block_side) ** 2
     blocks = AdvanceLaunch(block_kernel, block_count * block_kernel.group, arguments)
 
-    padded_width = 4 if width == 3 else width
-    spare_rows = slots * (_POINTS_PER_CORNER * steps + 1)  # the last is room for the slot of each corner
-    return Advance([rings, blocks], tables.rows_at(level), spare_bytes=spare_rows * padded_width * dtype.itemsize)
+    spare_bytes = spare_rows * _padded_width(width) * dtype.itemsize
+    return Advance([rings, blocks], tables.rows_at(level), spare_bytes)
+
+
+def _smooth_constants(tables: CageTables, width: int) -> dict[str, Constant]:
+    return {**tables.scheme_constants, "PADDED_WIDTH": _padded_width(width), "POINTS_PER_CORNER": len(RingPoint)}
+
+
+def _padded_width(width: int) -> int:
+    """The numbers in an aligned vector. One of three takes the room of four."""
+    return 4 if width == 3 else width
 
 
 def _holds_rings(tables: CageTables, group: int) -> bool:
@@ -114,12 +150,19 @@ def _block_kernel(tables: CageTables, cells: int, dtype: np.dtype[Any], width: i
     runtime = tables.runtime
     for side in _BLOCK_SIDES:
         group = side * width
-        has_room = _local_rows(side) * width * dtype.itemsize <= runtime.limits.local_memory
+        local_bytes = _local_rows(side) * width * dtype.itemsize
+        has_room = local_bytes <= runtime.limits.local_memory
         if side > cells or not has_room or runtime.compiler.group_within(group) < group:
             continue
-        constants = spread_rows(dtype, width).constants | tables.scheme_constants
+        constants = spread_rows(dtype, width).constants | _smooth_constants(tables, width)
         kernel = runtime.kernel(
-            "refine/fused_tiles.cl", "refine_tiles", group, **constants, TILE=side, MOST_LEVELS=_MOST_LEVELS
+            "refine/fused_blocks.cl",
+            "refine_blocks",
+            group,
+            **constants,
+            BLOCK_SIDE=side,
+            MOST_LEVELS=_MOST_LEVELS,
+            LOCAL_BYTES=local_bytes,
         )
         if kernel.group == group:
             return kernel
@@ -127,12 +170,13 @@ def _block_kernel(tables: CageTables, cells: int, dtype: np.dtype[Any], width: i
 
 
 def _local_rows(side: int) -> int:
-    """The points that a block's work-group keeps in local memory, as its kernel declares them."""
-    pitch = side // 2 + 3
-    last_two_levels = (side // 2 + 4) * pitch + (side // 4 + 4) * pitch
-    corner_points = 4 * _POINTS_PER_CORNER * _MOST_LEVELS
-    side_flags = 4
-    return last_two_levels + corner_points + side_flags
+    """The points that a block's work-group keeps in local memory, at most. Its kernel checks this as it compiles."""
+    pitch = side // 2 + 3  # one more point than cells, and a margin at each end
+    larger_rows = side // 2 + 4  # likewise, with a row to spare
+    smaller_rows = side // 4 + 4
+    ring_points = _MOST_SIDES * len(RingPoint) * _MOST_LEVELS
+    side_flags = _MOST_SIDES
+    return (larger_rows + smaller_rows) * pitch + ring_points + side_flags
 
 
 def _sizes(tables: CageTables, level: int) -> bytes:
@@ -140,7 +184,7 @@ def _sizes(tables: CageTables, level: int) -> bytes:
         FUSED_SIZES,
         cage=tables.sizes,
         levels=level - tables.first_grid_level,
-        corners=tables.counts[3],
+        corners=tables.corner_count,
         source_rows=tables.rows_at(tables.first_grid_level),
         target_rows=tables.rows_at(level),
         has_unused=tables.has_unused_vertices,
@@ -161,5 +205,5 @@ def _weights(tables: CageTables, level: int, dtype: np.dtype[Any]) -> dict[str, 
     return {
         "crease_sides": upload(np.concatenate([step.crease_sides for step in steps])),
         "weights": upload(np.concatenate([step.values for step in steps], dtype=dtype)),
-        "levels": upload(np.frombuffer(offsets, np.uint8)),
+        "weight_offsets": upload(np.frombuffer(offsets, np.uint8)),
     }

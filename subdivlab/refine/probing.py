@@ -64,7 +64,7 @@ def probe(
 
     def probe_all_colours(kernel_name: str, **arguments: Any) -> None:
         """Run the map on each batch of colours, and then a kernel that reads its results."""
-        kernel = runtime.kernel("refine/probing.cl", kernel_name, REAL=c_type(dtype), LAYERS=layers)
+        kernel = runtime.kernel("refine/probing.cl", kernel_name, REAL=c_type(dtype), LAYERS=layers, COLOURS=COLOURS)
         for batch in range(batch_count):
             run(probes_of(batch), results)
             kernel.run(

@@ -24,7 +24,7 @@ STEP_SIZES = struct(
     cage=CAGE_SIZES,
     cells=np.int32,  # along the side of a grid, at the old level
     first_task=np.int32,
-    last_task=np.int32,  # the one after this launch's last
+    end_task=np.int32,  # the one after this launch's last
     centres_done=np.int32,  # whether a launch before this one has made a pinwheel's first face points
     smooth_triangles=np.int32,
     source_rows=np.int32,
@@ -33,7 +33,7 @@ STEP_SIZES = struct(
 )
 
 _MOST_WORK_ITEMS = 2**32
-_GATHERED_NUMBERS = 50  # that a work-item keeps in local memory, at most
+_GATHERED_NUMBERS = 50  # that a work-item keeps in local memory, at most. step_common.cl checks it
 _LARGE_GRID = 8  # cells along a side. Each smaller size has a program of its own, in which the compiler knows it
 _LEAST_CELLS_FOR_COLUMNS = 4
 _POINTS_IN_A_BATCH = 4096  # at least, so that a small step wakes few cores
@@ -112,7 +112,7 @@ def step_arguments(
         cage=tables.sizes,
         cells=tables.cells_at(level),
         first_task=tasks.start,
-        last_task=tasks.stop,
+        end_task=tasks.stop,
         centres_done=centres_done,
         smooth_triangles=tables.rules.smooth_triangles,
         source_rows=source_rows,
@@ -151,12 +151,14 @@ def _step_kernel(tables: CageTables, cells: int, sharing: RowSharing, in_columns
         **sharing.constants,
         **tables.scheme_constants,
         NAME=name,
-        CELLS=min(cells, _LARGE_GRID),
-        BATCHED=tuning.step_batched,
-        LINES=tuning.step_block_rows,
-        RUN=tuning.step_block_columns,
-        COLUMNS=tuning.step_column_rows if in_columns else 0,
-        RING=tuning.step_ring_reads,
+        LARGE_GRID=_LARGE_GRID,
+        KNOWN_CELLS=min(cells, _LARGE_GRID),
+        GATHERED_NUMBERS=_GATHERED_NUMBERS,
+        STEP_BATCHED=tuning.step_batched,
+        STEP_BLOCK_ROWS=tuning.step_block_rows,
+        STEP_BLOCK_COLUMNS=tuning.step_block_columns,
+        STEP_COLUMN_ROWS=tuning.step_column_rows if in_columns else 0,
+        STEP_RING_READS=tuning.step_ring_reads,
     )
 
 

@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,13 +25,27 @@ CAGE_SIZES = struct(
     edges=np.int32,
     faces=np.int32,
     sides=np.int32,  # for each half-edge: its side
-    edge_records=np.int32,  # for each edge: the origins of its sides, and their half-edges, or -1 if it is always sharp
-    rings=np.int32,  # for each corner, grouped by vertex: its half-edge, and that half-edge's side
-    vertex_records=np.int32,  # for each vertex: where its ring starts, and its row of weights if it is sharp, or -1
+    edge_records=np.int32,  # for each edge: an EDGE_RECORD
+    rings=np.int32,  # for each corner, grouped by vertex: a RING_ENTRY
+    vertex_records=np.int32,  # for each vertex: a VERTEX_RECORD
     semi_sharp_rows=np.int32,  # for each edge: its row of weights if it is semi-sharp, or -1
-    links=np.int32,  # for each corner of a pinwheel: its face, the next corner and the previous one
+    links=np.int32,  # for each corner of a pinwheel: its CORNER_LINKS
     starts=np.int32,  # for each face of a pinwheel: its first corner
 )
+
+# An edge's two vertices, and the half-edges on its two sides, which are -1 if it is always sharp.
+EDGE_RECORD = struct(
+    "EdgeRecord", start=np.int32, end=np.int32, forward_half_edge=np.int32, backward_half_edge=np.int32
+)
+
+# A half-edge that leaves a vertex, and the side that it lies on.
+RING_ENTRY = struct("RingEntry", half_edge=np.int32, side=np.int32)
+
+# A vertex's entries among the rings, and its row of weights if it is sharp, or -1. Records overlap in their table: the
+# `ring_end` of one is the `ring_start` of the next.
+VERTEX_RECORD = struct("VertexRecord", ring_start=np.int32, sharp_row=np.int32, ring_end=np.int32)
+
+CORNER_LINKS = struct("CornerLinks", face=np.int32, next=np.int32, previous=np.int32)
 
 # Where the parts of one step's `StepWeights` are in the buffers that hold them.
 WEIGHT_OFFSETS = struct(
@@ -42,6 +56,8 @@ WEIGHT_OFFSETS = struct(
     crease_sides=np.int32,
 )
 
+_INT_BYTES = np.dtype(np.int32).itemsize
+_VERTEX_RECORD_STEP = VERTEX_RECORD.itemsize - _INT_BYTES
 _TURNED_SMOOTH = -1  # in place of the weights of an edge that has no sharpness left
 
 
@@ -80,6 +96,7 @@ class CageTables:
         self.pinwheel = not structure.gridded
         self.first_grid_level = 1 if self.pinwheel else 0  # at which each grid has one cell
         self.grid_count = len(faces.corners) if self.pinwheel else len(faces)
+        self.corner_count = len(faces.corners)
         self.largest_face = faces.size or int(faces.sizes.max())
         self.scheme_constants = {"SIDES": self.rules.face_size, "PINWHEEL": self.pinwheel, "LINEAR": self.linear}
 
@@ -145,11 +162,11 @@ def _packed_tables(runtime: Runtime, structure: Structure, creases: Creases | No
     lengths = {
         "corners": corner_count,
         "sides": corner_count,
-        "edge_records": 4 * topology.edge_count,
-        "rings": 2 * corner_count if creases else 0,
-        "vertex_records": 2 * (topology.vertex_count + 1) if creases else 0,  # one more, for the last ring's end
+        "edge_records": _ints_in(EDGE_RECORD) * topology.edge_count,
+        "rings": _ints_in(RING_ENTRY) * corner_count if creases else 0,
+        "vertex_records": (_ints_in(VERTEX_RECORD) - 1) * topology.vertex_count + 1 if creases else 0,
         "semi_sharp_rows": topology.edge_count if len(semi_sharp_edges) else 0,
-        "links": 3 * corner_count if pinwheel else 0,
+        "links": _ints_in(CORNER_LINKS) * corner_count if pinwheel else 0,
         "starts": len(faces) + 1 if pinwheel else 0,
     }
     *starts, total = np.cumsum(list(lengths.values())).tolist()
@@ -165,18 +182,28 @@ def _packed_tables(runtime: Runtime, structure: Structure, creases: Creases | No
     edge_origins[:] = topology.origins.view(np.int64)
     edge_halves[:] = topology.halves.view(np.int64)
     if pinwheel:
-        np.stack([faces.face_of, faces.next, faces.previous], axis=1, out=table["links"].reshape(-1, 3))
+        links = table["links"].view(CORNER_LINKS)
+        links["face"] = faces.face_of
+        links["next"] = faces.next
+        links["previous"] = faces.previous
         table["starts"][:] = faces.starts
     if creases:
         edge_halves[creases.sharp_edges[~creases.semi_sharp]] = -1
-        table["rings"][0::2] = topology.rings
-        table["rings"][1::2] = topology.sides.take(topology.rings)
-        ring_starts, vertex_rows = table["vertex_records"].reshape(-1, 2).T
-        ring_starts[0] = 0
-        ring_starts[1:] = np.cumsum(topology.face_valence)
-        _number_rows(vertex_rows, creases.vertices)
+        rings = table["rings"].view(RING_ENTRY)
+        rings["half_edge"] = topology.rings
+        rings["side"] = topology.sides.take(topology.rings)
+        vertices = np.ndarray(
+            topology.vertex_count, VERTEX_RECORD, table["vertex_records"], strides=_VERTEX_RECORD_STEP
+        )
+        vertices["ring_start"][:1] = 0
+        vertices["ring_end"] = np.cumsum(topology.face_valence)
+        _number_rows(vertices["sharp_row"], creases.vertices)
         _number_rows(table["semi_sharp_rows"], semi_sharp_edges)
     return packed, dict(zip(list(lengths)[1:], starts, strict=True))
+
+
+def _ints_in(record: np.dtype[Any]) -> int:
+    return record.itemsize // _INT_BYTES
 
 
 def _number_rows(table: Indices, chosen: Indices) -> None:

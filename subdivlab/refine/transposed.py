@@ -68,10 +68,11 @@ def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: 
     top_row_points = tables.grid_count * max(cells - 1, 0) if tables.pinwheel else 0
     task_counts = {
         "scale_rim": new_rim,
-        "filter_back": tables.grid_count * rows_per_grid * divided_up(rows_per_grid, tuning.transpose_run),
+        "filter_grids": tables.grid_count * rows_per_grid * divided_up(rows_per_grid, tuning.transpose_run),
         "sum_borders": _rim_size(tables, level) + top_row_points,
     }
-    spare_rows = new_rim + tables.grid_count * 4 * cells  # the scaled rim, and then the border of each grid
+    border_rows = tables.grid_count * tables.rules.face_size * cells
+    spare_rows = new_rim + border_rows  # exactly, so that the tests under Oclgrind check the kernels against it
     source_rows = tables.rows_at(level + 1)
     target_rows = tables.rows_at(level)
     sharing = usual_sharing(runtime, dtype, width)
@@ -84,8 +85,8 @@ def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: 
             tuning.transpose_group,
             **sharing.constants,
             **tables.scheme_constants,
-            RUN=tuning.transpose_run,
-            BATCH=tuning.transpose_batch,
+            TRANSPOSE_RUN=tuning.transpose_run,
+            TRANSPOSE_BATCH=tuning.transpose_batch,
         )
         arguments = step_arguments(tables, level, dtype, range(tasks), source_rows, target_rows)
         arguments |= {"incident": _incident(structure, runtime), "spare_rows": spare_rows}

@@ -1,0 +1,99 @@
+// Reading a cage's topology from its tables (refine/tables.py).
+//
+// Half-edge h leaves corner h of a face. It lies on a *side* of an edge: side 2e runs forward along edge e, and side
+// 2e + 1 runs backward.
+//
+// Constants:
+//     SIDES     the corners of a refined face, 3 or 4
+//     PINWHEEL  whether some of the cage's faces have another number of corners
+
+#include <subdivlab.refine.tables:CAGE_SIZES>
+#include <subdivlab.refine.tables:CORNER_LINKS>
+#include <subdivlab.refine.tables:EDGE_RECORD>
+#include <subdivlab.refine.tables:RING_ENTRY>
+#include <subdivlab.refine.tables:VERTEX_RECORD>
+
+#define INTS_IN(record) ((int)(sizeof(record) / sizeof(int)))
+
+typedef struct {
+    CageSizes size;
+    global const int *tables;
+} Cage;
+
+// From `first` up to, but not including, `end`.
+typedef struct {
+    int first, end;
+} IndexRange;
+
+INLINE int length_of(IndexRange range) { return range.end - range.first; }
+
+// ------------------------------------------------------------------------------------------------------ Sides
+
+INLINE int forward_side(int edge) { return 2 * edge; }
+INLINE int edge_of(int side) { return side >> 1; }
+INLINE int reversed(int side) { return side ^ 1; }
+INLINE int parity(int side) { return side & 1; }  // 0 if it runs forward, and 1 if backward
+INLINE bool runs_backward(int side) { return parity(side) == 1; }
+INLINE int direction_of(int side) { return 1 - 2 * parity(side); }  // 1 or -1
+
+// The vertex that a side leaves: the `start` of its edge's record, or the `end` that follows it.
+INLINE int origin_of(Cage cage, int side) {
+    return cage.tables[cage.size.edge_records + edge_of(side) * INTS_IN(EdgeRecord) + parity(side)];
+}
+
+// ------------------------------------------------------------------------------------------ Faces and corners
+
+INLINE int vertex_at(Cage cage, int h) { return cage.tables[h]; }
+INLINE int side_of(Cage cage, int h) { return cage.tables[cage.size.sides + h]; }
+
+// Only a pinwheel has tables for the following. In any other cage, face f has the corners from SIDES * f on.
+INLINE global const CornerLinks *links_of(Cage cage, int h) {
+    return (global const CornerLinks *)(cage.tables + (cage.size.links + INTS_IN(CornerLinks) * h));
+}
+
+// Which corner of its face h is, outside a pinwheel. Unsigned division by a constant is the quicker.
+INLINE int place_in_face(int h) { return (uint)h % SIDES; }
+
+INLINE int face_of(Cage cage, int h) { return PINWHEEL ? links_of(cage, h)->face : (uint)h / SIDES; }
+
+INLINE int next(Cage cage, int h) {
+    if (PINWHEEL) return links_of(cage, h)->next;
+    return h + (place_in_face(h) == SIDES - 1 ? 1 - SIDES : 1);
+}
+
+INLINE int previous(Cage cage, int h) {
+    if (PINWHEEL) return links_of(cage, h)->previous;
+    return h + (place_in_face(h) == 0 ? SIDES - 1 : -1);
+}
+
+// The corner across a quad from h, outside a pinwheel: corners 0 and 2 swap, and so do 1 and 3.
+INLINE int opposite_corner(int h) { return h ^ 2; }
+
+// The corners of a face of a pinwheel.
+INLINE IndexRange corners_of(Cage cage, int face) {
+    int2 starts = vload2(0, cage.tables + cage.size.starts + face);
+    return (IndexRange){starts.s0, starts.s1};
+}
+
+// ---------------------------------------------------------------- Records, each of which is one vector's load
+
+INLINE EdgeRecord edge_record(Cage cage, int edge) {
+    int4 fields = vload4(edge, cage.tables + cage.size.edge_records);
+    return (EdgeRecord){fields.s0, fields.s1, fields.s2, fields.s3};
+}
+
+INLINE bool is_always_sharp(EdgeRecord record) { return record.forward_half_edge < 0; }
+
+// Records overlap by one field, since each ring ends where the next one starts.
+INLINE VertexRecord vertex_record(Cage cage, int vertex) {
+    int3 fields = vload3(0, cage.tables + cage.size.vertex_records + (INTS_IN(VertexRecord) - 1) * vertex);
+    return (VertexRecord){fields.s0, fields.s1, fields.s2};
+}
+
+// The number of faces at a vertex, which is its valence wherever the smooth rule applies.
+INLINE int valence_of(VertexRecord record) { return record.ring_end - record.ring_start; }
+
+INLINE RingEntry ring_entry(Cage cage, int index) {
+    int2 fields = vload2(index, cage.tables + cage.size.rings);
+    return (RingEntry){fields.s0, fields.s1};
+}

@@ -1,0 +1,182 @@
+// The third launch of a transposed step (transposed.cl): each old point on the borders of grids adds up their parts,
+// and what the crease and corner rules give it.
+//
+// `incident` (refine/transposed.py) has a list for each vertex, of its corners, and then one for each edge, of its
+// half-edges. It begins with where each list starts.
+//
+// Constants: SIDES, PINWHEEL, LINEAR and those of values.cl.
+
+#include "refine/transposed_grids.cl"
+#include "refine/transposed_rim.cl"
+
+INLINE IndexRange list_of_vertex(global const int *incident, int vertex) {
+    return (IndexRange){incident[vertex], incident[vertex + 1]};
+}
+
+INLINE IndexRange list_of_edge(global const int *incident, Cage cage, int edge) {
+    global const int *starts = incident + cage.size.vertices;
+    return (IndexRange){starts[edge], starts[edge + 1]};
+}
+
+// ---------------------------------------------------------------------------------------------- The smooth rule
+
+// A grid's part of the old point t steps along its side k.
+INLINE value from_grid(StepContext context, TransposeSpare spare, int grid, int k, int t) {
+    return load(spare.borders, border_row(context.old, grid, k, t));
+}
+
+// In a pinwheel's first step, a polygon's part of the vertex at corner h. It comes through the face's point, and from
+// the vertices at the far ends of two edges, each of which another face shares.
+INLINE value from_polygon(StepContext context, TransposeSpare spare, int h) {
+    Cage cage = context.cage;
+    value after = load(spare.rim, vertex_at(cage, next(cage, h)));
+    value before = load(spare.rim, vertex_at(cage, previous(cage, h)));
+    value through_face_point = load(spare.rim, context.new.first_centre + face_of(cage, h));
+    return through_face_point + BORDER_SHARE * REGULAR_NEIGHBOUR * (after + before);
+}
+
+// A face's part of the old point t steps along its half-edge h, short of the far end.
+INLINE value from_face(StepContext context, TransposeSpare spare, int h, int t) {
+    // Half-edge h is side h % SIDES of grid h / SIDES, and borders follow each other. So it is "side h" of grid 0.
+    if (!PINWHEEL) return from_grid(context, spare, 0, h, t);
+    if (starts_from_polygons(context)) return from_polygon(context, spare, h);
+    // The first half is the bottom of grid h, and the second is the left side of the next. Both have the middle.
+    int middle = context.old.cells;
+    value sum = t <= middle ? from_grid(context, spare, h, 0, t) : 0;
+    if (t >= middle) sum += from_grid(context, spare, next(context.cage, h), 3, t - middle);
+    return sum;
+}
+
+// A smooth vertex's weight in its own child is 1, less a multiple of the neighbour's weight for each face. In those
+// multiples:
+//   - An edge's far end takes 1.
+//   - A face point takes 1, but a quad's hands some back, as the vertex is one of its corners. In a pinwheel's first
+//     step that way back is in the face's part already.
+//   - A grid's part has some of the child already: the regular weight, shared along both borders of its corner.
+#define TAKEN_BY_EDGE 1
+#define TAKEN_BY_FACE_POINT 1
+#define TAKEN_BY_CELL (SIDES == 3 ? 0 : TAKEN_BY_FACE_POINT - QUAD_CORNER)
+
+// What remains of that weight besides the parts of the vertex's faces.
+INLINE real own_weight(StepContext context, int valence) {
+    real in_part_of_grid = BORDER_SHARE * BORDER_SHARE * grid_weight(0, 0) * (1 / REGULAR_NEIGHBOUR);
+    real taken_by_face = starts_from_polygons(context) ? TAKEN_BY_FACE_POINT : TAKEN_BY_CELL + in_part_of_grid;
+    real taken = TAKEN_BY_EDGE + taken_by_face;
+    return 1 - taken * valence * valence_factor(context, valence) * REGULAR_NEIGHBOUR;
+}
+
+// ---------------------------------------------------------------------------------------------- The crease rule
+
+// In a pinwheel's first step, and for linear data, even a smooth edge's point comes partly from the edge alone.
+INLINE bool all_edges_give(StepContext context) { return LINEAR || starts_from_polygons(context); }
+
+INLINE bool edge_gives(StepContext context, int edge) {
+    if (all_edges_give(context)) return true;
+    return is_always_sharp(edge_record(context.cage, edge)) || semi_sharp_weights(context, edge);
+}
+
+// `sum`, plus what a side's origin gives to the point next to it by the crease rule, if the old point is that one.
+INLINE value with_crease_of_origin(StepContext context, int side, bool next_to_origin, value sum) {
+    int vertex = origin_of(context.cage, side);
+    VertexRecord record = vertex_record(context.cage, vertex);
+    real share = rule_shares(context, record).crease;
+    if (!next_to_origin || share == 0) return sum;
+    CreaseSides crease = crease_sides_at(context, record);
+    int uses = 0;
+    if (crease.left == side) ++uses;
+    if (crease.right == side) ++uses;
+    return sum + uses * share * SPLINE_NEIGHBOUR * given(context, vertex);
+}
+
+// What the crease rule along a side gives to its old point t, short of the far end.
+INLINE value from_crease(StepContext context, int side, int t) {
+    int segments = context.old.segments;
+    value sum = 0;
+    if (!edge_gives(context, edge_of(side))) return sum;
+    // The new points inside the edge that are up to two half steps away.
+    int first = max(2 * t - 2, 1);
+    int last = min(2 * t + 2, 2 * segments - 1);
+    for (int new_t = first; new_t <= last; ++new_t) {
+        real share = 1 - smooth_share(context, side, new_t);
+        sum += share * curve_weight(new_t - 2 * t) * given(context, along(context.new, side, new_t));
+    }
+    if (LINEAR) return sum;
+    sum = with_crease_of_origin(context, side, t == 1, sum);
+    return with_crease_of_origin(context, reversed(side), t == segments - 1, sum);
+}
+
+// ----------------------------------------------------------------------------------------------- The old points
+
+// Whether h is the first half-edge in the list of its edge, which is that of `side`.
+INLINE bool leads_edge(global const int *incident, Cage cage, int h, int side) {
+    return h == incident[list_of_edge(incident, cage, edge_of(side)).first];
+}
+
+INLINE value old_vertex(StepContext context, TransposeSpare spare, global const int *incident, int vertex) {
+    Cage cage = context.cage;
+    IndexRange corners = list_of_vertex(incident, vertex);
+    RuleShares shares = {.corner = 1};
+    if (!LINEAR) shares = rule_shares(context, vertex_record(cage, vertex));
+    real smooth_weight = own_weight(context, length_of(corners));
+    real weight = shares.smooth * smooth_weight + shares.crease * curve_weight(0) + shares.corner;
+    value sum = weight * given(context, vertex);
+    bool edges_may_give = all_edges_give(context) || vertex_record(cage, vertex).sharp_row >= 0;
+    for (int i = corners.first; i < corners.end; ++i) {
+        int h = incident[i];
+        sum += from_face(context, spare, h, 0);
+        // One half-edge leaves this corner, and one arrives. Each edge is counted once, with its first half-edge. As
+        // a loop, this has the long code of `from_crease` only once.
+        for (int which = 0; which < 2 && edges_may_give; ++which) {
+            bool leaves = which == 0;
+            int half_edge = leaves ? h : previous(cage, h);
+            int side = side_of(cage, half_edge);
+            if (!leads_edge(incident, cage, half_edge, side)) continue;
+            sum += from_crease(context, leaves ? side : reversed(side), 0);
+        }
+    }
+    return sum;
+}
+
+INLINE value old_edge_point(StepContext context, TransposeSpare spare, global const int *incident, PlaceOnEdge place) {
+    value sum = from_crease(context, forward_side(place.edge), place.t);
+    IndexRange half_edges = list_of_edge(incident, context.cage, place.edge);
+    for (int i = half_edges.first; i < half_edges.end; ++i) {
+        int h = incident[i];
+        int t = runs_backward(side_of(context.cage, h)) ? context.old.segments - place.t : place.t;
+        sum += from_face(context, spare, h, t);
+    }
+    return sum;
+}
+
+// A face's centre is corner 2 of each of its grids, where side 2 starts.
+INLINE value old_centre(StepContext context, TransposeSpare spare, int face) {
+    IndexRange grids = corners_of(context.cage, face);
+    value sum = own_weight(context, length_of(grids)) * given(context, context.new.first_centre + face);
+    for (int grid = grids.first; grid < grids.end; ++grid) sum += from_grid(context, spare, grid, 2, 0);
+    return sum;
+}
+
+// A pinwheel's top row is side 2 of its own grid, and side 1 of the grid before.
+INLINE void sum_top_row_point(StepContext context, TransposeSpare spare, uint index) {
+    int m = context.old.cells;
+    uint points_in_row = m - 1;
+    int grid = index / points_in_row;
+    int x = index % points_in_row + 1;
+    value own_part = from_grid(context, spare, grid, 2, m - x);
+    value other_part = from_grid(context, spare, previous(context.cage, grid), 1, x);
+    store(context.target, grid_point(context.old, grid, x, m), own_part + other_part);
+}
+
+// Tasks are the old points of the rim, and then those of a pinwheel's top rows.
+INLINE void sum_task(StepContext context, TransposeSpare spare, global const int *incident, int task) {
+    LevelNumbering old = context.old;
+    if (task < old.first_on_edge) {
+        store(context.target, task, old_vertex(context, spare, incident, task));
+    } else if (!PINWHEEL || task < old.first_centre) {
+        store(context.target, task, old_edge_point(context, spare, incident, place_on_edge(old, task)));
+    } else if (task < old.first_in_grid) {
+        store(context.target, task, old_centre(context, spare, task - old.first_centre));
+    } else {
+        sum_top_row_point(context, spare, task - old.first_in_grid);
+    }
+}
