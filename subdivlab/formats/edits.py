@@ -17,6 +17,7 @@ from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit, v
 from subdivlab.mesh.edits.sharpening import Sharpening
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
+from subdivlab.mesh.topology import edge_of
 
 KINDS = ("value", "crease", "corner", "hole")
 NO_FACE = -1  # starts the path to a vertex that no face uses. Such a path ends in the vertex's index.
@@ -89,7 +90,7 @@ def _stored_sharpness(layout: Layout, edit: Sharpening) -> Iterator[StoredEdit]:
     corners = edit.corners
     if layout.listed is not None:
         fine = cage.refined(edit.level).surface
-        halves = _listed_twins(layout, edit.level, halves, owners=fine.sides >> 1)
+        halves = _listed_twins(layout, edit.level, halves, owners=edge_of(fine.sides))
         corners = _listed_twins(layout, edit.level, corners, owners=fine.corners)
     yield StoredEdit("crease", paths.corner_paths(cage, edit.level, halves), edit.edge_sharpness[:, None], edit.op)
     yield StoredEdit("corner", paths.corner_paths(cage, edit.level, corners), edit.vertex_sharpness[:, None], edit.op)

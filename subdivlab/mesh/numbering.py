@@ -251,15 +251,6 @@ class Pinwheel:
 Numbering: TypeAlias = Grid | Pinwheel
 
 
-def translated(vertices: Indices, source: Numbering, target: Numbering) -> Indices:
-    """Vertices in another numbering of the same faces. Corners are the same in both, and so are unused vertices."""
-    corners = source.corners_at(vertices)
-    return np.where(corners < 0, vertices, target.vertices_at(corners.clip(0)))
-
-
-# ---- Vertices on the cage's edges, which both numberings treat alike
-
-
 def _first_inside(cage: Topology, n: int) -> int:
     """The first vertex that is inside a face."""
     return cage.vertex_count + cage.edge_count * (n - 1)

@@ -19,6 +19,7 @@ from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.mesh import Mesh, assembled, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import edge_of
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import stepwise_refiner
 from subdivlab.refine.subdivide import refined_mesh
@@ -95,7 +96,7 @@ class _ChannelPart:
         whole = self._channel.structure.topology
         part = self._part.topology
         edges = np.empty(part.edge_count, np.intp)
-        edges[part.sides >> 1] = whole.sides[whole.polygons.corners_of(self._faces)] >> 1
+        edges[edge_of(part.sides)] = edge_of(whole.sides[whole.polygons.corners_of(self._faces)])
         return edges
 
 

@@ -11,6 +11,7 @@ from subdivlab.mesh.layout import as_tags
 from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.rules.seams import cut_open
 from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import edge_of
 
 
 class Sharpening(NamedTuple):
@@ -47,7 +48,7 @@ def sharpened(structure: Structure, edits: Sequence[Sharpening]) -> Structure:
     edge_tags = structure.edge_tags.copy()
     vertex_tags = structure.vertex_tags.copy()
     for edit in edits:
-        edges = surface.sides[edit.halves] >> 1
+        edges = edge_of(surface.sides[edit.halves])
         vertices = surface.corners[edit.corners]
         edge_tags[edges] = _changed(edge_tags[edges], edit.op, edit.edge_sharpness)
         vertex_tags[vertices] = _changed(vertex_tags[vertices], edit.op, edit.vertex_sharpness)
