@@ -233,7 +233,7 @@ def test_patches_along_straight_creases_are_those_that_refining_gives(sharpness,
     cage = torus.replace(points=points, creases=dict.fromkeys(map(tuple, loops), sharpness))
     surfaces = []
     for fewest in 1, 10**9:
-        monkeypatch.setattr(corners, "_FEWEST_STRIPS", fewest)
+        monkeypatch.setattr(corners, "_FEWEST_SINGLE_CREASE_FACES", fewest)
         surfaces.append(sl.LimitSurface(cage))
     quick, refined = surfaces
     quick_size, refined_size = (topology_of(each).table(None).indices.size for each in surfaces)

@@ -1,7 +1,17 @@
-"""The quadtree over each Ptex face, as kernels/evaluate.cl searches it.
+"""The quadtree over each Ptex face, which says what patch is where. kernels/limit/quadtree.cl searches it.
 
-An entry is 32 bits: a number, a depth and a kind. A node's number leads to its four children, in the order of
-mesh/split.py. Searches start from a flat copy of the top few depths, which saves most of them any branch.
+The trees of all faces are one array of *slots*. The first slots are the Ptex faces, and the four children of node n are
+the slots 4 n to 4 n + 3, in the order of mesh/split.py. Each slot holds an *entry* of 32 bits:
+
+     31                             8 7         3 2      0
+    +--------------------------------+-----------+--------+
+    |             number             |   depth   |  kind  |      kind   000  regular patch
+    +--------------------------------+-----------+--------+             001  node
+                                                                        010  hole
+    Nodes, regular patches and extraordinary patches                    1cc  extraordinary patch, with its
+    are each numbered from 0.                                                vertex at corner cc
+
+A search starts from a flat copy of the top few depths, which saves most searches any branch.
 """
 
 from __future__ import annotations
@@ -12,10 +22,13 @@ from functools import cached_property
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.compute.launches import divided_up
+from subdivlab.mesh.arrays import Indices, Mask, Reals
 from subdivlab.mesh.ptex import cells, child_cells
 
-_TOP_ENTRIES = 1 << 18
+# The flat copy of the top stays small enough for a cache.
+_DEEPEST_TOP = 3
+_MOST_TOP_ENTRIES = 2**18
 
 
 class EntryKind(IntEnum):
@@ -54,59 +67,86 @@ def number_of(entries: Indices) -> Indices:
 
 
 def entry(number: Indices | int, depth: Indices | int, kind: Indices | int) -> Indices:
-    """Entries from their parts."""
-    return (np.asarray(number, np.int64) << 8 | depth << 3 | kind).astype(np.uint32)
+    """Entries from their fields."""
+    number_bits = np.asarray(number, np.int64) << EntryBits.ENTRY_NUMBER_SHIFT.value
+    depth_bits = depth << EntryBits.ENTRY_DEPTH_SHIFT.value
+    return (number_bits | depth_bits | kind).astype(np.uint32)
+
+
+def _is_node(entries: Indices) -> Mask:
+    return kind_of(entries) == EntryKind.NODE.value
 
 
 class Quadtree:
-    """Entries are set level by level, each in a slot. The first slots are the Ptex faces."""
+    """The trees of all Ptex faces. They are built from the top down, with `divide` and `set`."""
 
-    def __init__(self, face_count: int, size: int) -> None:
-        self.face_count, self.size = face_count, size
-        self._slot_count = face_count + -face_count % 4
-        self._parts: list[tuple[Indices, Indices]] = []
+    def __init__(self, face_count: int, sides: int) -> None:
+        self.face_count = face_count
+        self.sides = sides
+        self._slot_count = 4 * divided_up(face_count, 4)  # so that each node's children start at a multiple of 4
+        self._assignments: list[tuple[Indices, Indices]] = []  # slots and their entries
 
     def set(self, slots: Indices, entries: Indices) -> None:
-        self._parts.append((slots.astype(np.int32), entries))
+        """Put entries into slots."""
+        self._assignments.append((slots.astype(np.int32), entries))
 
     def divide(self, slots: Indices, depths: Indices) -> Indices:
         """Make nodes of some slots. Returns the first of each one's four new slots."""
-        first = self._slot_count + 4 * np.arange(len(slots))
+        first_children = self._slot_count + 4 * np.arange(len(slots))
         self._slot_count += 4 * len(slots)
-        self.set(slots, entry(first // 4, depths, EntryKind.NODE))
-        return first
+        self.set(slots, entry(first_children // 4, depths, EntryKind.NODE))
+        return first_children
 
     @cached_property
     def entries(self) -> Indices:
-        """All slots. Those never set are holes. Nothing can be set after this."""
+        """The entry in each slot. Slots that were never set are holes. Nothing can be set after this."""
         entries = np.full(self._slot_count, EntryKind.HOLE, np.uint32)
-        while self._parts:
-            slots, values = self._parts.pop()
+        while self._assignments:  # letting go of each part once it is copied
+            slots, values = self._assignments.pop()
             entries[slots] = values
         return entries
 
     def top(self) -> tuple[int, Indices]:
-        """A depth, and each face's entries at that depth by (row, column), and for a triangle then by upside down."""
-        entries, depth = self.entries[: self.face_count, None], 0
-        while (nodes := entries & 7 == EntryKind.NODE).any() and depth < 3 and 4 * entries.size <= _TOP_ENTRIES:
-            below = self.entries.reshape(-1, 4).take((entries >> 8) * nodes, axis=0)
-            entries, depth = (
-                np.where(nodes[..., None], below, entries[..., None]).reshape(self.face_count, -1),
-                depth + 1,
-            )
-        origin, sign = cells(self.size, depth)
-        n, flipped = 1 << depth, sign < 0
-        column, row = (origin * n - flipped[:, None]).astype(int).T
-        order = np.zeros(n * n * (5 - self.size), int)
-        order[(row * n + column) * (5 - self.size) + flipped] = np.arange(len(sign))
-        return depth, entries.take(order, axis=1)
+        """A depth, and for each face the entries of all its cells at that depth, in the order of `_grid_order`."""
+        entries = self.entries[: self.face_count, None]
+        depth = 0
+        while depth < _DEEPEST_TOP and 4 * entries.size <= _MOST_TOP_ENTRIES and _is_node(entries).any():
+            entries = self._one_depth_down(entries).reshape(self.face_count, -1)
+            depth += 1
+        return depth, entries.take(_grid_order(self.sides, depth), axis=1)
 
     def walk(self) -> Iterator[tuple[Indices, Indices, Reals, Reals]]:
         """Depth by depth, the entries that are not nodes, each with its face, its origin and its signed size."""
-        entries, face = self.entries[: self.face_count], np.arange(self.face_count, dtype=np.int32)
-        origin, size = cells(self.size, 0, self.face_count)
+        entries = self.entries[: self.face_count]
+        face = np.arange(self.face_count, dtype=np.int32)
+        origin, size = cells(self.sides, 0, self.face_count)
         while len(entries):
-            nodes = entries & 7 == EntryKind.NODE
+            nodes = _is_node(entries)
             yield entries[~nodes], face[~nodes], origin[~nodes], size[~nodes]
-            entries, face = self.entries.reshape(-1, 4)[entries[nodes] >> 8].ravel(), face[nodes].repeat(4)
-            origin, size = child_cells(origin[nodes], size[nodes], self.size)
+            entries = self._children_of(number_of(entries[nodes])).ravel()
+            face = face[nodes].repeat(4)
+            origin, size = child_cells(origin[nodes], size[nodes], self.sides)
+
+    def _children_of(self, node_numbers: Indices) -> Indices:
+        return self.entries.reshape(-1, 4).take(node_numbers, axis=0)
+
+    def _one_depth_down(self, entries: Indices) -> Indices:
+        """(..., 4): each node's children. A patch or a hole fills all four parts of its cell."""
+        nodes = _is_node(entries)
+        children = self._children_of(np.where(nodes, number_of(entries), 0))
+        return np.where(nodes[..., None], children, entries[..., None])
+
+
+def _grid_order(sides: int, depth: int) -> Indices:
+    """A face's cells at a depth, row by row, as their numbers in the order of the tree.
+
+    With triangles each square of the grid has two cells: upright, then upside down. Those outside the face are 0.
+    """
+    across = 2**depth
+    origin, size = cells(sides, depth)
+    lower_left = origin + np.minimum(size, 0)[:, None]  # an upside-down cell has its origin at its upper right
+    column, row = (lower_left * across).astype(int).T
+    in_square = np.where(size < 0, 1, 0)
+    order = np.zeros((across, across, 2 if sides == 3 else 1), int)
+    order[row, column, in_square] = np.arange(len(size))
+    return order.ravel()

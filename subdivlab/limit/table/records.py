@@ -1,21 +1,23 @@
-"""Patches as kernels/polynomials.cl reads them: each is a matrix times a list of control points."""
+"""Patches as kernels/limit/polynomials.cl reads them: each is a matrix times a list of control points."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subdivlab.compute.structs import struct
 from subdivlab.errors import TooLargeError
-from subdivlab.limit.bases.high_valence import Hubs, hub_table, hubs
-from subdivlab.limit.bases.powers import leaf_table
-from subdivlab.limit.bases.regular import linear_matrix, mirror_matrix, spline_matrix
-from subdivlab.limit.bases.sectors import CLOSED, OUTER
-from subdivlab.limit.bases.single_crease import Strip
-from subdivlab.limit.table.corners import Leaves
+from subdivlab.limit.bases.high_valence import HighValenceSectors, high_valence_matrices, high_valence_sectors
+from subdivlab.limit.bases.powers import extraordinary_matrices
+from subdivlab.limit.bases.regular import COEFFICIENTS, SLOTS, linear_matrix, mirror_matrix, spline_matrix
+from subdivlab.limit.bases.sectors import CLOSED, OUTER, Sector
+from subdivlab.limit.bases.single_crease import SingleCrease
+from subdivlab.limit.table.corners import ExtraordinaryPatches
+from subdivlab.limit.table.quadtree import EntryBits
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
 
 # On the device, the records are an int32 array with a row for each.
@@ -26,42 +28,71 @@ PATCH_RECORD = struct(
     first_weights=np.int32,  # where its matrices start, in the rows of the table's `matrices`
     state_rows=np.int32,  # in a high-valence sector, the control points from one depth to the next; elsewhere 0
 )
-MOST_PATCHES = 2**24 - 1
+_INTS_IN_RECORD = PATCH_RECORD.itemsize // np.dtype(np.int32).itemsize
+MOST_PATCHES = EntryBits.ENTRY_NUMBER_MASK.value
 LINEAR = -1  # in place of a mirror code
 
 
-class Records:
-    """Collects patches. A record is where its indices start, their count, where its matrices start, and for a leaf
-    of high valence the rows of the state at one depth."""
+class PatchArrays(NamedTuple):
+    """All patches of a table."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.regular_count = self.extraordinary_count = 0
-        self.codes: list[Indices] = []  # of the regular patches
-        self._regular: list[Indices] = []
-        self._leaves: list[Indices] = []
+    records: Indices  # a row for each PATCH_RECORD, with the regular patches first
+    indices: Indices
+    matrices: Reals  # (rows, coefficients)
+    high_valence_steps: list[Any]  # none, or the sparse matrices for the first step and for each later one
+
+
+class _HighValencePatches(NamedTuple):
+    """Patches whose indices and records cannot be completed until the table's size is known."""
+
+    sectors: HighValenceSectors
+    indices: Indices
+    records: NDArray[np.void]
+
+
+class PatchCollector:
+    """Collects patches, with their control points and one copy of each matrix that they use."""
+
+    def __init__(self, sides: int) -> None:
+        self.sides = sides
+        self.regular_count = 0
+        self.extraordinary_count = 0
+        self.codes: list[Indices] = []  # the mirror codes of the regular patches
+        self._regular: list[NDArray[np.void]] = []
+        self._extraordinary: list[NDArray[np.void]] = []
         self._indices: list[Indices] = []
-        self._index_count = self._row_count = self._state_count = 0
-        self._matrices: dict[Hashable, tuple[int, Reals]] = {}
-        self._hubs: list[tuple[Hubs, Indices, Indices]] = []
+        self._index_count = 0
+        self._matrices: list[Reals] = []
+        self._row_count = 0
+        self._first_rows: dict[tuple[Hashable, int], int] = {}  # of the matrices of each kind and variant
+        self._high_valence: list[_HighValencePatches] = []
+        self._state_rows = 0
 
     def add_regular(self, points: Indices, codes: Indices) -> Indices:
         """Add patches with the given control points and mirror codes. Returns their numbers."""
-        self._regular.append(self._records(points, codes, _regular_table, self.size))
-        self.codes.append(codes.astype(np.int8))
-        self.regular_count += len(points)
-        return self._numbers(self.regular_count, len(points))
+        records = self._records(points, "regular", codes, lambda code: _regular_matrix(self.sides, code))
+        return self._number_regular(records, codes)
 
-    def add_strips(self, points: Indices, strip: Strip) -> Indices:
+    def add_single_crease(self, points: Indices, crease: SingleCrease) -> Indices:
         """Add the patches of faces with the given control points. Returns their (faces, patches) numbers."""
-        count = len(points) * strip.patch_count
-        self.check_room(count)
-        records = self._records(points, np.zeros(len(points), int), _strip_table, strip).repeat(strip.patch_count, 0)
-        records.reshape(len(points), -1, 4)[..., 2] += 16 * np.arange(strip.patch_count, dtype=np.int32)
-        self._regular.append(records)
-        self.codes.append(np.zeros(count, np.int8))
-        self.regular_count += count
-        return self._numbers(self.regular_count, count).reshape(len(points), -1)
+        face_count = len(points)
+        self.check_room(face_count * crease.patch_count)
+        of_faces = self._records(points, crease, np.zeros(face_count, int), lambda _: _single_crease_matrices(crease))
+        # A face's patches share its control points, and their matrices follow each other.
+        records = of_faces[:, None].repeat(crease.patch_count, axis=1)
+        records["first_weights"] += len(SLOTS[4]) * np.arange(crease.patch_count, dtype=np.int32)
+        return self._number_regular(records.ravel(), np.zeros(records.size, np.int8)).reshape(records.shape)
+
+    def add_extraordinary(self, patches: ExtraordinaryPatches) -> Indices:
+        """Add patches of one kind of sector. Returns their numbers among the extraordinary patches."""
+        if patches.sector.has_high_valence:
+            records = self._high_valence_records(patches)
+        else:
+            records = self._low_valence_records(patches)
+        self._extraordinary.append(records)
+        first = self.extraordinary_count
+        self.extraordinary_count += len(records)
+        return np.arange(first, self.extraordinary_count)
 
     def check_room(self, count: int) -> None:
         """Refuse `count` more patches if they are too many."""
@@ -71,85 +102,115 @@ class Records:
                 "takes about 6 * 2**s of them, and one of sharpness 10 takes none."
             )
 
-    def add_leaves(self, leaves: Leaves) -> Indices:
-        """Add leaves of one kind of sector. Returns their numbers among the leaves."""
-        sector, _, rings, owners, positions, outer = leaves
-        if not sector.tabulated:
-            group = hubs(sector, rings, owners, positions, outer)
-            columns = (group.columns + self._state_count).astype(np.int32)
-            records = self._records(columns, sector.sharp_sides(positions), hub_table, self.size)
-            self._hubs.append((group, columns, records))
-            self._state_count += group.step.shape[0]
-        else:
-            points = np.empty((len(owners), sector.ring_size + len(OUTER[self.size])), np.int32)
-            order = np.tile(np.arange(sector.ring_size), (sector.faces, 1))
-            if sector.shape == CLOSED:  # turn the ring, so that all positions share one table
-                turned = (np.arange(sector.faces)[:, None] + np.arange(sector.faces)) % sector.faces
-                order[:, 1 : sector.ring_size - sector.extras] = np.hstack(
-                    [1 + turned, 1 + sector.faces + turned][: self.size - 2]
-                )
-            points[:, : sector.ring_size] = rings.take(order[positions] + sector.ring_size * owners[:, None])
-            points[:, sector.ring_size :] = outer
-            records = self._records(points, positions * (sector.shape != CLOSED), leaf_table, sector)
-        self._leaves.append(records)
-        self.extraordinary_count += len(owners)
-        return self._numbers(self.extraordinary_count, len(owners))
+    def finish(self, point_count: int) -> PatchArrays:
+        """Join everything. The high-valence states, from depth 1 on, will follow the `point_count` control points."""
+        steps = self._finish_high_valence(point_count) if self._high_valence else []
+        parts = [part.view(np.int32) for part in self._regular + self._extraordinary]
+        records = np.concatenate([np.empty(0, np.int32), *parts]).reshape(-1, _INTS_IN_RECORD)
+        matrices = np.concatenate([np.empty((0, COEFFICIENTS)), *self._matrices])
 
-    def finish(self, point_count: int) -> tuple[Indices, Indices, Reals, list[Any]]:
-        """The records, regular ones first; their indices; their matrices; and the hubs' first and later steps.
-
-        The hubs' states, from depth 1 on, follow the `point_count` control points.
-        """
-        steps = []
-        if self._hubs:
-            from scipy import sparse
-
-            for group, columns, records in self._hubs:
-                columns += point_count
-                records[:, 3] = self._state_count
-                group.start.resize(group.start.shape[0], point_count)
-            step = sparse.block_diag([group.step for group, *_ in self._hubs], "csr")
-            steps = [step @ sparse.vstack([group.start for group, *_ in self._hubs]), step]
-        records = np.concatenate([np.empty((0, 4), np.int32), *self._regular, *self._leaves])
-        indices, end = np.empty(self._index_count, np.int32), self._index_count
+        indices = np.empty(self._index_count, np.int32)
+        end = self._index_count
         while self._indices:  # letting go of each part once it is copied
             part = self._indices.pop().ravel()
-            indices[end - len(part) : end], end = part, end - len(part)
-        return (
-            records,
-            indices,
-            np.concatenate([np.empty((0, 16)), *(rows for _, rows in self._matrices.values())]),
-            steps,
-        )
+            indices[end - len(part) : end] = part
+            end -= len(part)
+        return PatchArrays(records, indices, matrices, steps)
 
-    def _records(self, points: Indices, variants: Indices, table: Callable[[Any, int], Reals], kind: Any) -> Indices:
-        """Records whose matrices are `table(kind, variant)`."""
-        count, columns = points.shape
+    def _number_regular(self, records: NDArray[np.void], codes: Indices) -> Indices:
+        self._regular.append(records)
+        self.codes.append(codes.astype(np.int8))
+        first = self.regular_count
+        self.regular_count += len(records)
+        return np.arange(first, self.regular_count)
+
+    def _low_valence_records(self, patches: ExtraordinaryPatches) -> NDArray[np.void]:
+        sector = patches.sector
+        if sector.shape == CLOSED:  # each patch sees the ring from its own position, so that all share their matrices
+            order = _turned_rings(sector)[patches.positions]
+            positions = np.zeros_like(patches.positions)
+        else:
+            order = np.arange(sector.ring_size)
+            positions = patches.positions
+        points = np.empty((len(positions), sector.ring_size + len(OUTER[self.sides])), np.int32)
+        points[:, : sector.ring_size] = patches.rings.take(order + sector.ring_size * patches.owners[:, None])
+        points[:, sector.ring_size :] = patches.outer
+        return self._records(points, sector, positions, lambda position: extraordinary_matrices(sector, position))
+
+    def _high_valence_records(self, patches: ExtraordinaryPatches) -> NDArray[np.void]:
+        sectors = high_valence_sectors(patches.sector, patches.rings, patches.owners, patches.positions, patches.outer)
+        indices = (sectors.columns + self._state_rows).astype(np.int32)
+        sharp_sides = patches.sector.sharp_sides(patches.positions)
+        records = self._records(
+            indices, "high valence", sharp_sides, lambda case: high_valence_matrices(self.sides, case)
+        )
+        self._high_valence.append(_HighValencePatches(sectors, indices, records))
+        self._state_rows += sectors.step.shape[0]
+        return records
+
+    def _finish_high_valence(self, point_count: int) -> list[Any]:
+        """Complete the high-valence patches in place, and join their sectors' matrices."""
+        from scipy import sparse
+
+        for sectors, indices, records in self._high_valence:
+            indices += point_count
+            records["state_rows"] = self._state_rows
+            sectors.start.resize(sectors.start.shape[0], point_count)
+        start = sparse.vstack([each.sectors.start for each in self._high_valence])
+        step = sparse.block_diag([each.sectors.step for each in self._high_valence], "csr")
+        return [step @ start, step]
+
+    def _records(
+        self, points: Indices, kind: Hashable, variants: Indices, matrices_of: Callable[[int], Reals]
+    ) -> NDArray[np.void]:
+        """Records for patches of one `kind`. Each has a row of `points`, and the matrices of its variant."""
+        count, point_count = points.shape
         if self._index_count + points.size > LARGEST_INDEX:
             raise TooLargeError("The limit surface has too many control points for 32-bit indices.")
-        starts = np.zeros(variants.max(initial=0) + 2, np.int32)
-        for variant in (np.flatnonzero(np.bincount(variants + 1)) - 1).tolist():
-            if (table, kind, variant) not in self._matrices:
-                rows = table(kind, variant).reshape(-1, 16)
-                self._matrices[table, kind, variant] = self._row_count, rows
-                self._row_count += len(rows)
-            starts[variant] = self._matrices[table, kind, variant][0]
-        records = np.zeros((count, 4), np.int32)
-        records[:, 0], records[:, 1] = self._index_count + columns * np.arange(count), columns
-        records[:, 2] = starts[variants]
+
+        # Variants are small numbers, so counting finds the distinct ones more quickly than sorting does.
+        lowest = int(variants.min(initial=0))
+        from_lowest = variants - lowest
+        uses = np.bincount(from_lowest)
+        first_rows = np.zeros(len(uses), np.int32)
+        for i in np.flatnonzero(uses).tolist():
+            first_rows[i] = self._first_row(kind, lowest + i, matrices_of)
+
+        records = np.zeros(count, PATCH_RECORD)
+        records["first_index"] = self._index_count + point_count * np.arange(count)
+        records["point_count"] = point_count
+        records["first_weights"] = first_rows[from_lowest]
         self._indices.append(points)
         self._index_count += points.size
         return records
 
-    @staticmethod
-    def _numbers(total: int, count: int) -> Indices:
-        return np.arange(total - count, total)
+    def _first_row(self, kind: Hashable, variant: int, matrices_of: Callable[[int], Reals]) -> int:
+        """Where a variant's matrices start. They are added if no patch has used them yet."""
+        if (kind, variant) not in self._first_rows:
+            rows = matrices_of(variant).reshape(-1, COEFFICIENTS)
+            self._first_rows[kind, variant] = self._row_count
+            self._matrices.append(rows)
+            self._row_count += len(rows)
+        return self._first_rows[kind, variant]
 
 
-def _regular_table(size: int, code: int) -> Reals:
-    return (linear_matrix(size) if code == LINEAR else spline_matrix(size) @ mirror_matrix(size, code)).T
+def _turned_rings(sector: Sector) -> Indices:
+    """(positions, ring_size): a closed sector's ring, reordered so that each position in turn comes first."""
+    order = np.tile(np.arange(sector.ring_size), (sector.faces, 1))
+    numbers = np.arange(sector.faces)
+    turned = numbers[:, None] + numbers
+    order[:, sector.spoke_places(numbers)] = sector.spoke_places(turned)
+    if sector.far_corners:
+        order[:, sector.far_corner_places(numbers)] = sector.far_corner_places(turned)
+    return order
 
 
-@lru_cache(32)
-def _strip_table(strip: Strip, _: int) -> Reals:
-    return strip.matrices()
+def _regular_matrix(sides: int, code: int) -> Reals:
+    if code == LINEAR:
+        return linear_matrix(sides).T
+    return (spline_matrix(sides) @ mirror_matrix(sides, code)).T
+
+
+@lru_cache(maxsize=32)
+def _single_crease_matrices(crease: SingleCrease) -> Reals:
+    return crease.matrices()
