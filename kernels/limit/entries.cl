@@ -8,5 +8,5 @@
 #define KIND_OF(entry) ((entry) & ENTRY_KIND_MASK)
 #define DEPTH_OF(entry) (((entry) >> ENTRY_DEPTH_SHIFT) & ENTRY_DEPTH_MASK)
 #define NUMBER_OF(entry) (((entry) >> ENTRY_NUMBER_SHIFT) & ENTRY_NUMBER_MASK)
-#define IS_EXTRAORDINARY(entry) (KIND_OF(entry) >= EXTRAORDINARY)
+#define IS_EXTRAORDINARY(entry) (KIND_OF(entry) >= (int)EXTRAORDINARY)
 #define CORNER_OF(entry) ((entry) & ENTRY_CORNER_MASK)  // of an extraordinary patch: where its vertex is

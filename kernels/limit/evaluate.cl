@@ -1,203 +1,221 @@
-// The limit surface at (face, u, v) samples. One work-item takes BATCH samples: it finds all their patches, and then
-// evaluates them, so that a CPU has time to fetch the polynomials.
+// The limit surface at (face, u, v) samples. limit/launch.py launches this.
 //
-// Constants: those of polynomials.cl and quadtree.cl; GROUP; BATCH; PREFETCH; WANTED, with a bit for each output below.
+// One work-item takes BATCH samples, in two passes. The first locates them all, LANES at a time, and asks for their
+// polynomials to be fetched. The second evaluates them one by one. By then a CPU has those polynomials in its cache.
+//
+//      locate.cl      finds each sample's patch (quadtree.cl), and its polynomial in that patch (rings.cl)
+//      store.cl       has that polynomial stored, or works it out (polynomials.cl)
+//      jets.cl        evaluates it with its derivatives, and curvature.cl gives the normal and the curvatures
+//      outputs.cl     writes what is wanted
+//
+// Constants: BATCH, a multiple of LANES; PREFETCH, if the compiler has Clang's prefetch; FACE and UV, the types of the
+// samples' arrays; SIDES, of a face; BILINEAR, if all patches are.
 
-#include "limit/quadtree.cl"
-#include <subdivlab.limit.launch:SAMPLES>
+#include "limit/outputs.cl"
+#include <subdivlab.limit.launch:ARRAY_OFFSETS>
 
-enum { POINTS, DU, DV, DUU, DUV, DVV, NORMALS, MEAN, GAUSSIAN, PRINCIPAL, PATCH, OUTPUTS };
-#define WANTS(output) ((WANTED >> (output)) & 1)
-#define WANTS_CURVATURE (WANTS(MEAN) || WANTS(GAUSSIAN) || WANTS(PRINCIPAL))
-
+// All that describes the surface.
 typedef struct {
-    real4 value, first, half_second;
-} Curve;
+    Quadtree tree;
+    PatchCounts counts;
+    PatchData data;
+    global const Polynomial *stored;
+} PatchedSurface;
 
-typedef struct {
-    real4 point, du, dv, duu, duv, dvv;
-} Jet;
+// ---- The samples' arrays. Each sample has a face, and u and v side by side.
 
-INLINE real4 coefficient(const Polynomial *p, int i) {
-    if (PITCH == 4) return p->vectors[i];
-    const real *c = p->numbers + i * PITCH;
-    return (real4)(c[0], c[PITCH > 1], c[PITCH > 2 ? 2 : 0], 0);
+// Reads the next LANES samples. If fewer are `left`, the last one is repeated.
+INLINE void read_samples(SampleLanes *samples, global const FACE *faces, global const coordinate *uvs, int left) {
+#if LANES > 1
+    if (left >= LANES) {
+        coordinates first_half = vload16(0, uvs);
+        coordinates second_half = vload16(1, uvs);
+        samples->face.all = vload16(0, faces);
+        samples->u.all = (coordinates)(first_half.even, second_half.even);
+        samples->v.all = (coordinates)(first_half.odd, second_half.odd);
+        return;
+    }
+#endif
+    for (int lane = 0; lane < LANES; ++lane) {
+        int i = min(lane, left - 1);
+        samples->face.each[lane] = faces[i];
+        samples->u.each[lane] = uvs[2 * i];
+        samples->v.each[lane] = uvs[2 * i + 1];
+    }
 }
 
-// Horner's rule, with two derivatives, for a polynomial of degree 0 to 4.
-INLINE Curve horner(int degree, real x, real4 c0, real4 c1, real4 c2, real4 c3, real4 c4) {
-    real4 c[] = {c0, c1, c2, c3, c4};
-    Curve f = {c[degree], (real4)0, (real4)0};
-    if (degree >= 1) f.first = f.value, f.value = f.value * x + c[degree - 1];
-    if (degree >= 2) f.half_second = f.first, f.first = f.first * x + f.value, f.value = f.value * x + c[degree - 2];
-#define ROUND(i) \
-    f.half_second = f.half_second * x + f.first, f.first = f.first * x + f.value, f.value = f.value * x + c[i]
-    if (degree >= 3) ROUND(degree - 3);
-    if (degree >= 4) ROUND(0);
-    return f;
+// Writes a copy of samples. Those with no patch become misses: cut down to an int, a face might come into range.
+INLINE void copy_samples(const SampleLanes *samples, const LocationLanes *locations, global int *faces,
+                         global coordinate *uvs, int left) {
+    LANES_OF(int) face;
+    face.all = locations->record.all == ABSENT ? (ints)ABSENT : TO(int, samples->face.all);
+#if LANES > 1
+    if (left >= LANES) {
+        coordinates first_half, second_half;
+        first_half.even = samples->u.all.lo;
+        first_half.odd = samples->v.all.lo;
+        second_half.even = samples->u.all.hi;
+        second_half.odd = samples->v.all.hi;
+        vstore16(face.all, 0, faces);
+        vstore16(first_half, 0, uvs);
+        vstore16(second_half, 1, uvs);
+        return;
+    }
+#endif
+    for (int lane = 0; lane < min(left, LANES); ++lane) {
+        faces[lane] = face.each[lane];
+        uvs[2 * lane] = samples->u.each[lane];
+        uvs[2 * lane + 1] = samples->v.each[lane];
+    }
 }
 
-// The terms in t**j, as a polynomial in s.
-INLINE Curve terms(const Polynomial *p, int j, real s) {
-    int first = SIDES == 4 ? 4 * j : j * (11 - j) / 2;
-#define C(i) coefficient(p, min(first + i, 15))
-    return horner(BILINEAR ? 1 : SIDES == 4 ? 3 : 4 - j, s, C(0), C(1), C(2), C(3), C(4));
-}
+// ---- Getting a sample's polynomial
 
-INLINE Jet jet_of(const Polynomial *p, Place at) {
-    Curve r0 = terms(p, 0, at.s), r1 = terms(p, 1, at.s), r2 = terms(p, 2, at.s), r3 = terms(p, 3, at.s);
-    Curve r4 = SIDES == 3 ? terms(p, 4, at.s) : r3;
-#define IN_T(part, lost) \
-    horner(BILINEAR ? 1 : SIDES == 4 ? 3 : 4 - lost, at.t, r0.part, r1.part, r2.part, r3.part, r4.part)
-    Curve f = IN_T(value, 0), by_s = IN_T(first, 1);
-    real4 ss = 2 * IN_T(half_second, 2).value, st = by_s.first, tt = 2 * f.half_second, j = at.jacobian;
-    real4 s_u = j.s0 * ss + j.s1 * st, t_u = j.s0 * st + j.s1 * tt;
-    real4 s_v = j.s2 * ss + j.s3 * st, t_v = j.s2 * st + j.s3 * tt;
-    Jet jet = {f.value, j.s0 * by_s.value + j.s1 * f.first, j.s2 * by_s.value + j.s3 * f.first,
-               j.s0 * s_u + j.s1 * t_u, j.s2 * s_u + j.s3 * t_u, j.s2 * s_v + j.s3 * t_v};
-    return jet;
-}
+#define CACHE_LINE_BYTES 64
+#define USED_BYTES (BILINEAR ? sizeof(Polynomial) / 2 : sizeof(Polynomial))  // a bilinear patch has only two rows
 
-// The table comes in parts, which keeps it in registers on the usual way.
-static __attribute__((noinline)) void work_out(Polynomial *p, global const PatchRecord *records, global const int *indices,
-                                               global const wide16 *matrices, global const wide *points, int record,
-                                               int matrix, int chunk) {
-    PatchData table = {records, indices, matrices, points};
-    if (record >= 0) *p = polynomial(table, record, matrix, chunk);
-    for (int i = 0; record < 0 && i < 4 * PITCH; ++i) p->vectors[i] = NAN;
-}
-
-// OpenCL's own prefetch does nothing on PoCL and Intel's CPU driver, but they have Clang's.
-INLINE void fetch_ahead(global const Polynomial *p) {
+// OpenCL's own prefetch does nothing on PoCL and on Intel's CPU driver, but they have Clang's.
+INLINE void prefetch_polynomials(global const Polynomial *stored, const LocationLanes *locations) {
 #if PREFETCH
-#define LINE(i) \
-    if (64 * i < sizeof(Polynomial) >> BILINEAR) __builtin_prefetch((private const char *)(size_t)p + 64 * i);
-    LINE(0) LINE(1) LINE(2) LINE(3) LINE(4) LINE(5) LINE(6) LINE(7)
+    for (int lane = 0; lane < LANES; ++lane) {
+        int place = max(locations->stored.each[lane], 0);  // fetching the first for nothing is cheaper than a branch
+        private const char *bytes = (private const char *)(size_t)(stored + (size_t)place * CHUNKS);
+#define PREFETCH_LINE(i, unused) \
+    if (i * CACHE_LINE_BYTES < USED_BYTES) __builtin_prefetch(bytes + i * CACHE_LINE_BYTES);
+        UNROLLED_16(PREFETCH_LINE)
+    }
 #endif
 }
 
-// Compilers for CPUs would keep a loop here, and with it a copy in memory.
-#define COPY_ONE(i, from) if (i < 4 * PITCH) p.vectors[i] = (from).vectors[i];
-#define COPY_FOUR(i, from) COPY_ONE(i, from) COPY_ONE(i + 1, from) COPY_ONE(i + 2, from) COPY_ONE(i + 3, from)
-#define COPY(from) COPY_FOUR(0, from) COPY_FOUR(4, from) COPY_FOUR(8, from) COPY_FOUR(12, from)
+// Works out a polynomial that is not stored. With no patch, it is all NaN.
+//
+// This is rare, so it is not inlined. It takes a PatchData in parts, since a struct would have to be put in memory for
+// the call, and that would slow the usual way too.
+static __attribute__((noinline)) void work_out_polynomial(Polynomial *p, PATCH_DATA_PARAMETERS, int record, int matrix,
+                                                          int chunk) {
+    if (record == ABSENT) {
+        for (int i = 0; i < POLYNOMIAL_VECTORS; ++i) p->vectors[i] = NAN;
+        return;
+    }
+    PatchData data = {records, indices, matrices, points};
+    *p = polynomial_of(data, record, matrix, chunk);
+}
 
-INLINE Jet jet_at(PatchData table, global const Polynomial *stored, Place at, int chunk) {
-    Polynomial p, worked;
-    if (at.stored >= 0) {
-        COPY(stored[(size_t)at.stored * CHUNKS + chunk])
+INLINE SurfaceJet jet_at(PatchedSurface surface, Location at, int chunk) {
+    Polynomial p;  // its address goes to no real call, so it can stay in registers
+#define COPY_FROM_SOURCE(i, unused) \
+    if (i < POLYNOMIAL_VECTORS) p.vectors[i] = source->vectors[i];
+    if (at.stored != ABSENT) {
+        global const Polynomial *source = surface.stored + (size_t)at.stored * CHUNKS + chunk;
+        UNROLLED_16(COPY_FROM_SOURCE)
     } else {
-        work_out(&worked, table.records, table.indices, table.matrices, table.points, at.record, at.matrix, chunk);
-        COPY(worked)
+        Polynomial worked;
+        PatchData data = surface.data;
+        work_out_polynomial(&worked, data.records, data.indices, data.matrices, data.points, at.record, at.matrix,
+                            chunk);
+        // Without `volatile`, a CPU's compiler merges the two copies, and juggles a pointer for each vector.
+        volatile Polynomial *source = &worked;
+        UNROLLED_16(COPY_FROM_SOURCE)
     }
     return jet_of(&p, at);
 }
 
-typedef struct {
-    real3 normal;
-    real mean, gaussian, spread;  // the principal curvatures are mean +- spread
-} Shape;
+// ---- Where the cage is collapsed, du and dv span no plane. The shape is then taken from a little way off.
 
-// Whether du and dv span a plane. A sphere with outward normals has positive curvature.
-INLINE bool shape_of(Shape *shape, Jet jet) {
-    real3 size = fmax(fabs(jet.du.xyz), fabs(jet.dv.xyz));
-    real scale = 1 / fmax(size.x, fmax(size.y, size.z));
-    real3 u = jet.du.xyz * scale, v = jet.dv.xyz * scale, normal = cross(u, v);
-    real area = sqrt(dot(normal, normal)), e = dot(u, u), f = dot(u, v);
-    shape->normal = normal / area;
-    // The second fundamental form in an orthonormal frame whose first axis is du.
-    real l = -dot(jet.duu.xyz * scale, shape->normal), m = -dot(jet.duv.xyz * scale, shape->normal);
-    real n = -dot(jet.dvv.xyz * scale, shape->normal), lean = f / e;
-    real a = l / e * scale, b = (m - lean * l) / area * scale;
-    real c = (n - lean * (2 * m - lean * l)) * e / (area * area) * scale;
-    shape->mean = (a + c) / 2, shape->gaussian = a * c - b * b, shape->spread = hypot((a - c) / 2, b);
-    return area > 16 * (sizeof(real) == 4 ? FLT_EPSILON : FLT_EPSILON * FLT_EPSILON);
+// How far to go toward the middle of the face, as a share of the way: at first about the square root of the precision.
+#define FIRST_SHARE (sizeof(real) == sizeof(float) ? 0x1p-13f : 0x1p-25f)
+#define SHARE_GROWTH 16
+
+INLINE SurfaceJet jet_toward_middle(PatchedSurface surface, FACE face, coordinate u, coordinate v, coordinate share) {
+    coordinate middle = SIDES == 4 ? 0.5f : 0.3f;
+    SampleLanes moved;
+    moved.face.all = face;
+    moved.u.all = mix(u, middle, share);
+    moved.v.all = mix(v, middle, share);
+    LocationLanes locations;
+    locate(&locations, surface.tree, surface.counts, &moved);
+    return jet_at(surface, location_in_lane(&locations, 0), 0);
 }
 
-INLINE void put(global real *row, int chunk, real4 x) {
-    int count = min(WIDTH - 4 * chunk, 4);
-    row += 4 * chunk;
-    if (count == 4) vstore4(x, 0, row);
-    else if (count == 3) vstore3(x.xyz, 0, row);
-    else if (count == 2) vstore2(x.xy, 0, row);
-    else *row = x.x;
-}
+// The shape at a sample, whose jet is given. It is NaN for a miss, and flat if the face has no shape to offer.
+INLINE LocalShape shape_near(PatchedSurface surface, SurfaceJet jet, global const FACE *face,
+                             global const coordinate *uv) {
+    for (coordinate share = FIRST_SHARE;; share *= SHARE_GROWTH) {
+        LocalShape shape = shape_of(jet);
+        if (shape.is_defined || isnan(jet.point.x)) return shape;
 
-// A GPU writes rows of three at half speed, unless its work-group gathers them and writes them in order.
-#define GATHERED (BATCH == 1 && WIDTH == 3)
-
-INLINE void scatter(Samples samples, int output, local const real *gathered, global real *array) {
-    long first = get_group_id(0) * GROUP;
-    array += samples.starts[output] + first * samples.steps[output];
-#pragma unroll
-    for (uint round = 0, i = get_local_id(0); round < 3 * WANTS(output); ++round, i += GROUP)
-        if (first + i / 3 < samples.count) array[i / 3 * samples.steps[output] + i % 3] = gathered[i];
-}
-
-// `kept_faces` and `kept_uvs`, unless null, get a copy of the coordinates.
-KERNEL evaluate(TABLE_PARAMETERS, global const Polynomial *restrict stored, global const uint *restrict top,
-                global const uint *restrict entries, Samples samples, global const FACE *faces,
-                global const coordinate *uvs, global int *kept_faces, global coordinate *kept_uvs, global real *point,
-                global real *du, global real *dv, global real *duu, global real *duv, global real *dvv,
-                global real *normal, global real *mean, global real *gaussian, global real *principal,
-                global int *patch) {
-    local real gathered[DV + 1][GATHERED ? 3 * GROUP : 3];
-    PatchData table = {records, indices, matrices, points};
-    long first = get_global_id(0) * BATCH;
-    int count = clamp(samples.count - first, 0L, (long)BATCH);
-    faces += samples.face_start + first, uvs += samples.uv_start + 2 * first;
-    Places places[BATCH / LANES];
-    Coordinates at;
-    for (int start = 0; start < BATCH && start < count; start += LANES) {
-        read_coordinates(&at, faces + start, uvs + 2 * start, count - start);
-        Places *found = places + start / LANES;
-        locate(found, counts, top, entries, &at);
-        for (int lane = 0; lane < LANES; ++lane)
-            fetch_ahead(stored + (size_t)max(found->stored.each[lane], 0) * CHUNKS);
-        if (!kept_faces) continue;
-        at.face.all |= TO(FACE, found->record.all >> 31);  // so that a face out of range stays so as an int
-        write_coordinates(&at, kept_faces + first + start, kept_uvs + 2 * (first + start), count - start);
+        jet = jet_toward_middle(surface, *face, uv[0], uv[1], min(share, (coordinate)1));
+        bool in_hole = isnan(jet.point.x);
+        if (share > 1 || in_hole) break;
     }
-#define ROW(output, array) (array + samples.starts[output] + (first + i) * samples.steps[output])
-    for (int i = 0; i < BATCH && i < count; ++i) {
-        Place place = place_of(places + (uint)i / LANES, (uint)i % LANES);
-        if (WANTS(PATCH)) *ROW(PATCH, patch) = place.record;
-        for (int chunk = 0; chunk < CHUNKS && WANTED != 1 << PATCH; ++chunk) {
-            Jet jet = jet_at(table, stored, place, chunk);
-#define PUT(output, array, x) \
-    GATHERED ? vstore3(x.xyz, get_local_id(0), gathered[output]) : put(ROW(output, array), chunk, x)
-            if (WANTS(POINTS)) PUT(POINTS, point, jet.point);
-            if (WANTS(DU)) PUT(DU, du, jet.du);
-            if (WANTS(DV)) PUT(DV, dv, jet.dv);
-            if (WANTS(DUU)) put(ROW(DUU, duu), chunk, jet.duu);
-            if (WANTS(DUV)) put(ROW(DUV, duv), chunk, jet.duv);
-            if (WANTS(DVV)) put(ROW(DVV, dvv), chunk, jet.dvv);
-            if (!WANTS(NORMALS) && !WANTS_CURVATURE) continue;
+    LocalShape flat = {.is_defined = true, .normal = (real3)(0, 0, 1), .mean = 0, .gaussian = 0, .spread = 0};
+    return flat;
+}
 
-            // Where the cage is collapsed, take the shape from a little way toward the middle of the face.
-            Shape shape, flat = {(real3)(0, 0, 1), 0, 0, 0};
-            coordinate way = sizeof(real) == 4 ? 0x1p-13f : 0x1p-25f;
-            for (; !shape_of(&shape, jet) && !isnan(jet.point.x); way *= 16) {
-                Places inner;
-                coordinate middle = SIDES == 4 ? 0.5f : 0.3f, share = min(way, (coordinate)1);
-                at.face.each[0] = faces[i];
-                at.u.each[0] = mix(uvs[2 * i], middle, share), at.v.each[0] = mix(uvs[2 * i + 1], middle, share);
-                locate(&inner, counts, top, entries, &at);
-                jet = jet_at(table, stored, place_of(&inner, 0), 0);
-                if (way > 1 || isnan(jet.point.x)) {
-                    shape = flat;
-                    break;
-                }
-            }
-            if (WANTS(NORMALS)) vstore3(shape.normal, 0, ROW(NORMALS, normal));
-            if (WANTS(MEAN)) *ROW(MEAN, mean) = shape.mean;
-            if (WANTS(GAUSSIAN)) *ROW(GAUSSIAN, gaussian) = shape.gaussian;
-            real4 extremes = shape.mean + (real4)(1, -1, 0, 0) * shape.spread;
-            if (WANTS(PRINCIPAL)) vstore2(extremes.xy, 0, ROW(PRINCIPAL, principal));
+// ---- The kernel
+
+INLINE OutputArray output_array(global real *buffer, ArrayOffsets offsets, int output, local real *gathered) {
+    OutputArray array = {buffer + offsets.output_starts[output], offsets.output_steps[output], gathered};
+    return array;
+}
+
+// `kept_faces` and `kept_uvs`, unless null, get a copy of the samples. An output that is not wanted is null.
+KERNEL evaluate(PATCH_DATA_PARAMETERS, PatchCounts counts, global const Polynomial *restrict stored,
+                global const uint *restrict top, global const uint *restrict entries, long sample_count,
+                ArrayOffsets offsets, global const FACE *faces, global const coordinate *uvs, global int *kept_faces,
+                global coordinate *kept_uvs, global real *out_points, global real *out_du, global real *out_dv,
+                global real *out_duu, global real *out_duv, global real *out_dvv, global real *out_normals,
+                global real *out_mean_curvature, global real *out_gaussian_curvature,
+                global real *out_principal_curvatures, global int *out_patch) {
+    local real gathered_points[GATHERED_NUMBERS];
+    local real gathered_du[GATHERED_NUMBERS];
+    local real gathered_dv[GATHERED_NUMBERS];
+    PatchedSurface surface = {{entries, top, counts.top_depth}, counts, {records, indices, matrices, points}, stored};
+    OutputArrays out;
+    out.points = output_array(out_points, offsets, POINTS, gathered_points);
+    out.du = output_array(out_du, offsets, DU, gathered_du);
+    out.dv = output_array(out_dv, offsets, DV, gathered_dv);
+    out.duu = output_array(out_duu, offsets, DUU, 0);
+    out.duv = output_array(out_duv, offsets, DUV, 0);
+    out.dvv = output_array(out_dvv, offsets, DVV, 0);
+    out.normals = output_array(out_normals, offsets, NORMALS, 0);
+    out.mean_curvature = output_array(out_mean_curvature, offsets, MEAN_CURVATURE, 0);
+    out.gaussian_curvature = output_array(out_gaussian_curvature, offsets, GAUSSIAN_CURVATURE, 0);
+    out.principal_curvatures = output_array(out_principal_curvatures, offsets, PRINCIPAL_CURVATURES, 0);
+
+    // This work-item's samples. The loops test BATCH as well as `count`, so that they vanish if BATCH is 1.
+    long first = get_global_id(0) * BATCH;
+    int count = clamp(sample_count - first, 0L, (long)BATCH);
+    faces += offsets.face_start + first;
+    uvs += offsets.uv_start + 2 * first;
+
+    LocationLanes located[BATCH / LANES];
+    for (int i = 0; i < BATCH && i < count; i += LANES) {
+        SampleLanes samples;
+        read_samples(&samples, faces + i, uvs + 2 * i, count - i);
+        LocationLanes *locations = &located[i / LANES];
+        locate(locations, surface.tree, counts, &samples);
+        prefetch_polynomials(stored, locations);
+        if (kept_faces)
+            copy_samples(&samples, locations, kept_faces + first + i, kept_uvs + 2 * (first + i), count - i);
+    }
+
+    for (uint i = 0; i < BATCH && i < (uint)count; ++i) {
+        long sample = first + i;
+        Location at = location_in_lane(&located[i / LANES], i % LANES);
+        if (WANTS(PATCH)) out_patch[offsets.output_starts[PATCH] + sample * offsets.output_steps[PATCH]] = at.record;
+        if (WANTS_ONLY(PATCH)) continue;
+        for (int chunk = 0; chunk < CHUNKS; ++chunk) {
+            SurfaceJet jet = jet_at(surface, at, chunk);
+            write_jet(out, sample, chunk, jet);
+            if (WANTS_SHAPE) write_shape(out, sample, shape_near(surface, jet, faces + i, uvs + 2 * i));
         }
     }
-#if GATHERED
+
+#if GATHERS
     barrier(CLK_LOCAL_MEM_FENCE);
-    scatter(samples, POINTS, gathered[POINTS], point);
-    scatter(samples, DU, gathered[DU], du), scatter(samples, DV, gathered[DV], dv);
+    if (WANTS(POINTS)) write_gathered(out.points, sample_count);
+    if (WANTS(DU)) write_gathered(out.du, sample_count);
+    if (WANTS(DV)) write_gathered(out.dv, sample_count);
 #endif
 }

@@ -116,6 +116,8 @@ class Tuning:
     # A CPU finds the patches of a batch of samples in vectors, and prefetches them while it goes on.
     evaluate_batch: int = _either(cpu=64, gpu=1)
     evaluate_group: int = _either(cpu=16, gpu=128)
+    # A work-item that stores a polynomial holds all of it in registers, so the groups are smaller than usual.
+    store_group: int = _either(cpu=64, gpu=64)
     # A CPU reads a float32 coefficient as one vector of four. On a GPU the padding would cost bandwidth.
     pads_coefficients: bool = _either(cpu=True, gpu=False)
     # The rings of each extraordinary patch whose polynomials are stored, and the most polynomials that this may add.

@@ -2,62 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
 
 import numpy as np
 import pyopencl as cl
 
 from subdivlab.compute.drivers import driver_of
+from subdivlab.compute.launches import divided_up
 from subdivlab.compute.rows import Rows
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.limit.polynomials import Polynomials
+from subdivlab.limit.table.builder import PatchTable
 
 DERIVATIVES = ("points", "du", "dv", "duu", "duv", "dvv")
 CURVATURES = ("mean_curvature", "gaussian_curvature", "principal_curvatures")
-OUTPUTS = (*DERIVATIVES, "normals", *CURVATURES, "patch")  # in the kernel's order
-_PARAMETERS = ("point", *DERIVATIVES[1:], "normal", "mean", "gaussian", "principal", "patch")  # for each of OUTPUTS
-_EACH_OUTPUT = (np.int64, len(OUTPUTS))
-SAMPLES = struct(
-    "Samples", count=np.int64, face_start=np.int64, uv_start=np.int64, starts=_EACH_OUTPUT, steps=_EACH_OUTPUT
-)
+OUTPUTS = (*DERIVATIVES, "normals", *CURVATURES, "patch")
 TRIANGLE_SLACK = 1e-6  # by which rounding may put a sample outside a triangle
+
+# The kernel numbers the outputs by this: POINTS is 0, DU is 1, and so on.
+Output = IntEnum("Output", [name.upper() for name in OUTPUTS], start=0)  # type: ignore[misc]
+
+# Where each array starts in its buffer, and the step between an output's rows. All are counted in numbers.
+ARRAY_OFFSETS = struct(
+    "ArrayOffsets",
+    face_start=np.int64,
+    uv_start=np.int64,
+    output_starts=(np.int64, len(OUTPUTS)),
+    output_steps=(np.int64, len(OUTPUTS)),
+)
+_WIDEST_VECTOR = 16  # in OpenCL C
+_DRIVERS_WITH_CLANG_PREFETCH = ("PoCL", "Intel")
 
 
 def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows], copies: list[cl.Buffer]) -> None:
-    """Launch the kernel. The rows of each target are its samples."""
-    table, count = data.table, face.frames * face.rows * face.width
-    batch, group = table.runtime.tuning.evaluate_batch, table.runtime.tuning.evaluate_group
-    options: dict[str, Constant] = {
-        "BATCH": batch,
-        "LANES": min(batch, 16),
-        "PREFETCH": batch > 1 and driver_of(table.runtime.stream.handle).startswith(("PoCL", "Intel")),
-        "BILINEAR": table.linear and table.sides == 4,
-        "FACE": c_type(face.dtype),
-        "UV": c_type(uv.dtype),
-        "WANTED": sum(1 << OUTPUTS.index(name) for name in targets),
-    }
-    kernel = table.runtime.kernel("limit/evaluate.cl", "evaluate", group, **data.constants, **options)
-    views = [targets.get(name) for name in OUTPUTS]
-    samples = pack(
-        SAMPLES,
-        count=count,
+    """Launch the kernel. `targets` has the wanted outputs by name, each with a row for each sample.
+
+    `copies` is empty, or has two buffers that get a copy of the faces and of the coordinates.
+    """
+    table = data.table
+    tuning = table.runtime.tuning
+    constants = data.constants | _constants(table, face, uv, targets)
+    kernel = table.runtime.kernel("limit/evaluate.cl", "evaluate", tuning.evaluate_group, **constants)
+
+    offsets = pack(
+        ARRAY_OFFSETS,
         face_start=face.start,
         uv_start=uv.start,
-        starts=[view.start if view else 0 for view in views],
-        steps=[view.row_step if view else 0 for view in views],
+        output_starts=[targets[name].start if name in targets else 0 for name in OUTPUTS],
+        output_steps=[targets[name].row_step if name in targets else 0 for name in OUTPUTS],
     )
+    outputs = {f"out_{name}": targets[name].buffer if name in targets else None for name in OUTPUTS}
     kept_faces, kept_uvs = copies or (None, None)
+    sample_count = face.frames * face.rows * face.width
     kernel.run(
-        -(-count // batch),
+        divided_up(sample_count, tuning.evaluate_batch),
         **data.arguments,
         stored=data.stored,
         top=table.top.base_data,
         entries=table.entries.base_data,
-        samples=samples,
+        sample_count=sample_count,
+        offsets=offsets,
         faces=face.buffer,
         uvs=uv.buffer,
         kept_faces=kept_faces,
         kept_uvs=kept_uvs,
-        **{name: view and view.buffer for name, view in zip(_PARAMETERS, views, strict=True)},
+        **outputs,
     )
+
+
+def _constants(table: PatchTable, face: Rows, uv: Rows, wanted: Iterable[str]) -> dict[str, Constant]:
+    """The kernel's constants, other than those of the polynomials."""
+    batch = table.runtime.tuning.evaluate_batch
+    return {
+        "BATCH": batch,
+        "LANES": min(batch, _WIDEST_VECTOR),
+        "PREFETCH": batch > 1 and driver_of(table.runtime.stream.handle).startswith(_DRIVERS_WITH_CLANG_PREFETCH),
+        "BILINEAR": table.linear and table.sides == 4,
+        "FACE": c_type(face.dtype),
+        "UV": c_type(uv.dtype),
+        "TRIANGLE_SLACK": f"{TRIANGLE_SLACK}f",
+        "WANTED": sum(1 << OUTPUTS.index(name) for name in wanted),
+    }

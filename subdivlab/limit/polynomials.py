@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from subdivlab.compute.launches import divided_up
 from subdivlab.compute.rows import Rows, move_rows, new_rows
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
-from subdivlab.limit.bases.sectors import SPLINE_RINGS
+from subdivlab.compute.tuning import Tuning
+from subdivlab.limit.bases.regular import COEFFICIENTS
+from subdivlab.limit.bases.sectors import PATCHES_PER_RING, SPLINE_RINGS
 from subdivlab.limit.table.builder import Level, PatchTable
 from subdivlab.mesh.edits.addresses import moved_to
 from subdivlab.mesh.edits.kinds import Edit
@@ -20,11 +24,13 @@ from subdivlab.refine.steps import one_step
 COUNTS = struct(
     "PatchCounts",
     regular_count=np.int32,
-    stored_depths=np.int32,  # -1 if not even the regular patches are stored
-    top_depth=np.int32,
+    stored_rings=np.int32,  # the spline rings of each extraordinary patch that are stored, or _NOTHING_STORED
+    top_depth=np.int32,  # at which searches of the quadtree start
     face_count=np.int32,
 )
-_STORED_SHARE = 1 / 8  # of the device's largest buffer
+_NOTHING_STORED = -1  # not even the regular patches
+_STORED_SHARE = 1 / 8  # of the device's largest buffer, at most
+_CHUNK_COLUMNS = 4  # the kernels take wide data as vectors of this many columns
 
 
 class Polynomials:
@@ -37,27 +43,36 @@ class Polynomials:
     def __init__(
         self, table: PatchTable, data: Rows, dtype: np.dtype[Any], edits: Sequence[Edit | None], samples: float = np.inf
     ) -> None:
-        runtime, width = table.runtime, data.width
-        self.table, self.dtype, self.width = table, dtype, width
+        runtime = table.runtime
+        self.table = table
+        self.dtype = dtype
+        self.width = data.width
         self.points = _control_points(table, data, edits)
-        pitch = 4 if width > 3 or (width == 3 and runtime.tuning.pads_coefficients and dtype == np.float32) else width
+
+        pitch = _pitch(self.width, dtype, runtime.tuning)
+        patch_bytes = COEFFICIENTS * pitch * divided_up(self.width, _CHUNK_COLUMNS) * dtype.itemsize
+        rings = _rings_to_store(table, patch_bytes)
+        count = table.regular_count + PATCHES_PER_RING * rings * table.extraordinary_count
+        if rings == _NOTHING_STORED or count > samples:
+            rings = _NOTHING_STORED
+            count = 0
+        self.stored = runtime.memory.buffer(count * patch_bytes)
+
+        # What the kernels that store and evaluate polynomials have in common.
         self.constants: dict[str, Constant] = {
             "REAL": c_type(dtype),
             "WIDE": c_type(table.wide),
-            "WIDTH": width,
+            "WIDTH": self.width,
+            "CHUNK_COLUMNS": _CHUNK_COLUMNS,
             "PITCH": pitch,
             "SIDES": table.sides,
             "SPLINE_RINGS": SPLINE_RINGS,
         }
-
-        patch_bytes = 16 * pitch * -(-width // 4) * dtype.itemsize
-        count, depths = _stored(table, patch_bytes, samples)
-        self.stored = runtime.memory.buffer(count * patch_bytes)
         self.arguments = {
             "counts": pack(
                 COUNTS,
                 regular_count=table.regular_count,
-                stored_depths=depths,
+                stored_rings=rings,
                 top_depth=table.top_depth,
                 face_count=table.tree.face_count,
             ),
@@ -66,46 +81,65 @@ class Polynomials:
             "matrices": table.matrices.base_data,
             "points": self.points.buffer,
         }
-        kernel = runtime.kernel("limit/polynomials.cl", "store_patches", 64, **self.constants)
+        kernel = runtime.kernel("limit/store.cl", "store_patches", runtime.tuning.store_group, **self.constants)
         kernel.run(count, **self.arguments, count=count, stored=self.stored)
 
 
-def _stored(table: PatchTable, patch_bytes: int, samples: float) -> tuple[int, int]:
-    """How many polynomials to store, and how many depths of each leaf that is: -1 if it is none at all."""
-    tuning, room = table.runtime.tuning, _STORED_SHARE * table.runtime.limits.largest_buffer
-    if table.regular_count * patch_bytes <= room:
-        room = max(min(room, tuning.most_stored_bytes), table.regular_count * patch_bytes)
-    room = int(room) // patch_bytes
-    depths, most = tuning.stored_rings, tuning.most_stored_ring_patches
-    depths = min(depths, min(most, room - table.regular_count) // max(3 * table.extraordinary_count, 1))
-    count = table.regular_count + 3 * depths * table.extraordinary_count
-    return (count, depths) if depths >= 0 and count <= samples else (0, -1)
+def _pitch(width: int, dtype: np.dtype[Any], tuning: Tuning) -> int:
+    """The numbers in one stored coefficient: a chunk's columns, and any padding."""
+    if width == 3 and dtype == np.float32 and tuning.pads_coefficients:
+        return _CHUNK_COLUMNS
+    return min(width, _CHUNK_COLUMNS)
+
+
+def _rings_to_store(table: PatchTable, patch_bytes: int) -> int:
+    """How many spline rings of each extraordinary patch there is room for, after the regular patches."""
+    tuning = table.runtime.tuning
+    buffer_bytes = _STORED_SHARE * table.runtime.limits.largest_buffer
+    if table.regular_count * patch_bytes > buffer_bytes:
+        return _NOTHING_STORED
+    room = int(min(buffer_bytes, tuning.most_stored_bytes)) // patch_bytes
+    room_for_rings = min(max(room - table.regular_count, 0), tuning.most_stored_ring_patches)
+    patches_in_one_ring_of_all = max(PATCHES_PER_RING * table.extraordinary_count, 1)
+    return min(tuning.stored_rings, room_for_rings // patches_in_one_ring_of_all)
 
 
 def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None]) -> Rows:
-    """Every level's points end to end, and then the hubs' states."""
-    runtime, wide, width = table.runtime, table.wide, data.width
-    state = len(table.high_valence_steps[0].rows) if table.high_valence_steps else 0
-    points = new_rows(runtime, wide, 1, table.point_count + SPLINE_RINGS * state, width)
+    """Every level's points end to end, and then the state of the high-valence sectors for each spline ring."""
+    state_rows = len(table.high_valence_steps[0].rows) if table.high_valence_steps else 0
+    points = new_rows(table.runtime, table.wide, 1, table.point_count + SPLINE_RINGS * state_rows, data.width)
     for level in table.levels:
         source = points.section(level.source.start, level.source.rows) if level.source else data
         target = points.section(level.start, level.rows)
-        if level.picks or not level.tables:
-            whole, source = (
-                source,
-                new_rows(runtime, wide, 1, level.tables.counts[0], width) if level.tables else target,
-            )
-            move_rows(runtime, whole, source, level.picks)
-        if level.tables:
-            for launch in one_step(level.tables, 0, wide, width).launches(source, target):
-                launch.enqueue()
+        _fill_level(table.runtime, level, source, target)
         _apply_edits(table, level, edits, target)
-    source = points.section(0, table.point_count)
-    for depth in range(SPLINE_RINGS if table.high_valence_steps else 0):
-        target = points.section(table.point_count + depth * state, state)
-        table.high_valence_steps[min(depth, 1)].enqueue(source, [target])
-        source = target
+    if table.high_valence_steps:
+        _subdivide_high_valence(table, points, state_rows)
     return points
+
+
+def _fill_level(runtime: Runtime, level: Level, source: Rows, target: Rows) -> None:
+    """Pick a level's points from its source, and subdivide them once unless it is the cage."""
+    if level.tables is None:
+        move_rows(runtime, source, target, level.picks)
+        return
+    if level.picks is not None:
+        picked = new_rows(runtime, target.dtype, 1, level.tables.rows_at(0), target.width)
+        move_rows(runtime, source, picked, level.picks)
+        source = picked
+    for launch in one_step(level.tables, 0, target.dtype, target.width).launches(source, target):
+        launch.enqueue()
+
+
+def _subdivide_high_valence(table: PatchTable, points: Rows, state_rows: int) -> None:
+    """The first state is made from the levels' points, and each later one from the state before it."""
+    first_step, later_step = table.high_valence_steps
+    source = points.section(0, table.point_count)
+    for ring in range(SPLINE_RINGS):
+        target = points.section(table.point_count + ring * state_rows, state_rows)
+        step = first_step if ring == 0 else later_step
+        step.enqueue(source, [target])
+        source = target
 
 
 def _apply_edits(table: PatchTable, level: Level, edits: Sequence[Edit | None], points: Rows) -> None:

@@ -1,0 +1,138 @@
+// Locating samples: from (face, u, v) to a polynomial, and to coordinates (s, t) in it.
+//
+// All but the search of the quadtree is done for LANES samples at once and with no branch, which a CPU would
+// mispredict. Most samples need no search, since their entry at the top of the tree is already a patch.
+//
+// Constants: SIDES, of a face; LANES; FACE and UV, the types of the samples' arrays; REAL, the type of the results;
+// BILINEAR, if all patches are; TRIANGLE_SLACK, by which rounding may put a sample outside a triangle.
+
+#include "limit/quadtree.cl"
+#include "limit/rings.cl"
+#include <subdivlab.limit.polynomials:COUNTS>
+
+#define ABSENT (-1)  // in place of a face, a cell, a record or a stored polynomial
+
+typedef struct {
+    LANES_OF(FACE) face;
+    LANES_OF(UV) u, v;
+} SampleLanes;
+
+// Where one sample is.
+typedef struct {
+    int record;  // of its patch. It is ABSENT in a hole or out of range
+    int matrix;  // which of the patch's polynomials holds it
+    int stored;  // where that polynomial is stored, or ABSENT
+    real s, t;
+    real ds_du, dt_du, ds_dv, dt_dv;
+} Location;
+
+typedef struct {
+    LANES_OF(int) record, matrix, stored;
+    LANES_OF(REAL) s, t;
+    LANES_OF(REAL) ds_du, dt_du, ds_dv, dt_dv;
+} LocationLanes;
+
+// The samples' entries of the quadtree, and the fixed-point coordinates at which they were found.
+typedef struct {
+    LANES_OF(int) entry, u, v;
+} EntryLanes;
+
+INLINE Location location_in_lane(const LocationLanes *lanes, int lane) {
+    Location at;
+    at.record = lanes->record.each[lane];
+    at.matrix = lanes->matrix.each[lane];
+    at.stored = lanes->stored.each[lane];
+    at.s = lanes->s.each[lane];
+    at.t = lanes->t.each[lane];
+    at.ds_du = lanes->ds_du.each[lane];
+    at.dt_du = lanes->dt_du.each[lane];
+    at.ds_dv = lanes->ds_dv.each[lane];
+    at.dt_dv = lanes->dt_dv.each[lane];
+    return at;
+}
+
+// Which samples are on a face. Samples that were already on the device have not been checked by the host.
+INLINE conditions in_range(const SampleLanes *samples, int face_count) {
+    coordinates u = samples->u.all;
+    coordinates v = samples->v.all;
+    conditions inside = WHERE(u >= 0 && v >= 0 && u <= 1 && v <= 1);
+    if (SIDES == 3) inside = inside && WHERE(u + v <= (coordinate)(1 + TRIANGLE_SLACK));
+    return inside && WHERE(samples->face.all >= 0 && samples->face.all < (FACE)face_count);
+}
+
+INLINE ints to_fraction(coordinates x, ints largest) {
+    return clamp(TO(int, x * (1 << FRACTION_BITS)), (ints)0, largest);
+}
+
+// A sample that is out of range gets a HOLE.
+INLINE void find_entries(EntryLanes *found, Quadtree tree, int face_count, const SampleLanes *samples) {
+    conditions valid = in_range(samples, face_count);
+    ints face = valid ? TO(int, samples->face.all) : (ints)0;
+    ints u = to_fraction(samples->u.all, (ints)LAST_FRACTION);
+    ints v = to_fraction(samples->v.all, (ints)LAST_V(u));
+    found->u.all = u;
+    found->v.all = v;
+
+    LANES_OF(int) cells;
+    cells.all = valid ? TOP_CELL(face, u, v, tree.top_depth) : (ints)ABSENT;
+    for (int lane = 0; lane < LANES; ++lane) {
+        int cell = cells.each[lane];
+        uint entry = cell == ABSENT ? HOLE : tree.top[cell];
+        bool is_patch = KIND_OF(entry) != NODE && KIND_OF(entry) != HOLE;
+        if (!is_patch && cell != ABSENT)
+            entry = find_entry(tree, entry, samples->face.each[lane], &found->u.each[lane], &found->v.each[lane]);
+        found->entry.each[lane] = entry;
+    }
+}
+
+// From coordinates in a face to those in each entry's cell: s = scale * u - shift_s, and likewise for t.
+INLINE CellPoints enter_cells(const EntryLanes *found, const SampleLanes *samples) {
+    ints depth = DEPTH_OF(found->entry.all);
+    ints column = CELL_INDEX(found->u.all, depth);
+    ints row = CELL_INDEX(found->v.all, depth);
+
+    // An upside-down cell has its origin at its upper right, and its coordinates run backward from there.
+    conditions upside_down = IS_UPSIDE_DOWN(found->u.all, found->v.all, depth);
+    ints cells_across = (ints)1 << depth;
+    ints scale = upside_down ? -cells_across : cells_across;
+    ints shift_s = upside_down ? -(column + 1) : column;
+    ints shift_t = upside_down ? -(row + 1) : row;
+
+    CellPoints at;
+    at.s = TO(UV, scale) * samples->u.all - TO(UV, shift_s);
+    at.t = TO(UV, scale) * samples->v.all - TO(UV, shift_t);
+    at.scale = TO(REAL, scale);
+    return at;
+}
+
+// Where a polynomial is among those that store.cl has stored, or ABSENT.
+INLINE ints stored_place(PatchCounts counts, conditions extraordinary, ints number, ints matrix) {
+    int per_patch = PATCHES_PER_RING * counts.stored_rings;
+    ints of_regular = counts.stored_rings >= 0 ? number : (ints)ABSENT;
+    ints of_ring = matrix < per_patch ? counts.regular_count + number * per_patch + matrix : (ints)ABSENT;
+    return extraordinary ? of_ring : of_regular;
+}
+
+INLINE void locate(LocationLanes *locations, Quadtree tree, PatchCounts counts, const SampleLanes *samples) {
+    EntryLanes found;
+    find_entries(&found, tree, counts.face_count, samples);
+    ints entry = found.entry.all;
+
+    conditions extraordinary = !BILINEAR && IS_EXTRAORDINARY(entry);
+    ints corner = extraordinary ? CORNER_OF(entry) : (ints)0;
+    PolynomialPoints at = enter_patches(enter_cells(&found, samples), extraordinary, corner);
+    locations->matrix.all = at.matrix;
+    locations->s.all = at.s;
+    locations->t.all = at.t;
+    locations->ds_du.all = at.ds_du;
+    locations->dt_du.all = at.dt_du;
+    locations->ds_dv.all = at.ds_dv;
+    locations->dt_dv.all = at.dt_dv;
+
+    // The records of the extraordinary patches follow those of the regular ones.
+    ints number = NUMBER_OF(entry);
+    ints record = extraordinary ? counts.regular_count + number : number;
+    conditions missed = KIND_OF(entry) == (ints)HOLE;
+    locations->record.all = missed ? (ints)ABSENT : record;
+    locations->stored.all = missed ? (ints)ABSENT : stored_place(counts, extraordinary, number, at.matrix);
+}

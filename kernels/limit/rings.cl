@@ -1,0 +1,128 @@
+// From a sample's place in a patch to its place in one polynomial, for LANES samples at once.
+//
+// A regular patch is one polynomial. An extraordinary patch is a sequence of spline rings that close in on its vertex
+// (Stam 1998). Each is half the size of the one before, and is three polynomials, its children 1 to 3:
+//
+//      y
+//      1 +-------+-------+        +                 Ring r has the samples whose distance from the vertex is from
+//        |       |       |        | \               2**-(r + 1) to 2**-r. That distance is max(x, y) in a quad, and
+//        |   3   |   2   |        |2  \             x + y in a triangle.
+//        +---+---+-------+        +----+
+//        | 3 | 2 |       |        |\\ 3| \          A sample that is nearer than the last ring counts as the vertex.
+//        +---+---+   1   |        +-+ \|1  \        It takes the origin of one more polynomial, the tangent plane.
+//        |...| 1 |       |        *-+--+----+
+//      0 *---+---+-------+ x
+//
+// Constants: SIDES, of a face; SPLINE_RINGS, how many rings there are.
+
+#include "limit/lanes.cl"
+#include "limit/polynomials.cl"
+
+// Where samples are in a square or a triangle, whose coordinates (s, t) run from 0 to 1.
+typedef struct {
+    coordinates s, t;
+    reals scale;  // ds/du and dt/dv. It is negative in a cell that is upside down
+} CellPoints;
+
+// One coordinate after a turn: per_s * s + offset + per_t * t.
+typedef struct {
+    ints per_s, offset, per_t;
+} TurnedAxis;
+
+// A change from coordinates (s, t) to coordinates (x, y) that start at another corner.
+typedef struct {
+    TurnedAxis x, y;
+} Turn;
+
+// Which of a patch's polynomials holds each sample, and where in that polynomial the sample is.
+typedef struct {
+    ints matrix;  // as polynomials.cl numbers them
+    reals s, t;
+    reals ds_du, dt_du, ds_dv, dt_dv;
+} PolynomialPoints;
+
+INLINE ints by_corner(ints corner, int at_0, int at_1, int at_2, int at_3) {
+    ints value = at_0;
+    value = corner == 1 ? (ints)at_1 : value;
+    value = corner == 2 ? (ints)at_2 : value;
+    if (SIDES == 4) value = corner == 3 ? (ints)at_3 : value;
+    return value;
+}
+
+//      corner          0       1               2               3
+//      quad        (s, t)  (t, 1 - s)      (1 - s, 1 - t)  (1 - t, s)
+//      triangle    (s, t)  (t, 1 - s - t)  (1 - s - t, s)
+INLINE Turn turn_to(ints corner) {
+    Turn turn;
+    turn.x.per_s = by_corner(corner, 1, 0, -1, 0);
+    turn.x.offset = by_corner(corner, 0, 0, 1, 1);
+    if (SIDES == 4) {
+        turn.x.per_t = by_corner(corner, 0, 1, 0, -1);
+        turn.y.offset = by_corner(corner, 0, 1, 1, 0);
+        turn.y.per_t = turn.x.per_s;
+    } else {
+        turn.x.per_t = by_corner(corner, 0, 1, -1, 0);
+        turn.y.offset = by_corner(corner, 0, 1, 0, 0);
+        turn.y.per_t = by_corner(corner, 1, -1, 0, 0);
+    }
+    turn.y.per_s = -turn.x.per_t;
+    return turn;
+}
+
+INLINE coordinates turned(TurnedAxis axis, CellPoints at) {
+    return TO(UV, axis.per_s) * at.s + TO(UV, axis.offset) + TO(UV, axis.per_t) * at.t;
+}
+
+// The ring that holds (x, y), or SPLINE_RINGS at the vertex. If the coordinates are doubles, rounding the distance to
+// a float may give the next ring out, which the sample then misses by a hair.
+INLINE ints ring_holding(coordinates x, coordinates y) {
+    floats distance = TO(float, SIDES == 4 ? max(x, y) : x + y);
+    return clamp(-1 - exponent_of(distance), (ints)0, (ints)SPLINE_RINGS);
+}
+
+// The child of a ring that holds (x, y), in units of the children's size.
+INLINE ints child_of_ring(coordinates x, coordinates y) {
+    // In a quad, a sample that misses its ring has both coordinates just below 1. The larger one then counts as 1.
+    coordinates border = SIDES == 4 ? min(max(x, y), (coordinates)1) : (coordinates)1;
+    conditions right = WHERE(x >= border);
+    conditions up = WHERE(y >= border);
+    if (SIDES == 4) return up ? (right ? (ints)2 : (ints)3) : (ints)1;
+    return right ? (ints)1 : (up ? (ints)2 : (ints)3);
+}
+
+// The origin of each child, in the same units: ORIGINS in mesh/numbering.py.
+INLINE ints origin_x_of(ints child) { return child == 1 || child == (SIDES == 4 ? 2 : 3) ? (ints)1 : (ints)0; }
+INLINE ints origin_y_of(ints child) { return child >= 2 ? (ints)1 : (ints)0; }
+
+// `corner` is where the vertex of an extraordinary patch is. A regular patch goes the same way, but to no effect: its
+// corner, its ring and its child are all 0, and its zoom is 1.
+INLINE PolynomialPoints enter_patches(CellPoints at, conditions extraordinary, ints corner) {
+    Turn turn = turn_to(corner);
+    coordinates x = turned(turn.x, at);
+    coordinates y = turned(turn.y, at);
+
+    ints ring = extraordinary ? ring_holding(x, y) : (ints)0;
+    conditions at_vertex = ring == SPLINE_RINGS;
+    conditions in_ring = extraordinary && !at_vertex;
+
+    // Zoom in until the ring's children have size 1.
+    floats zoom = power_of_two(in_ring ? ring + 1 : (ints)0);
+    x *= TO(UV, zoom);
+    y *= TO(UV, zoom);
+    ints child = in_ring ? child_of_ring(x, y) : (ints)0;
+
+    // A triangle's child 3 is upside down, so its coordinates run backward. At the vertex they are both 0.
+    ints direction = SIDES == 3 && child == 3 ? (ints)-1 : (ints)1;
+    coordinates stretch = TO(UV, at_vertex ? (ints)0 : direction);
+    reals scale = at.scale * TO(REAL, zoom * TO(float, direction));
+
+    PolynomialPoints found;
+    found.matrix = PATCHES_PER_RING * ring + (in_ring ? child - 1 : (ints)0);
+    found.s = TO(REAL, (x - TO(UV, origin_x_of(child))) * stretch);
+    found.t = TO(REAL, (y - TO(UV, origin_y_of(child))) * stretch);
+    found.ds_du = scale * TO(REAL, turn.x.per_s);
+    found.dt_du = scale * TO(REAL, turn.y.per_s);
+    found.ds_dv = scale * TO(REAL, turn.x.per_t);
+    found.dt_dv = scale * TO(REAL, turn.y.per_t);
+    return found;
+}
