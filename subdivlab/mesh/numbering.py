@@ -251,6 +251,9 @@ class Pinwheel:
 Numbering: TypeAlias = Grid | Pinwheel
 
 
+# ---- Vertices on the cage's edges, which both numberings treat alike
+
+
 def _first_inside(cage: Topology, n: int) -> int:
     """The first vertex that is inside a face."""
     return cage.vertex_count + cage.edge_count * (n - 1)
