@@ -26,8 +26,8 @@ _LAZY = {
     "StencilTable": "refine.stencils",
     "Instance": "query.scene",
     "Scene": "query.scene",
-    "fit": "fit.fitting",
-    "interpolate": "fit.fitting",
+    "fit": "fit.fit",
+    "interpolate": "fit.interpolate",
     "show": "lab",
     "explore": "lab",
 }

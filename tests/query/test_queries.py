@@ -116,22 +116,6 @@ def test_ranges_holes_and_bad_input():
         sl.Scene([sl.Instance(scene.surfaces[0], np.diag([1, 0, 1, 1]))])
 
 
-def test_a_fit_converges_around_fixed_vertices():
-    cage, steps = sl.shapes.torus(), []
-    surface = sl.LimitSurface(cage)
-    points = cage.points + np.random.default_rng(0).normal(size=cage.points.shape) * 0.05
-    points[:2] = cage.points[:2]
-    target = surface.evaluate(*surface.sample(2000)).points
-    fitted = sl.fit(cage.replace(points=points), target, fixed=[0, 1], callback=steps.append)
-    assert steps[-1].error < steps[0].error / 100
-    assert (fitted.points[:2] == cage.points[:2]).all()
-
-
-def test_an_interpolating_cage_passes_through_its_points():
-    cage = sl.shapes.torus()
-    assert np.allclose(sl.LimitSurface(sl.interpolate(cage)).tessellate(0).points, cage.points, atol=1e-5)
-
-
 @pytest.mark.parametrize("name", ["creased", "loop"])
 def test_sorting_a_large_batch_changes_no_result(name):
     surface, count = surface_of(CLOSED[name]()), order.SORTED.start
@@ -159,21 +143,3 @@ def test_a_point_along_the_normal_of_a_long_thin_convex_surface_finds_its_foot(c
     points = at.points + heights[:, None] * at.normals
     assert np.abs(surface.closest(points).distance - heights).max() < tolerance
     assert np.abs(sl.Scene([sl.Instance(surface)]).raycast(points, -at.normals).t - heights).max() < tolerance
-
-
-@pytest.mark.parametrize("options", [{"smoothness": "1"}, {"smoothness": -1}, {"fixed": [8]}, {"iterations": -1}])
-def test_a_fit_names_the_option_at_fault(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
-        sl.fit(sl.shapes.cube(), np.eye(3), **options)
-
-
-def test_a_fit_refuses_complex_points():
-    with pytest.raises(TypeError, match="target_points must hold real numbers"):
-        sl.fit(sl.shapes.cube(), np.eye(3) * 1j)
-
-
-def test_a_large_regular_cage_interpolates_with_no_factors(monkeypatch):
-    monkeypatch.setattr("subdivlab.query.fit.splu", None)
-    cage = sl.shapes.torus(150, 140)
-    target = cage.points + np.random.default_rng(0).normal(size=cage.points.shape) / 1000
-    assert np.allclose(sl.LimitSurface(sl.interpolate(cage, target)).tessellate(0).points, target, rtol=0, atol=1e-10)
