@@ -1,117 +1,188 @@
-// Building 4-wide bounding volume hierarchies, one over each segment of a list of boxes (query/bvh.py).
+// Building 4-wide BVHs, one over each segment of a list of boxes (query/bvh.py). A work-item takes one box or node.
 //
 // The leaves are sorted along a Morton curve, and each node finds its own run of them (Karras 2012). It skips a level
-// of that binary tree to have four children. A child's box is read from a pyramid over the sorted boxes, so no
-// work-item waits for another:
+// of that binary tree to have four children. A segment's root is the node at its first index.
+//
+// A child's box is read from a pyramid over the sorted boxes, so no work-item waits for another:
 //
 //     [ n boxes | the unions of each FAN of those | of each FAN of those | ... ]
 //
-// A segment's root is the node at its first index. Constants: that of nodes.cl; FAN.
+// A leaf's key is, from its highest bit: [ segment | 1 if its box is empty | Morton code ].
+//
+// Constants: REAL; FAN; MORTON_BITS, for each axis, up to 16.
 
 #include "compute/dispatch.cl"
-#include "query/nodes.cl"
+#include "query/boxes.cl"
+#include <subdivlab.query.bvh:CHILD_RUNS>
 
-#define MORTON_BITS 14  // for each axis. Above them come a bit for empty boxes, and the segment
+#define EMPTY_BIT (1UL << (3 * MORTON_BITS))
 #define SEGMENT_SHIFT (3 * MORTON_BITS + 1)
+#define KEY_BITS 64
 
-static Box box_of_run(global const Box *pyramid, int size, int first, int end) {
-    Box box = no_box();
-    for (; first < end; pyramid += size, size = (size + FAN - 1) / FAN, first /= FAN, end /= FAN) {
-        while (first < end && first % FAN) box = joined(box, pyramid[first++]);
-        while (first < end && end % FAN) box = joined(box, pyramid[--end]);
-    }
-    return box;
-}
+// The indices from `first` up to, but not including, `end`.
+typedef struct {
+    int first, end;
+} Run;
 
+// ---- The pyramid
+
+// Makes one box of the level that follows the `size` boxes from `start` on.
 KERNEL join_boxes(global Box *pyramid, int start, int size) {
     int first = get_global_id(0) * FAN;
     if (first >= size) return;
-    Box box = no_box();
+    Box box = empty_box();
     for (int i = first; i < min(first + FAN, size); ++i) box = joined(box, pyramid[start + i]);
     pyramid[start + size + first / FAN] = box;
 }
 
-KERNEL bound_segments(global const Box *pyramid, int size, global const int *starts, int segments, global Box *bounds) {
-    int i = get_global_id(0);
-    if (i < segments) bounds[i] = box_of_run(pyramid, size, starts[i], starts[i + 1]);
-}
-
-INLINE ulong spread_bits(real fraction) {
-    ulong x = fraction > 0 ? (uint)(LESSER(fraction, 1) * ((1 << MORTON_BITS) - 1)) : 0;
-    x = (x | x << 16) & 0x0000ff0000ffUL, x = (x | x << 8) & 0x00f00f00f00fUL;
-    x = (x | x << 4) & 0x0c30c30c30c3UL;
-    return (x | x << 2) & 0x249249249249UL;
-}
-
-KERNEL morton_codes(global const Box *boxes, int size, global const int *starts, int segments, global const Box *bounds,
-                    global ulong *keys, global int *leaves) {
-    int i = get_global_id(0), segment = 0;
-    if (i >= size) return;
-    for (int end = segments; end - segment > 1;) {
-        int middle = (segment + end) / 2;
-        if (starts[middle] <= i) segment = middle;
-        else end = middle;
+// The union of a run of the `size` boxes. Each level gives the run's ragged ends, and leaves the rest to the next.
+static Box box_of_run(global const Box *pyramid, int size, int first, int end) {
+    Box box = empty_box();
+    global const Box *level = pyramid;
+    while (first < end) {
+        while (first < end && first % FAN != 0) box = joined(box, level[first++]);
+        while (first < end && end % FAN != 0) box = joined(box, level[--end]);
+        level += size;
+        size = (size + FAN - 1) / FAN;
+        first /= FAN;
+        end /= FAN;
     }
-    Box box = boxes[i], all = bounds[segment];
-    real4 at = (box.low / 2 + box.high / 2 - all.low) / largest(all.high - all.low);
-    ulong code = spread_bits(at.x) << 2 | spread_bits(at.y) << 1 | spread_bits(at.z);
-    keys[i] = (ulong)segment << SEGMENT_SHIFT | (is_empty(box) ? 1UL << (SEGMENT_SHIFT - 1) : code);
+    return box;
+}
+
+KERNEL bound_segments(global const Box *pyramid, int size, global const int *starts, int segment_count,
+                      global Box *bounds) {
+    int segment = get_global_id(0);
+    if (segment < segment_count) bounds[segment] = box_of_run(pyramid, size, starts[segment], starts[segment + 1]);
+}
+
+// ---- Keys
+
+// A fraction from 0 to 1 as MORTON_BITS bits, with two zeros after each. NaN counts as 0.
+INLINE ulong spread_bits(real fraction) {
+    ulong bits = fraction > 0 ? (uint)(LESSER(fraction, 1) * ((1 << MORTON_BITS) - 1)) : 0;
+    // Each step cuts every group of bits in two, and moves the upper half away: groups of 8, 4, 2 and then 1.
+    bits = (bits | bits << 16) & 0x0000ff0000ffUL;
+    bits = (bits | bits << 8) & 0x00f00f00f00fUL;
+    bits = (bits | bits << 4) & 0x0c30c30c30c3UL;
+    return (bits | bits << 2) & 0x249249249249UL;
+}
+
+// The segment that holds a box, by binary search.
+INLINE int segment_of(int box, global const int *starts, int segment_count) {
+    int low = 0;
+    int high = segment_count;
+    while (high - low > 1) {
+        int middle = (low + high) / 2;
+        if (starts[middle] <= box) low = middle;
+        else high = middle;
+    }
+    return low;
+}
+
+KERNEL morton_codes(global const Box *boxes, int size, global const int *starts, int segment_count,
+                    global const Box *bounds, global ulong *keys, global int *leaves) {
+    int i = get_global_id(0);
+    if (i >= size) return;
+    int segment = segment_of(i, starts, segment_count);
+    Box box = boxes[i];
+    real4 fraction = (middle_of(box) - bounds[segment].low) / longest_side(bounds[segment]);
+    ulong code = spread_bits(fraction.x) << 2 | spread_bits(fraction.y) << 1 | spread_bits(fraction.z);
+    keys[i] = (ulong)segment << SEGMENT_SHIFT | (is_empty(box) ? EMPTY_BIT : code);
     leaves[i] = i;
 }
 
-// How many leading bits two sorted leaves share, with the index to break ties. It is -1 outside the segment.
-INLINE int kinship(global const ulong *keys, int2 segment, int i, long j) {
-    if (j < segment.x || j >= segment.y) return -1;
+// ---- The shape of the tree
+
+// Karras's delta: how many leading bits two sorted leaves share. Equal keys go on with the bits of their indices.
+// It is -1 if j is not `within` the run.
+INLINE int common_prefix(global const ulong *keys, Run within, int i, long j) {
+    if (j < within.first || j >= within.end) return -1;
     ulong different = keys[i] ^ keys[j];
-    return different ? (int)clz(different) : 64 + clz(i ^ (int)j);
+    return different != 0 ? (int)clz(different) : KEY_BITS + clz(i ^ (int)j);
 }
 
-// Where the second half of a run starts. A run of one leaf, or of none, is all first half.
+// The leaves under node i. Leaf i is at one end of them.
+INLINE Run run_of_node(global const ulong *keys, Run segment, int i) {
+    // They extend toward the neighbour that shares more with leaf i, and all share more than the other neighbour.
+    int direction = common_prefix(keys, segment, i, i + 1) >= common_prefix(keys, segment, i, i - 1) ? 1 : -1;
+    int outer_prefix = common_prefix(keys, segment, i, i - direction);
+
+    // Double a step until it leaves the run, and then find the other end by halving it.
+    long step = 2;
+    while (common_prefix(keys, segment, i, i + direction * step) > outer_prefix) step *= 2;
+    long length = 0;
+    for (step /= 2; step > 0; step /= 2) {
+        if (common_prefix(keys, segment, i, i + direction * (length + step)) > outer_prefix) length += step;
+    }
+    int first = direction > 0 ? i : i - length;
+    Run run = {first, first + length + 1};
+    return run;
+}
+
+// Where the second half of a run starts: at the first leaf that has a 1 in the highest bit in which its keys differ.
+// A run of one leaf, or of none, is all first half.
 static int split(global const ulong *keys, int first, int end) {
     if (end - first < 2) return end;
-    int2 run = (int2)(first, end);
-    int low = first, high = end - 1, shared = kinship(keys, run, first, high);
+    Run run = {first, end};
+    int low = first;
+    int high = end - 1;
+    int prefix_of_all = common_prefix(keys, run, low, high);
     while (high - low > 1) {
         int middle = low + (high - low) / 2;
-        if (kinship(keys, run, first, middle) > shared) low = middle;
+        if (common_prefix(keys, run, first, middle) > prefix_of_all) low = middle;
         else high = middle;
     }
     return high;
 }
 
-// Five numbers for each node: where its children's runs start, and where the last ends.
-KERNEL link_nodes(SL_COUNT, global const ulong *keys, global const int *starts, global int *runs) {
-    int count = max(SL_COUNT_VALUE, 1L);
+KERNEL link_nodes(SL_COUNT, global const ulong *keys, global const int *starts, global ChildRuns *runs) {
+    int count = max(SL_COUNT_VALUE, 1L);  // even an empty tree has a root
     SL_FOR_RANGE(i, count) {
         int number = keys[i] >> SEGMENT_SHIFT;
-        int2 segment = (int2)(starts[number], min(starts[number + 1], count));
-        int way = kinship(keys, segment, i, i + 1) >= kinship(keys, segment, i, i - 1) ? 1 : -1;
-        int outside = kinship(keys, segment, i, i - way);
-        long step = 2, length = 0;
-        while (kinship(keys, segment, i, i + way * step) > outside) step *= 2;
-        while (step /= 2) length += kinship(keys, segment, i, i + way * (length + step)) > outside ? step : 0;
-        int first = min(i, i + way * length), end = first + length + 1, middle = split(keys, first, end);
-        global int *run = runs + 5 * i;
-        run[0] = first, run[1] = split(keys, first, middle), run[2] = middle;
-        run[3] = split(keys, middle, end), run[4] = end;
+        Run segment = {starts[number], min(starts[number + 1], count)};
+        Run run = run_of_node(keys, segment, i);
+        int middle = split(keys, run.first, run.end);
+        runs[i].starts[0] = run.first;
+        runs[i].starts[1] = split(keys, run.first, middle);
+        runs[i].starts[2] = middle;
+        runs[i].starts[3] = split(keys, middle, run.end);
+        runs[i].starts[4] = run.end;
     }
 }
+
+// ---- The nodes
 
 KERNEL gather_boxes(global const Box *boxes, global const int *leaves, int size, global Box *sorted) {
     int i = get_global_id(0);
     if (i < size) sorted[i] = boxes[leaves[i]];
 }
 
-KERNEL fit_nodes(SL_COUNT, global const Box *pyramid, int size, global const int *leaves, global const int *runs,
-                 global Node *nodes) {
+// What a node holds for its child k. In Karras's numbering, the node of a first half has the index of its last leaf,
+// and that of a second half has the index of its first.
+INLINE int child_over(global const int *leaves, int k, int first, int end) {
+    if (end - first == 1) return ~leaves[first];
+    bool is_first_half = k % 2 == 0;
+    return is_first_half ? end - 1 : first;
+}
+
+#define OF_EACH_CHILD(boxes, field) (real4)(boxes[0].field, boxes[1].field, boxes[2].field, boxes[3].field)
+
+KERNEL fit_nodes(SL_COUNT, global const Box *pyramid, int size, global const int *leaves, global const ChildRuns *runs,
+                 global BvhNode *nodes) {
     SL_FOR_RANGE(i, max(SL_COUNT_VALUE, 1L)) {
         Box boxes[4];
         for (int k = 0; k < 4; ++k) {
-            int first = runs[5 * i + k], end = runs[5 * i + k + 1];
+            int first = runs[i].starts[k];
+            int end = runs[i].starts[k + 1];
             boxes[k] = box_of_run(pyramid, size, first, end);
-            nodes[i].children[k] = end - first == 1 ? ~leaves[first] : k % 2 ? first : end - 1;
+            nodes[i].children[k] = child_over(leaves, k, first, end);
         }
-#define PLANE(k, part) nodes[i].planes[k] = (real4)(boxes[0].part, boxes[1].part, boxes[2].part, boxes[3].part)
-        PLANE(0, low.x), PLANE(1, low.y), PLANE(2, low.z), PLANE(3, high.x), PLANE(4, high.y), PLANE(5, high.z);
+        nodes[i].planes[LOW_X] = OF_EACH_CHILD(boxes, low.x);
+        nodes[i].planes[LOW_Y] = OF_EACH_CHILD(boxes, low.y);
+        nodes[i].planes[LOW_Z] = OF_EACH_CHILD(boxes, low.z);
+        nodes[i].planes[HIGH_X] = OF_EACH_CHILD(boxes, high.x);
+        nodes[i].planes[HIGH_Y] = OF_EACH_CHILD(boxes, high.y);
+        nodes[i].planes[HIGH_Z] = OF_EACH_CHILD(boxes, high.z);
     }
 }

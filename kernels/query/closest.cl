@@ -1,23 +1,32 @@
-// The nearest points of a surface (query/closest.py). One work-item takes one point.
+// The nearest points of one surface (query/closest.py). One work-item takes one point.
 //
-// Constants: those of cells.cl.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
 
-#include "query/launches.cl"
+#include "query/batches.cl"
 #include "query/nearest.cl"
-#include "query/search.cl"
+#include "query/results.cl"
+#include "query/slices.cl"
 
-KERNEL find_closest(SHARE_PARAMETERS, FOREST_PARAMETERS, global const given *queries, long start, real farthest,
-                    global int *faces, global real *uvs, global real *nearest, global real *normals,
-                    global real *distances) {
-    long i = own_query(share, order);
-    if (i < 0) return;
-    Forest forest = FOREST;
-    real4 point = relative_to(anchors[0], load_given(queries + start + 3 * i));
-    Query query = query_at(point, farthest, &forest);
-    if (is_finite(point)) search_surface(&query, &forest, 0);
-    real distance = query.distance / query.scale;
-    if (distance > farthest) query.found.name.record = -1, distance = ENDLESS;
-    Sample at = sample_at(&forest, 0, query.found);
-    faces[i] = at.face, distances[i] = is_finite(point) ? distance : (real)NAN;
-    vstore2(at.uv, i, uvs), vstore3(at.point.xyz, i, nearest), vstore3(at.normal.xyz, i, normals);
+KERNEL find_closest(SLICE_PARAMETERS, BOTTOM_LEVEL_PARAMETERS, global const given *queries, Stride queries_stride,
+                    real max_distance, global int *face, global real *uv, global real *points, global real *normals,
+                    global real *distance) {
+    long i = own_query(slice, order);
+    if (i == NO_QUERY) return;
+    BottomLevel bottom = {BOTTOM_LEVEL_ARGUMENTS};
+    const int surface = 0;
+    real4 point = relative_to(anchors[surface], vector_in_row(queries, queries_stride, i));
+    PointQuery query = point_query(point, max_distance, &bottom, surface);
+    if (is_finite(point)) search_surface(&query, &bottom, surface);
+
+    real best_distance = query.distance / query.scale;
+    if (best_distance > max_distance) {
+        query.best = nowhere();
+        best_distance = ENDLESS;
+    }
+    SurfacePoint found = surface_point(&bottom, surface, query.best);
+    face[i] = found.face;
+    vstore2(found.uv, i, uv);
+    vstore3(found.position.xyz, i, points);
+    vstore3(found.normal.xyz, i, normals);
+    distance[i] = is_finite(point) ? best_distance : (real)NAN;
 }

@@ -1,178 +1,274 @@
-// A point as the query of search.cl.
+// A point as the query of search.cl, which then finds the nearest point of a surface.
 //
-// Over a cell, the squared distance is a quadratic plus a bounded error that shrinks eightfold with each division.
-// The quadratic's least value, less that error, says whether the cell can hold a nearer point. Newton's method then
-// takes a promising place to the bottom of its valley, and a bound on the second derivatives shows that the cell has
-// no other. Lengths are in units of the surface's size.
+// Pieces are seen from the point, in units of the surface's size. Over a cell, the squared distance is then
+//
+//     |constant + linear + curved|^2  =  model  +  2 constant . higher  +  2 linear . curved  +  |curved|^2
+//
+// where the curved terms are the quadratic and the higher ones, and the model is a quadratic in (s, t). The rest is
+// the model's error, which shrinks eightfold with each division. Each cell goes through these steps, in `visit_cell`:
+//
+//     1. Drop it if the model's least value, less the error, is too far.
+//     2. If the model's best point is promising, take it to the bottom of its valley with Newton's method.
+//     3. Divide it, unless its error is small or a bound on the second derivatives shows that it has nothing nearer.
+//
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
 
-#include "query/cells.cl"
+#include "query/quadratics.cl"
+#include "query/search.cl"
 
-typedef struct {
+#define MOST_NEWTON_STEPS 10
+#define MODEL_ROUNDING (16 * EPSILON)  // of a model's values, as a share of its tangents' squares
+#define DOUBLE_SLACK 0x1p-32f  // of the surface's size. In float64, points this much nearer are not looked for
+
+// Distances are multiplied by `scale`, which makes the surface's size 1. Only `point` and `tolerance` are not.
+typedef struct Query {
     real4 point;
-    real scale, tolerance;  // the tolerance is in the surface's own units
-    real distance, score, limit;  // of the best place. `limit` is the squared distance that is worth looking at
-    Place found;
-} Query;
+    real tolerance;
+    real scale;
+    real limit;  // the squared distance up to which it is worth looking
 
-INLINE Query query_at(real4 point, real farthest, const Forest *forest) {
-    Box bounds = forest->bounds[0];
-    real size = largest(bounds.high - bounds.low), away = largest(fabs(point - bounds.low));
-    real tolerance = tolerance_of(forest, 0) + 4 * EPSILON * away + (sizeof(real) == 8 ? 0x1p-32f * size : 0);
-    Query query = {point, 1 / (size > 0 ? size : 1), tolerance, ENDLESS, ENDLESS};
-    farthest = (farthest + tolerance) * query.scale;
-    query.limit = LESSER(farthest * farthest, (real)FLT_MAX), query.found.name.record = -1;
+    PiecePoint best;
+    real distance;  // to `best`
+    real score;  // that distance with its handicap: see `offer`
+} PointQuery;
+
+INLINE real limit_of(const PointQuery *query) { return query->limit; }
+INLINE real tolerance_of(const PointQuery *query) { return query->tolerance; }
+
+// The tolerance, scaled like the distances.
+INLINE real gap_of(const PointQuery *query) { return query->tolerance * query->scale; }
+
+// `point` is relative to the surface's anchor.
+INLINE PointQuery point_query(real4 point, real max_distance, const BottomLevel *bottom, int surface) {
+    Box bounds = bottom->bounds[surface];
+    real size = longest_side(bounds);
+    real away = largest(fabs(point - bounds.low));  // the distances of a far point are rounded more coarsely
+    real tolerance = crack_width(bottom, surface) + 4 * EPSILON * away + (REAL_IS_DOUBLE ? DOUBLE_SLACK * size : 0);
+    real scale = 1 / (size > 0 ? size : 1);
+    real furthest = (max_distance + tolerance) * scale;
+    PointQuery query = {
+        .point = point,
+        .tolerance = tolerance,
+        .scale = scale,
+        .limit = LESSER(furthest * furthest, (real)FLT_MAX),  // finite, so that empty boxes lie beyond it
+        .best = nowhere(),
+        .distance = ENDLESS,
+        .score = ENDLESS,
+    };
     return query;
 }
 
-INLINE real4 nearness(const Query *query, global const Node *node) {
+// Distances cannot tell a valley's bottom from the points around it. So a point that is not known to be the bottom,
+// as on the border of a piece, has a handicap, and the search goes on in the piece next door.
+INLINE void offer(PointQuery *query, PiecePoint point, real distance, bool is_bottom) {
+    real gap = gap_of(query);
+    real score = distance + (is_bottom ? 0 : 2 * gap);
+    if (!(score < query->score)) return;
+    query->best = point;
+    query->distance = distance;
+    query->score = score;
+    // Only what is better by more than the tolerance still matters. A negative limit ends the search.
+    real to_beat = score - gap;
+    query->limit = score > gap ? LESSER(to_beat * to_beat, query->limit) : -1;
+}
+
+// ---- Boxes and pieces, as the point sees them
+
+// Along one axis, how far a coordinate is outside each of four boxes.
+INLINE real4 distance_outside(real coordinate, real4 low, real4 high, real scale) {
+    real4 distance = GREATER(low - coordinate, coordinate - high) * scale;
+    return GREATER(distance, (real4)0);
+}
+
+// The squared distance to each child's box. A lane is a child.
+INLINE real4 nearness_of_children(const PointQuery *query, global const BvhNode *node) {
+    real4 x = distance_outside(query->point.x, node->planes[LOW_X], node->planes[HIGH_X], query->scale);
+    real4 y = distance_outside(query->point.y, node->planes[LOW_Y], node->planes[HIGH_Y], query->scale);
+    real4 z = distance_outside(query->point.z, node->planes[LOW_Z], node->planes[HIGH_Z], query->scale);
     real4 sum = 0;
-#define GAP(k, axis)                                                                                       \
-    {                                                                                                      \
-        real4 below = node->planes[k] - query->point.axis, above = query->point.axis - node->planes[k + 3]; \
-        real4 gap = GREATER(below, above) * query->scale;                                                  \
-        gap = GREATER(gap, (real4)0), sum += gap * gap;                                                    \
-    }
-    GAP(0, x) GAP(1, y) GAP(2, z)
+    sum += x * x;
+    sum += y * y;
+    sum += z * z;
     return sum;
 }
 
-INLINE Piece seen_by(const Query *query, Piece p) {
-    p.c[0] = (p.c[0] - query->point) * query->scale;
-#define SHRINK(k, degree) p.c[k] *= query->scale;
-    VARYING_TERMS(SHRINK)
+INLINE Piece seen_by(const PointQuery *query, Piece p) {
+    p.c[CONSTANT] -= query->point;
+#define RESCALE_TERM(k, s_power, t_power) p.c[k] *= query->scale;
+    ALL_TERMS(RESCALE_TERM)
     return p;
 }
 
-// Distances cannot tell a valley's bottom from the places around it. So a place that is not known to be the bottom,
-// as on the border of a piece, is handicapped, and the search goes on next door.
-INLINE void offer(Query *query, real distance, bool settled, Name name, real2 at) {
-    real gap = query->tolerance * query->scale, score = distance + (settled ? 0 : 2 * gap);
-    if (!(score < query->score)) return;
-    query->distance = distance, query->score = score, query->found.name = name, query->found.at = at;
-    query->limit = score > gap ? LESSER((score - gap) * (score - gap), query->limit) : -1;
-}
+INLINE real squared_length(real4 a) { return inner(a, a); }
 
-// 2 gradient . x + x . [[a, b], [b, c]] x
-typedef struct {
-    real2 gradient;
-    real a, b, c;
-} Quadratic;
+// ---- Step 1: the model and its error
 
-// The second-order model of the change in the squared distance.
+// The change in the squared distance from a polynomial's origin, to second order.
 INLINE Quadratic model_of(Piece p) {
-    Quadratic model = {(real2)(inner(p.c[0], p.c[S]), inner(p.c[0], p.c[T])),
-                       inner(p.c[S], p.c[S]) + 2 * inner(p.c[0], p.c[SS]),
-                       inner(p.c[S], p.c[T]) + inner(p.c[0], p.c[ST]),
-                       inner(p.c[T], p.c[T]) + 2 * inner(p.c[0], p.c[TT])};
+    real4 offset = p.c[CONSTANT];
+    Quadratic model = {
+        .gradient = (real2)(inner(offset, p.c[S]), inner(offset, p.c[T])),
+        .ss = inner(p.c[S], p.c[S]) + 2 * inner(offset, p.c[SS]),
+        .st = inner(p.c[S], p.c[T]) + inner(offset, p.c[ST]),
+        .tt = inner(p.c[T], p.c[T]) + 2 * inner(offset, p.c[TT]),
+    };
     return model;
 }
 
+// A polynomial's constant and linear terms, axis by axis. The lanes are (constant, s, t, nothing).
 typedef struct {
-    real2 at;
-    real change;
-    bool inside;
-} Lowest;
+    real4 x, y, z;
+} LowTerms;
 
-// Where a quadratic is least, in a square with a corner at `low`, or in its half.
-INLINE Lowest lowest(Quadratic model, real2 low, real side, bool halved) {
-    real2 g = model.gradient;
-    real a = model.a, b = model.b, c = model.c, determinant = a * c - b * b;
-#define DOT(u, v) ((u).x * (v).x + (u).y * (v).y)
-#define BENT(u) ((real2)(a * (u).x + b * (u).y, b * (u).x + c * (u).y))
-    real2 at = (real2)(b * g.y - c * g.x, b * g.x - a * g.y) / determinant;
-    Lowest best = {at, DOT(g, at), true};
-    if (a > 0 && determinant > 0 && is_within((at - low) * (2 / side) - 1, halved)) return best;
-    best.at = low, best.change = ENDLESS, best.inside = false;
-#define TRY_SIDE(k)                                                                                        \
-    if (k < 3 || !halved) {                                                                                \
-        real4 edge = side * side_of(k, halved);                                                            \
-        real2 from = low + edge.xy, step = edge.zw;                                                        \
-        real slope = DOT(g + BENT(from), step), curve = DOT(BENT(step), step);                             \
-        real way = curve > 0 ? clamp(-slope / curve, (real)0, (real)1) : 2 * slope + curve < 0;            \
-        at = from + way * step;                                                                            \
-        real change = DOT(2 * g + BENT(at), at);                                                           \
-        if (change < best.change) best.at = at, best.change = change;                                      \
-    }
-    TRY_SIDE(0) TRY_SIDE(1) TRY_SIDE(2) TRY_SIDE(3)
-    return best;
+INLINE LowTerms low_terms_of(Piece p) {
+    LowTerms low = {(real4)(p.c[CONSTANT].x, p.c[S].x, p.c[T].x, 0), (real4)(p.c[CONSTANT].y, p.c[S].y, p.c[T].y, 0),
+                    (real4)(p.c[CONSTANT].z, p.c[S].z, p.c[T].z, 0)};
+    return low;
 }
 
-INLINE void descend(Query *query, Piece piece, Name name, int sides, real2 at) {
-    real gap = query->tolerance * query->scale, distance = ENDLESS;
-    real2 best = at;
-    bool arrived = false, settled = false;
-    for (int round = 0; round < 10; ++round) {
+// What a curved term gives to the error: the sizes of its inner products with the low terms, in the same lanes. The
+// product of a quadratic term with the constant is left out, since the model has it.
+INLINE real4 error_products(LowTerms low, real4 coefficient, int degree) {
+    real4 products = fabs(low.x * coefficient.x + low.y * coefficient.y + low.z * coefficient.z);
+    if (degree == 2) products.s0 = 0;
+    return products;
+}
+
+typedef struct {
+    real below;  // the squared distance is at most this far below the model
+    real4 curved;  // the curved terms' size along each axis, at most. |curved|^2 can only put it further above
+} ModelError;
+
+INLINE ModelError error_of_model(Piece p) {
+    LowTerms low = low_terms_of(p);
+    real4 products = 0;
+    real4 curved = 0;
+#define ADD_ERROR_OF_TERM(k, s_power, t_power)                  \
+    products += error_products(low, p.c[k], s_power + t_power); \
+    curved += fabs(p.c[k]);
+    CURVED_TERMS(ADD_ERROR_OF_TERM)
+    real tangents = squared_length(p.c[S]) + squared_length(p.c[T]);
+    ModelError error = {2 * (products.s0 + products.s1 + products.s2) + MODEL_ROUNDING * tangents, curved};
+    return error;
+}
+
+// ---- Step 2: Newton's method
+
+// Goes downhill from a point of a piece, and offers where that ends. Each step goes to the model's minimum over
+// the whole piece, so it may leave the cell but not the piece.
+INLINE void descend(PointQuery *query, Piece piece, PieceId id, int sides, real2 at) {
+    real gap = gap_of(query);
+    PiecePoint best = {id, at};
+    real best_distance = ENDLESS;
+    bool has_converged = false;
+    bool is_bottom = false;
+    for (int round = 0; round < MOST_NEWTON_STEPS; ++round) {
         Piece here = about(piece, at);
-        real now = sqrt(inner(here.c[0], here.c[0]));
-        if (!(now <= distance + gap / 2)) break;
-        distance = now, best = at;
-        if (arrived) break;
-        Lowest step = lowest(model_of(here), -at, 1, QUARTIC && sides == 3);
+        real distance = sqrt(squared_length(here.c[CONSTANT]));
+        if (!(distance <= best_distance + gap / 2)) break;  // the last step went uphill
+        best.at = at;
+        best_distance = distance;
+        if (has_converged) break;
+
+        Minimum step = minimum_of(model_of(here), -at, 1, is_triangle(sides));
         real4 move = step.at.x * here.c[S] + step.at.y * here.c[T];
-        arrived = inner(move, move) <= gap * gap, settled = arrived && step.inside;
+        has_converged = squared_length(move) <= gap * gap;
+        is_bottom = has_converged && step.is_interior;
         at = clamp(at + step.at, (real)0, (real)1);
     }
-    offer(query, distance, settled, name, best);
+    offer(query, best, best_distance, is_bottom);
 }
 
-// The inner products of term k with the constant and the two linear terms.
-#define PRODUCT(p, k, axis) (real4)(p.c[0].axis, p.c[S].axis, p.c[T].axis, 0) * p.c[k].axis
-#define PRODUCTS(p, k) (PRODUCT(p, k, x) + PRODUCT(p, k, y) + PRODUCT(p, k, z))
-#define SUM(a) (a.x + a.y + a.z + a.w)
+// ---- Step 3: a bound from the second derivatives
 
-// A lower bound on the squared distance over a cell: its value and slope at one place, with less than its least
-// second derivatives. Taken at the bottom of a convex cell, this is exact.
-INLINE real least_from(Piece p, real2 at, real4 curved, bool halved) {
-    real4 ss = 0, st = 0, tt = 0;  // bounds on how the second derivatives vary. The lanes are the error's terms
-#define ADD_VARIATION(k, degree)                                                                        \
-    {                                                                                                   \
-        real4 i = S_POWER(k) + (real4)(0, 1, 0, 0), j = T_POWER(k) + (real4)(0, 0, 1, 0);               \
-        real4 size = fabs(PRODUCTS(p, k));                                                              \
-        size.x = degree > 2 ? size.x : 0, size.w = inner(curved, fabs(p.c[k]));                         \
-        ss += size * (i * (i - 1)), st += size * (i * j), tt += size * (j * (j - 1));                   \
-    }
-    CURVED_TERMS(ADD_VARIATION)
-    real along_s = inner(p.c[S], p.c[S]), along_t = inner(p.c[T], p.c[T]), aspect = sqrt(along_s / along_t);
+// Bounds on the second derivatives of half the error, over a cell. The lanes are the error's parts: the curved terms
+// times the constant, times the term in s, times the term in t, and times the curved terms themselves.
+typedef struct {
+    real4 ss, st, tt;
+} ErrorCurvature;
+
+// The second derivatives of s^i t^j are at most i (i - 1), i j and j (j - 1). In the last lane, only one factor is
+// differentiated. The products of first derivatives that this omits only make the squared distance more convex.
+INLINE void add_curvature(ErrorCurvature *sum, LowTerms low, real4 curved, real4 coefficient, int s_power,
+                          int t_power) {
+    real4 i = (real4)(s_power, s_power + 1, s_power, s_power);
+    real4 j = (real4)(t_power, t_power, t_power + 1, t_power);
+    real4 size = error_products(low, coefficient, s_power + t_power);
+    size.s3 = inner(curved, fabs(coefficient));
+    sum->ss += size * (i * (i - 1));
+    sum->st += size * (i * j);
+    sum->tt += size * (j * (j - 1));
+}
+
+INLINE real sum_of_lanes(real4 a) { return a.s0 + a.s1 + a.s2 + a.s3; }
+
+// The model, with second derivatives that the squared distance exceeds everywhere in the cell.
+INLINE Quadratic flattened_model(Piece p, real4 curved) {
+    LowTerms low = low_terms_of(p);
+    ErrorCurvature error = {(real4)0, (real4)0, (real4)0};
+#define ADD_CURVATURE_OF_TERM(k, s_power, t_power) add_curvature(&error, low, curved, p.c[k], s_power, t_power);
+    CURVED_TERMS(ADD_CURVATURE_OF_TERM)
+
+    // The mixed derivative is shared between the other two, by  2 |s t| <= aspect s^2 + t^2 / aspect.
+    real along_s = squared_length(p.c[S]);
+    real along_t = squared_length(p.c[T]);
+    real aspect = sqrt(along_s / along_t);
+    Quadratic model = model_of(p);
+    model.ss -= sum_of_lanes(error.ss) + sum_of_lanes(error.st) * aspect + MODEL_ROUNDING * along_s;
+    model.tt -= sum_of_lanes(error.tt) + sum_of_lanes(error.st) / aspect + MODEL_ROUNDING * along_t;
+    return model;
+}
+
+// A lower bound on the squared distance over a cell, from its value and gradient at one point and from the flattened
+// model. Taken at the bottom of a convex cell, it is exact.
+INLINE real lower_bound_from(Piece p, real2 at, real4 curved, bool halved) {
     Piece there = about(p, at);
-    Quadratic below = model_of(p);
+    Quadratic below = flattened_model(p, curved);
     below.gradient = model_of(there).gradient;
-    below.a -= SUM(ss) + SUM(st) * aspect + 16 * EPSILON * along_s;
-    below.c -= SUM(tt) + SUM(st) / aspect + 16 * EPSILON * along_t;
-    real change = lowest(below, -1 - at, 2, halved).change;
-    return change < ENDLESS ? inner(there.c[0], there.c[0]) + change : 0;  // a collapsed cell has no aspect
+    real change = minimum_of(below, -1 - at, 2, halved).value;
+    return change < ENDLESS ? squared_length(there.c[CONSTANT]) + change : 0;  // a collapsed cell has no aspect
 }
 
-INLINE bool visit_cell(Query *query, Piece piece, Name name, int sides, Square square, bool first) {
-    Piece p = zoomed(piece, square);
-    // |c0 + linear + curved|^2 is the model, plus 2 c0 . high + 2 linear . curved + |curved|^2.
-    real4 sums = 0, curved = 0;
-#define ADD_PRODUCTS(k, degree) sums += fabs(PRODUCTS(p, k)), curved += fabs(p.c[k]);
-    SQUARE_TERMS(ADD_PRODUCTS)
-    sums.x = 0;
-    HIGH_TERMS(ADD_PRODUCTS)
-    real error = 2 * (sums.x + sums.y + sums.z) + 16 * EPSILON * (inner(p.c[S], p.c[S]) + inner(p.c[T], p.c[T]));
-    Lowest model = lowest(model_of(p), (real2)-1, 2, square.halved);
-    real least = inner(p.c[0], p.c[0]) + model.change;
-    if (!(GREATER(least - error, 0) < query->limit)) return false;
-
-    real4 there = about(p, model.at).c[0];
-    real gap = query->tolerance * query->scale, distance = sqrt(inner(there, there));
-    if (first || distance < query->distance - gap / 4)
-        descend(query, piece, name, sides, square.middle + square.radius * model.at);
-
-    // The parts of the cell matter only if they may be nearer by more than the tolerance.
-    real nearer = GREATER(query->distance - gap, 0), worth = LESSER(nearer * nearer, query->limit);
-    bool vague = error + inner(curved, curved) > gap * (distance + gap) / 2;
-    if (!(vague && GREATER(least - error, 0) < worth)) return false;
-    Place best = query->found;
+// The best point so far, in a cell's own coordinates, if it is in that cell. Otherwise `fallback`.
+INLINE real2 best_in_cell(const PointQuery *query, PieceId id, CellSquare square, real2 fallback) {
+    PiecePoint best = query->best;
     real2 at = (best.at - square.middle) / square.radius;
-    bool here = best.name.record == name.record && best.name.matrix == name.matrix && is_within(at, square.halved);
-    return !(least_from(p, here ? at : model.at, curved, square.halved) >= worth);
+    bool is_same_piece = best.piece.record == id.record && best.piece.matrix == id.matrix;
+    return is_same_piece && is_within(at, square.halved) ? at : fallback;
 }
 
-INLINE bool visit_tip(Query *query, Name name, real4 vertex, real reach, bool last) {
-    real4 offset = (vertex - query->point) * query->scale;
-    real distance = sqrt(inner(offset, offset)), least = GREATER(distance - reach * query->scale, 0);
-    offer(query, distance, false, name, (real2)0);
-    return least * least < query->limit;
+// ---- Visits
+
+INLINE bool visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, CellSquare square, bool is_top) {
+    Piece p = zoomed(piece, square);
+    real gap = gap_of(query);
+
+    // Step 1.
+    ModelError error = error_of_model(p);
+    Minimum minimum = minimum_of(model_of(p), (real2)-1, 2, square.halved);
+    real least_of_model = squared_length(p.c[CONSTANT]) + minimum.value;
+    real lower_bound = GREATER(least_of_model - error.below, 0);
+    if (!(lower_bound < query->limit)) return false;
+
+    // Step 2.
+    real distance = sqrt(squared_length(point_at(p, minimum.at)));
+    bool is_promising = distance < query->distance - gap / 4;
+    if (is_top || is_promising) descend(query, piece, id, sides, in_piece(square, minimum.at));
+
+    // Step 3. The parts of the cell matter only if they may be nearer by more than the tolerance.
+    real nearer = GREATER(query->distance - gap, 0);
+    real to_beat = LESSER(nearer * nearer, query->limit);
+    bool model_is_vague = error.below + squared_length(error.curved) > gap * (distance + gap) / 2;
+    if (!(model_is_vague && lower_bound < to_beat)) return false;
+    real2 lowest_known = best_in_cell(query, id, square, minimum.at);
+    return !(lower_bound_from(p, lowest_known, error.curved, square.halved) >= to_beat);  // NaN divides it too
+}
+
+// The vertex is a candidate itself. What is left of the tip matters if its ball comes near enough.
+INLINE bool visit_tip(PointQuery *query, PieceId tangent_plane, real4 vertex, real reach, bool is_last) {
+    real distance = sqrt(squared_length((vertex - query->point) * query->scale));
+    PiecePoint at_vertex = {tangent_plane, (real2)0};
+    offer(query, at_vertex, distance, false);
+    real distance_to_ball = GREATER(distance - reach * query->scale, 0);
+    return distance_to_ball * distance_to_ball < query->limit;
 }

@@ -68,7 +68,7 @@ class Compiler:
     @memoized
     def _launcher(self, file: str, name: str, wanted_group: int, *items: tuple[str, Constant]) -> Launcher:
         constants = dict(items)
-        source = packaged_source("compute/common.cl", file, real=str(constants.get("REAL", "float")))
+        source = packaged_source("compute/common.cl", file, **constants)
         group = self.group_within(wanted_group)
         # A kernel's own limit is known only once it is built, and may be far below the device's.
         while True:

@@ -6,7 +6,8 @@ is included once, wherever it is first asked for. There are two forms:
     #include "refine/masks.cl"                a file under kernels/
     #include <subdivlab.refine.tables:SIZES>  a struct or an enum that is declared in Python (structs.py)
 
-A struct with real numbers in it is declared by a function, which is called with the dtype of the constant REAL.
+A struct that depends on the kernel's constants is declared by a function. Its parameters are named after those, in
+lower case, and a constant that names a number type comes as a dtype: `box_type(real)` gets that of REAL.
 """
 
 import re
@@ -14,9 +15,9 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from importlib.util import find_spec
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
-from types import FunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,6 +28,7 @@ Constant: TypeAlias = bool | int | float | str
 
 _IN_CHECKOUT = Path(__file__).parents[2] / "kernels"  # for Python that was started in a clone, with nothing installed
 _INCLUDE = re.compile(r'#include (?:"(?P<file>.+)"|<(?P<declared>.+)>)')
+_DECLARED = re.compile(r"^#include <(.+)>$", re.MULTILINE)
 _COMMENT = re.compile(r"//.*|/\*.*?\*/")
 _MACRO = re.compile(r"^#define (\w+) +(.*)", re.MULTILINE)  # that takes no arguments
 _KERNEL = re.compile(r"^(?:KERNEL|kernel void) (\w+)\((.*?)\)\s*\{", re.MULTILINE | re.DOTALL)
@@ -40,26 +42,9 @@ def packaged_file(file: str) -> str:
     return folder.joinpath(file).read_text("utf-8")
 
 
-@cache
-def packaged_source(*files: str, real: str = "float") -> str:
+def packaged_source(*files: str, **constants: Constant) -> str:
     """Files under kernels/ with their includes resolved. The compiler will report each file's own name and lines."""
-    included: set[str] = set()
-
-    def resolved(file: str) -> str:
-        lines = [f'#line 1 "{file}"']
-        for number, line in enumerate(packaged_file(file).splitlines(), 1):
-            include = _INCLUDE.match(line)
-            if not include:
-                lines.append(line)
-            elif include[0] in included:
-                lines.append("")
-            else:
-                included.add(include[0])
-                text = resolved(include["file"]) if include["file"] else _declared(include["declared"], real)
-                lines += [text, f'#line {number + 1} "{file}"']
-        return "\n".join(lines)
-
-    return "".join(f"{resolved(file)}\n" for file in files)
+    return _DECLARED.sub(lambda include: _declared(include[1], constants), _with_included_files(*files))
 
 
 def definitions(constants: Mapping[str, Constant]) -> str:
@@ -114,9 +99,34 @@ def with_own_lines(log: str, source: str) -> str:
     return re.sub(r"^<kernel>:(\d+):", own_place, log, flags=re.MULTILINE)
 
 
-def _declared(name: str, real: str) -> str:
+@cache
+def _with_included_files(*files: str) -> str:
+    """The first include of each declaration stays, since what it stands for may depend on the constants."""
+    included: set[str] = set()
+
+    def resolved(file: str) -> str:
+        lines = [f'#line 1 "{file}"']
+        for number, line in enumerate(packaged_file(file).splitlines(), 1):
+            include = _INCLUDE.match(line)
+            if not include:
+                lines.append(line)
+            elif include[0] in included:
+                lines.append("")
+            else:
+                included.add(include[0])
+                text = resolved(include["file"]) if include["file"] else include[0]
+                lines += [text, f'#line {number + 1} "{file}"']
+        return "\n".join(lines)
+
+    return "".join(f"{resolved(file)}\n" for file in files)
+
+
+def _declared(name: str, constants: Mapping[str, Constant]) -> str:
     shared = resolve_name(name)
-    return declaration(shared(NUMBER_TYPES[real]) if isinstance(shared, FunctionType) else shared)
+    if isinstance(shared, np.dtype | type):
+        return declaration(shared)
+    values = [constants[parameter.upper()] for parameter in signature(shared).parameters]
+    return declaration(shared(*(NUMBER_TYPES.get(str(value), value) for value in values)))
 
 
 @cache

@@ -31,6 +31,16 @@ _SMALL_GPU_SORT = SortTuning(
 _LARGE_GPU_SORT = _SMALL_GPU_SORT._replace(depth=5, reach=0, batch=4, tile_group=128)
 
 
+class SliceTuning(NamedTuple):
+    """How a batch of queries is sliced into launches (query/slices.py)."""
+
+    least_timed: int  # the queries for each compute unit in the first launch, where the host waits
+    run_length: int  # the neighbouring queries that stay together
+
+
+_GPU_SLICES = SliceTuning(least_timed=512, run_length=64)
+
+
 def _either(*, cpu: Any, gpu: Any) -> Any:
     return field(metadata={"cpu": cpu, "gpu": gpu})
 
@@ -131,9 +141,14 @@ class Tuning:
 
     # Queries take very different times, and a work-group lasts as long as its slowest, so groups are small.
     query_group: int = _either(cpu=16, gpu=64)
-    # The queries in one launch, for each compute unit. Where the host waits, it starts with just enough to keep the
-    # device busy, and then goes by the clock. Where it does not, they are as many as a display's watchdog should bear.
-    least_timed_queries: int = _either(cpu=16, gpu=512)
+    # For cutting pieces into cells. One piece makes from one cell to a thousand.
+    piece_group: int = _either(cpu=64, gpu=64)
+    # Where the host waits, it starts with a launch that is short even if its queries are the costliest, and then goes
+    # by the clock. A GPU needs many queries to be busy at all. On a CPU, a point may have to look at a whole surface,
+    # but a ray is cheap: there each launch counts, and so does the cache that a long run of neighbours shares.
+    point_slices: SliceTuning = _either(cpu=SliceTuning(least_timed=16, run_length=16), gpu=_GPU_SLICES)
+    ray_slices: SliceTuning = _either(cpu=SliceTuning(least_timed=512, run_length=128), gpu=_GPU_SLICES)
+    # Where it does not wait, a launch has as many queries for each compute unit as a display's watchdog should bear.
     untimed_queries: int = _either(cpu=2**16, gpu=2048)
     # The queries that are sorted at once. That sort cannot be interrupted.
     query_batch: int = _either(cpu=2**21, gpu=2**24)

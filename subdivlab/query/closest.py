@@ -1,4 +1,4 @@
-"""The nearest points of a limit surface."""
+"""The nearest points of a limit surface (kernels/query/closest.cl), and their signs (kernels/query/inside.cl)."""
 
 from __future__ import annotations
 
@@ -11,14 +11,27 @@ import numpy as np
 
 from subdivlab.compute.call import AnyArray, Call
 from subdivlab.limit.surface import LimitSurface
-from subdivlab.query.batches import brought, collect, declare, fields_on_host, vectors
-from subdivlab.query.forest import forest_of
-from subdivlab.query.launches import Pass, run_queries
-from subdivlab.query.order import Curve
+from subdivlab.query.batches import (
+    ResultRow,
+    checked_vectors,
+    collect_results,
+    declare_results,
+    fields_on_host,
+    strided_input,
+)
+from subdivlab.query.bottom_level import bottom_level_of
+from subdivlab.query.order import MortonOrder
 from subdivlab.query.orientation import orientations_of
+from subdivlab.query.slices import QueryKernel, run_queries
 from subdivlab.text import counted
 
-_OUTPUTS = {"face": None, "uv": 2, "points": 3, "normals": 3, "distance": 0}
+_RESULTS = {
+    "face": ResultRow(is_integer=True),
+    "uv": ResultRow((2,)),
+    "points": ResultRow((3,)),
+    "normals": ResultRow((3,)),
+    "distance": ResultRow(),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,22 +56,28 @@ class Closest:
 
 def closest(surface: LimitSurface, points: Any, *, signed: bool = False, max_distance: float = math.inf) -> Closest:
     """See `LimitSurface.closest`."""
-    points = vectors(points, "points")
+    points = checked_vectors(points, "points")
     if not (isinstance(max_distance, Real) and max_distance >= 0):
         raise ValueError(f"max_distance must be a number from 0 up, not {max_distance!r}.")
     orientations = orientations_of(surface) if signed else None
-    forest, shape = forest_of([surface]), points.shape[:-1]
-    count, dtype = math.prod(shape), forest.dtype
-    with Call(forest.runtime, points) as call, np.errstate(over="ignore"):
-        targets = declare(call, shape, _OUTPUTS, dtype)
-        source = brought(call, points, shape, (3,), forest.wide)
-        arguments = {**forest.arguments, "queries": source.buffer, "start": source.start}
-        results = dict(zip(["faces", "uvs", "nearest", "normals", "distances"], targets, strict=True))
-        find = forest.kernel("query/closest.cl", "find_closest")
-        passes = [Pass(find, {**arguments, "farthest": float(dtype.type(max_distance)), **results})]
+    bottom = bottom_level_of([surface])
+    runtime = bottom.runtime
+    shape = points.shape[:-1]
+    with np.errstate(over="ignore"):
+        max_distance = float(bottom.real.type(max_distance))  # it may become infinite
+
+    with Call(runtime, points) as call:
+        results = declare_results(call, shape, _RESULTS, bottom.real)
+        queries = strided_input(call, points, shape, (3,), bottom.wide)
+        inputs = {**bottom.arguments, **queries.named("queries")}
+
+        find = bottom.kernel("query/closest.cl", "find_closest")
+        kernels = [QueryKernel(find, {**inputs, "max_distance": max_distance, **results}, runtime.tuning.point_slices)]
         if signed:
-            sign = forest.kernel("query/inside.cl", "sign_distances")
-            passes.append(Pass(sign, {**arguments, "orientations": orientations, "distances": results["distances"]}))
-        curve = Curve(forest, forest.hierarchy.bounds, forest.anchors, forest.wide, source)
-        run_queries(forest.runtime, count, passes, curve.order_of, wait=isinstance(points, np.ndarray))
-        return Closest(**collect(call, shape, _OUTPUTS))
+            sign = bottom.kernel("query/inside.cl", "sign_distances")
+            arguments = {**inputs, "orientations": orientations, "distance": results["distance"]}
+            kernels.append(QueryKernel(sign, arguments, runtime.tuning.ray_slices))
+
+        order = MortonOrder(bottom, bottom.bvh.bounds, bottom.anchors, bottom.wide, queries)
+        run_queries(runtime, math.prod(shape), kernels, order.of_batch, wait=isinstance(points, np.ndarray))
+        return Closest(**collect_results(call, shape, _RESULTS))

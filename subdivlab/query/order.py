@@ -1,4 +1,7 @@
-"""The order in which queries run. Those that follow each other should meet the same cells, which are then in cache."""
+"""The order in which queries run (kernels/query/order.cl).
+
+Those that follow each other should meet the same cells, which are then in cache. No result depends on the order.
+"""
 
 from __future__ import annotations
 
@@ -8,41 +11,38 @@ import numpy as np
 import pyopencl as cl
 
 from subdivlab.compute.sort import sort
-from subdivlab.query.batches import ABSENT, Input
-from subdivlab.query.forest import Forest
+from subdivlab.query.batches import NO_INPUT, StridedInput
+from subdivlab.query.bottom_level import BottomLevel
 
-SORTED = range(1 << 14, 1 << 31)  # fewer queries share too little, and places in the order are int32
+SORTED = range(2**14, 2**31)  # the sizes of batches that are sorted. Smaller ones share too little, and int32 ends
 
 
-class Curve(NamedTuple):
-    """A curve through the box `bounds`, and the points or rays of the type `given` to sort along it."""
+class MortonOrder(NamedTuple):
+    """Points or rays of the type `given`, to be sorted along a Morton curve through the box `bounds`."""
 
-    forest: Forest
+    bottom: BottomLevel
     bounds: cl.Buffer
     anchor: cl.Buffer | None  # that the box is relative to
     given: np.dtype[Any]
-    origins: Input
-    directions: Input = ABSENT
+    origins: StridedInput
+    directions: StridedInput = NO_INPUT
 
-    def order_of(self, batch: range) -> cl.Buffer | None:
-        """The places of a batch's queries in it, as they lie along the curve. None leaves them as they are."""
+    def of_batch(self, batch: range) -> cl.Buffer | None:
+        """The queries of a batch, counted from its start, as they lie along the curve. None leaves them as they are."""
         count = len(batch)
         if count not in SORTED:
             return None
-        runtime = self.forest.runtime
-        keys, order = runtime.empty(count, np.uint32), runtime.empty(count, np.int32)
-        origins, directions = self.origins.from_query(batch.start), self.directions.from_query(batch.start)
-        runtime.kernel("query/order.cl", "query_keys", **self.forest.types(self.given)).run(
+        runtime = self.bottom.runtime
+        keys = runtime.empty(count, np.uint32)
+        order = runtime.empty(count, np.int32)
+        runtime.kernel("query/order.cl", "query_keys", **self.bottom.types(self.given)).run(
             count,
             bounds=self.bounds,
             anchor=self.anchor,
-            count=count,
-            origins=origins.buffer,
-            origin_start=origins.start,
-            origin_step=origins.step,
-            directions=directions.buffer,
-            direction_start=directions.start,
-            direction_step=directions.step,
+            batch_start=batch.start,
+            batch_size=count,
+            **self.origins.named("origins"),
+            **self.directions.named("directions"),
             keys=keys.base_data,
             order=order.base_data,
         )

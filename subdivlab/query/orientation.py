@@ -1,4 +1,4 @@
-"""The sign with which each face of a closed surface counts toward a winding number (kernels/inside.cl)."""
+"""The sign with which each face of a closed surface counts toward a winding number (kernels/query/inside.cl)."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.topology import Topology
 from subdivlab.model.orientation import agreement, cone_volumes, faces_agree
 
-_CLEAR_MAJORITY = 2  # so many times as many faces turn one way as the other
+_CLEAR_MAJORITY = 2  # times as many faces must turn one way as the other
 
 
 def orientations_of(surface: LimitSurface) -> cl.Buffer:
@@ -45,6 +45,7 @@ def _orientations(limit: LimitTopology, points: Reals | None) -> cl.Buffer | Non
     topology = layout_of(limit.cage).structure.surface
     part, signs = _agreeing_signs(topology)
 
+    # For each face, how many of its part's faces keep their orientation, and how many count as turned over.
     agreeing = np.bincount(part, signs > 0)[part]
     opposed = np.bincount(part, signs < 0)[part]
     undecided = np.maximum(agreeing, opposed) < _CLEAR_MAJORITY * np.minimum(agreeing, opposed)
@@ -62,13 +63,13 @@ def _orientations(limit: LimitTopology, points: Reals | None) -> cl.Buffer | Non
 def _check_closed(limit: LimitTopology) -> None:
     structure = layout_of(limit.cage).structure
     topology = structure.surface
-    odd = np.bincount(topology.sides >> 1, minlength=topology.edge_count) % 2
-    if odd.any():
-        a, b = topology.edges[odd.argmax()]
+    is_open = np.bincount(_edge_of_each_half(topology), minlength=topology.edge_count) % 2 == 1
+    if is_open.any():
+        a, b = topology.edges[is_open.argmax()]
         raise MeshError(f"A signed distance needs a closed surface, but it is open at the edge ({a}, {b}).")
     patches = limit.patches
-    covered = np.bincount(patches.face, patches.size**2, limit.ptex.count)
-    if structure.holes.any() or (covered != 1).any():
+    covered_share = np.bincount(patches.face, patches.size**2, limit.ptex.count)
+    if structure.holes.any() or (covered_share != 1).any():
         raise MeshError("A signed distance needs a closed surface, but this one has holes.")
 
 
@@ -85,12 +86,18 @@ def _volumes(points: Reals, topology: Topology, part: Indices, signs: Indices) -
     return np.bincount(part, signs * cone_volumes(points, topology.polygons, part)).astype(np.float64)
 
 
+def _edge_of_each_half(topology: Topology) -> Indices:
+    """Edge e has the sides 2 e, which runs along it, and 2 e + 1, which runs against it."""
+    return topology.sides // 2
+
+
 def _unbalanced(topology: Topology, signs: Indices) -> Mask:
     """The faces that are connected to an edge with more faces running along it than against it, or fewer.
 
     They have no winding number. Every surface with only one side, such as a Klein bottle, has such an edge.
     """
-    face_of, edge = topology.polygons.face_of, topology.sides >> 1
+    face_of = topology.polygons.face_of
+    edge = _edge_of_each_half(topology)
     along = np.where(topology.sides % 2 == 0, 1, -1)
     faulty = np.bincount(edge, along * signs[face_of])[edge] != 0
     if not faulty.any():

@@ -1,4 +1,4 @@
-"""Scenes of instanced limit surfaces, and rays cast at them."""
+"""Scenes of instanced limit surfaces."""
 
 from __future__ import annotations
 
@@ -10,26 +10,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.call import as_array
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
-from subdivlab.compute.structs import pack, struct
 from subdivlab.errors import DeviceError
 from subdivlab.immutable import Immutable
 from subdivlab.limit.surface import LimitSurface, follows_a_tensor
 from subdivlab.mesh.arrays import frozen
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.query.batches import INT32, VIEW, bits, brought, collect, declare, fields_on_host, vectors
-from subdivlab.query.forest import Forest, forest_of
-from subdivlab.query.instances import RECORD, Columns, Placement, checked_columns, place, record_columns
-from subdivlab.query.launches import Pass, run_queries
-from subdivlab.query.order import Curve
+from subdivlab.query.bottom_level import BottomLevel, bottom_level_of
+from subdivlab.query.instances import RECORD, InstanceArrays, checked_instances, record_field
+from subdivlab.query.raycast import Hits, RayArrays, cast_rays, checked_rays
+from subdivlab.query.top_level import TopLevel, build_top_level
 from subdivlab.tensors import untraced_methods
 from subdivlab.text import counted
 
-_ALL = 0xFFFFFFFF
-RAY_INPUTS = struct("RayInputs", origin=VIEW, direction=VIEW, start=VIEW, end=VIEW, mask=VIEW)
-_OUTPUTS = {"t": 0, "instance": None, "id": None, "face": None, "uv": 2, "points": 3, "normals": 3}
+_ALL_BITS = 0xFFFFFFFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +40,7 @@ class Instance(Immutable):
     transform: Any = None
     _: KW_ONLY
     id: int | None = None
-    mask: int = _ALL
+    mask: int = _ALL_BITS
 
     RECORD: ClassVar[np.dtype[Any]] = RECORD
 
@@ -59,35 +55,12 @@ class Instance(Immutable):
         vars(self).update(state, transform=frozen(state["transform"]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Hits:
-    """Each ray's first hit. For a miss, `t` is infinite, `instance`, `id` and `face` are -1, and the rest are NaN.
-
-    For rays of shape (..., 3), `t` and the int32 `instance`, `id` and `face` are (...), and `uv` is (..., 2).
-    `points` and unit `normals` are (..., 3), in the scene's space. A normal points out of its surface, not toward the
-    ray. From a pickle, all are NumPy arrays.
-    """
-
-    t: AnyArray
-    instance: AnyArray
-    id: AnyArray
-    face: AnyArray
-    uv: AnyArray
-    points: AnyArray
-    normals: AnyArray
-
-    __getstate__ = fields_on_host
-
-    def __repr__(self) -> str:
-        return f"<Hits: {', '.join(_OUTPUTS)} for {counted(self.t.size, 'ray')}>"
-
-
 @untraced_methods
 class Scene(Immutable):
-    """Instances of limit surfaces, with hierarchies over both. It lives on its surfaces' device.
+    """Instances of limit surfaces, with a BVH over the instances and one over each surface.
 
-    A pickle holds its `surfaces` and instances, with what their device arrays hold by then. The hierarchies are built
-    again for the first rays.
+    It lives on its surfaces' device. A pickle holds its `surfaces` and instances, with what their device arrays hold
+    by then. The BVHs are built again for the first rays.
 
     >>> import subdivlab as sl
     >>> box = sl.LimitSurface(sl.shapes.cube(scheme="bilinear"))
@@ -97,21 +70,8 @@ class Scene(Immutable):
     """
 
     def __init__(self, instances: Iterable[Instance], *, device: DeviceLike = None) -> None:
-        if not isinstance(instances, Iterable):
-            raise TypeError(f"instances must be a list of Instance, not {type(instances).__name__}.")
-        instances, numbers = list(instances), dict[LimitSurface, int]()
-        for instance in instances:
-            if not isinstance(instance, Instance):
-                raise TypeError(f"instances must all be Instance, not {type(instance).__name__}.")
-        columns = Columns(
-            np.array([instance.transform for instance in instances]).reshape(-1, 4, 4),
-            np.array([numbers.setdefault(instance.surface, len(numbers)) for instance in instances]),
-            np.array([row if instance.id is None else instance.id for row, instance in enumerate(instances)]),
-            np.array([instance.mask for instance in instances]),
-            None,
-            None,
-        )
-        self._build(list(numbers), columns, device)
+        surfaces, arrays = _as_arrays(instances)
+        self._build(surfaces, arrays, device)
 
     @classmethod
     def from_arrays(
@@ -138,14 +98,20 @@ class Scene(Immutable):
         A singular transform or a number out of range is an error on the host. On the device its row is left out.
         """
         scene = cls.__new__(cls)
-        scene._build(_listed(surfaces), Columns(transforms, surface, ids, masks, indices, count), device)
+        scene._build(_listed(surfaces), InstanceArrays(transforms, surface, ids, masks, indices, count), device)
         return scene
 
     @classmethod
     def from_records(cls, surfaces: LimitSurface | Sequence[LimitSurface], records: Any, **options: Any) -> Scene:
         """Like `from_arrays`, for (n,) `Instance.RECORD` on the host or the device. It takes `indices` and `count`."""
-        transforms, surface, ids, masks = record_columns(records)
-        return cls.from_arrays(surfaces, transforms, surface=surface, ids=ids, masks=masks, **options)
+        return cls.from_arrays(
+            surfaces,
+            record_field(records, "transform"),
+            surface=record_field(records, "surface"),
+            ids=record_field(records, "id"),
+            masks=record_field(records, "mask"),
+            **options,
+        )
 
     def refit(self, surfaces: LimitSurface | Sequence[LimitSurface] | None = None, *, transforms: Any = None) -> Scene:
         """A new scene with moved `surfaces`, each from `replace(points=...)` on one of `self.surfaces`, or transforms.
@@ -155,17 +121,19 @@ class Scene(Immutable):
         from are read again.
         """
         scene = type(self).__new__(type(self))
-        columns = self._columns if transforms is None else self._columns._replace(transforms=transforms)
+        arrays = self._arrays if transforms is None else self._arrays._replace(transforms=transforms)
         if surfaces is None:
-            scene._build(list(self.surfaces), columns, self.device, self._forest)
-        elif len(moved := _listed(surfaces)) != len(self.surfaces):
+            scene._build(list(self.surfaces), arrays, self.device, self._bottom)
+            return scene
+        moved = _listed(surfaces)
+        if len(moved) != len(self.surfaces):
             raise ValueError(f"The scene has {counted(len(self.surfaces), 'surface')}, not {len(moved)}.")
-        else:
-            scene._build(moved, columns, self.device, Forest(moved, self._forest) if moved else None)
+        bottom = BottomLevel(moved, refit_of=self._bottom) if moved else None
+        scene._build(moved, arrays, self.device, bottom)
         return scene
 
     def raycast(
-        self, origins: Any, directions: Any, *, t_min: Any = 0, t_max: Any = math.inf, mask: Any = _ALL
+        self, origins: Any, directions: Any, *, t_min: Any = 0, t_max: Any = math.inf, mask: Any = _ALL_BITS
     ) -> Hits:
         """The first hit of each ray `origin + t * direction` with t from `t_min` to `t_max`, on either side of a face.
 
@@ -175,34 +143,8 @@ class Scene(Immutable):
 
         Rays in float64 keep their precision until they are beside a surface, even if that is in float32.
         """
-        arrays = [vectors(origins, "origins"), vectors(directions, "directions")]
-        arrays += [as_array(t_min, "t_min"), as_array(t_max, "t_max"), bits(mask, "mask")]
-        rows = (3,), (3,), (), (), ()
-        try:
-            shape = np.broadcast_shapes(*(a.shape[: a.ndim - len(row)] for a, row in zip(arrays, rows, strict=True)))
-        except ValueError:
-            shapes = ", ".join(str(array.shape) for array in arrays)
-            raise ValueError(f"origins, directions, t_min, t_max and mask do not match: they are {shapes}.") from None
-        count, forest, (nodes, placed, bounds) = math.prod(shape), self._forest, self._placement
-        with Call(forest.runtime, *arrays) as call:
-            targets = declare(call, shape, _OUTPUTS, forest.dtype)
-            given = _ray_type(forest, *arrays[:2])
-            types = given, given, given, given, INT32
-            views = [brought(call, a, shape, row, kind) for a, row, kind in zip(arrays, rows, types, strict=True)]
-            inputs = dict(zip(["origin", "direction", "start", "end", "mask"], views, strict=True))
-            arguments = {
-                **forest.arguments,
-                "top": nodes,
-                "placed": placed,
-                "rays": pack(RAY_INPUTS, **{name: each.view for name, each in inputs.items()}),
-                **{f"{name}s": each.buffer for name, each in inputs.items()},
-                **dict(zip(["ts", "rows", "ids", "faces", "uvs", "hits", "normals"], targets, strict=True)),
-            }
-            cast = forest.kernel("query/scene.cl", "cast_rays", given)
-            curve = Curve(forest, bounds, None, given, *views[:2])
-            from_host = all(isinstance(array, np.ndarray) for array in arrays)
-            run_queries(forest.runtime, count, [Pass(cast, arguments)], curve.order_of, wait=from_host)
-            return Hits(**collect(call, shape, _OUTPUTS))
+        rays = checked_rays(RayArrays(origins, directions, t_min, t_max, mask))
+        return cast_rays(self._bottom, self._top, rays)
 
     @property
     def surfaces(self) -> tuple[LimitSurface, ...]:
@@ -215,57 +157,73 @@ class Scene(Immutable):
         return self._device
 
     def __repr__(self) -> str:
-        most = "" if self._columns.count is None else "at most "
-        return f"<Scene: {most}{counted(self._columns.most, 'instance')} of {counted(len(self.surfaces), 'surface')}>"
+        at_most = "" if self._arrays.count is None else "at most "
+        return f"<Scene: {at_most}{counted(self._arrays.most, 'instance')} of {counted(len(self.surfaces), 'surface')}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        columns = Columns(*map(on_host, self._columns))
-        if isinstance(columns.count, np.ndarray):
-            columns = columns._replace(count=min(max(columns.count.item(), 0), columns.most))
-        return {"_surfaces": self._surfaces, "_columns": columns}
+        arrays = InstanceArrays(*map(on_host, self._arrays))
+        if isinstance(arrays.count, np.ndarray):  # a count on the device is clamped, but one on the host is checked
+            arrays = arrays._replace(count=min(max(arrays.count.item(), 0), arrays.most))
+        return {"_surfaces": self._surfaces, "_arrays": arrays}
+
+    # These three are worked out on first use in a scene that came out of a pickle. `_build` may set them.
 
     @cached_property
     def _device(self) -> Device:
         return self.surfaces[0].device if self.surfaces else choose_device()
 
     @cached_property
-    def _forest(self) -> Forest:
-        return forest_of(self.surfaces or [LimitSurface(Mesh(np.eye(3), [[0, 1, 2]], holes=[0]), device=self.device)])
+    def _bottom(self) -> BottomLevel:
+        return bottom_level_of(self.surfaces or [_surface_with_no_faces(self.device)])
 
     @cached_property
-    def _placement(self) -> Placement:
-        return place(self._forest, self._columns)
+    def _top(self) -> TopLevel:
+        return build_top_level(self._bottom, self._arrays)
 
     def _build(
-        self, surfaces: list[LimitSurface], columns: Columns, device: DeviceLike, forest: Forest | None = None
+        self, surfaces: list[LimitSurface], given: InstanceArrays, device: DeviceLike, bottom: BottomLevel | None = None
     ) -> None:
-        columns = checked_columns(len(surfaces), columns)
+        checked = checked_instances(given, len(surfaces))
         self._surfaces: tuple[LimitSurface, ...] = tuple(surfaces)
         if device is not None:
             self._device = choose_device(device)
         if surfaces and surfaces[0].device is not self.device:
             raise DeviceError(f"The surfaces are on {surfaces[0].device.label}. Pass the same device= to LimitSurface.")
-        if forest:
-            self._forest = forest
-        self._columns: Columns = Columns(*(a.copy() if isinstance(a, np.ndarray) else a for a in columns))
-        self._placement = place(self._forest, self._columns)
+        if bottom is not None:
+            self._bottom = bottom
+        # A refit or a pickle reads the arrays again, and the caller may have changed their own by then.
+        copies = [array.copy() if isinstance(array, np.ndarray) else array for array in checked]
+        self._arrays: InstanceArrays = InstanceArrays(*copies)
+        self._top = build_top_level(self._bottom, self._arrays)
 
 
-def _ray_type(forest: Forest, origins: AnyArray, directions: AnyArray) -> np.dtype[Any]:
-    """The widest type, unless the surfaces and the rays are float32. A shared row such as [0, 0, -1] passes as that."""
-    others = [array for array in (origins, directions) if array.dtype != np.float32]
-    single = not others or (len(others) == 1 and _is_one_float32_row(others[0]))
-    return forest.dtype if single else forest.wide
+def _as_arrays(instances: Iterable[Instance]) -> tuple[list[LimitSurface], InstanceArrays]:
+    """The distinct surfaces of some instances, and the instances as arrays."""
+    if not isinstance(instances, Iterable):
+        raise TypeError(f"instances must be a list of Instance, not {type(instances).__name__}.")
+    instances = list(instances)
+    for instance in instances:
+        if not isinstance(instance, Instance):
+            raise TypeError(f"instances must all be Instance, not {type(instance).__name__}.")
+    surfaces = list(dict.fromkeys(instance.surface for instance in instances))
+    number_of_surface = {surface: number for number, surface in enumerate(surfaces)}
+    arrays = InstanceArrays(
+        transforms=np.array([instance.transform for instance in instances]).reshape(-1, 4, 4),
+        surface=np.array([number_of_surface[instance.surface] for instance in instances]),
+        ids=np.array([row if instance.id is None else instance.id for row, instance in enumerate(instances)]),
+        masks=np.array([instance.mask for instance in instances]),
+    )
+    return surfaces, arrays
 
 
-def _is_one_float32_row(array: AnyArray) -> bool:
-    with np.errstate(over="ignore"):
-        return isinstance(array, np.ndarray) and array.size == 3 and np.array_equal(array.astype(np.float32), array)
+def _surface_with_no_faces(device: Device) -> LimitSurface:
+    """It stands in for the surfaces of an empty scene, since a bottom level needs one."""
+    return LimitSurface(Mesh(np.eye(3), [[0, 1, 2]], holes=[0]), device=device)
 
 
 def _check_surface(surface: Any) -> None:
     if not isinstance(surface, LimitSurface):
-        hint = " Make one with LimitSurface(cage)." * isinstance(surface, Mesh)
+        hint = " Make one with LimitSurface(cage)." if isinstance(surface, Mesh) else ""
         raise TypeError(f"A surface must be a LimitSurface, not {type(surface).__name__}.{hint}")
     if follows_a_tensor(surface):
         raise TypeError("A scene cannot follow a surface's tensor. Call .detach() on the surface.")

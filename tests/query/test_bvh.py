@@ -1,4 +1,4 @@
-"""Hierarchies, read back and walked on the host."""
+"""BVHs, read back and walked on the host."""
 
 import numpy as np
 import pytest
@@ -27,16 +27,17 @@ def built(device, boxes, starts, **options):
     return bvh.build(runtime_of(device), boxes.dtype, buffer, np.array(starts), **options)
 
 
-def check(device, hierarchy, boxes, starts):
+def check(device, tree, boxes, starts):
     """Assert that each tree reaches each of its boxes once, and that a child's box is the union of those below it."""
-    nodes, bounds = np.empty((len(boxes), 8, 4), boxes.dtype), np.empty((len(starts) - 1, 2, 4), boxes.dtype)
-    runtime_of(device).memory.read(nodes, hierarchy.nodes)
-    runtime_of(device).memory.read(bounds, hierarchy.bounds)
+    nodes = np.empty(len(boxes), bvh.node_type(boxes.dtype))
+    bounds = np.empty((len(starts) - 1, 2, 4), boxes.dtype)
+    runtime_of(device).memory.read(nodes, tree.nodes)
+    runtime_of(device).memory.read(bounds, tree.bounds)
 
     def leaves_under(node):
         found = []
-        for lane, child in enumerate(nodes[node, 6].view(np.int32)[:4].tolist()):
-            box = nodes[node, :6, lane].reshape(2, 3)
+        for lane, child in enumerate(nodes["children"][node].tolist()):
+            box = nodes["planes"]["lanes"][node, :, lane].reshape(2, 3)
             if not np.array_equal(box, EMPTY):
                 below = [~child] if child < 0 else leaves_under(child)
                 assert np.array_equal(box, union(boxes[below]))
@@ -75,11 +76,11 @@ def test_a_count_leaves_out_the_boxes_beyond_it(device, count):
     check(device, built(device, boxes, [0, 100], count=Count(count)), boxes, [0, 100])
 
 
-def test_a_refit_keeps_the_links_and_holds_the_new_boxes(device):
+def test_a_refit_keeps_the_shape_and_holds_the_new_boxes(device):
     before, after, starts = random_boxes(300, "f4"), random_boxes(300, "f4", seed=1), [0, 100, 300]
     before[::7] = after[::5] = EMPTY
     first = built(device, before, starts)
-    second = built(device, after, starts, links=first.links)
-    assert second.links is first.links
+    second = built(device, after, starts, shape=first.shape)
+    assert second.shape is first.shape
     check(device, second, after, starts)
     check(device, first, before, starts)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
+from subdivlab.compute.device import runtime_of
 from subdivlab.query.orientation import orientations_of
 
 POINTS = np.random.default_rng(0).uniform(-3, 3, (4000, 3))
@@ -63,7 +64,7 @@ def test_a_part_with_no_clear_majority_faces_outward_wherever_its_points_go():
     surface = sl.LimitSurface(part(flipped=[0, 1, 2]))
     signs = np.empty((2, 6), np.int8)
     for row, each in zip(signs, [surface, surface.replace(points=-CUBE.points)], strict=True):
-        surface.device.memory.read(row, orientations_of(each))
+        runtime_of(surface.device).memory.read(row, orientations_of(each))
     assert signs.tolist() == [[-1, -1, -1, 1, 1, 1], [1, 1, 1, -1, -1, -1]]
 
 
