@@ -38,6 +38,7 @@ _TYPE_NAMES = {  # by NumPy's code
 }
 _TYPE_CODES = {name: code for code, name in _TYPE_NAMES.items()}
 _TYPE_CODES |= {np.dtype(code).name: code for code in [*_TYPE_NAMES, "i8", "u8"]}  # such as uint8 and float32
+_INTEGER_TYPES = {name for name, code in _TYPE_CODES.items() if np.dtype(code).kind != "f"}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER_END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r|\Z)")
 _BYTES_CHECKED_WITHOUT_END = 2**16
@@ -129,12 +130,15 @@ def _statements(data: bytes) -> Iterator[tuple[int, list[str]]]:
 def _add_property(element: Element, name: str, type_words: list[str], byte_order: str) -> None:
     if any(other.name == name for other in element.properties):
         raise MeshError(f"The property {name!r} comes twice.")
-    dtypes = [np.dtype(byte_order + _TYPE_CODES[word]) if word in _TYPE_CODES else word for word in type_words]
-    match dtypes:
-        case [np.dtype() as dtype]:
-            element.properties.append(Property(name, dtype))
-        case [str("list"), np.dtype() as size_dtype, np.dtype() as dtype] if size_dtype.kind != "f":
-            element.properties.append(Property(name, dtype, size_dtype))
+
+    def dtype_of(type_name: str) -> np.dtype[Any]:
+        return np.dtype(byte_order + _TYPE_CODES[type_name])
+
+    match type_words:
+        case [value_type] if value_type in _TYPE_CODES:
+            element.properties.append(Property(name, dtype_of(value_type)))
+        case ["list", size_type, value_type] if size_type in _INTEGER_TYPES and value_type in _TYPE_CODES:
+            element.properties.append(Property(name, dtype_of(value_type), dtype_of(size_type)))
         case _:
             quote = " ".join(type_words)[:QUOTED_LINE]
             raise MeshError(f"{quote!r} is not a type of PLY, such as 'float' or 'list uchar int'.")

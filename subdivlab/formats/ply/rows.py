@@ -4,8 +4,8 @@ A list's size tells where the next property starts, so the properties are gone t
 once. A *position* counts words in a text file, and bytes in a binary one.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -214,7 +214,8 @@ def _row_starts(element: Element, data: bytes, start: int) -> Indices:
     a row would end if it began at each byte, and then follows those links from the first.
     """
     candidates = np.arange(start, min(start + SEARCHED_BYTES, len(data) + 1))
-    (last_span,) = deque(_binary_spans(element, data, candidates), maxlen=1)  # the others are large, and not kept
+    spans = _binary_spans(element, data, candidates)
+    last_span = next(islice(spans, len(element.properties) - 1, None))  # the others are large, so none is kept
     return start + _follow_links(last_span.ends() - start)
 
 
