@@ -36,14 +36,14 @@ INLINE real4 coefficient(const Polynomial *p, int i) {
 }
 
 // From f to x * f + c, by the product rule. `degree` is that of f. It saves multiplying the derivatives that are zero.
+// The highest derivative goes first, since each needs the old value of the one below it.
 INLINE CurveJet horner_step(CurveJet f, int degree, real x, real4 c) {
-    CurveJet next = f;
-    next.value = f.value * x + c;
-    if (degree == 0) next.first = f.value;
-    if (degree >= 1) next.first = f.first * x + f.value;
-    if (degree == 1) next.half_second = f.first;
-    if (degree >= 2) next.half_second = f.half_second * x + f.first;
-    return next;
+    if (degree == 1) f.half_second = f.first;
+    if (degree >= 2) f.half_second = f.half_second * x + f.first;
+    if (degree == 0) f.first = f.value;
+    if (degree >= 1) f.first = f.first * x + f.value;
+    f.value = f.value * x + c;
+    return f;
 }
 
 // c0 + c1 x + c2 x**2 + ..., up to a degree of at most 4.

@@ -10,7 +10,7 @@
 #include "limit/rings.cl"
 #include <subdivlab.limit.polynomials:COUNTS>
 
-#define ABSENT (-1)  // in place of a face, a cell, a record or a stored polynomial
+#define ABSENT (-1)  // in place of a cell, a record or a stored polynomial. It is also the face of a miss
 
 typedef struct {
     LANES_OF(FACE) face;
