@@ -88,7 +88,7 @@ typedef struct {
 INLINE Pack pack_or_padding(WorkRow row, uint pack) {
     bool exists = pack < row.count;
     Pack read = row.packs[exists ? pack : 0];
-    return chosen((LaneMask)(exists ? -1 : 0), read, padding());
+    return chosen(in_all_lanes(exists), read, padding());
 }
 
 // What a pack of a row is after `reach` steps between tiles, where `reach` is a constant. It depends on one pack in

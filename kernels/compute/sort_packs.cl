@@ -29,6 +29,9 @@ typedef WORD Words;
 typedef int LaneMask;
 #endif
 
+// A lane of a vector is true if all its bits are set.
+INLINE LaneMask in_all_lanes(bool condition) { return (LaneMask)(condition ? ~0 : 0); }
+
 // ------------------------------------------------------------------------------------------------------ Packs
 
 #if TAGGED

@@ -111,7 +111,7 @@ INLINE bool is_inside(int2 at, int y, int height) {
 // The numbers from a point in a block's row y to the one above it. Each row of a triangle is one point shorter.
 INLINE int row_step(int first_step, int y) { return SIDES == 3 ? first_step - y * WIDTH : first_step; }
 
-#define ROWS_BETWEEN_EXITS 8  // a triangle's column may end early. A test in every round would cost more than it saves
+#define ROWS_BETWEEN_EXITS 8  // a triangle's column may end early, and the unrolled loop looks for that this often
 
 // Write the last level's block at `origin` to the target, by the regular masks, apart from points on the cage's edges.
 INLINE void write_block(StepContext context, int grid, HeldBlock old, int2 origin) {

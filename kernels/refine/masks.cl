@@ -1,4 +1,4 @@
-// The weights of subdivision, and the regular masks of all schemes. No other kernel file spells a weight.
+// The weights of subdivision, and the regular masks of all schemes. No other file of this folder spells one.
 //
 // Weights that depend on a vertex's valence or on sharpness are not here. They arrive in a buffer, from
 // mesh/rules/weights.py and mesh/rules/creases.py (see context.cl).

@@ -16,8 +16,8 @@
 #define TEAM (LONG_ROWS ? GROUP : 1)
 #define MOST_LAYERS 6
 
-// The next two functions are called once for each layer, and not in a loop. With `layer` a constant, the sums stay in
-// registers on every compiler, and the layers that are not in use are compiled away.
+// The next two functions are called once for each layer, and not in a loop. With `layer` a constant, the sums can stay
+// in registers, and the layers that are not in use are compiled away.
 
 // Add the data's value x, times the weight of one entry. `weights` points to that entry in the first layer.
 INLINE void add_entry(value *sums, int layer, global const WEIGHT *weights, long entries, value x) {

@@ -120,7 +120,7 @@ class CageTables:
 
     def rows_at(self, level: int) -> int:
         """The number of vertices at a level."""
-        return refined_counts(self.counts, self.rules.triangles, level)[0]
+        return refined_counts(self.counts, self.rules.triangles, level).vertices
 
     def weights(self, level: int) -> StepWeights:
         """The weights that take `level` to the next. New ones need the structure to be alive."""

@@ -12,7 +12,7 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.values import usual_sharing
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.structure import Structure
-from subdivlab.mesh.topology import grouped
+from subdivlab.mesh.topology import edge_of, grouped
 from subdivlab.refine.plan import Plan
 from subdivlab.refine.sparse import Sparse, uploaded_rows
 from subdivlab.refine.steps import Advance, AdvanceLaunch, step_arguments
@@ -104,8 +104,9 @@ def _rim_size(tables: CageTables, level: int) -> int:
 def _incident(structure: Structure, runtime: Runtime) -> cl.Buffer:
     """The corners at each vertex and then the half-edges on each edge, after where each list starts."""
     topology = structure.topology
-    edges = topology.sides >> 1
-    lists = _lists(np.concatenate([topology.corners, topology.vertex_count + edges]), sum(topology.counts[:2]))
+    edges = edge_of(topology.sides)
+    owners = np.concatenate([topology.corners, topology.vertex_count + edges])
+    lists = _lists(owners, topology.vertex_count + topology.edge_count)
     half_edges = lists.members % len(topology.corners)
     return runtime.memory.upload(np.concatenate([lists.starts + len(lists.starts), half_edges]))
 

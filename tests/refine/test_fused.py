@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
 from subdivlab.mesh.mesh import channel_of, layout_of
+from subdivlab.refine import fused as fused_module
 from subdivlab.refine.refiner import stepwise_refiner
 from tests.cages import random_cage, random_edits
 from tests.twins import twin
@@ -44,6 +45,13 @@ def test_frames_are_fused_where_every_ring_fits_a_work_group(sides, fuses):
     result, expected, fused = both_ways(cage, 6, np.stack([cage.points, -2 * cage.points]))
     assert fused == fuses
     assert_allclose(result, expected, rtol=0, atol=1e-14)
+
+
+def test_a_block_kernel_does_not_build_if_python_allows_too_little_local_memory(device, monkeypatch):
+    monkeypatch.setattr(fused_module, "_local_rows", lambda side: side)
+    cube = sl.shapes.cube()
+    with pytest.raises(sl.DeviceError, match="arrays_fit_in_the_room_that_python_allows"):
+        sl.Refiner(cube, 6, device=twin(device, fuses_smooth_levels=True))(cube.points)
 
 
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
