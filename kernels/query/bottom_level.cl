@@ -3,7 +3,7 @@
 // A regular patch is one piece. An extraordinary patch's pieces are its stored rings, and then its tip, for which
 // the tangent plane is stored. The pieces of all patches lie end to end, and so do their cells (query/cells.py).
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/surfaces.cl"
 #include <subdivlab.query.cells:PATCH_CUT>
@@ -44,7 +44,7 @@ INLINE int patch_of_piece(int piece, global const PatchCut *cuts, int patch_coun
 }
 
 // Each ring is half the size of the one before, so its cells are one level coarser.
-INLINE int level_in_ring(PatchCut cut, int matrix) { return max(cut.level - matrix / PIECES_IN_RING - 1, 0); }
+INLINE int level_in_ring(PatchCut cut, int matrix) { return max(cut.level - matrix / PATCHES_PER_RING - 1, 0); }
 
 // A piece's cells follow those of its patch's earlier pieces.
 INLINE int first_cell_of(PatchCut cut, int matrix, int sides) {
@@ -60,11 +60,11 @@ INLINE int first_cell_of(PatchCut cut, int matrix, int sides) {
 INLINE Box box_of_tip(const BottomLevel *bottom, int surface, int sides, PieceId id, real4 vertex) {
     Box box = empty_box();
     real reach = 0;
-    for (int k = 0; k < PIECES_IN_RING * BOXED_RINGS; ++k) {
+    for (int k = 0; k < PATCHES_PER_RING * BOXED_RINGS; ++k) {
         Piece piece;
         work_out(&piece, bottom, surface, id.record, id.matrix + k);
         box = joined(box, box_of_cell(piece, whole_piece(sides)));
-        bool is_in_last_ring = k / PIECES_IN_RING == BOXED_RINGS - 1;
+        bool is_in_last_ring = k / PATCHES_PER_RING == BOXED_RINGS - 1;
         if (is_in_last_ring) reach = fmax(reach, reach_of(piece, vertex, sides));
     }
     return joined(box, box_around(vertex, (real4)reach));

@@ -1,6 +1,6 @@
 // The nearest points of one surface (query/closest.py). One work-item takes one point.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/batches.cl"
 #include "query/nearest.cl"

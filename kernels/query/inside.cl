@@ -9,7 +9,7 @@
 // `orientations` has a number for each Ptex face (query/orientation.py): 1, -1 if it counts as turned over, or 0 if
 // its part has no orientation. Each crossing of such a part swaps inside and outside.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/batches.cl"
 #include "query/rays.cl"

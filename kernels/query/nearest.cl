@@ -11,7 +11,7 @@
 //     2. If the model's best point is promising, take it to the bottom of its valley with Newton's method.
 //     3. Divide it, unless its error is small or a bound on the second derivatives shows that it has nothing nearer.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/quadratics.cl"
 #include "query/search.cl"

@@ -3,7 +3,7 @@
 // The top-level BVH is searched with the ray rounded to `real`. The ray as it was given goes to each instance's
 // space, and is rounded only beside the surface.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/batches.cl"
 #include "query/instances.cl"

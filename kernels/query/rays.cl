@@ -10,7 +10,7 @@
 //
 // The tolerance is wider than any crack between pieces, so no ray slips through.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/search.cl"
 

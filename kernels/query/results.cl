@@ -1,6 +1,6 @@
 // From the point of a piece that a query found, to what it reports: a Ptex face and (u, v), a position and a normal.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/surfaces.cl"
 
@@ -36,8 +36,8 @@ INLINE real2 from_corner(real2 st, int corner, int sides) {
 // This undoes what limit/quadtree.cl does to find the piece under a sample.
 INLINE real2 in_extraordinary_patch(PiecePoint point, int corner, int sides) {
     int matrix = point.piece.matrix;
-    int ring = matrix / PIECES_IN_RING;
-    int child = matrix % PIECES_IN_RING + 1;
+    int ring = matrix / PATCHES_PER_RING;
+    int child = matrix % PATCHES_PER_RING + 1;
     real scale = matrix == TANGENT_PLANE ? 0 : power_of_half(ring + 1);
     return from_corner(in_ring(point.at, child, sides) * scale, corner, sides);
 }

@@ -3,7 +3,7 @@
 // The search is the same for rays and for nearest points. It knows a query only by the functions that are declared
 // below. rays.cl and nearest.cl each define the struct and those functions, so a program includes one of the two.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH, PITCH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
 
 #include "query/surfaces.cl"
 
@@ -170,7 +170,7 @@ INLINE void search_leaf(Query *query, const BottomLevel *bottom, int surface, in
         if (!is_tip) return;
 
         ++id.matrix;
-        bool ring_is_done = id.matrix % PIECES_IN_RING == 0;
+        bool ring_is_done = id.matrix % PATCHES_PER_RING == 0;
         if (ring_is_done) {
             bool is_last = id.matrix == TANGENT_PLANE || reach <= tolerance_of(query);
             bool rest_matters = visit_tip(query, tangent_plane, vertex, reach, is_last);

@@ -11,7 +11,7 @@
 //
 // Pieces and boxes are relative to their surface's anchor, so their rounding follows its size and not its position.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH and PITCH, for limit/polynomials.cl.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS and WIDTH, for limit/polynomials.cl.
 
 #include "limit/polynomials.cl"
 #include "query/cells.cl"
@@ -22,8 +22,7 @@
 #include <subdivlab.query.joined_tables:SURFACE_HEADER>
 #include <subdivlab.query.patch_params:PATCH_PARAM>
 
-#define PIECES_IN_RING 3
-#define TANGENT_PLANE (PIECES_IN_RING * SPLINE_RINGS)  // an extraordinary patch's last matrix. Its origin is the vertex
+#define TANGENT_PLANE (PATCHES_PER_RING * SPLINE_RINGS)  // the last matrix. Its origin is the vertex
 
 typedef struct {
     global const SurfaceHeader *headers;

@@ -22,7 +22,7 @@ from subdivlab.query.cells import CELL, piece_type
 from subdivlab.query.joined_tables import JoinedTables, join_tables, joined_buffers
 
 # For kernels/limit/polynomials.cl, which works out the pieces of points with three coordinates.
-_POLYNOMIAL_CONSTANTS: dict[str, Constant] = {"WIDTH": 3, "PITCH": 4, "SPLINE_RINGS": SPLINE_RINGS}
+_POLYNOMIAL_CONSTANTS: dict[str, Constant] = {"WIDTH": 3, "SPLINE_RINGS": SPLINE_RINGS}
 
 
 class BottomLevel:

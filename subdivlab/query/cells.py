@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subdivlab.compute.structs import struct, vector
+from subdivlab.limit.bases.sectors import PATCHES_PER_RING
 from subdivlab.limit.table.builder import PatchTable
 from subdivlab.limit.table.quadtree import EntryKind, depth_of, kind_of, number_of
 from subdivlab.mesh.arrays import Indices
 
 _FINEST_LEVEL = 5  # a Ptex face is cut into 4**5 cells at most, unless its patches are smaller
-_PIECES_IN_RING = 3
 # Rings that are smaller than a cell are stored too, since that saves queries from working them out. This says how
 # many, for up to how many extraordinary patches.
 _MOST_PATCHES_FOR_SMALL_RINGS = {3: 12_000, 2: 200_000, 1: 1_000_000}
@@ -72,8 +72,8 @@ def cut_table(table: PatchTable, budget: int) -> TableCut:
     # An extraordinary patch has one ring at each lower level, then the small rings at level 0, and then its tip.
     small_rings = _small_rings(table)
     cells_at_lower_levels = np.cumsum(regular_cells) - regular_cells
-    extraordinary_pieces = _PIECES_IN_RING * (each_level + small_rings) + 1
-    extraordinary_cells = _PIECES_IN_RING * (cells_at_lower_levels + small_rings) + 1
+    extraordinary_pieces = PATCHES_PER_RING * (each_level + small_rings) + 1
+    extraordinary_cells = PATCHES_PER_RING * (cells_at_lower_levels + small_rings) + 1
 
     regular, extraordinary = np.split(levels, [table.regular_count])
     return TableCut(

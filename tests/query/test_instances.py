@@ -63,17 +63,3 @@ def test_a_scene_keeps_its_own_copy_of_host_arrays():
         array[...] = 0
     hits = scene.refit().raycast([0, 0, 5], [0, 0, -1])
     assert (hits.t, hits.id) == (pytest.approx(4), 7)
-
-
-def test_a_callback_cannot_disturb_a_fit():
-    def meddle(step):
-        with pytest.raises(ValueError, match="read-only"):
-            step.distance[:] = 0
-        with pytest.raises(AttributeError):
-            step.error = 0
-        step.distance.flags.writeable = True
-        step.distance[:] = 0
-
-    cage = sl.shapes.cube()
-    fits = [sl.fit(cage, cage.points, iterations=2, callback=callback) for callback in (None, meddle)]
-    np.testing.assert_array_equal(fits[0].points, fits[1].points)

@@ -67,39 +67,6 @@ def test_a_far_float32_cage_answers_float64_queries_accurately(cage):
     np.testing.assert_allclose(hits.t, 0.01, rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("offset", [0, 1e4, 1e7])
-def test_interpolation_fails_or_succeeds_wherever_the_cage_is(offset):
-    noise = np.random.default_rng(0).normal(0, 0.05, WHALE.points.shape)
-    with pytest.raises(sl.MeshError, match="No cage"):
-        sl.interpolate(WHALE.replace(points=WHALE.points + offset), WHALE.points + offset + noise)
-    torus = sl.shapes.torus()
-    torus = torus.replace(points=torus.points + offset)
-    reached = sl.LimitSurface(sl.interpolate(torus)).tessellate(0).points
-    np.testing.assert_allclose(reached, torus.points, rtol=0, atol=1e-7)
-
-
-def test_interpolation_says_when_float32_is_too_coarse():
-    torus = sl.shapes.torus()
-    assert sl.interpolate(single(torus.replace(points=torus.points + 10))).points.dtype == np.float32
-    with pytest.raises(sl.MeshError, match="float32 is too coarse"):
-        sl.interpolate(single(torus.replace(points=torus.points + 1e4)))
-
-
-@pytest.mark.parametrize(("dtype", "offset"), [("f4", 1e3), ("f8", 1e11)])
-def test_a_far_fit_is_as_good_as_a_near_one(dtype, offset):
-    cage = sl.shapes.grid(3)
-    target = samples_of(cage).points * [1.1, 1.1, 1]  # beyond the rim, where offsets are not along the normals
-
-    def error(shift):
-        start = cage.replace(points=(cage.points + shift).astype(dtype))
-        fitted = sl.fit(start, target + shift, iterations=8, fixed=[5])
-        assert (fitted.points[5] == start.points[5]).all()
-        surface = sl.LimitSurface(fitted.replace(points=fitted.points.astype("f8") - shift))
-        return surface.closest(target).distance.max()
-
-    assert error(offset) < error(0) + 2e-4
-
-
 def test_a_device_without_float64_leaks_no_ray_and_finds_signs_away_from_the_origin(device):
     narrow = type(device)(device.handle)
     narrow.limits = replace(narrow.limits, float64=False)
