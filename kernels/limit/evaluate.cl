@@ -48,7 +48,7 @@ INLINE void read_samples(SampleLanes *samples, global const FACE *faces, global 
 INLINE void copy_samples(const SampleLanes *samples, const LocationLanes *locations, global int *faces,
                          global coordinate *uvs, int left) {
     LANES_OF(int) face;
-    face.all = locations->record.all == ABSENT ? (ints)ABSENT : TO(int, samples->face.all);
+    face.all = pick(locations->record.all == ABSENT, ABSENT, TO(int, samples->face.all));
 #if LANES > 1
     if (left >= LANES) {
         coordinates first_half, second_half;

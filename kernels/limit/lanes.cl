@@ -1,7 +1,7 @@
 // Types for code that takes LANES samples at once: 16 on a CPU, where they are vectors, and 1 on a GPU.
 //
-// Such code does not branch on a sample. It works out both cases and picks with `condition ? a : b`, which OpenCL C
-// does lane by lane. A condition is 1 in a scalar but -1 in a vector, so it is only ever used to pick.
+// Such code does not branch on a sample. It works out both cases and takes one in each lane with `pick`.
+// A condition is 1 in a scalar but -1 in a vector, so it is only ever used to pick.
 //
 // Constants: LANES, 1 or 16; UV, the type of the samples' coordinates; REAL, the type of the results.
 
@@ -23,6 +23,9 @@ typedef MANY(int) conditions;
 
 // A comparison of vectors is as wide as their type. This gives it the width of an int, so that it can pick ints.
 #define WHERE(comparison) TO(int, comparison)
+
+// `condition ? yes : no` in each lane. OpenCL C allows that very expression, but Oclgrind gets it wrong for vectors.
+INLINE ints pick(conditions condition, ints yes, ints no) { return select(no, yes, condition); }
 
 // Lanes that can be used `all` at once, or `each` by its number.
 #define LANES_OF(type) union { MANY(type) all; type each[LANES]; }

@@ -67,14 +67,14 @@ INLINE ints to_fraction(coordinates x, ints largest) {
 // A sample that is out of range gets a HOLE.
 INLINE void find_entries(EntryLanes *found, Quadtree tree, int face_count, const SampleLanes *samples) {
     conditions valid = in_range(samples, face_count);
-    ints face = valid ? TO(int, samples->face.all) : (ints)0;
+    ints face = pick(valid, TO(int, samples->face.all), 0);
     ints u = to_fraction(samples->u.all, (ints)LAST_FRACTION);
     ints v = to_fraction(samples->v.all, (ints)LAST_V(u));
     found->u.all = u;
     found->v.all = v;
 
     LANES_OF(int) cells;
-    cells.all = valid ? TOP_CELL(face, u, v, tree.top_depth) : (ints)ABSENT;
+    cells.all = pick(valid, TOP_CELL(face, u, v, tree.top_depth), ABSENT);
     for (int lane = 0; lane < LANES; ++lane) {
         int cell = cells.each[lane];
         uint entry = cell == ABSENT ? HOLE : tree.top[cell];
@@ -94,9 +94,9 @@ INLINE CellPoints enter_cells(const EntryLanes *found, const SampleLanes *sample
     // An upside-down cell has its origin at its upper right, and its coordinates run backward from there.
     conditions upside_down = IS_UPSIDE_DOWN(found->u.all, found->v.all, depth);
     ints cells_across = (ints)1 << depth;
-    ints scale = upside_down ? -cells_across : cells_across;
-    ints shift_s = upside_down ? -(column + 1) : column;
-    ints shift_t = upside_down ? -(row + 1) : row;
+    ints scale = pick(upside_down, -cells_across, cells_across);
+    ints shift_s = pick(upside_down, -(column + 1), column);
+    ints shift_t = pick(upside_down, -(row + 1), row);
 
     CellPoints at;
     at.s = TO(UV, scale) * samples->u.all - TO(UV, shift_s);
@@ -109,8 +109,8 @@ INLINE CellPoints enter_cells(const EntryLanes *found, const SampleLanes *sample
 INLINE ints stored_place(PatchCounts counts, conditions extraordinary, ints number, ints matrix) {
     int per_patch = PATCHES_PER_RING * counts.stored_rings;
     ints of_regular = counts.stored_rings >= 0 ? number : (ints)ABSENT;
-    ints of_ring = matrix < per_patch ? counts.regular_count + number * per_patch + matrix : (ints)ABSENT;
-    return extraordinary ? of_ring : of_regular;
+    ints of_ring = pick(matrix < per_patch, counts.regular_count + number * per_patch + matrix, ABSENT);
+    return pick(extraordinary, of_ring, of_regular);
 }
 
 INLINE void locate(LocationLanes *locations, Quadtree tree, PatchCounts counts, const SampleLanes *samples) {
@@ -119,7 +119,7 @@ INLINE void locate(LocationLanes *locations, Quadtree tree, PatchCounts counts, 
     ints entry = found.entry.all;
 
     conditions extraordinary = !BILINEAR && IS_EXTRAORDINARY(entry);
-    ints corner = extraordinary ? CORNER_OF(entry) : (ints)0;
+    ints corner = pick(extraordinary, CORNER_OF(entry), 0);
     PolynomialPoints at = enter_patches(enter_cells(&found, samples), extraordinary, corner);
     locations->matrix.all = at.matrix;
     locations->s.all = at.s;
@@ -131,8 +131,8 @@ INLINE void locate(LocationLanes *locations, Quadtree tree, PatchCounts counts, 
 
     // The records of the extraordinary patches follow those of the regular ones.
     ints number = NUMBER_OF(entry);
-    ints record = extraordinary ? counts.regular_count + number : number;
+    ints record = pick(extraordinary, counts.regular_count + number, number);
     conditions missed = KIND_OF(entry) == (ints)HOLE;
-    locations->record.all = missed ? (ints)ABSENT : record;
-    locations->stored.all = missed ? (ints)ABSENT : stored_place(counts, extraordinary, number, at.matrix);
+    locations->record.all = pick(missed, ABSENT, record);
+    locations->stored.all = pick(missed, ABSENT, stored_place(counts, extraordinary, number, at.matrix));
 }

@@ -41,17 +41,16 @@ typedef struct {
 // The largest v that keeps a sample in its face.
 #define LAST_V(u) (SIDES == 3 ? LAST_FRACTION - (u) : LAST_FRACTION)
 
-// A triangle's cell has three indices, from u, v and w. They add up to 2**depth - 1 if it is upright, and to
-// 2**depth - 2 if it is upside down. So below depth 0, an even sum tells the second case. XOR has the parity of a sum.
-#define INDEX_PARITY(u, v, depth) (CELL_INDEX((u) ^ (v) ^ THIRD_FRACTION(u, v), depth) & 1)
-#define IS_UPSIDE_DOWN(u, v, depth) (SIDES == 3 && (depth) > 0 && INDEX_PARITY(u, v, depth) == 0)
+// With triangles, a diagonal cuts each square of the grid in two. A sample is beyond it if the digits of u and v below
+// that depth add up to a whole square, and so carry. This is the carry: 0 in the upright cell, and 1 in the other.
+#define SIDE_OF_DIAGONAL(u, v, depth) (CELL_INDEX((u) + (v), depth) - CELL_INDEX(u, depth) - CELL_INDEX(v, depth))
+#define IS_UPSIDE_DOWN(u, v, depth) (SIDES == 3 && SIDE_OF_DIAGONAL(u, v, depth) != 0)
 
 // Where a sample's cell is in `top`. With triangles, each square of the grid has two cells: upright, then upside down.
 #define TOP_ROW(face, v, depth) (((face) << (depth)) | CELL_INDEX(v, depth))
 #define TOP_SQUARE(face, u, v, depth) ((TOP_ROW(face, v, depth) << (depth)) | CELL_INDEX(u, depth))
-#define TOP_CELL(face, u, v, depth)             \
-    (SIDES == 4 ? TOP_SQUARE(face, u, v, depth) \
-                : 2 * TOP_SQUARE(face, u, v, depth) + (IS_UPSIDE_DOWN(u, v, depth) ? 1 : 0))
+#define TOP_CELL(face, u, v, depth) \
+    (SIDES == 4 ? TOP_SQUARE(face, u, v, depth) : 2 * TOP_SQUARE(face, u, v, depth) + SIDE_OF_DIAGONAL(u, v, depth))
 
 // ---- The search
 

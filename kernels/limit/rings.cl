@@ -43,9 +43,9 @@ typedef struct {
 
 INLINE ints by_corner(ints corner, int at_0, int at_1, int at_2, int at_3) {
     ints value = at_0;
-    value = corner == 1 ? (ints)at_1 : value;
-    value = corner == 2 ? (ints)at_2 : value;
-    if (SIDES == 4) value = corner == 3 ? (ints)at_3 : value;
+    value = pick(corner == 1, at_1, value);
+    value = pick(corner == 2, at_2, value);
+    if (SIDES == 4) value = pick(corner == 3, at_3, value);
     return value;
 }
 
@@ -86,13 +86,13 @@ INLINE ints child_of_ring(coordinates x, coordinates y) {
     coordinates border = SIDES == 4 ? min(max(x, y), (coordinates)1) : (coordinates)1;
     conditions right = WHERE(x >= border);
     conditions up = WHERE(y >= border);
-    if (SIDES == 4) return up ? (right ? (ints)2 : (ints)3) : (ints)1;
-    return right ? (ints)1 : (up ? (ints)2 : (ints)3);
+    if (SIDES == 4) return pick(up, pick(right, 2, 3), 1);
+    return pick(right, 1, pick(up, 2, 3));
 }
 
 // The origin of each child, in the same units: ORIGINS in mesh/numbering.py.
-INLINE ints origin_x_of(ints child) { return child == 1 || child == (SIDES == 4 ? 2 : 3) ? (ints)1 : (ints)0; }
-INLINE ints origin_y_of(ints child) { return child >= 2 ? (ints)1 : (ints)0; }
+INLINE ints origin_x_of(ints child) { return pick(child == 1 || child == (SIDES == 4 ? 2 : 3), 1, 0); }
+INLINE ints origin_y_of(ints child) { return pick(child >= 2, 1, 0); }
 
 // `corner` is where the vertex of an extraordinary patch is. A regular patch goes the same way, but to no effect: its
 // corner, its ring and its child are all 0, and its zoom is 1.
@@ -101,23 +101,23 @@ INLINE PolynomialPoints enter_patches(CellPoints at, conditions extraordinary, i
     coordinates x = turned(turn.x, at);
     coordinates y = turned(turn.y, at);
 
-    ints ring = extraordinary ? ring_holding(x, y) : (ints)0;
+    ints ring = pick(extraordinary, ring_holding(x, y), 0);
     conditions at_vertex = ring == SPLINE_RINGS;
-    conditions in_ring = extraordinary && !at_vertex;
+    conditions in_ring = extraordinary && ring < SPLINE_RINGS;  // Oclgrind gets `!at_vertex` wrong for vectors
 
     // Zoom in until the ring's children have size 1.
-    floats zoom = power_of_two(in_ring ? ring + 1 : (ints)0);
+    floats zoom = power_of_two(pick(in_ring, ring + 1, 0));
     x *= TO(UV, zoom);
     y *= TO(UV, zoom);
-    ints child = in_ring ? child_of_ring(x, y) : (ints)0;
+    ints child = pick(in_ring, child_of_ring(x, y), 0);
 
     // A triangle's child 3 is upside down, so its coordinates run backward. At the vertex they are both 0.
-    ints direction = SIDES == 3 && child == 3 ? (ints)-1 : (ints)1;
-    coordinates stretch = TO(UV, at_vertex ? (ints)0 : direction);
+    ints direction = pick(SIDES == 3 && child == 3, -1, 1);
+    coordinates stretch = TO(UV, pick(at_vertex, 0, direction));
     reals scale = at.scale * TO(REAL, zoom * TO(float, direction));
 
     PolynomialPoints found;
-    found.matrix = PATCHES_PER_RING * ring + (in_ring ? child - 1 : (ints)0);
+    found.matrix = PATCHES_PER_RING * ring + pick(in_ring, child - 1, 0);
     found.s = TO(REAL, (x - TO(UV, origin_x_of(child))) * stretch);
     found.t = TO(REAL, (y - TO(UV, origin_y_of(child))) * stretch);
     found.ds_du = scale * TO(REAL, turn.x.per_s);
