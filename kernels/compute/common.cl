@@ -13,6 +13,7 @@
 // For kernels that work on vectors. The hint stops Intel's compiler from vectorising across work-items as well.
 #define KERNEL kernel __attribute__((vec_type_hint(float4))) void
 
-// Unlike min and max, these are constants if their arguments are. Unlike fmin and fmax, each is one instruction on a CPU.
+// Unlike min and max, these are constants if their arguments are.
+// Unlike fmin and fmax, each is one instruction on a CPU.
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))

@@ -44,7 +44,7 @@ class FollowedTensor:
         face = _host_copy(face, "face")
         uv = _host_copy(uv, "uv")
         wanted = wanted_results(asked_for(derivatives, only), None, POINT_RESULTS)
-        request = _Request(face, uv, order=max(map(order_of, wanted), default=0))
+        request = _SampleRequest(face, uv, order=max(map(order_of, wanted), default=0))
         jet = self._jet(request)
         if request.order == 0:
             return Samples({name: jet[name] for name in wanted})
@@ -63,7 +63,7 @@ class FollowedTensor:
             self.latest = self.latest.replace(points=points)
         return self.latest
 
-    def _jet(self, request: _Request) -> Jet:
+    def _jet(self, request: _SampleRequest) -> Jet:
         affine = AffineMap(
             function=lambda points: request.jet_of(self._surface_at(points)),
             linear=lambda points: request.jet_of(_linear_surface(self.latest).replace(points=points)),
@@ -73,7 +73,7 @@ class FollowedTensor:
 
 
 @dataclass(frozen=True, eq=False)
-class _Request:
+class _SampleRequest:
     """Samples, and the order of the derivatives that are wanted there."""
 
     face: NDArray[Any]
@@ -83,7 +83,7 @@ class _Request:
     def jet_of(self, surface: LimitSurface) -> list[AnyArray]:
         return list(surface.evaluate(self.face, self.uv, only=derivative_names(self.order)).arrays.values())
 
-    def equals(self, other: _Request) -> bool:
+    def equals(self, other: _SampleRequest) -> bool:
         return (
             self.order == other.order
             and np.array_equal(self.face, other.face)
@@ -118,7 +118,7 @@ class _ColumnStencils(NamedTuple):
 
 
 def _gradient_of_points(
-    surface: LimitSurface, request: _Request, gradients: tuple[NDArray[Any] | None, ...]
+    surface: LimitSurface, request: _SampleRequest, gradients: tuple[NDArray[Any] | None, ...]
 ) -> NDArray[Any]:
     """The gradient at the cage's points, from the gradients of the jet."""
     topology = topology_of(surface)
@@ -138,9 +138,11 @@ class _LatestStencils:
     """
 
     def __init__(self) -> None:
-        self._kept: tuple[_Request, np.dtype[Any], list[_ColumnStencils]] | None = None
+        self._kept: tuple[_SampleRequest, np.dtype[Any], list[_ColumnStencils]] | None = None
 
-    def stencils_for(self, topology: LimitTopology, request: _Request, dtype: np.dtype[Any]) -> list[_ColumnStencils]:
+    def stencils_for(
+        self, topology: LimitTopology, request: _SampleRequest, dtype: np.dtype[Any]
+    ) -> list[_ColumnStencils]:
         if self._kept is not None:
             kept_request, kept_dtype, stencils = self._kept
             if kept_dtype == dtype and kept_request.equals(request):
@@ -155,7 +157,7 @@ def _latest_stencils(topology: LimitTopology) -> _LatestStencils:
     return _LatestStencils()
 
 
-def _stencils(topology: LimitTopology, request: _Request, dtype: np.dtype[Any]) -> list[_ColumnStencils]:
+def _stencils(topology: LimitTopology, request: _SampleRequest, dtype: np.dtype[Any]) -> list[_ColumnStencils]:
     """x, y and z share their stencils, unless an edit sets only some of them."""
     at = checked_coordinates(topology.ptex, request.face, request.uv)
     edits = topology.cage.value_edits()

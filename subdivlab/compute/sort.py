@@ -41,7 +41,7 @@ _NO_ARRAYS = {name: 0 if name.endswith("_start") else None for name in _ARRAYS}
 _WORK_BUFFERS = (Late("work"), Late("other_work"))
 
 
-class _Request(NamedTuple):
+class _SortRequest(NamedTuple):
     """All that the launches of a sort depend on."""
 
     key_shape: tuple[int, ...]
@@ -90,7 +90,7 @@ def sort(
     arrays = [keys] if values is None else [keys, values]
     dtypes = [array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=") for array in arrays]
     value_shape = None if values is None else values.shape
-    schedule = _schedule(runtime, _Request(keys.shape, dtypes[0], value_shape, dtypes[-1], descending, work_group))
+    schedule = _schedule(runtime, _SortRequest(keys.shape, dtypes[0], value_shape, dtypes[-1], descending, work_group))
     with Call(runtime, *arrays) as call:
         targets = [call.output(array.shape, dtype) for array, dtype in zip(arrays, dtypes, strict=True)]
         if schedule:
@@ -108,7 +108,7 @@ def sort(
 
 
 @memoized
-def _schedule(runtime: Runtime, request: _Request) -> _Schedule | None:
+def _schedule(runtime: Runtime, request: _SortRequest) -> _Schedule | None:
     """The launches, or None if there is nothing to sort."""
     _check(request)
     key_count = math.prod(request.key_shape)
@@ -188,7 +188,7 @@ def _largest_tile_bits(runtime: Runtime, tuning: SortTuning, element_bytes: int)
 
 
 def _kernels(
-    runtime: Runtime, request: _Request, tuning: SortTuning, tile_bits: int, element_bytes: int
+    runtime: Runtime, request: _SortRequest, tuning: SortTuning, tile_bits: int, element_bytes: int
 ) -> dict[str, Launcher]:
     unit_bytes = _unit_bytes(request.value_dtype)
     value_shape = (request.value_shape or ())[len(request.key_shape) :]
@@ -228,7 +228,7 @@ def _unit_bytes(dtype: np.dtype[Any]) -> int:
     return math.gcd(dtype.alignment, dtype.itemsize, _LARGEST_UNIT)
 
 
-def _check(request: _Request) -> None:
+def _check(request: _SortRequest) -> None:
     key_shape = request.key_shape
     key_dtype = request.key_dtype
     value_shape = request.value_shape

@@ -21,7 +21,7 @@ from subdivlab.model.triangles import triangle_corners
 _QUAD_AS_TRIANGLES = [0, 1, 2, 0, 2, 3]
 
 
-class Piece(NamedTuple):
+class DrawnPiece(NamedTuple):
     """Some consecutive faces of the mesh, with drawn vertices of their own."""
 
     corners: slice  # its share of the mesh's face corners
@@ -40,14 +40,16 @@ class SurfacePieces:
         labels = fans if paint_rows is None else _pair_labels(fans, paint_rows)  # equal where corners are drawn as one
         scratch = np.empty(len(labels), np.int32)
 
-        self.pieces: dict[str, Piece] = {}
+        self.pieces: dict[str, DrawnPiece] = {}
         for number, faces in enumerate(piece_slices(len(polygons))):
             start, stop = polygons.starts[[faces.start, faces.stop]].tolist()
             representatives, drawn_vertex = _unique(labels[start:stop], scratch)
             # A face with n corners makes n - 2 triangles, so corners minus twice the faces counts triangles.
             own_triangles = triangles[start - 2 * faces.start : stop - 2 * faces.stop]
             index = drawn_vertex.take(own_triangles.ravel() - start)
-            self.pieces[f"surface {number}"] = Piece(slice(start, stop), representatives + start, drawn_vertex, index)
+            self.pieces[f"surface {number}"] = DrawnPiece(
+                slice(start, stop), representatives + start, drawn_vertex, index
+            )
 
         self.positions = self._gatherer(polygons.corners)
         self.normals = self._gatherer(fans)
