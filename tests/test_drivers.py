@@ -49,6 +49,7 @@ def use_everything(device):
     assert_allclose(sl.Scene([sl.Instance(surface)]).raycast(above, -above / 3).t, 3 - BOX_TOP, **close)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "limit"), [("cpu", 32), ("gpu", 32), ("gpu", 7)])
 def test_no_work_group_is_larger_than_its_kernel_allows(device, monkeypatch, kind, limit):
     """As on a strict driver, whose kernels allow far fewer work-items than the device does."""
@@ -67,6 +68,7 @@ def test_no_work_group_is_larger_than_its_kernel_allows(device, monkeypatch, kin
     assert 1 < max(groups) <= limit
 
 
+@pytest.mark.slow
 def test_rusticl_gives_right_results():
     """Mesa's driver is a third compiler. It has no float64, allows small work-groups, and cuts long loops short."""
     if not Path("/etc/OpenCL/vendors/rusticl.icd").exists():

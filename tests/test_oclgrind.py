@@ -25,6 +25,8 @@ from subdivlab.lab.timing.chain import Chain
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.query import order
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 KINDS = ["cpu", "gpu"]
 # Oclgrind lacks an LLVM intrinsic that is left by inlining a function that returns a struct.

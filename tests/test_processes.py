@@ -17,6 +17,8 @@ import pytest
 import subdivlab as sl
 from tests.conftest import missing
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 forks = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely enough to run Python in the child")
 

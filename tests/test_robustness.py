@@ -420,6 +420,7 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", UPDATES)
 def test_ten_thousand_updates_leak_no_memory(name, device):
     update = updates(device)[name]

@@ -10,6 +10,8 @@ import pytest
 
 import subdivlab as sl
 
+pytestmark = pytest.mark.slow
+
 
 def test_first_uses_work_inside_a_compiled_function(torch):
     cage = sl.shapes.cube()

@@ -25,6 +25,7 @@ def test_any_other_word_is_left_to_the_full_parser(word):
     assert parsed(plain_integers, ["1", word, "2"]) is None
 
 
+@pytest.mark.slow
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.from_regex(r"-?(0|[1-9][0-9]{0,24})(\.[0-9]{1,24})?([eE][-+]?[12]?[0-9]{1,2})?", fullmatch=True)))
 def test_reals_are_rounded_as_python_does(words):

@@ -49,6 +49,7 @@ def assert_agrees(oracle, cage, name):
     assert_allclose([at.du[good], at.dv[good]], expected[1:, good], atol=1e-5 * size, rtol=0, err_msg=name)
 
 
+@pytest.mark.slow
 def test_every_shared_shape_agrees_with_opensubdiv(shared, oracle):
     paths = [*(shared / "meshes" / "opensubdiv").glob("*.obj"), *(shared / "meshes").glob("*control*.obj")]
     assert len(paths) > 90

@@ -66,6 +66,7 @@ def test_hits_and_nearest_points_lie_on_the_oracles_surface(oracle):
         assert np.abs(truth - found.points[seen]).max() < 1e-5 * size
 
 
+@pytest.mark.slow
 def test_a_million_rays_from_inside_spot_all_hit_and_a_fit_recovers_it(shared):
     cage, random = sl.load(shared / "meshes/spot_control_mesh.obj"), np.random.default_rng(0)
     surface, points = surface_of(cage), random.uniform(-0.5, 0.5, (200, 3))

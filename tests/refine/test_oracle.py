@@ -10,6 +10,7 @@ from tests import record_oracle
 from tests.cages import corner_values, random_cage
 
 
+@pytest.mark.slow
 def test_every_shared_shape_matches_at_levels_1_to_4(shared, oracle):
     paths = [*(shared / "meshes" / "opensubdiv").glob("*.obj"), *(shared / "meshes").glob("*control*.obj")]
     assert len(paths) > 90

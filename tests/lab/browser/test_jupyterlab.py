@@ -15,6 +15,8 @@ from subdivlab.lab.picture import colors
 from tests.conftest import missing
 from tests.lab.browser.driver import Screen, until
 
+pytestmark = pytest.mark.slow
+
 BARE = "show_cage=False, show_creases=False"
 
 
