@@ -8,6 +8,8 @@ from pkgutil import resolve_name
 import subdivlab as sl
 from benchmarks import cages, report
 
+# A suite is a function of the device and of the chosen cages, by name. Some have inputs of their own and ignore the
+# cages. Each is imported only when it runs, so that it needs no other suite's packages.
 SUITES = {
     "refinement": "refinement:run",
     "python-peers": "refinement:python_peers",
@@ -18,31 +20,44 @@ SUITES = {
     "queries": "queries:run",
     "lab": "lab:run",
     "features": "features:run",
-    "gradients": "features:gradients",
-    "tiles": "features:tiles",
+    "gradients": "gradients:run",
+    "tiles": "refinement:tiles",
     "files": "files:run",
     "large-files": "files:scaling",
 }
+DEFAULT_SUITES = [name for name in SUITES if name != "large-files"]
 
 
-def main():
+def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "--suites", nargs="+", choices=SUITES, default=[name for name in SUITES if name != "large-files"]
-    )
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=DEFAULT_SUITES)
     parser.add_argument("--device", help='"gpu", "cpu" or part of a name')
     parser.add_argument("--kinds", nargs="*", choices=cages.KINDS, default=list(cages.KINDS), help="of generated cage")
     parser.add_argument("--faces", nargs="+", type=int, default=[1_500, 24_000], help="of each generated cage")
     parser.add_argument("--files", nargs="+", type=Path, default=[], help="more cages to time")
     parser.add_argument("--save", type=Path, help="a file of JSON lines to add the results to")
-    options = parser.parse_args()
+    return parser.parse_args()
 
+
+def chosen_cages(options):
+    """The cages to time, by the names that their rows will have."""
+    chosen = {}
+    for kind in options.kinds:
+        for face_count in options.faces:
+            chosen[f"{kind} {face_count:,}"] = cages.KINDS[kind](face_count)
+    for path in options.files:
+        chosen[path.stem] = cages.loaded(path)
+    return chosen
+
+
+def main():
+    options = parse_options()
     device = sl.device(options.device)
     print(f"{device.label}, {device.limits.compute_units} compute units. Best of several runs, in float32.")
-    chosen = {f"{kind} {count:,}": cages.KINDS[kind](count) for kind in options.kinds for count in options.faces}
-    chosen |= {path.stem: cages.loaded(path) for path in options.files}
-    for suite in options.suites:
-        resolve_name(f"benchmarks.{SUITES[suite]}")(device, chosen)
+    chosen = chosen_cages(options)
+    for name in options.suites:
+        suite = resolve_name(f"benchmarks.{SUITES[name]}")
+        suite(device, chosen)
         if options.save:
             with options.save.open("a", encoding="utf-8") as file:
                 file.writelines(json.dumps(table) + "\n" for table in report.results)

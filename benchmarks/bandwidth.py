@@ -1,38 +1,55 @@
 """Large fills and copies beside the driver's own copy of as many bytes."""
 
+import math
+
 import numpy as np
 import pyopencl as cl
 
 from benchmarks.report import best, heading, row
 
+POINT_BYTES = 3 * np.dtype(np.float32).itemsize
 RECORD = np.dtype([("transform", "f4", (3, 4)), ("ids", "i4", 4)])
+CPU_BYTES = 2**28
+GPU_BYTES = 2**30
+PEER = "clEnqueueCopyBuffer"
 
 
 def run(device, chosen):
     """`chosen`, the cages, plays no part."""
-    size = min(device.limits.largest_buffer // 2, 2**28 if device.kind == "cpu" else 2**30) // 192 * 192
-    target, source = device.empty(size, np.uint8), device.empty(size, np.uint8)
+    size = buffer_bytes(device)
+    target = device.empty(size, np.uint8)
+    source = device.empty(size, np.uint8)
     device.fill(source, 1)
-    driver = best(lambda: cl.enqueue_copy(device.queue, target.data, source.data, byte_count=size), device)
+    peer = best(lambda: cl.enqueue_copy(device.queue, target.data, source.data, byte_count=size), device)
 
-    def both(dtype, *row_shape):
-        return [array.view(dtype).reshape(-1, *row_shape) for array in (target, source)]
+    # The same two buffers, seen as rows of other sizes.
+    target_points = target.view(np.float32).reshape(-1, 3)
+    source_points = source.view(np.float32).reshape(-1, 3)
+    target_records = target.view(RECORD)
+    source_records = source.view(RECORD)
 
-    points, records = both(np.float32, 3), both(RECORD)
-    count = device.array(np.array([len(records[0])], np.int32))
-    shuffled = device.array(np.random.default_rng(0).permutation(len(records[0])).astype(np.int32))
+    # An indirect call reads its number of rows from the device.
+    count = device.array(np.array([len(target_records)], np.int32))
+    shuffled = device.array(np.random.default_rng(0).permutation(len(target_records)).astype(np.int32))
     record = np.array((np.eye(3, 4), range(4)), RECORD)
     cases = {
         "fill bytes": lambda: device.fill(target, 7),
-        "fill 12-byte rows, from row 1": lambda: device.fill(points[0][1:], [1, 2, 3]),
-        "fill 64-byte records, indirect": lambda: device.fill(records[0], record, count),
+        "fill 12-byte rows, from row 1": lambda: device.fill(target_points[1:], [1, 2, 3]),
+        "fill 64-byte records, indirect": lambda: device.fill(target_records, record, count),
         "copy bytes": lambda: device.copy(target, source),
         "copy bytes, shifted by one": lambda: device.copy(target[1:], source[:-1]),
-        "copy 12-byte rows, shifted by one": lambda: device.copy(points[0][1:], points[1][:-1]),
-        "copy 64-byte records, indirect": lambda: device.copy(*records, count),
+        "copy 12-byte rows, shifted by one": lambda: device.copy(target_points[1:], source_points[:-1]),
+        "copy 64-byte records, indirect": lambda: device.copy(target_records, source_records, count),
     }
-    heading(f"Fill and copy {size / 1e6:.0f} MB, which the driver copies at {size / driver / 1e9:.0f} GB/s")
+    heading(f"Fill and copy {size / 1e6:.0f} MB, which the driver copies at {size / peer / 1e9:.0f} GB/s")
     for case, call in cases.items():
-        row(case, best(call, device), driver, "clEnqueueCopyBuffer", must=0.8)
-    gather = best(lambda: device.copy(*records, indices=shuffled), device)
-    row("gather 64-byte records at random", gather, driver, "clEnqueueCopyBuffer")
+        row(case, best(call, device), peer, PEER, must=0.8)
+    gather = best(lambda: device.copy(target_records, source_records, indices=shuffled), device)
+    row("gather 64-byte records at random", gather, peer, PEER)
+
+
+def buffer_bytes(device):
+    """A size that the device can allocate, and that holds a whole number of points and of records."""
+    wanted = CPU_BYTES if device.kind == "cpu" else GPU_BYTES
+    size = min(wanted, device.limits.largest_buffer // 2)
+    return size - size % math.lcm(POINT_BYTES, RECORD.itemsize)

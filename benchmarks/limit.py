@@ -1,65 +1,96 @@
-"""The limit and stencil rows of the speed table."""
+"""Building and evaluating the limit surface, and building stencils, beside OpenSubdiv."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 import subdivlab as sl
 from benchmarks import cages, opensubdiv
-from benchmarks.refinement import fastest
-from benchmarks.report import best, heading, row
+from benchmarks.peers import fastest_path
+from benchmarks.refinement import time_opensubdiv
+from benchmarks.report import Comparison, best, heading, row
 
-STENCIL_ROWS = 2_000_000  # at most, since OpenSubdiv takes seconds for more
+CPU_SAMPLES = 1_000_000
+GPU_SAMPLES = 16_000_000
+LEAST_ISOLATION = 6
+INFINITELY_SHARP = 10
+STENCIL_LEVEL = 4
+MOST_STENCIL_ROWS = 2_000_000  # OpenSubdiv takes seconds for more.
 
 
 def run(device, chosen):
     """`chosen` maps names to cages."""
-    gpu = device.kind != "cpu"
-    count = 16_000_000 if gpu else 1_000_000
-    random, builds, evaluations = np.random.default_rng(0), [], []
+    on_gpu = device.kind != "cpu"
+    sample_count = GPU_SAMPLES if on_gpu else CPU_SAMPLES
+    random = np.random.default_rng(0)
+    evaluations = []
+    builds = []
     for name, cage in chosen.items():
         surface = sl.LimitSurface(cage, device=device)
-        face, uv = (
-            random.integers(surface.face_count, size=count, dtype=np.int32),
-            random.random((count, 2), np.float32),
-        )
-        if cage.scheme == "loop":
-            uv = np.where(uv.sum(axis=1, keepdims=True) > 1, 1 - uv, uv) * np.float32(1 - 1e-6)
-        visible = surface.find(face, uv) >= 0
-        face, uv = face[visible], uv[visible]
-        sharpness = [s for s in (*cage.creases.values(), *cage.corners.values()) if s < 10]
-        isolation, queue = math.ceil(max([6, *sharpness])), device.queue if gpu else None
-        peer = opensubdiv.library() and opensubdiv.time_limit(cage, face, uv, isolation, 5, queue)
+        face, uv = random_samples(surface, cage.scheme, sample_count, random)
+        isolation = isolation_level(cage)
+        peer_times = {}
+        if opensubdiv.library():
+            peer_times = opensubdiv.time_limit(cage, face, uv, isolation, queue=device.queue if on_gpu else None)
 
-        samples = (device.array(face), device.array(uv)) if gpu else (face, uv)
-        seconds, path = fastest(peer, gpu)
-        lookup = peer["lookup"] if peer and not gpu else 0
-        evaluations.append(
-            (name, best(lambda s=surface, at=samples: s.evaluate(*at), device), seconds and seconds + lookup, path)
-        )
-        rebuild = cages.rebuilder(cage)
-        ours = best(lambda r=rebuild: sl.LimitSurface(r(), device=device), device, least=2)
-        builds.append((name, ours, peer and peer["build"], f"OpenSubdiv (isolation {isolation})"))
+        # Our time always includes finding each sample's patch. OpenSubdiv can do that only on the CPU, so on a GPU it
+        # is spared the cost.
+        peer, peer_name = fastest_path(peer_times, on_gpu)
+        if peer and not on_gpu:
+            peer += peer_times["lookup"]
+        if on_gpu:
+            face = device.array(face)
+            uv = device.array(uv)
+        ours = best(partial(surface.evaluate, face, uv), device)
+        evaluations.append(Comparison(name, ours, peer, peer_name))
 
-    heading(f"Limit point, du and dv at {count:,} random samples")
-    for times in evaluations:
-        row(*times, must=3 if gpu else 6)
+        ours = time_surface_build(device, cage)
+        builds.append(Comparison(name, ours, peer_times.get("build"), f"OpenSubdiv (isolation {isolation})"))
+
+    heading(f"Limit point, du and dv at {sample_count:,} random samples")
+    for comparison in evaluations:
+        row(*comparison, must=3 if on_gpu else 6)
     heading("Cage to limit surface")
-    for times in builds:
-        row(*times, must=5)
+    for comparison in builds:
+        row(*comparison, must=5)
+
+
+def random_samples(surface, scheme, count, random):
+    """The Ptex faces and coordinates of `count` random samples, less those that fall in holes."""
+    face = random.integers(surface.face_count, size=count, dtype=np.int32)
+    uv = random.random((count, 2), np.float32)
+    if scheme == "loop":
+        outside_triangle = uv.sum(axis=1, keepdims=True) > 1
+        uv = np.where(outside_triangle, 1 - uv, uv)
+        uv *= np.float32(1 - 1e-6)  # So that rounding leaves none outside.
+    visible = surface.find(face, uv) >= 0
+    return face[visible], uv[visible]
+
+
+def isolation_level(cage):
+    """The depth of OpenSubdiv's feature-adaptive refinement: enough for all semi-sharp features to become smooth."""
+    sharpnesses = [*cage.creases.values(), *cage.corners.values()]
+    finite = [sharpness for sharpness in sharpnesses if sharpness < INFINITELY_SHARP]
+    return max(LEAST_ISOLATION, math.ceil(max(finite, default=0)))
+
+
+def time_surface_build(device, cage):
+    rebuild = cages.rebuilder(cage)
+    return best(lambda: sl.LimitSurface(rebuild(), device=device), device, least=2)
 
 
 def stencils(device, chosen):
-    heading("Cage to level-4 stencils")
-    queue = None if device.kind == "cpu" else device.queue
+    """`chosen` maps names to cages. Those with too many refined vertices are left out."""
+    heading(f"Cage to level-{STENCIL_LEVEL} stencils")
     for name, cage in chosen.items():
-        if sl.Refiner(cage, 4, device=device).vertex_count <= STENCIL_ROWS:
-            rebuild = cages.rebuilder(cage)
-            ours = best(lambda r=rebuild: sl.Refiner(r(), 4, device=device).stencils(), device, least=2)
-            row(
-                name,
-                ours,
-                opensubdiv.library() and opensubdiv.time_refine(cage, 4, 1, queue)["stencil_build"],
-                "OpenSubdiv",
-                3,
-            )
+        if sl.Refiner(cage, STENCIL_LEVEL, device=device).vertex_count > MOST_STENCIL_ROWS:
+            continue
+        ours = time_stencil_build(device, cage)
+        peer = time_opensubdiv(device, cage, STENCIL_LEVEL, runs=1).get("stencil_build")
+        row(name, ours, peer, "OpenSubdiv", must=3)
+
+
+def time_stencil_build(device, cage):
+    rebuild = cages.rebuilder(cage)
+    return best(lambda: sl.Refiner(rebuild(), STENCIL_LEVEL, device=device).stencils(), device, least=2)

@@ -1,56 +1,104 @@
-"""The query row of the speed table: from a cage to ray hits and to nearest points, with every build counted."""
+"""From a cage to ray hits and to nearest points, with every build counted."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 import subdivlab as sl
 from benchmarks import cages, opensubdiv
-from benchmarks.refinement import level_near
-from benchmarks.report import best, heading, row
+from benchmarks.peers import optional_module
+from benchmarks.report import Comparison, best, heading, row
+
+RAYS = 1_000_000
+POINTS = 100_000
+PEER = "OpenSubdiv + Open3D"
+PEER_VERTICES = 650_000  # The peer answers on a refined mesh of about so many vertices, and twice as many triangles.
+
+
+class QueryInputs(NamedTuple):
+    origins: np.ndarray
+    directions: np.ndarray
+    points: np.ndarray
+
+
+class QueryTimes(NamedTuple):
+    raycast: float | None
+    closest: float | None
 
 
 def run(device, chosen):
     """`chosen` maps names to cages. The peer runs on the CPU, whatever the device."""
-    times = {name: _compare(device, cage) for name, cage in chosen.items()}
-    for job, title in enumerate(["Cage to 1M ray hits", "Cage to 100k nearest points"]):
+    raycasts = []
+    closests = []
+    for name, cage in chosen.items():
+        inputs = random_inputs(device, cage)
+        peer = time_peer(cage, inputs)
+        ours = time_ours(device, cage, inputs)
+        raycasts.append(Comparison(name, ours.raycast, peer.raycast, PEER))
+        closests.append(Comparison(name, ours.closest, peer.closest, PEER))
+
+    for title, comparisons in {"Cage to 1M ray hits": raycasts, "Cage to 100k nearest points": closests}.items():
         heading(title)
-        for name, both in times.items():
-            row(name, *both[job], "OpenSubdiv + Open3D", must=1 if device.kind == "cpu" else 20)
+        for comparison in comparisons:
+            row(*comparison, must=1 if device.kind == "cpu" else 20)
 
 
-def _compare(device, cage):
-    gpu, rebuild, random = device.kind != "cpu", cages.rebuilder(cage), np.random.default_rng(0)
-    low, high = cage.points.min(axis=0), cage.points.max(axis=0)
-    size, surface = (high - low).max(), sl.LimitSurface(cage, device=device)
-    away = random.normal(size=(10**6, 3))
-    origins = (low + high) / 2 + size * away / np.linalg.norm(away, axis=1, keepdims=True)
-    rays = np.hstack([origins, random.uniform(low, high, origins.shape) - origins]).astype(np.float32)
-    points = (surface.evaluate(*surface.sample(10**5)).points + 0.01 * size * away[: 10**5]).astype(np.float32)
-    origins, directions, near = map(device.array if gpu else np.ascontiguousarray, (rays[:, :3], rays[:, 3:], points))
+def random_inputs(device, cage):
+    """Rays from a sphere around the cage into its bounding box, and points near its limit surface."""
+    random = np.random.default_rng(0)
+    low = cage.points.min(axis=0)
+    high = cage.points.max(axis=0)
+    centre = (low + high) / 2
+    size = (high - low).max()
 
-    def built():
-        return sl.LimitSurface(rebuild(), device=device)
+    offsets = random.normal(size=(RAYS, 3))
+    origins = centre + size * offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+    targets = random.uniform(low, high, origins.shape)
+    directions = targets - origins
 
-    jobs = lambda: sl.Scene([sl.Instance(built())]).raycast(origins, directions), lambda: built().closest(near)
-    return [(best(job, device, least=2), peer) for job, peer in zip(jobs, _peer(cage, rays, points), strict=True)]
+    surface = sl.LimitSurface(cage, device=device)
+    face, uv = surface.sample(POINTS)
+    points = surface.evaluate(face, uv).points + 0.01 * size * offsets[:POINTS]
+    return QueryInputs(origins.astype(np.float32), directions.astype(np.float32), points.astype(np.float32))
 
 
-def _peer(cage, rays, points):
-    """Seconds to refine to about 1.3M triangles, build Open3D's scene, and answer each kind of query."""
-    try:
-        import open3d
-    except ImportError:
-        return None, None
-    if not opensubdiv.library():
-        return None, None
-    level = level_near(cage, 6.5e5)
-    fine, refining = cage.subdivide(level).triangulated(), opensubdiv.time_refine(cage, level, 1)["cold"]
-    arrays = fine.points.astype(np.float32), fine.faces.astype(np.uint32), rays, points
-    vertices, triangles, rays, points = map(open3d.core.Tensor, arrays)
+def time_ours(device, cage, inputs):
+    """Seconds to build the limit surface from plain arrays, and answer each kind of query."""
+    rebuild = cages.rebuilder(cage)
+    place = np.ascontiguousarray if device.kind == "cpu" else device.array
+    origins = place(inputs.origins)
+    directions = place(inputs.directions)
+    points = place(inputs.points)
 
-    def built():
+    def raycast():
+        surface = sl.LimitSurface(rebuild(), device=device)
+        return sl.Scene([sl.Instance(surface)]).raycast(origins, directions)
+
+    def closest():
+        return sl.LimitSurface(rebuild(), device=device).closest(points)
+
+    return QueryTimes(raycast=best(raycast, device, least=2), closest=best(closest, device, least=2))
+
+
+def time_peer(cage, inputs):
+    """Seconds to refine with OpenSubdiv, build Open3D's scene of the triangles, and answer each kind of query."""
+    open3d = optional_module("open3d")
+    if not open3d or not opensubdiv.library():
+        return QueryTimes(raycast=None, closest=None)
+
+    level = cages.level_near(cage, PEER_VERTICES)
+    fine = cage.subdivide(level).triangulated()
+    refining = opensubdiv.time_refine(cage, level, runs=1)["cold"]
+    vertices = open3d.core.Tensor(fine.points.astype(np.float32))
+    triangles = open3d.core.Tensor(fine.faces.astype(np.uint32))
+    rays = open3d.core.Tensor(np.hstack([inputs.origins, inputs.directions]))
+    points = open3d.core.Tensor(inputs.points)
+
+    def new_scene():
         scene = open3d.t.geometry.RaycastingScene()
         scene.add_triangles(vertices, triangles)
         return scene
 
-    jobs = lambda: built().cast_rays(rays), lambda: built().compute_closest_points(points)
-    return [refining + best(job, least=2) for job in jobs]
+    raycast = best(lambda: new_scene().cast_rays(rays), least=2)
+    closest = best(lambda: new_scene().compute_closest_points(points), least=2)
+    return QueryTimes(raycast=refining + raycast, closest=refining + closest)

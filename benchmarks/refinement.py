@@ -1,76 +1,107 @@
-"""The three refinement rows of the speed table, and Loop subdivision beside the Python libraries."""
+"""Uniform refinement: beside OpenSubdiv, beside the Python libraries, and in tiles."""
 
-import importlib
+from functools import partial
 
 import subdivlab as sl
 from benchmarks import cages, opensubdiv
-from benchmarks.report import best, heading, row
+from benchmarks.peers import fastest_path, optional_module
+from benchmarks.report import Comparison, best, heading, row
+
+# About how many vertices a large result has.
+CPU_VERTICES = 1_500_000
+GPU_VERTICES = 6_000_000
+PYTHON_PEER_VERTICES = 700_000
+
+PYTHON_PEERS = {"igl": "loop", "trimesh.remesh": "subdivide_loop"}  # Each module's function for Loop subdivision.
+TILED_FACES = 3_900
+TILED_LEVEL = 9
 
 
 def run(device, chosen):
     """`chosen` maps names to cages."""
-    gpu = device.kind != "cpu"
-    cold, warm = [], {"large": [], "a sixteenth as many": [], "level 1": []}
+    on_gpu = device.kind != "cpu"
+    from_cage = []
+    new_points = {"large": [], "a sixteenth as many": [], "level 1": []}
     for name, cage in chosen.items():
-        large = level_near(cage, 6e6 if gpu else 1.5e6)
-        for (size, rows), level in zip(warm.items(), (large, max(large - 2, 2), 1), strict=True):
+        large_level = cages.level_near(cage, GPU_VERTICES if on_gpu else CPU_VERTICES)
+        levels = {"large": large_level, "a sixteenth as many": max(large_level - 2, 2), "level 1": 1}
+        for size, level in levels.items():
             refiner = sl.Refiner(cage, level, device=device)
             case = f"{name}, level {level}: {refiner.vertex_count:,}"
-            peer = opensubdiv.library() and opensubdiv.time_refine(cage, level, 20, device.queue if gpu else None)
-            points = device.array(cage.points) if gpu else cage.points
-            rows.append((case, best(lambda r=refiner, p=points: r(p), device), *fastest(peer, gpu)))
+            peer_times = time_opensubdiv(device, cage, level, runs=20)
+            peer, peer_name = fastest_path(peer_times, on_gpu)
+            points = device.array(cage.points) if on_gpu else cage.points
+            ours = best(partial(refiner, points), device)
+            new_points[size].append(Comparison(case, ours, peer, peer_name))
             if size == "large":
-                cold.append(
-                    (case, best(from_scratch(cage, large, device), device), peer and peer["cold"], "OpenSubdiv")
-                )
+                ours = time_from_cage(device, cage, level)
+                from_cage.append(Comparison(case, ours, peer_times.get("cold"), "OpenSubdiv"))
 
     heading("Cage to refined points and faces")
-    for times in cold:
-        row(*times, must=50 if gpu else 8)
-    for size, rows in warm.items():
+    for comparison in from_cage:
+        row(*comparison, must=50 if on_gpu else 8)
+    for size, comparisons in new_points.items():
         heading(f"New cage points, {size}")
-        for times in rows:
-            row(*times, **{"must": 3 if gpu else 8} if size == "large" else {"within": 3e-5} if gpu else {"must": 2})
+        for comparison in comparisons:
+            if size == "large":
+                row(*comparison, must=3 if on_gpu else 8)
+            elif on_gpu:
+                row(*comparison, within=30e-6)  # So small a job takes a GPU about as long as launching it does.
+            else:
+                row(*comparison, must=2)
+
+
+def time_opensubdiv(device, cage, level, runs):
+    """OpenSubdiv's times by name. There are none if it is not installed."""
+    if not opensubdiv.library():
+        return {}
+    queue = None if device.kind == "cpu" else device.queue
+    return opensubdiv.time_refine(cage, level, runs, queue)
+
+
+def time_from_cage(device, cage, level):
+    """Our time from plain arrays to refined points and faces. On a GPU, the results stay there."""
+    rebuild = cages.rebuilder(cage)
+
+    def to_numpy():
+        return rebuild().subdivide(level, device=device).faces
+
+    def to_device():
+        refiner = sl.Refiner(rebuild(), level, device=device)
+        return refiner(device.array(cage.points)), refiner.device_faces
+
+    return best(to_numpy if device.kind == "cpu" else to_device, device)
 
 
 def python_peers(device, chosen):
+    """Only the cages of `chosen` that use Loop's scheme play a part."""
+
+    def subdivide(points, faces, level):
+        return sl.Mesh(points, faces, scheme="loop").subdivide(level, device=device).faces
+
     heading("Loop subdivision from NumPy to NumPy, in float64")
     for name, cage in chosen.items():
         if cage.scheme != "loop":
             continue
-        level, points, faces = level_near(cage, 7e5), cage.points.astype(float), cage.faces.astype(int)
-        ours = best(lambda p=points, f=faces, n=level: sl.Mesh(p, f, scheme="loop").subdivide(n, device=device).faces)
-        for module, function in ("igl", "loop"), ("trimesh.remesh", "subdivide_loop"):
-            try:
-                loop = getattr(importlib.import_module(module), function)
-                peer = best(lambda f=loop, a=(points, faces, level): f(*a), least=1)
-            except ImportError:
-                peer = None
-            row(f"{name}, beside {module.split('.')[0]}, level {level}", ours, peer, f"{module}.{function}")
+        level = cages.level_near(cage, PYTHON_PEER_VERTICES)
+        points = cage.points.astype(float)
+        faces = cage.faces.astype(int)
+        ours = best(partial(subdivide, points, faces, level))
+        for module_name, function_name in PYTHON_PEERS.items():
+            module = optional_module(module_name)
+            peer = None
+            if module:
+                peer = best(partial(getattr(module, function_name), points, faces, level), least=1)
+            package = module_name.split(".")[0]
+            row(f"{name}, beside {package}, level {level}", ours, peer, f"{module_name}.{function_name}")
 
 
-def level_near(cage, vertices):
-    """The level with the nearest number of vertices, by ratio."""
-    level, count = 1, len(cage.polygons.corners) * (2 / 3 if cage.scheme == "loop" else 1)
-    while count * 2 < vertices:
-        level, count = level + 1, count * 4
-    return level
+def tiles(device, chosen):
+    """A billion faces, from a cage of its own. Run it alone, since the peak of memory is the whole process's."""
+    import resource  # Windows has no such module, and can still run the suites above.
 
-
-def fastest(peer, gpu):
-    """The time and the name of OpenSubdiv's best path on this kind of device."""
-    paths = [path for path in (("opencl", "cuda") if gpu else ("primvar", "cpu", "omp")) if path in (peer or ())]
-    if not paths:
-        return None, "OpenSubdiv for this device"
-    path = min(paths, key=peer.get)
-    return peer[path], f"OpenSubdiv ({path})"
-
-
-def from_scratch(cage, level, device):
-    rebuild = cages.rebuilder(cage)
-
-    def on_device():
-        refiner = sl.Refiner(rebuild(), level, device=device)
-        return refiner(device.array(cage.points)), refiner.device_faces
-
-    return on_device if device.kind != "cpu" else lambda: rebuild().subdivide(level, device=device).faces
+    heading("Tiles")
+    stream = cages.creased(TILED_FACES).tiles(TILED_LEVEL, device=device)
+    seconds = best(lambda: sum(len(tile.faces) for tile in stream), seconds=0, least=1)
+    peak_kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    row(f"{stream.face_count:,} faces, {peak_kilobytes / 1e6:.1f} GB at most", seconds)

@@ -1,36 +1,83 @@
-"""Timing a call, and printing it beside a peer's time."""
+"""Timing a call, and printing it beside a peer's time. All times are in seconds until they are printed."""
 
 import time
+from typing import NamedTuple
 
-results = []  # of every row printed
+results = []  # The tables printed so far, each a title and its rows, as `--save` writes them.
+
+
+class Comparison(NamedTuple):
+    """The first arguments of `row`, for a suite that times several tables at once and prints them afterwards."""
+
+    case: str
+    ours: float
+    peer: float | None
+    peer_name: str
 
 
 def best(call, device=None, seconds=0.3, least=5):
-    """The shortest of several runs after a first one, each until `device` is idle. Peers are timed the same way."""
-    times, finish = [], device.queue.finish if device else lambda: None
-    while len(times) <= least or sum(times[1:]) < seconds:
-        start = time.perf_counter()
-        call()
-        finish()
-        times.append(time.perf_counter() - start)
-    return min(times[1:])
+    """The shortest time of at least `least` runs, which together take at least `seconds`. Peers are timed so too.
+
+    A first run, which compiles kernels and fills caches, does not count. Each run lasts until `device` is idle.
+    """
+    _time_once(call, device)
+    times = []
+    while len(times) < least or sum(times) < seconds:
+        times.append(_time_once(call, device))
+    return min(times)
+
+
+def _time_once(call, device):
+    queue = device.queue if device else None
+    start = time.perf_counter()
+    call()
+    if queue:
+        queue.finish()
+    return time.perf_counter() - start
 
 
 def heading(title):
+    """Start a table."""
     results.append({"title": title, "rows": []})
     print(f"\n{title}\n{'case':56}{'ours, ms':>10}{'peer, ms':>10}{'ratio':>9}  {'must':10}peer")
 
 
 def row(case, ours, peer=None, peer_name=None, must=None, within=None):
-    """One line. The target is a ratio that we `must` reach, or seconds that we must be `within`, after any peer's."""
-    met = ours <= (peer or 0) + within if within else not (must and peer) or peer / ours >= must
+    """Add a row to the last table. A peer that has a name and no time is not installed.
+
+    A row may have one target. `must` is how many times as fast as the peer we must be. `within` is how many seconds
+    we may take, on top of the peer's time if there is one.
+    """
+    met = _meets_target(ours, peer, must, within)
     results[-1]["rows"].append(
         {"case": case, "ours": ours, "peer": peer, "name": peer_name, "must": must, "within": within, "met": bool(met)}
     )
+
+    line = f"{case:56}{ours * 1e3:10.3f}"
     if peer_name and not peer:
-        print(f"{case:56}{ours * 1e3:10.3f}{'':31}{peer_name} is not installed", flush=True)
-        return
-    target = f"{'+' * bool(peer)}{within * 1e3:.3g} ms" if within else f"{must:g}×" if must else ""
-    compared = f"{peer * 1e3:10.3f}{peer / ours:8.1f}×" if peer else ""
-    line = f"{case:56}{ours * 1e3:10.3f}{compared:19}  {target:10}{peer_name or ''}"
-    print(line.rstrip() + ("" if met else "  MISSED"), flush=True)
+        line += f"{'':31}{peer_name} is not installed"
+    else:
+        compared = f"{peer * 1e3:10.3f}{peer / ours:8.1f}×" if peer else ""
+        line += f"{compared:19}  {_target_text(peer, must, within):10}{peer_name or ''}"
+        line = line.rstrip()
+        if not met:
+            line += "  MISSED"
+    print(line, flush=True)
+
+
+def _meets_target(ours, peer, must, within):
+    if within:
+        allowed = peer + within if peer else within
+        return ours <= allowed
+    if must and peer:
+        return peer / ours >= must
+    return True
+
+
+def _target_text(peer, must, within):
+    if within:
+        sign = "+" if peer else ""
+        return f"{sign}{within * 1e3:.3g} ms"
+    if must:
+        return f"{must:g}×"
+    return ""
