@@ -7,16 +7,18 @@ It lists what `MODULES` export, and the types that those take and return.
 import ast
 import re
 import textwrap
-from collections.abc import Iterator
+from collections import Counter
 from functools import cache
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/api.md"
 MODULES = ["subdivlab", "subdivlab.shapes", "subdivlab.lab", "subdivlab.lab.timing"]
-TITLES = {  # of the sections that the names in `subdivlab` itself fall into, by the package that defines them
+
+# The names in `subdivlab` itself fall into sections by the package that defines them. Each other module is a section.
+TITLES = {
     "mesh": "Meshes",
     "formats": "Files",
     "refine": "Refinement",
@@ -28,11 +30,15 @@ TITLES = {  # of the sections that the names in `subdivlab` itself fall into, by
     "lab": "Views",
     "errors": "Errors",
 }
-UNANNOTATED = [  # public, though no signature names them
+SECTION_ORDER = [*TITLES.values(), "Other", *MODULES]
+
+# These are public, though no signature names them.
+UNANNOTATED = [
     "subdivlab.compute.drivers.Limits",
     "subdivlab.compute.user_programs.Kernel",
 ]
-INTERNAL = "For subdivlab's own use"  # a docstring that says this keeps its name off the page
+LONG_DEFAULT = 39  # A default value of so many characters or more is shown as "...".
+
 HEAD = """\
 # API reference
 
@@ -46,57 +52,19 @@ Definition = ast.ClassDef | ast.FunctionDef
 
 
 class Entry(NamedTuple):
+    """A class or a function, and the module that defines it."""
+
     module: str
     node: Definition
 
+    @property
+    def package(self):
+        """The part of subdivlab that it belongs to, such as "mesh"."""
+        return self.module.split(".")[1]
 
-@cache
-def statements(module: str) -> list[ast.stmt]:
-    """A module's top level, with what is under `if TYPE_CHECKING`. Another package's is empty."""
-    stem = ROOT.joinpath(*module.split("."))
-    files = [file for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.exists()]
-    body = ast.parse(files[0].read_text("utf-8")).body if files else []
-    return [inner for node in body for inner in (node.body if isinstance(node, ast.If) else [node])]
-
-
-def assigned(module: str, name: str) -> ast.expr | None:
-    found = (node for node in statements(module) if isinstance(node, ast.Assign))
-    return next((node.value for node in found if ast.unparse(node.targets[0]) == name), None)
-
-
-def lazy(module: str) -> dict[str, str]:
-    table = assigned(module, "_LAZY")
-    return ast.literal_eval(table) if table else {}
-
-
-def exported(module: str) -> list[str]:
-    listed = assigned(module, "__all__")
-    if listed is None:
-        return [node.name for node in statements(module) if isinstance(node, Definition) and node.name[0] != "_"]
-    return [*(ast.literal_eval(listed) if isinstance(listed, ast.List) else []), *lazy(module)]
-
-
-def find(module: str, name: str) -> Entry | None:
-    """The class or function that a name means in a module, if the package defines it."""
-    for node in reversed(statements(module)):  # overloads come before their implementation
-        if isinstance(node, Definition) and node.name == name:
-            return Entry(module, node)
-        if isinstance(node, ast.ImportFrom):
-            for alias in node.names:
-                if name == (alias.asname or alias.name):
-                    return find(node.module, alias.name) if node.module != module else None
-    return find(f"{module}.{lazy(module)[name]}", name) if name in lazy(module) else None
-
-
-def mentioned(module: str, annotation: ast.expr | None) -> list[Entry]:
-    names = [node.id for node in ast.walk(annotation) if isinstance(node, ast.Name)] if annotation else []
-    return [entry for name in names if (entry := find(module, name))]
-
-
-def bases(entry: Entry) -> list[Entry]:
-    """The package's classes that a class derives from. `Sequence[Mesh]` is not a `Mesh`."""
-    nodes = [node.value if isinstance(node, ast.Subscript) else node for node in getattr(entry.node, "bases", [])]
-    return [base for node in nodes for base in mentioned(entry.module, node)]
+    @property
+    def is_class(self):
+        return isinstance(self.node, ast.ClassDef)
 
 
 class Member(NamedTuple):
@@ -108,188 +76,443 @@ class Member(NamedTuple):
     node: ast.FunctionDef | None = None
 
     @property
-    def called(self) -> bool:
-        return bool(self.node) and not decorated(self.node, "property")
+    def is_method(self):
+        return self.node is not None and not decorated(self.node, "property")
 
 
-def decorated(function: ast.FunctionDef, suffix: str) -> bool:
+class Listing(NamedTuple):
+    """Where an entry is on the page: the title of its section, and its own heading."""
+
+    section: str
+    name: str
+
+
+# Looking names up in the source
+
+
+@cache
+def statements(module):
+    """A module's top level, with what is under `if TYPE_CHECKING`. A module of another project has none."""
+    stem = ROOT.joinpath(*module.split("."))
+    file = stem / "__init__.py"
+    if not file.exists():
+        file = stem.with_suffix(".py")
+    if not file.exists():
+        return []
+
+    found = []
+    for node in ast.parse(file.read_text("utf-8")).body:
+        if isinstance(node, ast.If):
+            found.extend(node.body)
+        else:
+            found.append(node)
+    return found
+
+
+def assigned(module, name):
+    """The expression that a module assigns to a name, or None."""
+    for node in statements(module):
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name:
+            return node.value
+    return None
+
+
+def lazy_names(module):
+    """The names that a module imports on first use, each with the submodule that has it."""
+    table = assigned(module, "_LAZY")
+    return ast.literal_eval(table) if table else {}
+
+
+def exported(module):
+    """A module's public names: its `__all__` and its lazy names, or else what it defines with no underscore."""
+    listed = assigned(module, "__all__")
+    if listed is None:
+        defined = [node.name for node in statements(module) if isinstance(node, Definition)]
+        return [name for name in defined if not name.startswith("_")]
+    spelt_out = ast.literal_eval(listed) if isinstance(listed, ast.List) else []
+    return [*spelt_out, *lazy_names(module)]
+
+
+def find(module, name):
+    """The entry that a name means in a module, following imports. None if it is no class or function of ours."""
+    for node in reversed(statements(module)):  # Backwards, since overloads come before their implementation.
+        if isinstance(node, Definition) and node.name == name:
+            return Entry(module, node)
+        if isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                if name != (alias.asname or alias.name):
+                    continue
+                if node.module == module:  # A package imports its own submodule.
+                    return None
+                return find(node.module, alias.name)
+    submodule = lazy_names(module).get(name)
+    if submodule:
+        return find(f"{module}.{submodule}", name)
+    return None
+
+
+def mentioned(module, annotation):
+    """The entries that an annotation names, at any depth."""
+    if annotation is None:
+        return []
+    entries = [find(module, node.id) for node in ast.walk(annotation) if isinstance(node, ast.Name)]
+    return [entry for entry in entries if entry]
+
+
+def decorated(function, suffix):
+    """Whether the name of one of a function's decorators ends so."""
     return any(ast.unparse(decorator).endswith(suffix) for decorator in function.decorator_list)
 
 
-def keyword_text(value: ast.expr | None) -> str:
-    """A trait's `help`, or the text given to a function that makes properties."""
-    if not isinstance(value, ast.Call):
-        return ""
-    texts = [keyword.value for keyword in value.keywords if keyword.arg in ("help", "doc")] or value.args[1:2]
-    return next((text.value for text in texts if isinstance(text, ast.Constant) and isinstance(text.value, str)), "")
+# What a class has
 
 
-def declared(module: str, body: list[ast.stmt], on_self: bool = False) -> Iterator[Member]:
-    for node, following in zip_longest(body, body[1:]):
-        if isinstance(node, ast.FunctionDef) and not on_self:
-            if node.name == "__init__":
-                yield from declared(module, node.body, on_self=True)
-            elif not decorated(node, ".setter"):
-                yield Member(module, node.name, ast.get_docstring(node) or "", node)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-            described = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
-            if not on_self:
-                yield Member(module, name, following.value.value if described else keyword_text(node.value))
-            elif described:
-                yield Member(module, name.removeprefix("self."), following.value.value)
+def bases(entry):
+    """The classes of ours that a class derives from."""
+    found = []
+    for base in entry.node.bases:
+        is_generic = isinstance(base, ast.Subscript)  # `Sequence[Mesh]` is a `Sequence`, and not a `Mesh`.
+        found += mentioned(entry.module, base.value if is_generic else base)
+    return found
 
 
-def members(entry: Entry, listed: set[Entry]) -> list[Member]:
-    """A class's public members, with those of the bases that have no entry of their own.
-
-    A panel is used through its controls, so it has none.
-    """
-    if not isinstance(entry.node, ast.ClassDef) or entry.node.name.endswith("Panel"):
+def members(entry, listed):
+    """A class's public members, with those of the bases that are not `listed` with an entry of their own."""
+    if not entry.is_class or entry.node.name.endswith("Panel"):  # A panel is used only through its controls.
         return []
-    found = [member for base in bases(entry) if base not in listed for member in members(base, listed)]
-    found += declared(entry.module, entry.node.body)
-    found = sorted(found, key=lambda member: bool(member.doc))  # an override with no docstring leaves its base's
-    return [
-        member
-        for member in {member.name: member for member in found}.values()
-        if (member.name[0] != "_" or (member.name.endswith("__") and member.doc))
-        and (member.doc or not member.called or not entry.module.startswith("subdivlab.lab"))
-        and INTERNAL not in " ".join(member.doc.split())
-    ]
+    found = []
+    for base in bases(entry):
+        if base not in listed:
+            found += members(base, listed)
+    found += declared_members(entry)
+
+    # Of the members with one name, the last wins. Those with a docstring go last, so that an override with none
+    # leaves its base's.
+    undocumented = [member for member in found if not member.doc]
+    documented = [member for member in found if member.doc]
+    by_name = {member.name: member for member in undocumented + documented}
+    return [member for member in by_name.values() if is_public(member, entry)]
 
 
-def constructor(entry: Entry) -> Entry | None:
-    """A class's `__init__`: its own, a base's, or the one that `dataclass` makes."""
+def is_public(member, owner):
+    if member.name.startswith("_"):
+        is_special_method = member.name.endswith("__")
+        return is_special_method and bool(member.doc)
+    if owner.package == "lab" and member.is_method:
+        return bool(member.doc)
+    return True
+
+
+def declared_members(entry):
+    """The members in a class's own body, and the attributes that its `__init__` gives a docstring."""
+    body = entry.node.body
+    for node, following in zip_longest(body, body[1:]):
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            doc = string_statement(following) or doc_argument(node.value)
+            yield Member(entry.module, target_name(node), doc)
+        elif isinstance(node, ast.FunctionDef):
+            if node.name == "__init__":
+                yield from documented_attributes(entry.module, node)
+            elif not decorated(node, ".setter"):
+                yield Member(entry.module, node.name, ast.get_docstring(node) or "", node)
+
+
+def documented_attributes(module, init):
+    for node, following in zip_longest(init.body, init.body[1:]):
+        doc = string_statement(following)
+        if doc and isinstance(node, ast.Assign | ast.AnnAssign):
+            yield Member(module, target_name(node).removeprefix("self."), doc)
+
+
+def target_name(assignment):
+    target = assignment.targets[0] if isinstance(assignment, ast.Assign) else assignment.target
+    return ast.unparse(target)
+
+
+def is_string(node):
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def string_statement(node):
+    """The text of a statement that is only a string, as an attribute's docstring is. Empty for any other."""
+    if isinstance(node, ast.Expr) and is_string(node.value):
+        return node.value.value
+    return ""
+
+
+def doc_argument(call):
+    """A trait's `help`, or the `doc` or second argument of a function that makes properties. Empty if there is none."""
+    if not isinstance(call, ast.Call):
+        return ""
+    by_keyword = [keyword.value for keyword in call.keywords if keyword.arg in ("help", "doc")]
+    by_position = call.args[1:2]
+    for argument in by_keyword or by_position:
+        if is_string(argument):
+            return argument.value
+    return ""
+
+
+def constructor(entry):
+    """A class's `__init__`: its own, the one that `dataclass` makes, or a base's. None if it has none."""
     for node in entry.node.body:
         if isinstance(node, ast.FunctionDef) and node.name == "__init__":
             return Entry(entry.module, node)
-    fields = [node for node in entry.node.body if isinstance(node, ast.AnnAssign)]
-    if fields := [node for node in fields if "ClassVar" not in ast.unparse(node.annotation)]:
-        texts = [ast.unparse(node.target) + (f"={ast.unparse(node.value)}" if node.value else "") for node in fields]
-        source = ", ".join("*" if text == "_" else text for text in texts)
-        source = source.replace("field(default_factory=dict)", "{}")
-        return Entry(entry.module, ast.parse(f"def __init__({source}): ...").body[0])
-    return next(filter(None, map(constructor, bases(entry))), None)
+
+    annotated = [node for node in entry.node.body if isinstance(node, ast.AnnAssign)]
+    fields = [node for node in annotated if "ClassVar" not in ast.unparse(node.annotation)]
+    if fields:
+        source = f"def __init__({', '.join(map(field_as_parameter, fields))}): ..."
+        return Entry(entry.module, ast.parse(source).body[0])
+
+    for base in bases(entry):
+        inherited = constructor(base)
+        if inherited:
+            return inherited
+    return None
 
 
-def parameters(module: str, function: ast.FunctionDef) -> str:
-    """The parameter list, with no types and no `self`, and with constants spelt out."""
-
-    def text(argument: ast.arg, default: ast.expr | None) -> str:
-        if isinstance(default, ast.Name):
-            default = assigned(module, default.id) or default
-        value = "" if default is None else "=" + ast.unparse(default).replace("'", '"')
-        return argument.arg + (value if len(value) < 40 else "=...")
-
-    given = function.args
-    positional = given.posonlyargs + given.args
-    defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults
-    texts = [*map(text, positional, defaults)]
-    texts += [f"*{given.vararg.arg}"] if given.vararg else ["*"] * bool(given.kwonlyargs)
-    texts += [*map(text, given.kwonlyargs, given.kw_defaults), *([f"**{given.kwarg.arg}"] if given.kwarg else [])]
-    return f"({', '.join(text for text in texts if text not in ('self', 'cls'))})"
+def field_as_parameter(field):
+    name = target_name(field)
+    if name == "_":  # `_: KW_ONLY` makes the fields after it keyword-only.
+        return "*"
+    if field.value is None:
+        return name
+    default = ast.unparse(field.value).replace("field(default_factory=dict)", "{}")
+    return f"{name}={default}"
 
 
-def markdown(doc: str) -> str:
-    """A docstring's paragraphs, with its arguments as a list and its examples as code."""
-
-    def escaped(text: str) -> str:
-        return re.sub(r"(`[^`]*`)|[*<]", lambda match: match[1] or "\\" + match[0], text)
-
-    def paragraph(text: str) -> str:
-        if text.startswith(">>>"):
-            return f"```text\n{text}\n```"
-        if text.startswith("Args:"):
-            arguments = escaped(textwrap.dedent(text.partition("\n")[2]))
-            return re.sub(r"^(\w[\w, ]*):", r"- `\1`:", arguments, flags=re.MULTILINE)
-        return f"```text\n{textwrap.dedent(text)}\n```" if text.startswith("    ") else escaped(text)
-
-    return "\n\n".join(map(paragraph, doc.split("\n\n")))
+# Which entries the page has
 
 
-def collect() -> dict[Entry, tuple[str, str]]:
-    """Each entry's section and name, in the page's order."""
-    names = {}
+def collect():
+    """Each entry's `Listing`, in the page's order."""
+    exports = exported_listings()
+    listings = dict(exports)
+    for path in UNANNOTATED:
+        module, _, name = path.rpartition(".")
+        entry = find(module, name)
+        listings.setdefault(entry, Listing(package_section(entry), name))
+
+    # The classes that a listed entry takes or returns are listed too, and then those that they return, and so on.
+    queue = list(listings)
+    while queue:
+        entry = queue.pop(0)
+        entry_section = listings[entry].section
+        for other in related_entries(entry, exports):
+            if other.is_class and other not in listings:
+                section = entry_section if entry_section in MODULES else package_section(other)
+                listings[other] = Listing(section, other.node.name)
+                queue.append(other)
+
+    # Within a section, the exports come first, and `Mesh` before them all.
+    def order(entry):
+        return SECTION_ORDER.index(listings[entry].section), entry not in exports, entry.node.name != "Mesh"
+
+    return {entry: listings[entry] for entry in sorted(listings, key=order)}
+
+
+def exported_listings():
+    """The `Listing` of each class and function that `MODULES` export, under the first name that it has."""
+    listings = {}
     for module in MODULES:
         for name in exported(module):
-            if entry := find(module, name):
-                top = module == "subdivlab"
-                title = TITLES.get(entry.module.split(".")[1], "Other") if top else module
-                names.setdefault(entry, (title, f"{'sl' if top else module}.{name}"))
-    public = set(names)
-    queue = [*names, *(find(*name.rsplit(".", 1)) for name in UNANNOTATED)]
-    for entry in queue:
-        package = entry.module.split(".")[1]
-        name = f"{entry.module}." * isinstance(entry.node, ast.FunctionDef) + entry.node.name
-        title = names.setdefault(entry, (TITLES.get(package, "Other"), name))[0]
-        if package == "lab":  # its widgets are built of many parts, of which only whole results are of use
-            found = mentioned(entry.module, getattr(entry.node, "returns", None))
-        elif isinstance(entry.node, ast.FunctionDef):
-            found = mentioned(entry.module, entry.node.returns) + mentioned(entry.module, entry.node.args)
+            entry = find(module, name)
+            if entry is None or entry in listings:
+                continue
+            if module == "subdivlab":
+                listings[entry] = Listing(package_section(entry), f"sl.{name}")
+            else:
+                listings[entry] = Listing(module, f"{module}.{name}")
+    return listings
+
+
+def package_section(entry):
+    return TITLES.get(entry.package, "Other")
+
+
+def related_entries(entry, exports):
+    """What a function returns and takes, or what a class's methods and properties return."""
+    # The lab's widgets are built of many parts, of which only the results of its functions are of use.
+    in_lab = entry.package == "lab"
+    found = []
+    if not entry.is_class:
+        found += mentioned(entry.module, entry.node.returns)
+        if not in_lab:
+            found += mentioned(entry.module, entry.node.args)
+    elif not in_lab:
+        for member in members(entry, exports):
+            if member.node:
+                found += mentioned(member.module, member.node.returns)
+    return found
+
+
+# Writing Markdown
+
+
+def parameters(module, function):
+    """The parameter list, with no types and no `self`, and with constants spelt out."""
+    arguments = function.args
+    positional = arguments.posonlyargs + arguments.args
+    required_count = len(positional) - len(arguments.defaults)
+    positional_defaults = [None] * required_count + arguments.defaults
+
+    texts = []
+    for argument, default in zip(positional, positional_defaults, strict=True):
+        if argument.arg not in ("self", "cls"):
+            texts.append(parameter(module, argument.arg, default))
+    if arguments.vararg:
+        texts.append(f"*{arguments.vararg.arg}")
+    elif arguments.kwonlyargs:
+        texts.append("*")
+    for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        texts.append(parameter(module, argument.arg, default))
+    if arguments.kwarg:
+        texts.append(f"**{arguments.kwarg.arg}")
+    return f"({', '.join(texts)})"
+
+
+def parameter(module, name, default):
+    if default is None:
+        return name
+    if isinstance(default, ast.Name):
+        default = assigned(module, default.id) or default
+    value = ast.unparse(default).replace("'", '"')
+    if len(value) >= LONG_DEFAULT:
+        value = "..."
+    return f"{name}={value}"
+
+
+def markdown(doc):
+    """A docstring's paragraphs, with its arguments as a list and its examples as code."""
+    return "\n\n".join(markdown_paragraph(paragraph) for paragraph in doc.split("\n\n"))
+
+
+def markdown_paragraph(text):
+    if text.startswith(">>>"):
+        return f"```text\n{text}\n```"
+    if text.startswith("    "):
+        return f"```text\n{textwrap.dedent(text)}\n```"
+    if text.startswith("Args:"):
+        _, _, arguments = text.partition("\n")
+        arguments = escaped(textwrap.dedent(arguments))
+        return re.sub(r"^(\w[\w, ]*):", r"- `\1`:", arguments, flags=re.MULTILINE)  # "a, b: ..." starts a bullet.
+    return escaped(text)
+
+
+def escaped(text):
+    """With a backslash before each * and < that is not in backticks."""
+
+    def replacement(match):
+        return match["code"] or "\\" + match["special"]
+
+    return re.sub(r"(?P<code>`[^`]*`)|(?P<special>[*<])", replacement, text)
+
+
+def links_to(listings):
+    """A link to each entry's heading. GitHub gives the second heading with one name the suffix -1, and so on."""
+    links = {}
+    uses = Counter()
+    for entry, listing in listings.items():
+        slug = listing.name.lower().replace(".", "")
+        anchor = slug if uses[slug] == 0 else f"{slug}-{uses[slug]}"
+        uses[slug] += 1
+        links[entry] = f"[`{entry.node.name}`](#{anchor})"
+    return links
+
+
+def result_arrow(module, function, links):
+    """An arrow to the type that is returned, if that is one on this page or a collection of them."""
+    returns = function.returns
+    if decorated(function, "contextmanager"):
+        returns = returns.slice  # It is annotated `Iterator[T]`, and `with` gives a T.
+    on_page = [entry for entry in mentioned(module, returns) if entry in links]
+    is_union = isinstance(returns, ast.BinOp)
+    if len(on_page) != 1 or is_union:
+        return ""
+    link = links[on_page[0]]
+    if isinstance(returns, ast.Subscript):
+        collection = ast.unparse(returns.value).lower()
+        return f" → {collection} of {link}"
+    return f" → {link}"
+
+
+def bullet(member, links):
+    signature = member.name
+    if member.is_method:
+        signature += parameters(member.module, member.node)
+    text = f"**`{signature}`**"
+    if member.node:
+        text += result_arrow(member.module, member.node, links)
+    if member.doc:
+        text += f": {markdown(member.doc)}"
+    return "- " + textwrap.indent(text, "  ").lstrip()
+
+
+def function_paragraphs(entry, name, links):
+    yield f"`{name}{parameters(entry.module, entry.node)}`{result_arrow(entry.module, entry.node, links)}"
+    yield markdown(ast.get_docstring(entry.node) or "")
+
+
+def class_paragraphs(entry, name, links):
+    is_exported = "." in name  # Users construct only the classes that they can import.
+    init = constructor(entry) if is_exported else None
+    if init:
+        yield f"`{name}{parameters(init.module, init.node)}`"
+    yield markdown(ast.get_docstring(entry.node) or "")
+
+    parents = [links[base] for base in bases(entry) if base in links]
+    base_names = [ast.unparse(base) for base in entry.node.bases]
+    parents += [f"`{base_name}`" for base_name in base_names if base_name.endswith("Error")]
+    if parents:
+        yield f"It is a {' and a '.join(parents)}."
+
+    # Attributes with no docstring share one line, and every other member has a bullet.
+    bare_names = []
+    bullets = []
+    for member in members(entry, links):
+        if member.doc or member.is_method:
+            bullets.append(bullet(member, links))
         else:
-            methods = [member for member in members(entry, public) if member.node]
-            found = [other for method in methods for other in mentioned(method.module, method.node.returns)]
-        for other in found:
-            if other not in names and other not in queue and isinstance(other.node, ast.ClassDef):
-                if title in MODULES:
-                    names[other] = title, other.node.name
-                queue.append(other)
-    titles = [*TITLES.values(), "Other", *MODULES]
-
-    def order(entry: Entry) -> tuple[int, bool, bool]:
-        return titles.index(names[entry][0]), entry not in public, entry.node.name != "Mesh"
-
-    return {entry: names[entry] for entry in sorted(names, key=order)}
+            bare_names.append(f"`{member.name}`")
+    if bare_names:
+        yield f"Attributes: {', '.join(bare_names)}."
+    yield "\n".join(bullets)
 
 
-def page() -> str:
-    names = collect()
-    slugs = [name.lower().replace(".", "") for _, name in names.values()]
-    repeats = [slugs[:at].count(slug) for at, slug in enumerate(slugs)]  # GitHub numbers headings that are alike
-    anchors = {entry: slug + f"-{n}" * bool(n) for entry, slug, n in zip(names, slugs, repeats, strict=True)}
-
-    def link(entry: Entry) -> str:
-        return f"[`{entry.node.name}`](#{anchors[entry]})"
-
-    def result(module: str, function: ast.FunctionDef) -> str:
-        """An arrow to the type that is returned, if that is one on this page or a collection of them."""
-        returns = function.returns.slice if decorated(function, "contextmanager") else function.returns
-        found = [entry for entry in mentioned(module, returns) if entry in names]
-        if len(found) != 1 or isinstance(returns, ast.BinOp):
-            return ""
-        holder = f"{ast.unparse(returns.value).lower()} of " if isinstance(returns, ast.Subscript) else ""
-        return f" → {holder}{link(found[0])}"
-
-    def bullet(member: Member) -> str:
-        text = f"**`{member.name}{parameters(member.module, member.node) if member.called else ''}`**"
-        text += result(member.module, member.node) if member.node else ""
-        return "- " + textwrap.indent(f"{text}: {markdown(member.doc)}" if member.doc else text, "  ").lstrip()
-
-    def section(entry: Entry) -> Iterator[str]:
-        (module, node), name = entry, names[entry][1]
-        yield f"### {name}"
-        if isinstance(node, ast.FunctionDef):
-            yield f"`{name}{parameters(module, node)}`{result(module, node)}"
-        elif "." in name and (init := constructor(entry)):
-            yield f"`{name}{parameters(*init)}`"
-        yield markdown(ast.get_docstring(node) or "")
-        parents = [link(base) for base in bases(entry) if base in names]
-        parents += [f"`{base}`" for base in map(ast.unparse, getattr(node, "bases", [])) if base.endswith("Error")]
-        yield f"It is a {' and a '.join(parents)}." if parents else ""
-        found = members(entry, set(names))
-        bare = [member for member in found if not member.doc and not member.called]
-        yield f"Attributes: {', '.join(f'`{member.name}`' for member in bare)}." if bare else ""
-        yield "\n".join(bullet(member) for member in found if member not in bare)
-
-    sections = {title: list(entries) for title, entries in groupby(names, lambda entry: names[entry][0])}
-    index = [f"| {title} | {', '.join(map(link, entries))} |" for title, entries in sections.items()]
-    parts = [HEAD.rstrip(), "\n".join(["| Section | Names |", "|---|---|", *index])]
+def index_table(sections, links):
+    lines = ["| Section | Names |", "|---|---|"]
     for title, entries in sections.items():
-        summary = (ast.get_docstring(ast.Module(statements(title), [])) or "").partition("\n\n")[0]
-        parts += [f"## {title}", markdown(summary)]
-        parts += [part for entry in entries for part in section(entry)]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        lines.append(f"| {title} | {', '.join(links[entry] for entry in entries)} |")
+    return "\n".join(lines)
+
+
+def module_summary(module):
+    """The first paragraph of a module's docstring."""
+    doc = ast.get_docstring(ast.Module(statements(module), [])) or ""
+    first_paragraph, _, _ = doc.partition("\n\n")
+    return markdown(first_paragraph)
+
+
+def page():
+    listings = collect()
+    links = links_to(listings)
+    sections = {}
+    for entry, listing in listings.items():
+        sections.setdefault(listing.section, []).append(entry)
+
+    paragraphs = [HEAD.rstrip(), index_table(sections, links)]
+    for title, entries in sections.items():
+        paragraphs.append(f"## {title}")
+        if title in MODULES:
+            paragraphs.append(module_summary(title))
+        for entry in entries:
+            name = listings[entry].name
+            paragraphs.append(f"### {name}")
+            if entry.is_class:
+                paragraphs += class_paragraphs(entry, name, links)
+            else:
+                paragraphs += function_paragraphs(entry, name, links)
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
 
 
 if __name__ == "__main__":

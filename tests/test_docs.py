@@ -107,3 +107,13 @@ def test_the_api_reference_is_up_to_date(generator):
 def test_the_api_reference_has_every_public_name(generator, module):
     headings = re.findall(r"^##+ (?:\w+\.)*(\w+)$", generator["page"](), re.MULTILINE)
     assert sorted(set(importlib.import_module(module).__all__) - set(headings)) == []
+
+
+def test_no_source_file_marks_a_public_name_as_internal():
+    def has_the_mark(file):
+        text = " ".join(file.read_text("utf-8").lower().split())  # The phrase may run over two lines.
+        return "for subdivlab's own use" in text
+
+    sources = sorted(ROOT.glob("subdivlab/**/*.py"))
+    assert sources
+    assert [name_of(file) for file in sources if has_the_mark(file)] == []
