@@ -35,10 +35,8 @@ class SliceTuning(NamedTuple):
     """How a batch of queries is sliced into launches (query/slices.py)."""
 
     least_timed: int  # the queries for each compute unit in the first launch, where the host waits
+    untimed: int  # the queries for each compute unit in every launch, where it does not
     run_length: int  # the neighbouring queries that stay together
-
-
-_GPU_SLICES = SliceTuning(least_timed=512, run_length=64)
 
 
 def _either(*, cpu: Any, gpu: Any) -> Any:
@@ -144,12 +142,17 @@ class Tuning:
     # For cutting pieces into cells. One piece makes from one cell to a thousand.
     piece_group: int = _either(cpu=64, gpu=64)
     # Where the host waits, it starts with a launch that is short even if its queries are the costliest, and then goes
-    # by the clock. A GPU needs many queries to be busy at all. On a CPU, a point may have to look at a whole surface,
-    # but a ray is cheap: there each launch counts, and so does the cache that a long run of neighbours shares.
-    point_slices: SliceTuning = _either(cpu=SliceTuning(least_timed=16, run_length=16), gpu=_GPU_SLICES)
-    ray_slices: SliceTuning = _either(cpu=SliceTuning(least_timed=512, run_length=128), gpu=_GPU_SLICES)
-    # Where it does not wait, a launch has as many queries for each compute unit as a display's watchdog should bear.
-    untimed_queries: int = _either(cpu=2**16, gpu=2048)
+    # by the clock. Where it does not, a launch is as large as a display's watchdog should bear.
+    # On a CPU, a point may have to look at a whole surface, but a ray is cheap: there each launch counts, and so does
+    # the cache that a long run of neighbours shares. A GPU idles through the slowest query of each launch.
+    point_slices: SliceTuning = _either(
+        cpu=SliceTuning(least_timed=16, untimed=2**16, run_length=16),
+        gpu=SliceTuning(least_timed=2048, untimed=2048, run_length=64),
+    )
+    ray_slices: SliceTuning = _either(
+        cpu=SliceTuning(least_timed=512, untimed=2**16, run_length=128),
+        gpu=SliceTuning(least_timed=2**14, untimed=2**14, run_length=64),
+    )
     # The queries that are sorted at once. That sort cannot be interrupted.
     query_batch: int = _either(cpu=2**21, gpu=2**24)
 

@@ -61,7 +61,7 @@ def run_queries(
 
 def _run_batch(runtime: Runtime, kernel: QueryKernel, batch: range, order: cl.Buffer | None, *, wait: bool) -> None:
     run_length = max(kernel.slicing.run_length, kernel.launcher.group)  # so that a run is whole work-groups
-    queries_per_unit = kernel.slicing.least_timed if wait else runtime.tuning.untimed_queries
+    queries_per_unit = kernel.slicing.least_timed if wait else kernel.slicing.untimed
     least_runs = max(runtime.limits.compute_units * queries_per_unit // run_length, 1)
     allowed_runs = least_runs
     waiting = [range(divided_up(len(batch), run_length))]  # slices, as ranges of runs

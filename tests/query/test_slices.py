@@ -15,7 +15,10 @@ from subdivlab.query import order, slices
 
 def use_tuning(monkeypatch, least_timed=64, **others):
     runtime = runtime_of(sl.device())
-    slicing = {"point_slices": SliceTuning(least_timed, 16), "ray_slices": SliceTuning(least_timed, 64)}
+    slicing = {
+        "point_slices": SliceTuning(least_timed, untimed=64, run_length=16),
+        "ray_slices": SliceTuning(least_timed, untimed=64, run_length=64),
+    }
     monkeypatch.setattr(runtime, "tuning", replace(runtime.tuning, **slicing, **others))
 
 
@@ -33,7 +36,7 @@ def queries():
 def test_no_result_depends_on_the_split(device, monkeypatch, queries):
     use_tuning(monkeypatch, least_timed=10**6)
     whole = answers(*queries)
-    use_tuning(monkeypatch, least_timed=64, untimed_queries=64, query_batch=400)
+    use_tuning(monkeypatch, least_timed=64, query_batch=400)
     monkeypatch.setattr(order, "SORTED", range(300, 500))
     on_device = answers(*queries[:2], *map(device.array, queries[2:]))
     for wanted, timed, untimed in zip(whole, answers(*queries), on_device, strict=True):
@@ -44,7 +47,7 @@ def test_no_result_depends_on_the_split(device, monkeypatch, queries):
 def test_split_queries_of_device_arrays_never_wait_and_can_be_recorded(device, monkeypatch, queries):
     surface, scene, points, directions = queries
     wanted = answers(*queries)
-    use_tuning(monkeypatch, untimed_queries=64, query_batch=400)
+    use_tuning(monkeypatch, query_batch=400)
     origins, directions = device.array(np.zeros_like(points) + 9), device.array(directions)
     with monkeypatch.context() as patch, device.record() as steps:
         patch.setattr(Runtime, "synchronize", None)
@@ -57,7 +60,7 @@ def test_split_queries_of_device_arrays_never_wait_and_can_be_recorded(device, m
 
 @pytest.mark.parametrize(
     ("kind", "query", "units", "slow"),
-    [("cpu", "point", 2, 0.01), ("cpu", "ray", 2, 5e-4), ("gpu", "point", 100, 1e-5)],
+    [("cpu", "point", 2, 0.01), ("cpu", "ray", 2, 5e-4), ("gpu", "point", 100, 3e-6)],
 )
 @pytest.mark.parametrize("costly", [np.s_[:0], np.s_[:], np.s_[-2000:], np.s_[50_000:55_000]], ids=str)
 def test_launches_are_short_and_few_wherever_the_costly_queries_are(monkeypatch, kind, query, units, slow, costly):
