@@ -107,7 +107,7 @@ KINDS = ["smooth", "dart", "spike", "pinned dart", "boundary", "corner"]
 @pytest.mark.parametrize("scheme", ["catmull-clark", "loop"])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("valence", [3, 5, 14, 40])
-def test_an_irregular_vertex_is_where_endless_subdivision_takes_it(scheme, kind, valence):
+def test_an_extraordinary_vertex_is_where_endless_subdivision_takes_it(scheme, kind, valence):
     cage = fan(valence, scheme, kind)
     surface, mesh = sl.LimitSurface(cage), cage
     for depth in range(1, 46):  # keep two rings of faces about the vertex: each step gets the inner one right
@@ -137,13 +137,23 @@ def test_the_normal_at_a_vertex_is_its_limit_along_the_diagonal(scheme, kind, va
     assert errors[1] < 1e-3 or kind != "smooth"
 
 
+@pytest.mark.parametrize("scheme", ["catmull-clark", "loop"])
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("valence", [3, 4, 5, 6, 9, 14, 40])
+def test_the_tangents_at_a_vertex_point_into_the_face(scheme, kind, valence):
+    surface, face = sl.LimitSurface(fan(valence, scheme, kind)), np.arange(valence)
+    at, inside = surface.evaluate(face, [0, 0]), surface.evaluate(face, [2.0**-30] * 2)
+    bisector = sum(tangent / np.linalg.norm(tangent, axis=1, keepdims=True) for tangent in (at.du, at.dv))
+    assert (np.einsum("ij,ij->i", bisector, inside.du + inside.dv) > 0).all()
+
+
 @pytest.mark.parametrize("valence", [3, 7, 32, 33, 500])
 def test_a_smooth_vertex_has_the_tangents_of_its_fourier_modes(valence):
     cage = fan(valence, "loop")
     angle = 2 * np.pi * np.arange(valence) / valence
     tangents = np.cos(angle[:, None] - angle) @ cage.points[1::2] * 2 / valence  # Hoppe et al. 1994
     at = sl.LimitSurface(cage).evaluate(np.arange(valence), [0, 0])
-    scale = 3 / 4 + np.cos(angle[1]) / 2  # twice the eigenvalue, since the leaves are one level down
+    scale = 3 / 4 + np.cos(angle[1]) / 2  # twice the eigenvalue, since the patches are one level down
     assert_allclose(at.du, scale * tangents, atol=1e-7)
     assert_allclose(at.dv, scale * np.roll(tangents, -1, axis=0), atol=1e-7)
 

@@ -43,7 +43,7 @@ def extraordinary_matrices(sector: Sector, position: int) -> Reals:
 
     # With the limit point taken out, the powers shrink to nothing and no large terms cancel.
     limit = _limit_mask(step)
-    shrink = step - limit
+    shrink = step - limit  # from each row, which turns the eigenvalue 1 into 0
     first_ring[:, 0] -= limit  # from the constant coefficients
 
     matrices = np.zeros((PATCHES_PER_RING * SPLINE_RINGS + 1, COEFFICIENTS, count))
@@ -84,7 +84,7 @@ def _step_and_first_ring(sector: Sector, position: int) -> tuple[Reals, Reals]:
 def _limit_mask(step: Reals) -> Reals:
     """The weights of the vertex's limit: the row that a step leaves as it is, and that adds up to 1.
 
-    Adding the second condition to each equation of the first makes a system with one solution.
+    Adding the second condition to each equation of the first gives  (I - step.T + ones) l = 1,  with one solution.
     """
     count = len(step)
     return np.linalg.solve((np.eye(count) - step).T + 1, np.ones(count))
@@ -108,12 +108,13 @@ def _tangent_plane(sector: Sector, position: int, first_ring: Reals, shrink: Rea
 
 
 def _derivatives_on_diagonal(sides: int, first_ring: Reals) -> Reals:
-    """The two derivatives at s = t = 1/4 in the child on the patch's diagonal. For a triangle both are negated."""
+    """The two derivatives at s = t = 1/4 in the child on the patch's diagonal."""
     child = 2 if sides == 4 else 3
+    direction = 1 if sides == 4 else -1  # a triangle's middle child is upside down
     i, j = np.array(POWERS[sides]).T
     monomials = 0.25 ** (i + j - 1.0)
     coefficients = first_ring[RING_CHILDREN.index(child), : len(i)]
-    return np.stack([i * monomials, j * monomials]) @ coefficients
+    return direction * np.stack([i * monomials, j * monomials]) @ coefficients
 
 
 def _reflection(sector: Sector, position: int) -> Reals:
