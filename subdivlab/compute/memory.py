@@ -19,6 +19,10 @@ from subdivlab.text import size_in_bytes
 
 _SMALL_BYTES = 2**17  # a smaller host array is quicker to copy than to pool or to map
 _LARGEST_POOLED_SHARE = 0.9  # of the largest buffer. The pool would round a larger size up past the limit
+# The idle bytes that may stay, besides MOST_IDLE_BYTES, for each byte of the latest buffer. One that is reused suggests
+# that a call is being repeated, and will want the other idle buffers next.
+_KEPT_BESIDE_NEW = 2
+_KEPT_BESIDE_REUSED = 32
 _FLAGS = cl.mem_flags
 
 
@@ -38,6 +42,7 @@ class Memory:
         """A device buffer of at least `nbytes`."""
         self._check(nbytes)
         pool = self._buffers
+        bytes_before = pool.managed_bytes
         try:
             if nbytes > self._largest_buffer * _LARGEST_POOLED_SHARE:
                 return cl.Buffer(self._stream.context, _FLAGS.READ_WRITE, nbytes)
@@ -45,7 +50,8 @@ class Memory:
         except cl.Error as error:
             raise TooLargeError(f"{self._stream.label} has no room for {size_in_bytes(nbytes)} more.") from error
         idle_bytes = pool.managed_bytes - pool.active_bytes
-        if idle_bytes > MOST_IDLE_BYTES + 2 * nbytes:
+        was_reused = pool.managed_bytes == bytes_before
+        if idle_bytes > MOST_IDLE_BYTES + nbytes * (_KEPT_BESIDE_REUSED if was_reused else _KEPT_BESIDE_NEW):
             pool.free_held()
         return buffer
 

@@ -6,6 +6,7 @@ import pyopencl.array as cla
 import pytest
 
 import subdivlab as sl
+from subdivlab.compute import memory
 from subdivlab.compute.call import Call
 from subdivlab.compute.device import runtime_of
 from subdivlab.compute.rows import move_rows
@@ -106,3 +107,16 @@ def test_a_dropped_result_gives_its_memory_to_the_next(device):
 def test_a_bad_out_is_named(device, out, error, words):
     with pytest.raises(error, match=words):
         copied(device, HOST, out)
+
+
+def test_a_repeated_call_reuses_its_buffers_and_a_small_one_frees_them(device, monkeypatch):
+    monkeypatch.setattr(memory, "MOST_IDLE_BYTES", 2**20)
+    pools = runtime_of(sl.Device(cl.CommandQueue(device.context))).memory
+    for _ in range(2):  # the smallest comes first, as when the limit surface is evaluated
+        buffers = [pools.buffer(2**20)]
+        held_after_first = pools._buffers.managed_bytes
+        buffers += [pools.buffer(3 * 2**20) for _ in range(4)]
+        del buffers
+    assert held_after_first > 12 * 2**20
+    pools.buffer(100)
+    assert pools._buffers.managed_bytes < 2**20
