@@ -38,6 +38,17 @@ def test_a_cones_tip_has_unit_normals(sides):
     assert np.linalg.norm(normals, axis=2) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("corner", range(4))
+def test_a_face_that_is_dragged_concave_is_not_drawn_folded(corner):
+    square = np.array([[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]])
+    state = State(sl.Mesh(square, [[0, 1, 2, 3]]), level=0)
+    compose(state)
+    square[corner] *= -0.5
+    state.cage = state.cage.replace(points=square)
+    picture, _ = compose(state)
+    assert (area_vectors(corners(picture, "position"))[:, 2] > 0).all()
+
+
 def test_the_wireframe_has_each_visible_edge_once():
     cage = sl.shapes.cylinder(holes=[2])
     wires, fine = corners(picture_of(cage, 5, show_wireframe=True), "position", "wire"), cage.subdivide(5)

@@ -202,6 +202,13 @@ def test_frames_play_and_are_undone_as_one(state):
         state.frames = np.zeros((2, 7, 3))
 
 
+def test_the_frames_of_one_cage_are_not_played_on_the_next(state, tmp_path):
+    state.frames = [state.cage.points, 2 * state.cage.points]
+    sl.save(tmp_path / "other.obj", state.cage.replace(points=state.cage.points + 1))
+    state.load(tmp_path / "other.obj")
+    assert state.frames is None
+
+
 def test_a_saved_cage_comes_back_with_its_edits_and_overwrites_nothing(state, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     state.sharpen((0, 1), 2)

@@ -66,7 +66,8 @@ def add_surface(picture: Picture, refinement: Refinement, coloring: str, wirefra
     painted = paint(refinement, coloring)
     picture.color_bar = painted.color_bar
     cache_name = "pieces painted by vertex" if painted.rows is None else "pieces painted by corner"
-    surface = refinement.cached(cache_name, lambda: SurfacePieces(refinement, painted.rows), [painted.rows])
+    sources = [painted.rows, triangles_of(refinement)]
+    surface = refinement.cached(cache_name, lambda: SurfacePieces(refinement, painted.rows), sources)
 
     by_piece = {
         "position": surface.positions.gather(refinement.mesh.points),
@@ -85,9 +86,11 @@ def add_surface(picture: Picture, refinement: Refinement, coloring: str, wirefra
 def triangles_of(refinement: Refinement) -> Indices:
     """(triangles, 3): the refined mesh's triangles, as positions in its list of face corners."""
     mesh = refinement.mesh
+    if refinement.faceted:  # a cage's face may be dragged until it is concave
+        return refinement.unless_changed("triangles of facets", triangle_corners(mesh.points, mesh.polygons))
 
     def triangulate() -> Indices:
-        if mesh.polygons.size != 4 or refinement.faceted:
+        if mesh.polygons.size != 4:
             return triangle_corners(mesh.points, mesh.polygons)
         # Refined quads are small and nearly flat, so the same diagonal does for all, wherever their points move to.
         quads = np.arange(len(mesh.polygons.corners), dtype=np.int32).reshape(-1, 4)

@@ -12,7 +12,7 @@ import numpy as np
 
 from subdivlab import Device, DeviceError, Edit, Mesh, Refiner, TooLargeError
 from subdivlab.compute.device import runtime_of
-from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.layout import CageLayout
 from subdivlab.mesh.mesh import hierarchy_of, layout_of
 from subdivlab.mesh.numbering import refined_counts
@@ -57,6 +57,14 @@ class Refinement:
         entry = self._cache.get(name)
         if entry is None or not all(map(operator.is_, sources, entry.sources)):
             entry = _CacheEntry(make(), sources)
+            self._cache[name] = entry
+        return entry.value
+
+    def unless_changed(self, name: str, array: Indices) -> Indices:
+        """The array of last time if it equals `array`, so that what was made from it is kept. Otherwise `array`."""
+        entry = self._cache.get(name)
+        if entry is None or not np.array_equal(entry.value, array):
+            entry = _CacheEntry(array, ())
             self._cache[name] = entry
         return entry.value
 

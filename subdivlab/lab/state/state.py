@@ -245,6 +245,7 @@ class State(HasTraits):
                 self._subject = cage
                 self._history.record(cage)
                 self._publish()
+                self.frames = None  # they were another cage's
             if is_dense(self.cage) != was_dense:
                 self.show_cage = self.show_creases = not is_dense(self.cage)
             if self.coloring == "plain" and "color" in self.colorings:
