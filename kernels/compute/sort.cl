@@ -94,7 +94,8 @@ INLINE Pack pack_or_padding(WorkRow row, uint pack) {
 // What a pack of a row is after `reach` steps between tiles, where `reach` is a constant. It depends on one pack in
 // each of 2**reach tiles. Each of those tiles works out its own, which repeats some reads but saves a launch.
 INLINE Pack after_steps_between_tiles(WorkRow row, uint pack, int reach, bool mirrored) {
-    // Candidate j is in the tile whose number differs from this one's in the bits of j.
+    // Candidate j is in the tile whose number differs from this one's in the bits of j. If the first step is
+    // `mirrored`, the upper half of the candidates are instead the mirror partners of the lower half.
     Pack candidates[1 << REACH];
     uint half_count = (1u << reach) / 2;
 #pragma unroll

@@ -44,7 +44,7 @@ INLINE void read_samples(SampleLanes *samples, global const FACE *faces, global 
     }
 }
 
-// Writes a copy of samples. Those with no patch become misses: cut down to an int, a face might come into range.
+// Writes a copy of samples. Those with no patch become misses, since a bad 64-bit face may wrap to a good int.
 INLINE void copy_samples(const SampleLanes *samples, const LocationLanes *locations, global int *faces,
                          global coordinate *uvs, int left) {
     LANES_OF(int) face;
@@ -127,7 +127,7 @@ INLINE SurfaceJet jet_at(PatchedSurface surface, Location at, int chunk) {
 #define SHARE_GROWTH 16
 
 INLINE SurfaceJet jet_toward_middle(PatchedSurface surface, FACE face, coordinate u, coordinate v, coordinate share) {
-    coordinate middle = SIDES == 4 ? 0.5f : 0.3f;
+    coordinate middle = SIDES == 4 ? 0.5f : 0.3f;  // any point well inside will do
     SampleLanes moved;
     moved.face.all = face;
     moved.u.all = mix(u, middle, share);
@@ -144,9 +144,11 @@ INLINE LocalShape shape_near(PatchedSurface surface, SurfaceJet jet, global cons
         LocalShape shape = shape_of(jet);
         if (shape.is_defined || isnan(jet.point.x)) return shape;
 
+        bool was_at_middle = share >= SHARE_GROWTH;
+        if (was_at_middle) break;
         jet = jet_toward_middle(surface, *face, uv[0], uv[1], min(share, (coordinate)1));
         bool in_hole = isnan(jet.point.x);
-        if (share > 1 || in_hole) break;
+        if (in_hole) break;
     }
     LocalShape flat = {.is_defined = true, .normal = (real3)(0, 0, 1), .mean = 0, .gaussian = 0, .spread = 0};
     return flat;

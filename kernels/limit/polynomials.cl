@@ -37,7 +37,7 @@ static wide16 column_coefficients(PatchData data, PatchRecord record, int matrix
     global const int *indices = data.indices + record.first_index;
     global const wide16 *weights = data.matrices + record.first_weights + matrix * record.point_count;
 
-    // A high-valence sector has other points for each ring, and they are relative to the first already.
+    // A high-valence sector has a set of points for each spline ring: an anchor, and then offsets from that.
     bool high_valence = record.state_rows != 0;
     int ring = min(matrix / PATCHES_PER_RING, SPLINE_RINGS - 1);
     global const wide *points = data.points + (long)ring * record.state_rows * WIDTH + column;

@@ -82,7 +82,7 @@ INLINE ints ring_holding(coordinates x, coordinates y) {
 
 // The child of a ring that holds (x, y), in units of the children's size.
 INLINE ints child_of_ring(coordinates x, coordinates y) {
-    // In a quad, a sample that misses its ring has both coordinates just below 1. The larger one then counts as 1.
+    // Rounding may leave max(x, y) just below 1. The border then comes down to it, since a ring has no child 0.
     coordinates border = SIDES == 4 ? min(max(x, y), (coordinates)1) : (coordinates)1;
     conditions right = WHERE(x >= border);
     conditions up = WHERE(y >= border);

@@ -44,12 +44,12 @@ INLINE int patch_of_piece(int piece, global const PatchCut *cuts, int patch_coun
 }
 
 // Each ring is half the size of the one before, so its cells are one level coarser.
-INLINE int level_in_ring(PatchCut cut, int matrix) { return max(cut.level - matrix / PATCHES_PER_RING - 1, 0); }
+INLINE int level_in_ring(PatchCut cut, int number) { return max(cut.level - number / PATCHES_PER_RING - 1, 0); }
 
 // A piece's cells follow those of its patch's earlier pieces.
-INLINE int first_cell_of(PatchCut cut, int matrix, int sides) {
+INLINE int first_cell_of(PatchCut cut, int number, int sides) {
     int first = cut.first_cell;
-    for (int earlier = 0; earlier < matrix; ++earlier) {
+    for (int earlier = 0; earlier < number; ++earlier) {
         int n = cells_along_side(level_in_ring(cut, earlier));
         first += sides == 4 ? n * n : n * (n + 1) / 2;
     }
@@ -62,7 +62,7 @@ INLINE Box box_of_tip(const BottomLevel *bottom, int surface, int sides, PieceId
     real reach = 0;
     for (int k = 0; k < PATCHES_PER_RING * BOXED_RINGS; ++k) {
         Piece piece;
-        work_out(&piece, bottom, surface, id.record, id.matrix + k);
+        work_out(&piece, bottom, surface, id.record, id.number + k);
         box = joined(box, box_of_cell(piece, whole_piece(sides)));
         bool is_in_last_ring = k / PATCHES_PER_RING == BOXED_RINGS - 1;
         if (is_in_last_ring) reach = fmax(reach, reach_of(piece, vertex, sides));
@@ -88,14 +88,14 @@ INLINE void write_cells(Piece piece, PieceId id, int sides, int level, global Ce
 // One work-item takes one piece. `cuts` has one more row than there are patches, which says where they end.
 KERNEL box_cells(PATCH_PARAMETERS, global const wide4 *anchors, global const PatchCut *cuts, int patch_count,
                  global Piece *pieces, global Cell *cells, global Box *boxes) {
-    int number = get_global_id(0);
-    if (number >= cuts[patch_count].first_piece) return;
+    int stored = get_global_id(0);
+    if (stored >= cuts[patch_count].first_piece) return;
     BottomLevel bottom = {PATCH_ARGUMENTS, anchors};
-    int patch = patch_of_piece(number, cuts, patch_count);
+    int patch = patch_of_piece(stored, cuts, patch_count);
     PatchCut cut = cuts[patch];
     int sides = headers[cut.surface].sides;
-    PieceId id = {.stored = number, .record = cut.record, .matrix = number - cut.first_piece};
-    int first_cell = first_cell_of(cut, id.matrix, sides);
+    PieceId id = {.stored = stored, .record = cut.record, .number = stored - cut.first_piece};
+    int first_cell = first_cell_of(cut, id.number, sides);
     Cell tip = {.piece = id, .level = TIP};
 
     if (cut.record == NO_RECORD) {  // a surface with no faces still needs a leaf, which no query reaches
@@ -105,15 +105,15 @@ KERNEL box_cells(PATCH_PARAMETERS, global const wide4 *anchors, global const Pat
     }
 
     bool is_extraordinary = param_of(&bottom, cut.surface, cut.record).is_extraordinary;
-    bool is_tip = is_extraordinary && number + 1 == cuts[patch + 1].first_piece;
+    bool is_tip = is_extraordinary && stored + 1 == cuts[patch + 1].first_piece;
     Piece piece;
-    work_out(&piece, &bottom, cut.surface, cut.record, is_tip ? TANGENT_PLANE : id.matrix);
-    pieces[number] = piece;
+    work_out(&piece, &bottom, cut.surface, cut.record, is_tip ? TANGENT_PLANE : id.number);
+    pieces[stored] = piece;
     if (is_tip) {
         cells[first_cell] = tip;
         boxes[first_cell] = box_of_tip(&bottom, cut.surface, sides, id, piece.c[CONSTANT]);
     } else {
-        int level = is_extraordinary ? level_in_ring(cut, id.matrix) : cut.level;
+        int level = is_extraordinary ? level_in_ring(cut, id.number) : cut.level;
         write_cells(piece, id, sides, level, cells + first_cell, boxes + first_cell);
     }
 }

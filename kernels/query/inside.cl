@@ -4,7 +4,8 @@
 // from the point, of 1 where the ray leaves and -1 where it enters. Faces that coincide each count.
 //
 // A crossing at the border of a cell may be found again next door. A ray with such a crossing is in doubt, and
-// another is cast in a new direction. If all are in doubt, they vote, with crossings at one place counted once.
+// another is cast in a new direction. If all are in doubt, they vote. Each then leaves out a crossing that is at the
+// same place as the one reported before it. That catches most repeats, and the vote is there for the rest.
 //
 // `orientations` has a number for each Ptex face (query/orientation.py): 1, -1 if it counts as turned over, or 0 if
 // its part has no orientation. Each crossing of such a part swaps inside and outside.
@@ -35,7 +36,7 @@ typedef struct Collector {
     global const char *orientations;
     Tally all;
     Tally distinct;  // without the crossings that seem to be repeats
-    real last_entry, last_exit;  // the t of the latest crossing of each kind
+    real last_entry, last_exit;  // the t of the crossing of each kind that was reported last
     bool in_doubt;
 } CrossingCounter;
 

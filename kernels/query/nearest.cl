@@ -58,11 +58,12 @@ INLINE PointQuery point_query(real4 point, real max_distance, const BottomLevel 
     return query;
 }
 
-// Distances cannot tell a valley's bottom from the points around it. So a point that is not known to be the bottom,
-// as on the border of a piece, has a handicap, and the search goes on in the piece next door.
-INLINE void offer(PointQuery *query, PiecePoint point, real distance, bool is_bottom) {
+// The distance is flat to second order at a minimum, so it cannot tell that from the points around it. A point that is
+// not known to be a minimum, as on the border of a piece, has a handicap. That is more than a gap, so the search goes
+// on in the piece next door.
+INLINE void offer(PointQuery *query, PiecePoint point, real distance, bool is_minimum) {
     real gap = gap_of(query);
-    real score = distance + (is_bottom ? 0 : 2 * gap);
+    real score = distance + (is_minimum ? 0 : 2 * gap);
     if (!(score < query->score)) return;
     query->best = point;
     query->distance = distance;
@@ -161,7 +162,7 @@ INLINE void descend(PointQuery *query, Piece piece, PieceId id, int sides, real2
     PiecePoint best = {id, at};
     real best_distance = ENDLESS;
     bool has_converged = false;
-    bool is_bottom = false;
+    bool is_minimum = false;
     for (int round = 0; round < MOST_NEWTON_STEPS; ++round) {
         Piece here = about(piece, at);
         real distance = sqrt(squared_length(here.c[CONSTANT]));
@@ -173,10 +174,10 @@ INLINE void descend(PointQuery *query, Piece piece, PieceId id, int sides, real2
         Minimum step = minimum_of(model_of(here), -at, 1, is_triangle(sides));
         real4 move = step.at.x * here.c[S] + step.at.y * here.c[T];
         has_converged = squared_length(move) <= gap * gap;
-        is_bottom = has_converged && step.is_interior;
+        is_minimum = has_converged && step.is_interior;
         at = clamp(at + step.at, (real)0, (real)1);
     }
-    offer(query, best, best_distance, is_bottom);
+    offer(query, best, best_distance, is_minimum);
 }
 
 // ---- Step 3: a bound from the second derivatives
@@ -202,8 +203,9 @@ INLINE void add_curvature(ErrorCurvature *sum, LowTerms low, real4 curved, real4
 
 INLINE real sum_of_lanes(real4 a) { return a.s0 + a.s1 + a.s2 + a.s3; }
 
-// The model, with second derivatives that the squared distance exceeds everywhere in the cell.
-INLINE Quadratic flattened_model(Piece p, real4 curved) {
+// The model, with its matrix H lowered by a bound on the error's. So H is at most half the Hessian of the squared
+// distance d^2, all over the cell.
+INLINE Quadratic least_curved_model(Piece p, real4 curved) {
     LowTerms low = low_terms_of(p);
     ErrorCurvature error = {(real4)0, (real4)0, (real4)0};
 #define ADD_CURVATURE_OF_TERM(k, s_power, t_power) add_curvature(&error, low, curved, p.c[k], s_power, t_power);
@@ -219,11 +221,14 @@ INLINE Quadratic flattened_model(Piece p, real4 curved) {
     return model;
 }
 
-// A lower bound on the squared distance over a cell, from its value and gradient at one point and from the flattened
-// model. Taken at the bottom of a convex cell, it is exact.
+// A lower bound on d^2 over a cell. With that H, and with half the gradient g at one point, Taylor's theorem gives
+//
+//     d^2(at + x)  >=  d^2(at) + 2 g . x + x . H x.
+//
+// Taken at the minimum of a convex cell, the bound is exact.
 INLINE real lower_bound_from(Piece p, real2 at, real4 curved, bool halved) {
     Piece there = about(p, at);
-    Quadratic below = flattened_model(p, curved);
+    Quadratic below = least_curved_model(p, curved);
     below.gradient = model_of(there).gradient;
     real change = minimum_of(below, -1 - at, 2, halved).value;
     return change < ENDLESS ? squared_length(there.c[CONSTANT]) + change : 0;  // a collapsed cell has no aspect
@@ -233,7 +238,7 @@ INLINE real lower_bound_from(Piece p, real2 at, real4 curved, bool halved) {
 INLINE real2 best_in_cell(const PointQuery *query, PieceId id, CellSquare square, real2 fallback) {
     PiecePoint best = query->best;
     real2 at = (best.at - square.middle) / square.radius;
-    bool is_same_piece = best.piece.record == id.record && best.piece.matrix == id.matrix;
+    bool is_same_piece = best.piece.record == id.record && best.piece.number == id.number;
     return is_same_piece && is_within(at, square.halved) ? at : fallback;
 }
 
@@ -258,6 +263,7 @@ INLINE bool visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, Ce
     // Step 3. The parts of the cell matter only if they may be nearer by more than the tolerance.
     real nearer = GREATER(query->distance - gap, 0);
     real to_beat = LESSER(nearer * nearer, query->limit);
+    // An error of e in d^2 is one of about e / 2d in d. So this asks whether d is uncertain by a quarter of the gap.
     bool model_is_vague = error.below + squared_length(error.curved) > gap * (distance + gap) / 2;
     if (!(model_is_vague && lower_bound < to_beat)) return false;
     real2 lowest_known = best_in_cell(query, id, square, minimum.at);

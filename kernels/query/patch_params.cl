@@ -29,13 +29,13 @@ kernel void find_patch_params(global const uint *entries, int slot_count, global
     uint entry = entries[slot];
     if (KIND_OF(entry) == NODE || KIND_OF(entry) == HOLE) return;
 
-    int2 origin = 0;
+    int2 origin = 0;  // of the patch within the slot's cell, in units of the patch's size
     int depth = 0;
     bool is_upside_down = false;
     while (slot >= face_count) {
         int child = slot % 4;
         if (sides == 3 && child == MIDDLE_TRIANGLE) {
-            origin = -origin;
+            origin = -origin;  // the middle child's axes run backward
             is_upside_down = !is_upside_down;
         }
         origin += origin_of_child(child, sides) << depth;

@@ -5,6 +5,7 @@
 #include "query/cells.cl"
 
 // The function  2 gradient . x  +  x . H x,  where H is the matrix [[ss, st], [st, tt]].
+// So `gradient` is half the true gradient at 0, as H is half the Hessian.
 typedef struct {
     real2 gradient;
     real ss, st, tt;

@@ -52,6 +52,7 @@ INLINE real tolerance_of(const RayQuery *ray) { return ray->tolerance; }
 // ---- Setting a ray up
 
 // A limit is finite, so that the ENDLESS nearness of a box that is missed lies beyond it.
+// The power of FLT_MAX is a huge double, written so that it compiles on a device that has none.
 INLINE real longest_t(void) { return REAL_IS_DOUBLE ? (real)FLT_MAX * FLT_MAX * FLT_MAX * FLT_MAX : (real)FLT_MAX; }
 
 // A ray that can go down a BVH, and no further.
@@ -229,8 +230,8 @@ INLINE bool may_cross(const RayQuery *ray, Piece p, Straightening map, CurvedBou
 
 // ---- Step 2: Newton's method
 //
-// Straightened and divided by its area, a cell is  F(p) = F(0) + p + E(p),  for p = (s, t). The derivatives of E are
-// bounded by the matrix `slope`. If its spectral radius is below 1, then p - F(p) is a contraction, so F has one root
+// Straightened and divided by its area, a cell is  F(x) = F(0) + x + E(x),  for x in the cell. The derivatives of E are
+// bounded by the matrix `slope`. If its spectral radius is below 1, then x - F(x) is a contraction, so F has one root
 // at most. Unlike a norm, the spectral radius does not count the curve of a long, thin cell against its width.
 
 // The spectral radius is below CONTRACTION if the leading minors of  CONTRACTION * I - slope  are positive.
@@ -239,7 +240,7 @@ INLINE bool is_contraction(real4 slope) {
     return diagonal.x > 0 && diagonal.x * diagonal.y > slope.y * slope.z;
 }
 
-// The inverse of  I - slope.  A root is no further from p than this matrix times |F(p)|.
+// The inverse of  I - slope.  A root is no further from x than this matrix times |F(x)|.
 INLINE real4 growth_of(real4 slope) {
     real2 diagonal = 1 - slope.xw;
     return (real4)(diagonal.y, slope.yz, diagonal.x) / (diagonal.x * diagonal.y - slope.y * slope.z);
@@ -249,7 +250,9 @@ INLINE real4 growth_of(real4 slope) {
 INLINE bool rules_out_root(real2 at, real2 value, real2 margin, real4 growth, bool halved) {
     real2 guess = at - value;  // where the root would be if E were constant
     real2 needed = fabs(value) + margin;
-    real2 error = growth.xy * needed.x + growth.zw * needed.y - fabs(value);  // of that guess, at most
+    // A near-root is within  growth * needed  of `at`, and so within  margin + slope * growth * needed  of the guess.
+    // Since  slope * growth = growth - I,  that is:
+    real2 error = growth.xy * needed.x + growth.zw * needed.y - fabs(value);
     if (fabs(guess.x) > 1 + error.x || fabs(guess.y) > 1 + error.y) return true;
     return halved && guess.x + guess.y > error.x + error.y;
 }

@@ -33,12 +33,12 @@ INLINE real2 from_corner(real2 st, int corner, int sides) {
     return st;
 }
 
-// This undoes what limit/quadtree.cl does to find the piece under a sample.
+// This undoes what limit/rings.cl does to find the piece under a sample.
 INLINE real2 in_extraordinary_patch(PiecePoint point, int corner, int sides) {
-    int matrix = point.piece.matrix;
-    int ring = matrix / PATCHES_PER_RING;
-    int child = matrix % PATCHES_PER_RING + 1;
-    real scale = matrix == TANGENT_PLANE ? 0 : power_of_half(ring + 1);
+    int number = point.piece.number;
+    int ring = number / PATCHES_PER_RING;
+    int child = number % PATCHES_PER_RING + 1;
+    real scale = number == TANGENT_PLANE ? 0 : power_of_half(ring + 1);
     return from_corner(in_ring(point.at, child, sides) * scale, corner, sides);
 }
 

@@ -29,7 +29,8 @@ INLINE bool visit_tip(Query *query, PieceId tangent_plane, real4 vertex, real re
 
 // ---- Down a BVH
 
-#define STACK_SIZE 120  // a node leaves three children waiting, and uses up two bits of a Morton code or of an index
+// A node leaves three children waiting, and uses up two bits of a Morton code of up to 48, or of an index of 31.
+#define STACK_SIZE 120
 #define NO_LEAF (-1)
 
 typedef struct {
@@ -109,7 +110,8 @@ INLINE int next_leaf(BvhStack *stack, int *height, global const BvhNode *nodes, 
 // ---- Into a cell
 
 #define DEEPEST_LEVEL 22  // a float cannot hold the middles of much smaller cells
-#define MOST_VISITS (1 << 16)  // to the parts of one cell
+// To the parts of one cell. It ends a search in which no bound tells the parts apart, and leaves the rest unseen.
+#define MOST_VISITS (1 << 16)
 
 INLINE bool is_odd(int number) { return (number & 1) != 0; }
 
@@ -156,7 +158,7 @@ INLINE void search_cell(Query *query, Piece piece, PieceId id, int sides, CellIn
 INLINE void search_leaf(Query *query, const BottomLevel *bottom, int surface, int sides, Cell leaf) {
     bool is_tip = leaf.level == TIP;
     CellIndex top = {is_tip ? 0 : leaf.level, leaf.column, leaf.row};
-    PieceId id = {is_tip ? NOT_STORED : leaf.piece.stored, leaf.piece.record, leaf.piece.matrix};
+    PieceId id = {is_tip ? NOT_STORED : leaf.piece.stored, leaf.piece.record, leaf.piece.number};
 
     // These are for a tip.
     PieceId tangent_plane = {leaf.piece.stored, leaf.piece.record, TANGENT_PLANE};
@@ -169,10 +171,10 @@ INLINE void search_leaf(Query *query, const BottomLevel *bottom, int surface, in
         search_cell(query, piece, id, sides, top);
         if (!is_tip) return;
 
-        ++id.matrix;
-        bool ring_is_done = id.matrix % PATCHES_PER_RING == 0;
+        ++id.number;
+        bool ring_is_done = id.number % PATCHES_PER_RING == 0;
         if (ring_is_done) {
-            bool is_last = id.matrix == TANGENT_PLANE || reach <= tolerance_of(query);
+            bool is_last = id.number == TANGENT_PLANE || reach <= tolerance_of(query);
             bool rest_matters = visit_tip(query, tangent_plane, vertex, reach, is_last);
             if (is_last || !rest_matters) return;
             reach = 0;

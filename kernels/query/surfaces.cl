@@ -68,14 +68,14 @@ INLINE PatchParam param_of(const BottomLevel *bottom, int surface, int record) {
     return bottom->params[bottom->headers[surface].first_record + record];
 }
 
-// Where limit/polynomials.cl has a triangle's coefficient of s^i t^j. Its rows for each j have 5, 4, 3, 2 and 1.
+// Where POWERS (limit/bases/regular.py) has a triangle's coefficient of s^i t^j. Its rows are 5, 4, 3, 2 and 1 long.
 INLINE int triangle_term(int i, int j) { return j * (11 - j) / 2 + i; }
 
 INLINE real4 term_of(real axes[3][16], int k) { return (real4)(axes[0][k], axes[1][k], axes[2][k], 0); }
 
 // Works a piece out from its control points. Queries seldom need it, so it is kept out of their inner loops.
 static __attribute__((noinline)) void work_out(Piece *piece, const BottomLevel *bottom, int surface, int record,
-                                               int matrix) {
+                                               int number) {
     SurfaceHeader header = bottom->headers[surface];
     PatchData data = {bottom->records + header.first_record, bottom->indices + header.first_index,
                       bottom->matrices + header.first_weights, bottom->control_points + 3L * header.first_point};
@@ -83,7 +83,7 @@ static __attribute__((noinline)) void work_out(Piece *piece, const BottomLevel *
     wide origin[3] = {anchor.x, anchor.y, anchor.z};
     real axes[3][16];
     for (int axis = 0; axis < 3; ++axis) {
-        wide16 coefficients = column_coefficients(data, data.records[record], matrix, axis);
+        wide16 coefficients = column_coefficients(data, data.records[record], number, axis);
         coefficients.s0 -= origin[axis];
         vstore16(JOINED(convert_, JOINED(REAL, 16))(coefficients), 0, axes[axis]);
     }
@@ -110,14 +110,15 @@ INLINE Piece piece_of(const BottomLevel *bottom, int surface, PieceId id) {
         ALL_TERMS(COPY_STORED_TERM)
     } else {
         Piece in_memory;
-        work_out(&in_memory, bottom, surface, id.record, id.matrix);
+        work_out(&in_memory, bottom, surface, id.record, id.number);
 #define COPY_TERM(k, s_power, t_power) piece.c[k] = in_memory.c[k];
         ALL_TERMS(COPY_TERM)
     }
     return piece;
 }
 
-// The width of the cracks that rounding may leave between a surface's pieces. The factors leave room to spare.
+// The width of the cracks that rounding may leave between a surface's pieces. The factors are margins, not derived
+// bounds. tests/query/test_precision.py checks that no ray leaks with them.
 INLINE real crack_width(const BottomLevel *bottom, int surface) {
     Box bounds = bottom->bounds[surface];
     real size = longest_side(bounds);

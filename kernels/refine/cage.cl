@@ -31,24 +31,24 @@ INLINE int length_of(IndexRange range) { return range.end - range.first; }
 
 INLINE int forward_side(int edge) { return 2 * edge; }
 INLINE int edge_of(int side) { return side >> 1; }
-INLINE int reversed(int side) { return side ^ 1; }
-INLINE int parity(int side) { return side & 1; }  // 0 if it runs forward, and 1 if backward
-INLINE bool runs_backward(int side) { return parity(side) == 1; }
-INLINE int direction_of(int side) { return 1 - 2 * parity(side); }  // 1 or -1
+INLINE int opposite(int side) { return side ^ 1; }
+INLINE int direction_of(int side) { return side & 1; }  // 0 if it runs forward, and 1 if backward
+INLINE bool runs_backward(int side) { return direction_of(side) == 1; }
+INLINE int sign_of(int side) { return 1 - 2 * direction_of(side); }  // 1 or -1
 
 // The vertex that a side leaves: the `start` of its edge's record, or the `end` that follows it.
 INLINE int origin_of(Cage cage, int side) {
-    return cage.tables[cage.size.edge_records + edge_of(side) * INTS_IN(EdgeRecord) + parity(side)];
+    return cage.tables[cage.size.edge_records_at + edge_of(side) * INTS_IN(EdgeRecord) + direction_of(side)];
 }
 
 // ------------------------------------------------------------------------------------------ Faces and corners
 
 INLINE int vertex_at(Cage cage, int h) { return cage.tables[h]; }
-INLINE int side_of(Cage cage, int h) { return cage.tables[cage.size.sides + h]; }
+INLINE int side_of(Cage cage, int h) { return cage.tables[cage.size.sides_at + h]; }
 
 // Only a pinwheel has tables for the following. In any other cage, face f has the corners from SIDES * f on.
 INLINE global const CornerLinks *links_of(Cage cage, int h) {
-    return (global const CornerLinks *)(cage.tables + (cage.size.links + INTS_IN(CornerLinks) * h));
+    return (global const CornerLinks *)(cage.tables + (cage.size.links_at + INTS_IN(CornerLinks) * h));
 }
 
 // Which corner of its face h is, outside a pinwheel. Unsigned division by a constant is the quicker.
@@ -71,14 +71,14 @@ INLINE int opposite_corner(int h) { return h ^ 2; }
 
 // The corners of a face of a pinwheel.
 INLINE IndexRange corners_of(Cage cage, int face) {
-    int2 starts = vload2(0, cage.tables + cage.size.starts + face);
+    int2 starts = vload2(0, cage.tables + cage.size.starts_at + face);
     return (IndexRange){starts.s0, starts.s1};
 }
 
 // ---------------------------------------------------------------- Records, each of which is one vector's load
 
 INLINE EdgeRecord edge_record(Cage cage, int edge) {
-    int4 fields = vload4(edge, cage.tables + cage.size.edge_records);
+    int4 fields = vload4(edge, cage.tables + cage.size.edge_records_at);
     return (EdgeRecord){fields.s0, fields.s1, fields.s2, fields.s3};
 }
 
@@ -86,7 +86,7 @@ INLINE bool is_always_sharp(EdgeRecord record) { return record.forward_half_edge
 
 // Records overlap by one field, since each ring ends where the next one starts.
 INLINE VertexRecord vertex_record(Cage cage, int vertex) {
-    int3 fields = vload3(0, cage.tables + cage.size.vertex_records + (INTS_IN(VertexRecord) - 1) * vertex);
+    int3 fields = vload3(0, cage.tables + cage.size.vertex_records_at + (INTS_IN(VertexRecord) - 1) * vertex);
     return (VertexRecord){fields.s0, fields.s1, fields.s2};
 }
 
@@ -94,6 +94,6 @@ INLINE VertexRecord vertex_record(Cage cage, int vertex) {
 INLINE int valence_of(VertexRecord record) { return record.ring_end - record.ring_start; }
 
 INLINE RingEntry ring_entry(Cage cage, int index) {
-    int2 fields = vload2(index, cage.tables + cage.size.rings);
+    int2 fields = vload2(index, cage.tables + cage.size.rings_at);
     return (RingEntry){fields.s0, fields.s1};
 }

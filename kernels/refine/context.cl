@@ -41,7 +41,7 @@ INLINE bool starts_from_polygons(StepContext context) { return context.old.cells
 INLINE global const real *semi_sharp_weights(StepContext context, int edge) {
     WeightOffsets offsets = context.step.weights;
     if (offsets.semi_sharp_columns == 0) return 0;
-    int row = context.cage.tables[context.cage.size.semi_sharp_rows + edge];
+    int row = context.cage.tables[context.cage.size.semi_sharp_rows_at + edge];
     if (row < 0) return 0;
     global const real *weights = context.weights + offsets.semi_sharp_weights;
     weights += (size_t)row * offsets.semi_sharp_columns;

@@ -81,7 +81,7 @@ INLINE int16 grid_points(LevelNumbering level, int grid, int16 x, int16 y) {
 
 // The points t steps along a side.
 INLINE int16 side_points(LevelNumbering level, int side, int16 t) {
-    return along(level, side, 0) + direction_of(side) * t;
+    return along(level, side, 0) + sign_of(side) * t;
 }
 
 // How far along side k of a face of n cells some points are, and how far from it.
@@ -122,7 +122,7 @@ INLINE int16 points_in_pinwheel(Cage cage, LevelNumbering level, int h, int16 x,
     points = select(points, grid_points(level, next(cage, h), y, (int16)m), x == m);
     points = select(points, (int16)(level.first_centre + face_of(cage, h)), x + y == 2 * m);
     points = select(points, side_points(level, side_of(cage, h), x), y == 0);
-    points = select(points, side_points(level, reversed(side_of(cage, previous(cage, h))), y), x == 0);
+    points = select(points, side_points(level, opposite(side_of(cage, previous(cage, h))), y), x == 0);
     return select(points, (int16)vertex_at(cage, h), (x | y) == 0);
 }
 

@@ -11,7 +11,7 @@
 // A pinwheel's grid has such a vertex at corners 0 and 2. Its corners 1 and 3 are ordinary points of an edge.
 //
 // Constants, besides those of fused.cl, with one number in each value, and of fused_history.cl:
-//     BLOCK_SIDE   the cells along a block at the last level
+//     BLOCK_CELLS   the cells along a block at the last level
 //     MOST_LEVELS  the most steps that are fused
 //     LOCAL_BYTES  the local memory that Python has found room for
 
@@ -19,7 +19,7 @@
 #include "refine/fused_history.cl"
 #include "refine/held_block.cl"
 
-#define BLOCK_ITEMS (BLOCK_SIDE * WIDTH)  // the size of the work-group
+#define BLOCK_ITEMS (BLOCK_CELLS * WIDTH)  // the size of the work-group
 #define RINGS_OF_GRID (PINWHEEL ? 2 : SIDES)
 #define RING_POINTS (RINGS_OF_GRID * POINTS_PER_CORNER)  // of one grid at one level
 #define MOST_SIDES 4
@@ -56,8 +56,8 @@ INLINE int side_flags(StepContext context, int grid, int k) {
 // The sides that the last level's block at `origin` touches, in a grid of so many cells.
 INLINE int touched_sides(int2 origin, int cells) {
     int bottom_and_left = side_if(origin.y == 0, 0) | side_if(origin.x == 0, SIDES - 1);
-    if (SIDES == 3) return bottom_and_left | side_if(origin.x + origin.y + BLOCK_SIDE == cells, 1);
-    return bottom_and_left | side_if(origin.x + BLOCK_SIDE == cells, 1) | side_if(origin.y + BLOCK_SIDE == cells, 2);
+    if (SIDES == 3) return bottom_and_left | side_if(origin.x + origin.y + BLOCK_CELLS == cells, 1);
+    return bottom_and_left | side_if(origin.x + BLOCK_CELLS == cells, 1) | side_if(origin.y + BLOCK_CELLS == cells, 2);
 }
 
 // The new point `at`, on a side that runs along `direction`, where the crease rule has this share.
@@ -110,8 +110,9 @@ INLINE void mend_side(StepContext context, int grid, int k, HeldBlock old, HeldB
 // Write the points of the grid's side k that the last level's block at `origin` has. A worker does one.
 INLINE void write_side(StepContext context, int grid, int k, bool sharp, HeldBlock old, int2 origin) {
     GridSide line = grid_side(context, grid, k);
-    if (own_worker() >= BLOCK_SIDE) return;
-    // A block takes one of its two ends. On side 0 that is the far one, so that a pinwheel's edge gets its middle.
+    if (own_worker() >= BLOCK_CELLS) return;
+    // A block has BLOCK_CELLS + 1 points along it, and leaves one end to its neighbour. On side 0 it leaves the near
+    // end, since nothing else would write the middle of a pinwheel's edge, where two grids meet.
     int t = steps_along(line, origin, (int)own_worker() + (k == 0 ? 1 : 0));
     if (!is_inside_edge(context, t)) return;
     real share = sharp ? crease_share(context, line.side, t) : 0;
@@ -157,8 +158,8 @@ INLINE void place_ring_points(HeldBlock block, local const value *ring_points) {
     if (holds(block, at) && !duplicate) *held(block, at) = ring_points[point * SPREAD + own_component()];
 }
 
-// A pinwheel's first block takes the points `o`, about its corners 1 and 3, from the source. A worker does one, and
-// the three bits of its number say which.
+// Before the first fused step, a pinwheel's grid is one cell, and each edge of the cage has two segments. The block
+// takes the points `o`, about its corners 1 and 3, from the source. A worker does one, as the bits of its number say.
 //
 //      2    o  o  +
 //      1    o  o  v  +
@@ -179,7 +180,7 @@ INLINE void place_edge_points(StepContext context, int grid, HeldBlock block) {
     int h = half_edge_along(cage, grid, on_left ? SIDES - 1 : 0);
     int side = side_of(cage, h);
     EdgeRecord record = edge_record(cage, edge_of(side));
-    int side_from_far_end = on_left ? side : reversed(side);
+    int side_from_far_end = on_left ? side : opposite(side);
     int point = at_far_end ? origin_of(cage, side_from_far_end) : along(context.old, side, 1);
     int distance = at_far_end ? 2 : 1;  // from the grid's corner 0
     if (outside && !is_always_sharp(record)) {  // beside a sharp edge, any point will do
@@ -206,8 +207,8 @@ KERNEL refine_blocks(FusedSizes fused, HistorySizes history_sizes, global const 
                      long source_start, global real *restrict target, long target_start,
                      global const real *restrict spare) {
     // The levels take turns in two arrays, so that the one before the last is in the larger.
-    local value larger[HELD_ROWS(BLOCK_SIDE / 2) * PITCH];
-    local value smaller[HELD_ROWS(BLOCK_SIDE / 4) * PITCH];
+    local value larger[HELD_ROWS(BLOCK_CELLS / 2) * PITCH];
+    local value smaller[HELD_ROWS(BLOCK_CELLS / 4) * PITCH];
     local value ring_points[RING_POINTS * MOST_LEVELS * SPREAD];
     local int flags[MOST_SIDES];
     COMPILE_TIME_CHECK(arrays_fit_in_the_room_that_python_allows,
@@ -215,11 +216,11 @@ KERNEL refine_blocks(FusedSizes fused, HistorySizes history_sizes, global const 
 
     StepContext context =
         fused_context(fused, tables, crease_sides, weights, source + source_start, target + target_start);
-    int block_bits = fused.levels - log_2(BLOCK_SIDE);  // a grid has 2**block_bits blocks on a side
+    int block_bits = fused.levels - log_2(BLOCK_CELLS);  // a grid has 2**block_bits blocks on a side
     int grid = get_group_id(0) >> (2 * block_bits);
     int block_x = modulo_power(get_group_id(0), 1 << block_bits);
     int block_y = modulo_power(get_group_id(0) >> block_bits, 1 << block_bits);
-    int2 origin = (int2)(block_x, block_y) * BLOCK_SIDE;
+    int2 origin = (int2)(block_x, block_y) * BLOCK_CELLS;
     if (fused.has_unused) keep_unused_vertices(context);
     if (SIDES == 3 && origin.x + origin.y >= context.new.cells) return;
 
@@ -237,14 +238,14 @@ KERNEL refine_blocks(FusedSizes fused, HistorySizes history_sizes, global const 
     int written = owned_sides(all_flags) & touched_sides(origin, context.new.cells);
 
     for (int level = 0;; ++level) {
-        // Sides and ring points are never the same points, so one barrier serves for both.
+        // The last round's `mend_side` wrote none of the ring points, so one barrier serves for both.
         place_ring_points(block, ring_points + level * RING_POINTS * SPREAD);
         barrier(CLK_LOCAL_MEM_FENCE);
         int later_steps = fused.levels - 1 - level;
         if (later_steps == 0) break;
         HeldBlock finer = {
             .grid_cells = 2 * block.grid_cells,
-            .cells = max(BLOCK_SIDE >> later_steps, 1),
+            .cells = max(BLOCK_CELLS >> later_steps, 1),
             .origin = origin >> later_steps,
             .numbers = is_odd(later_steps) ? larger : smaller,
         };

@@ -3,10 +3,11 @@
 // A vertex and its ring decide their own next level, with no other point. One work-item follows one corner of a grid
 // down the levels. A work-group has whole rings, so it needs nothing from any other.
 //
-//           in o-----o far        At each level, it leaves three points in the history (fused_history.cl):
-//              |     |            the vertex, the `out` of the corner behind, and the `in` of the corner ahead.
-//      ahead   v-----o out        It writes only the last level's vertex to the target.
-//               behind
+//             in o------o far     The cells on either side are `ahead` and `behind`. At each level, it leaves three
+//        ahead   |      |         points in the history (fused_history.cl): the vertex v, the `in` of the cell ahead,
+//      A---------v------o out     and the `out` of the cell behind. Those are A and B, or RING_AHEAD and RING_BEHIND.
+//                | behind
+//                B                It writes only the last level's vertex to the target.
 //
 // The slots are the entries of the cage's rings (refine/tables.py). In a pinwheel they go on with the corners at the
 // face centres, one for each grid.
@@ -61,7 +62,7 @@ INLINE RingSlot slot_at_vertex(StepContext context, int slot) {
     RingEntry entry = ring_entry(cage, slot);
     int h = entry.half_edge;
     int vertex = vertex_at(cage, h);
-    int side_to_in = reversed(side_of(cage, previous(cage, h)));
+    int side_to_in = opposite(side_of(cage, previous(cage, h)));
     VertexRecord record = vertex_record(cage, vertex);
     return (RingSlot){
         .corner = h,

@@ -3,7 +3,7 @@
 // A value is one number here. SPREAD neighbouring work-items make a *worker*, which has one point, or one column of
 // points, at a time. A worker slides a window up a new column, so that neighbours write neighbouring numbers.
 //
-// Constants: BLOCK_SIDE, which fused_blocks.cl explains.
+// Constants: BLOCK_CELLS, which fused_blocks.cl explains.
 
 #include "refine/context.cl"
 
@@ -14,7 +14,7 @@
 #define HELD_ROWS(cells) (HELD_POINTS(cells) + 1)
 
 // The numbers from one row to the next. The largest block that is held is that of the level before the last.
-#define PITCH (HELD_POINTS(BLOCK_SIDE / 2) * SPREAD)
+#define PITCH (HELD_POINTS(BLOCK_CELLS / 2) * SPREAD)
 
 typedef struct {
     int grid_cells;  // along the whole grid, at this level
@@ -23,7 +23,7 @@ typedef struct {
     local value *numbers;
 } HeldBlock;
 
-// A work-group has BLOCK_SIDE workers.
+// A work-group has BLOCK_CELLS workers.
 INLINE uint own_worker(void) { return (uint)get_local_id(0) / SPREAD; }
 
 // Which number of each point this work-item has.
@@ -117,7 +117,7 @@ INLINE int row_step(int first_step, int y) { return SIDES == 3 ? first_step - y 
 INLINE void write_block(StepContext context, int grid, HeldBlock old, int2 origin) {
     int skipped = origin.x == 0 ? 1 : 0;  // the grid's column 0 is on an edge
     uint column = own_worker();
-    if (column >= BLOCK_SIDE - skipped) return;
+    if (column >= BLOCK_CELLS - skipped) return;
     int2 at = origin + (int2)(column + skipped, 0);
     ColumnWindow window = window_below(old, at);
     int height = context.new.cells - at.x - at.y;
@@ -125,7 +125,7 @@ INLINE void write_block(StepContext context, int grid, HeldBlock old, int2 origi
     int first_point = grid_point(context.new, grid, at.x, at.y);
     global real *place = context.target + (ptrdiff_t)first_point * WIDTH + own_component();
 #pragma unroll
-    for (int y = 0; y < BLOCK_SIDE; y += 2) {
+    for (int y = 0; y < BLOCK_CELLS; y += 2) {
         if (SIDES == 3 && y % ROWS_BETWEEN_EXITS == 0 && y >= height) break;
         slide_up(&window);
         if (is_inside(at, y, height)) WRITE(place, on_even_row(window));
@@ -133,7 +133,7 @@ INLINE void write_block(StepContext context, int grid, HeldBlock old, int2 origi
         if (is_inside(at, y + 1, height)) WRITE(place, on_odd_row(window));
         place += row_step(first_step, y + 1);
     }
-    if (PINWHEEL && at.y + BLOCK_SIDE == context.new.cells) {  // the grid's top row is its own
+    if (PINWHEEL && at.y + BLOCK_CELLS == context.new.cells) {  // the grid's top row is its own
         slide_up(&window);
         WRITE(place, on_even_row(window));
     }

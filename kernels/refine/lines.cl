@@ -31,7 +31,7 @@ INLINE int point_of(PointLine line, int t) {
 
 INLINE PointLine along_side(LevelNumbering level, int side, int head, int tail, int last) {
     int first = along(level, side, 1);
-    return (PointLine){.head = head, .first = first, .stride = direction_of(side), .tail = tail, .last = last};
+    return (PointLine){.head = head, .first = first, .stride = sign_of(side), .tail = tail, .last = last};
 }
 
 // The line whose point 1 is `at` in a grid, and which goes on by `step`.
@@ -54,7 +54,7 @@ INLINE PointLine through_grid(LevelNumbering level, int grid, int2 at, int2 step
 
 // The point next to a side's origin.
 INLINE int spoke(Cage cage, LevelNumbering level, int side) {
-    return level.segments == 1 ? origin_of(cage, reversed(side)) : along(level, side, 1);
+    return level.segments == 1 ? origin_of(cage, opposite(side)) : along(level, side, 1);
 }
 
 // The point across the quad cell at corner h.
@@ -103,7 +103,7 @@ INLINE PointLine beside(Cage cage, LevelNumbering level, int h) {
     int after = next(cage, h);
     bool in_cage = level.segments == 1;
     int beyond_after = SIDES == 4 ? opposite_corner(h) : before;
-    int head = in_cage ? vertex_at(cage, before) : along(level, reversed(side_of(cage, before)), 1);
+    int head = in_cage ? vertex_at(cage, before) : along(level, opposite(side_of(cage, before)), 1);
     int tail = in_cage ? vertex_at(cage, beyond_after) : along(level, side_of(cage, after), 1);
     if (PINWHEEL) return beside_in_pinwheel(cage, level, h, head, tail);
     return beside_in_face(cage, level, h, head, tail);
@@ -126,7 +126,7 @@ INLINE GridOutline outline_of(Cage cage, LevelNumbering level, int grid) {
     int before = PINWHEEL ? previous(cage, h) : h + SIDES - 1;
     GridOutline outline = {.grid = grid};
     outline.bottom = side_of(cage, h);
-    outline.left = reversed(side_of(cage, before));
+    outline.left = opposite(side_of(cage, before));
     outline.bottom_left = vertex_at(cage, h);
     outline.top_left = vertex_at(cage, before);
     if (PINWHEEL) {
@@ -137,7 +137,7 @@ INLINE GridOutline outline_of(Cage cage, LevelNumbering level, int grid) {
         outline.side_beyond = side_of(cage, previous(cage, before));
     } else {
         outline.right = side_of(cage, h + 1);
-        outline.top = reversed(side_of(cage, h + 2));
+        outline.top = opposite(side_of(cage, h + 2));
         outline.bottom_right = vertex_at(cage, h + 1);
         outline.top_right = vertex_at(cage, h + 2);
     }
@@ -148,6 +148,8 @@ INLINE GridOutline outline_of(Cage cage, LevelNumbering level, int grid) {
 INLINE int last_in_row(LevelNumbering level, int y) { return SIDES == 4 ? level.cells : level.cells - y; }
 
 // Row y of a grid. A pinwheel's grid of m cells also has a row m + 1, which is column m - 1 of the grid before.
+// If m is 1, that column lies on the cage's previous edge: it starts at `top_left`, and ends in the middle of
+// `side_beyond`, which is the same point in both directions.
 INLINE PointLine row_of(LevelNumbering level, GridOutline outline, int y) {
     int m = level.cells;
     int last = last_in_row(level, y);

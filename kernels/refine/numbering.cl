@@ -2,14 +2,13 @@
 //
 //     [ the cage's vertices | points inside each edge | a pinwheel's face centres | points inside each grid ]
 //
-// A *grid* is a face of the cage, or in a pinwheel the part of a face at one corner. Each level halves its cells.
+// A *grid* is a face of the cage, or in a pinwheel the part of a face at one corner. Each level cuts its cells in four.
 //
-//      3 o--<--o 2        2 o              A grid's side k leaves its corner k.
-//        |     |            | \
-//      y v     ^          y v   ^          A pinwheel's grid h has the cage's vertex at corner 0, the first half of
-//        |     |            |     \        half-edge h along x, and the face's centre at corner 2. Its top row is
-//      0 o-->--o 1        0 o-->---o 1     the right column of the grid before it, and is numbered as its own.
-//           x                  x
+//      y         3 o--<--o 2     2 o             A pinwheel's grid h has the cage's vertex at corner 0, the first half
+//      ^           |     |         | \           of half-edge h along x, and the face's centre at corner 2. Its top row
+//      |           v     ^         v   ^         is the right column of the grid before, and is numbered as its own.
+//      |           |     |         |     \       In any grid, side k leaves corner k.
+//      +---> x   0 o-->--o 1     0 o-->---o 1
 //
 // Constants: SIDES and PINWHEEL, as in cage.cl.
 
@@ -48,7 +47,7 @@ INLINE LevelNumbering level_with(Cage cage, int cells) {
 // edge. A product makes the choice, so that the result is linear in t and a loop over t needs no branch.
 INLINE int along(LevelNumbering level, int side, int t) {
     int first = level.first_on_edge + edge_of(side) * (level.segments - 1);
-    return first + t - 1 + parity(side) * (level.segments - 2 * t);
+    return first + t - 1 + direction_of(side) * (level.segments - 2 * t);
 }
 
 INLINE int points_in_grid(LevelNumbering level) {

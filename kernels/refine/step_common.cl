@@ -5,6 +5,8 @@
 #include "compute/checks.cl"
 #include "refine/context.cl"
 
+#define FROM_POLYGONS (KNOWN_CELLS == 0)  // a pinwheel's first step, before which it has no grids
+
 // ---------------------------------------------------------------------------------------------------- Reading
 
 INLINE value old_point(StepContext context, int point) { return load(context.source, point); }

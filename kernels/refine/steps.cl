@@ -61,7 +61,7 @@ INLINE void do_tasks(StepContext context) {
     }
     IndexRange runs = own_tasks(context, vertices_end, runs_end);
     for (int run = runs.first; run < runs.end; run = next_task(runs, run)) {
-        if (KNOWN_CELLS == 0) refine_polygon_edge(context, run);
+        if (FROM_POLYGONS) refine_polygon_edge(context, run);
         else refine_run(context, run);
     }
     if (PINWHEEL) {
@@ -70,7 +70,7 @@ INLINE void do_tasks(StepContext context) {
             emit(context, 0, context.new.first_centre + face, refined_centre(context, face));
         }
     }
-    if (KNOWN_CELLS > 0) {
+    if (!FROM_POLYGONS) {
         IndexRange tasks = own_tasks(context, centres_end, INT_MAX);
         for (int task = tasks.first; task < tasks.end; task = next_task(tasks, task)) {
             if (STEP_COLUMN_ROWS > 0) refine_column(context, task);

@@ -47,17 +47,15 @@ INLINE value from_face(StepContext context, TransposeSpare spare, int h, int t) 
     return sum;
 }
 
-// A smooth vertex's weight in its own child is 1, less a multiple of the neighbour's weight for each face. In those
-// multiples:
-//   - An edge's far end takes 1.
-//   - A face point takes 1, but a quad's hands some back, as the vertex is one of its corners. In a pinwheel's first
-//     step that way back is in the face's part already.
-//   - A grid's part has some of the child already: the regular weight, shared along both borders of its corner.
+// Let w be the weight of each of a smooth vertex's n neighbours. The vertex's weight in its own child is then
+// 1 - n w (TAKEN_BY_EDGE + TAKEN_BY_CELL). That is 1 - n w under Loop's scheme. Among quads it is 1 - (7/4) n w,
+// since the vertex is itself a corner of each face point.
 #define TAKEN_BY_EDGE 1
 #define TAKEN_BY_FACE_POINT 1
 #define TAKEN_BY_CELL (SIDES == 3 ? 0 : TAKEN_BY_FACE_POINT - QUAD_CORNER)
 
-// What remains of that weight besides the parts of the vertex's faces.
+// What remains to be added of that weight, which may be negative. The filter of each of the n grids has added (9/4) w
+// already, or (5/2) w under Loop's scheme. In a pinwheel's first step, each face has added what its face point has.
 INLINE real own_weight(StepContext context, int valence) {
     real in_part_of_grid = BORDER_SHARE * BORDER_SHARE * grid_weight(0, 0) * (1 / REGULAR_NEIGHBOUR);
     real taken_by_face = starts_from_polygons(context) ? TAKEN_BY_FACE_POINT : TAKEN_BY_CELL + in_part_of_grid;
@@ -102,7 +100,7 @@ INLINE value from_crease(StepContext context, int side, int t) {
     }
     if (LINEAR) return sum;
     sum = with_crease_of_origin(context, side, t == 1, sum);
-    return with_crease_of_origin(context, reversed(side), t == segments - 1, sum);
+    return with_crease_of_origin(context, opposite(side), t == segments - 1, sum);
 }
 
 // ----------------------------------------------------------------------------------------------- The old points
@@ -131,7 +129,7 @@ INLINE value old_vertex(StepContext context, TransposeSpare spare, global const 
             int half_edge = leaves ? h : previous(cage, h);
             int side = side_of(cage, half_edge);
             if (!leads_edge(incident, cage, half_edge, side)) continue;
-            sum += from_crease(context, leaves ? side : reversed(side), 0);
+            sum += from_crease(context, leaves ? side : opposite(side), 0);
         }
     }
     return sum;

@@ -1,7 +1,8 @@
 // The first launch of a transposed step (transposed.cl): scaling the new points of the rim.
 //
-// Each is scaled by its share of the smooth rule, and for its valence. After that, the transpose of the smooth rule is
-// the same regular filter everywhere.
+// Each is scaled by its share of the smooth rule, and for its valence. A smooth vertex's weights on other points are
+// all proportional to its neighbour weight w(n), so a factor of w(n) / w(regular) leaves the same regular filter
+// everywhere. Only its weight on itself is not, and `own_weight` in transposed_borders.cl makes up for that.
 //
 // Constants: SIDES, PINWHEEL, LINEAR and those of values.cl.
 

@@ -14,7 +14,7 @@ from subdivlab.limit.results import Deferred
 
 Jet: TypeAlias = dict[str, torch.Tensor]
 
-_LEAST_AREA = 16  # in rounding errors, as in kernels/limit/curvature.cl
+_LEAST_AREA = 16  # of |du × dv|, in rounding errors
 _LEAST_COSINE = 0.999  # between the kernel's normal and du × dv, if that is where the normal came from
 
 # The derivatives of the plane z = 0. They stand in where a sample has no gradient, so that no formula divides by zero.

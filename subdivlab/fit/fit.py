@@ -26,8 +26,8 @@ from subdivlab.mesh.arrays import Indices, Reals, first_outside, frozen, integer
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.query.closest import Closest, closest
 
-# Early iterations add _STIFFNESS_DECAY**iteration to the smoothness, so that their large moves do not fold the cage.
-_STIFFNESS_DECAY = 0.25
+# Early iterations add _SMOOTHING_DECAY**iteration to the smoothness, so that their large moves do not fold the cage.
+_SMOOTHING_DECAY = 0.25
 _FIRST_SUPPLE_ITERATION = 10
 _STALLED = 0.999  # from then on, the fit stops once an iteration leaves this share of the energy
 
@@ -55,7 +55,7 @@ class _FitProblem(NamedTuple):
     target: Reals
     start: Reals  # the cage's points as given
     free: Indices  # the vertices that may move
-    stiffness: Any  # the sparse matrix of the smoothness term
+    laplacian: Any  # the sparse matrix of the smoothness term
 
 
 class _Estimate(NamedTuple):
@@ -98,7 +98,7 @@ def fit(
 
     dtype = cage.points.dtype
     surface = LimitSurface(cage.replace(points=(cage.points - anchor).astype(dtype)), device=device)
-    problem = _FitProblem(target, surface.cage.points.astype(float), free, _stiffness(cage))
+    problem = _FitProblem(target, surface.cage.points.astype(float), free, _laplacian(cage))
     first = _Estimate(surface, closest(surface, target))
     if (first.near.face < 0).any():
         raise MeshError("The cage has no surface to fit, or the points are too far from it.")
@@ -122,7 +122,7 @@ def _estimates(problem: _FitProblem, estimate: _Estimate, iterations: int, smoot
     damping = _FIRST_DAMPING
     for iteration in range(1, iterations + 1):
         is_supple = iteration >= _FIRST_SUPPLE_ITERATION
-        weight = smoothness + (0.0 if is_supple else _STIFFNESS_DECAY**iteration)
+        weight = smoothness + (0.0 if is_supple else _SMOOTHING_DECAY**iteration)
         before = _energy(problem, estimate, weight)
         estimate, damping = _improved(problem, estimate, weight, damping)
         yield estimate
@@ -134,7 +134,7 @@ def _improved(problem: _FitProblem, estimate: _Estimate, weight: float, damping:
     """An estimate with less energy, or the same one if no trial step gives that; and the damping to go on with."""
     surface, near = estimate
     before = _energy(problem, estimate, weight)
-    stiffness = weight * problem.stiffness
+    stiffness = weight * problem.laplacian
     system = newton_system(surface, near, problem.target, problem.free, stiffness, _movement(problem, estimate))
     for _ in range(_MOST_TRIALS):
         points = surface.cage.points.copy()
@@ -150,7 +150,7 @@ def _improved(problem: _FitProblem, estimate: _Estimate, weight: float, damping:
 def _energy(problem: _FitProblem, estimate: _Estimate, weight: float) -> float:
     movement = _movement(problem, estimate)
     mean_squared_distance = np.mean(estimate.near.distance.astype(float) ** 2)
-    roughness = np.vdot(movement, problem.stiffness @ movement)
+    roughness = np.vdot(movement, problem.laplacian @ movement)
     return float(mean_squared_distance + weight * roughness)
 
 
@@ -158,7 +158,7 @@ def _movement(problem: _FitProblem, estimate: _Estimate) -> Reals:
     return estimate.surface.cage.points - problem.start
 
 
-def _stiffness(cage: Mesh) -> Any:
+def _laplacian(cage: Mesh) -> Any:
     """The matrix K for which x · K x is the mean over the edges of the squared difference of x: a graph Laplacian."""
     edge_count = len(cage.edges)
     signs = np.tile([1.0, -1.0], edge_count)

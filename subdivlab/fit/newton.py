@@ -6,8 +6,11 @@ stiffness K, the step solves
 
     (Wᵀ (N + damping) W / n  +  K  +  damping · floor) x  =  Wᵀ N offsets / n  −  K movement
 
-So the damping is the cost of sliding along the surface. The matrix is never formed, because factoring it would take
-most of a fit's time. Conjugate gradients need only its products.
+The offsets lead from the nearest points to the target points. The movement is that of the cage so far, and the floor
+is a small constant. The damping is the cost of sliding along the surface.
+
+The matrix is never formed, because factoring it would take most of a fit's time. Conjugate gradients need only its
+products.
 """
 
 from __future__ import annotations
@@ -36,7 +39,7 @@ class NewtonSystem:
     """The equation above, for any damping. Its unknowns are the free vertices."""
 
     weights: Any  # W, sparse
-    normals: Reals  # (n, 3)
+    normals: Reals  # (n, 3), from `_distance_gradients`
     stiffness: Any  # K, sparse
     right_side: Reals  # (free, 3)
     normal_blocks: Reals  # the (free, 3, 3) diagonal blocks of Wᵀ N W / n
@@ -104,7 +107,7 @@ def _conjugate_gradients(times: Callable[[Reals], Reals], blocks: Reals, right_s
     earlier_square = np.inf  # so that the first direction is the preconditioned residual
     for round_number in range(_MOST_ROUNDS):
         preconditioned = np.einsum("nij,nj->ni", inverse_blocks, residual)
-        square = (preconditioned * residual).sum()  # of the residual's norm
+        square = (preconditioned * residual).sum()  # of the residual's norm, as the preconditioner measures it
         if round_number == 0:
             small_enough = _RESIDUAL_SHARE**2 * square
         if not square > small_enough:

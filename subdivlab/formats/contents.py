@@ -48,7 +48,10 @@ class Contents:
             mesh = with_ancestry(mesh, self.ancestry)
         if "edits" in overrides:
             return mesh.replace(edits=overrides["edits"])
-        return restored(mesh, self.edits)
+        edits = self.edits
+        if "attributes" in overrides:  # the edits of an attribute are left out with it
+            edits = [edit for edit in edits if edit.attribute is None or edit.attribute in mesh.attributes]
+        return restored(mesh, edits)
 
     @contextmanager
     def deferring_attribute_errors(self, place: str = "") -> Iterator[None]:

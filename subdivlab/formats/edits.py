@@ -182,15 +182,15 @@ def _restored_sharpness(mesh: Mesh, edit: StoredEdit) -> SharpnessEdit:
     layout = layout_of(mesh)
     cage = channel_of(mesh, edit.attribute).structure
     level = paths.level_of_corners(edit.paths)
-    corners = paths.corners_at(layout, edit.paths)
+    face_corners = paths.corners_at(layout, edit.paths)
     if edit.values.shape[1] != 1:
         raise MeshError("A sharpness edit needs one number for each path.")
     sharpness = edit.values[:, 0].tolist()
 
-    vertices = addresses_at(level, corners).vertices_in(cage)
+    vertices = addresses_at(level, face_corners).vertices_in(cage)
     if edit.kind == "corner":
         return SharpnessEdit(level, corners=dict(zip(vertices.tolist(), sharpness, strict=True)), op=edit.op)
-    far_ends = addresses_at(level, _next_corners(layout, level, corners)).vertices_in(cage)
+    far_ends = addresses_at(level, _next_corners(layout, level, face_corners)).vertices_in(cage)
     pairs = np.sort(np.column_stack([vertices, far_ends])).tolist()
     return SharpnessEdit(level, creases=dict(zip(map(tuple, pairs), sharpness, strict=True)), op=edit.op)
 

@@ -11,6 +11,7 @@ from subdivlab.formats.attributes import attribute_of_kind, kind_of, plain_name
 from subdivlab.formats.colors import WHITE
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import NO_FACE, StoredEdit
+from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, values_of
 from subdivlab.mesh.polygons import Polygons
@@ -29,6 +30,7 @@ def joined(objects: dict[str, Contents]) -> Contents:
     for name in attribute_names:
         with whole.deferring_attribute_errors(f"Attribute {name!r}"):
             whole.attributes[name] = _joined_attribute(name, parts)
+            whole.independent[name] = _joined_independent(name, parts)
     if "part" in whole.attributes:  # an object has parts of its own
         whole.attributes[plain_name("inner_part", whole.attributes)] = whole.attributes["part"]
     face_counts = [len(part.faces) for part in parts]
@@ -37,15 +39,20 @@ def joined(objects: dict[str, Contents]) -> Contents:
 
 
 def _joined_cages(parts: list[Contents]) -> Contents:
-    """The points, faces, tags and edits of all parts. Each part's indices continue from those of the one before."""
+    """The points, faces, tags, edits and ancestry of all parts.
+
+    Each part's indices continue from those of the one before.
+    """
     face_corners = []
     creases = {}
     corners = {}
     holes = []
     edits = []
+    ancestries = []
     deferred_errors: dict[str, str] = {}
     first_vertex = 0
     first_face = 0
+    first_corner = 0
     for part in parts:
         face_corners.append(part.faces.corners + first_vertex)
         for (tail, head), sharpness in part.options["creases"].items():
@@ -54,14 +61,17 @@ def _joined_cages(parts: list[Contents]) -> Contents:
             corners[first_vertex + vertex] = sharpness
         holes += [first_face + face for face in part.options["holes"]]
         edits += [_renumbered_edit(edit, first_vertex, first_face) for edit in part.edits]
+        ancestries.append(part.ancestry.shifted(first_vertex, first_corner))
         deferred_errors = part.deferred_errors | deferred_errors  # the earlier message wins
         first_vertex += len(part.points)
         first_face += len(part.faces)
+        first_corner += len(part.faces.corners)
 
     points = np.concatenate([part.points for part in parts])
     faces = Polygons(np.concatenate(face_corners), np.concatenate([part.faces.sizes for part in parts]))
     options = {"creases": creases, "corners": corners, "holes": holes}
-    return Contents(points, faces, options, edits=edits, deferred_errors=deferred_errors)
+    ancestry = Ancestry(*map(np.concatenate, zip(*ancestries, strict=True)))
+    return Contents(points, faces, options, edits=edits, ancestry=ancestry, deferred_errors=deferred_errors)
 
 
 def _renumbered_edit(edit: StoredEdit, first_vertex: int, first_face: int) -> StoredEdit:
@@ -106,6 +116,17 @@ def _joined_attribute(name: str, parts: list[Contents]) -> Attribute:
         indices.append(first_value + _value_at_corners(attribute, part.faces))
         first_value += len(values_of(attribute))
     return attribute_of_kind(kind, np.concatenate(values), np.concatenate(indices), linear)
+
+
+def _joined_independent(name: str, parts: list[Contents]) -> Indices:
+    """The independent values of a face-varying attribute, numbered as in `_joined_attribute`."""
+    independent = []
+    first_value = 0
+    for part in parts:
+        independent.append(first_value + part.independent.get(name, np.empty(0, np.int32)))
+        attribute = part.attributes.get(name)
+        first_value += len(part.points if attribute is None else values_of(attribute))
+    return np.concatenate(independent)
 
 
 def _blank_rows(name: str, count: int, like: NDArray[Any]) -> NDArray[Any]:

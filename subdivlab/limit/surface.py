@@ -159,7 +159,8 @@ class LimitSurface(Immutable):
         """(k, 3) points that decide one patch.
 
         A regular patch has 16, or 12 under Loop, row by row, with mirror images beyond sharp edges. A linear one has
-        its corners. An irregular one has its vertex, the points around that, and then those further out.
+        its corners. An irregular one has its vertex, the points around that, and then those further out. At a very
+        high valence it has only the points over its own face, one level down, and those alone do not decide it.
         """
         return inspection.control_points(geometry_of(self).polynomials, patch)
 

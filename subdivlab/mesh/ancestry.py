@@ -22,7 +22,7 @@ class Ancestry(NamedTuple):
     """What `connect` needs besides the faces. A cage's is empty."""
 
     sliding: Indices = _NONE  # vertices that subdivision added along non-manifold edges
-    crossed: Indices = _NONE  # half-edges on non-manifold edges
+    non_manifold: Indices = _NONE  # half-edges on non-manifold edges
     parallel: Indices = _NONE  # half-edges whose two vertices are joined by several edges
     labels: Indices = _NONE  # for each of those, a number that tells its edge from the others
 
@@ -36,9 +36,21 @@ class Ancestry(NamedTuple):
             raise MeshError("The ancestry needs one label for each parallel half-edge.")
         return Ancestry(
             checked_indices(self.sliding, vertex_count, "The ancestry", "vertex"),
-            checked_indices(self.crossed, corner_count, "The ancestry", "half-edge"),
+            checked_indices(self.non_manifold, corner_count, "The ancestry", "half-edge"),
             checked_indices(self.parallel, corner_count, "The ancestry", "half-edge"),
             checked_indices(self.labels, corner_count, "The ancestry", "label"),
+        )
+
+    def without_non_manifold_edges(self) -> Ancestry:
+        return self._replace(non_manifold=_NONE)
+
+    def shifted(self, first_vertex: int, first_corner: int) -> Ancestry:
+        """The same for a mesh whose vertices and corners come after those of others. No label is then another's."""
+        return Ancestry(
+            self.sliding + first_vertex,
+            self.non_manifold + first_corner,
+            self.parallel + first_corner,
+            self.labels + first_corner,
         )
 
     def for_faces(self, old: Polygons, new: Polygons, vertex_count: int) -> Ancestry:
@@ -60,9 +72,9 @@ class Ancestry(NamedTuple):
         runs_backward = old.next[ends] == corners
         old_halves = np.select([runs_forward, runs_backward], [corners, ends], -1)
 
-        crossed = np.flatnonzero(np.isin(old_halves, self.crossed))
+        non_manifold = np.flatnonzero(np.isin(old_halves, self.non_manifold))
         parallel = np.flatnonzero(np.isin(old_halves, self.parallel))
         old_labels = np.zeros(len(old.corners), np.int32)
         old_labels[self.parallel] = self.labels
         _, labels = np.unique(old_labels[old_halves[parallel]], return_inverse=True)
-        return Ancestry(new_vertices[self.sliding], crossed, parallel, labels)
+        return Ancestry(new_vertices[self.sliding], non_manifold, parallel, labels)

@@ -54,7 +54,7 @@ def _find_sides(polygons: Polygons, vertex_count: int, ancestry: Ancestry) -> tu
     non_manifold[repeated_edges] = True
     non_manifold[run_count:] = True
     non_manifold[edge_of(sides[loops])] = True
-    non_manifold[edge_of(sides[ancestry.crossed])] = True
+    non_manifold[edge_of(sides[ancestry.non_manifold])] = True
     return sides, non_manifold
 
 

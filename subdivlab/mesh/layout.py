@@ -67,7 +67,10 @@ class Layout(Protocol):
 
     @property
     def inherits_faults(self) -> bool:
-        """False if the faces alone certainly tell the connectivity. See ancestry.py."""
+        """Whether the cage may have had *faults*: non-manifold parts, or edges that Loop's scheme doubles.
+
+        If not, the faces alone tell the connectivity. See ancestry.py.
+        """
 
     @property
     def structure(self) -> Structure: ...

@@ -86,10 +86,10 @@ def _ancestry(surface: Topology, listed: Indices) -> Ancestry:
     listed_edges = edge_of(surface.sides[surface.polygons.corners_of(listed)])  # one for each half-edge
     on_non_manifold_edge = surface.count_at_vertices(surface.non_manifold_edges) > 0
     sliding = np.flatnonzero(on_non_manifold_edge & ~surface.non_manifold)
-    crossed = np.flatnonzero(surface.non_manifold_edges[listed_edges])
+    non_manifold = np.flatnonzero(surface.non_manifold_edges[listed_edges])
 
     _, pair_of_edge = distinct(pair_keys(surface.edges[:, 0], surface.edges[:, 1], surface.vertex_count))
     shares_pair = np.bincount(pair_of_edge)[pair_of_edge] > 1
     parallel = np.flatnonzero(shares_pair[listed_edges])
     _, labels = np.unique(listed_edges[parallel], return_inverse=True)
-    return Ancestry(sliding, crossed, parallel, labels)
+    return Ancestry(sliding, non_manifold, parallel, labels)

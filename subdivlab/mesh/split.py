@@ -10,7 +10,7 @@ come in OpenSubdiv's order:
           | 0 | 1 |                  |\\3|\\             parent's corner.
         0 +---+---+ 1              0 +0-+1-+ 1
 
-Under either split, each old corner makes four new ones:
+Under either split, each old corner makes four new ones. Two are ahead of it and behind it on its face's outline:
 
     behind +<-------+ inside       behind +            In a triangle, the inner edge runs from ahead to
            |        ^                     | \\          behind, and "inside" is the corner of the middle

@@ -45,8 +45,8 @@ class Structure:
     seam_mode: str | None = None  # the `linear` option of face-varying data
     # Rows of (follower, leader): a face-varying value, and the one across its seam whose finite sharpness it shares.
     followers: Indices = field(default_factory=lambda: np.empty((0, 2), np.int32))
-    # `side_sharpness` of a part of a mesh, which under Chaikin's rule depends on edges outside that part.
-    inherited: Reals | None = None
+    # `child_tags` of a part of a mesh, which under Chaikin's rule depends on edges outside that part.
+    inherited_child_tags: Reals | None = None
 
     __getstate__ = fields_only
 
@@ -77,10 +77,10 @@ class Structure:
         return tagged[(self.edge_tags[tagged] < INFINITE) & ~self.surface.open_edges[tagged]]
 
     @cached_property
-    def side_sharpness(self) -> Reals:
+    def child_tags(self) -> Reals:
         """(edges, 2): for each of the surface's edges, the tag of the child that starts where each side does."""
-        if self.inherited is not None:
-            return self.inherited
+        if self.inherited_child_tags is not None:
+            return self.inherited_child_tags
         children = np.zeros((self.surface.edge_count, 2))
         children[np.flatnonzero(self.edge_tags >= INFINITE)] = INFINITE
         edges = self.semi_sharp_edges
@@ -136,8 +136,8 @@ class Structure:
 
         # The children of old edges and vertices come first, and all else is smooth.
         edge_tags = np.zeros(surface.edge_count)
-        if self.inherited is not None or self.edge_tags.any():
-            edge_tags[: 2 * self.surface.edge_count] = self.side_sharpness.ravel()
+        if self.inherited_child_tags is not None or self.edge_tags.any():
+            edge_tags[: 2 * self.surface.edge_count] = self.child_tags.ravel()
         vertex_tags = np.zeros(surface.vertex_count)
         if self.vertex_tags.any():
             vertex_tags[: self.surface.vertex_count] = decayed(self.vertex_tags)
@@ -149,7 +149,7 @@ class Structure:
             edge_tags=edge_tags,
             vertex_tags=vertex_tags,
             holes=holes,
-            inherited=None,
+            inherited_child_tags=None,
         )
 
     def refined(self, level: int) -> Structure:
@@ -207,7 +207,7 @@ class Structure:
             vertex_tags=self.vertex_tags[vertices],
             holes=self.holes[faces],
             followers=np.searchsorted(values, self.followers[both_kept]),
-            inherited=self.side_sharpness[edges] if rules.creasing == "chaikin" else None,
+            inherited_child_tags=self.child_tags[edges] if rules.creasing == "chaikin" else None,
         )
         return part, values
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.attributes import (
     Attribute,
@@ -43,14 +42,14 @@ class _Sources(NamedTuple):
 
 def rebuilt(
     mesh: Mesh,
-    corners: Indices,
+    face_corners: Indices,
     sizes: Indices | int,
     verb: str,
     *,
     merge: Merge | None = None,
     mends_edges: bool = False,
 ) -> Mesh:
-    """A mesh with faces of the given `sizes`, each made of some `corners` of one face of `mesh`.
+    """A mesh with faces of the given `sizes`, each made of some `face_corners` of one face of `mesh`.
 
     `verb` names the operation in errors. `mends_edges` says that a non-manifold edge may have become manifold.
     """
@@ -62,8 +61,8 @@ def rebuilt(
         every_vertex = np.arange(len(mesh.points))
         merge = Merge(every_vertex, every_vertex)
     old_faces = mesh.polygons
-    faces = Polygons(merge.new_vertices[old_faces.corners[corners]].astype(np.int32), sizes)
-    sources = _Sources(corners, old_faces.face_of[corners[faces.starts[:-1]]], merge)
+    faces = Polygons(merge.new_vertices[old_faces.corners[face_corners]].astype(np.int32), sizes)
+    sources = _Sources(face_corners, old_faces.face_of[face_corners[faces.starts[:-1]]], merge)
 
     statement = stated(layout_of(mesh))
     result = mesh.replace(
@@ -74,9 +73,9 @@ def rebuilt(
         corners=_carried_corners(statement.tags, merge),
         holes=np.flatnonzero(np.isin(sources.faces, statement.holes)),
     )
-    ancestry = statement.ancestry.rebuilt(old_faces, faces, corners, merge.new_vertices)
+    ancestry = statement.ancestry.rebuilt(old_faces, faces, face_corners, merge.new_vertices)
     if mends_edges:  # the faces decide anew which edges are non-manifold. Mended ones stay sharp through their tags
-        ancestry = ancestry._replace(crossed=Ancestry().crossed)
+        ancestry = ancestry.without_non_manifold_edges()
     return with_ancestry(result, ancestry)
 
 

@@ -38,9 +38,9 @@ class _Region(NamedTuple):
 
 
 def sweep(outline: Reals) -> Indices | None:
-    """(k - 2, 3) corners of a counter-clockwise (k, 2) outline near the origin, or None if it crosses itself.
+    """(k - 2, 3) corners of a counter-clockwise (k, 2) outline near the origin, or None if it has no such cut.
 
-    It may touch itself, as a keyhole does.
+    It may touch itself at slits, as a keyhole does, or at necks. One that has both, or that crosses itself, has none.
     """
     points = (outline[:, 0] + 1j * outline[:, 1]) * unit_scale(outline)
     kept, slivers = _without_spikes(points.tolist())
@@ -53,12 +53,12 @@ def sweep(outline: Reals) -> Indices | None:
         if found is None:
             continue
         a, b, c = points[found].T
-        if np.min(_area(a, b, c)) > -_MARGIN:  # no triangle is turned over
+        if np.min(_twice_area(a, b, c)) > -_MARGIN:  # no triangle is turned over
             return np.vstack([np.array(kept)[found], np.array(slivers, int).reshape(-1, 3)])
     return None
 
 
-def _area(a: complex, b: complex, c: complex) -> float:
+def _twice_area(a: complex, b: complex, c: complex) -> float:
     """Twice a triangle's area, which is positive if it runs counter-clockwise."""
     return ((b - a).conjugate() * (c - a)).imag
 
@@ -156,7 +156,7 @@ class _Sweep:
         def reaches(region: _Region) -> bool:
             start = region.right[0]
             end = (start + 1) % len(moved)
-            return end == corner or _area(moved[start], moved[end], moved[corner]) > 0
+            return end == corner or _twice_area(moved[start], moved[end], moved[corner]) > 0
 
         return bisect_left(self._regions, True, key=reaches)
 
@@ -165,7 +165,7 @@ class _Sweep:
         moved = self._moved
         if place < len(self._regions):
             left, right = self._regions[place]
-            inside_left_edge = _area(moved[left[0] - 1], moved[left[0]], moved[corner]) > 0
+            inside_left_edge = _twice_area(moved[left[0] - 1], moved[left[0]], moved[corner]) > 0
             if inside_left_edge:
                 latest = left[-1]
                 self._regions[place : place + 1] = (

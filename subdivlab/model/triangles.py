@@ -130,13 +130,15 @@ def _is_ear(outlines: Reals, remains: Mask, triangles: Indices) -> Mask:
     """Whether one triangle of each outline is convex, and holds no remaining corner except at its own three points."""
     faces = np.arange(len(outlines))
     a, b, c = (outlines[faces, corner, None] for corner in triangles.T)
-    convex = _turn(a, b, c)[:, 0] > 0
-    covered = (_turn(a, b, outlines) >= 0) & (_turn(b, c, outlines) >= 0) & (_turn(c, a, outlines) >= 0)
+    convex = _twice_area(a, b, c)[:, 0] > 0
+    covered = (
+        (_twice_area(a, b, outlines) >= 0) & (_twice_area(b, c, outlines) >= 0) & (_twice_area(c, a, outlines) >= 0)
+    )
     elsewhere = (outlines != a).any(axis=2) & (outlines != b).any(axis=2) & (outlines != c).any(axis=2)
     return convex & ~(remains & covered & elsewhere).any(axis=1)
 
 
-def _turn(a: Reals, b: Reals, c: Reals) -> Reals:
+def _twice_area(a: Reals, b: Reals, c: Reals) -> Reals:
     """Positive where c is to the left of the line from a to b."""
     ahead = b - a
     aside = c - a

@@ -33,9 +33,10 @@ class CellMark(IntEnum):
     TIP = -3  # for a cell's `level`: the leaf is a whole tip
 
 
-# A piece is one `matrix` of the patch with a `record` in its surface's table. `stored` is its index among the pieces.
-PIECE_ID = struct("PieceId", stored=np.int32, record=np.int32, matrix=np.int32)
-# A leaf. For a tip, `matrix` is that of its first ring, but what is stored is its tangent plane.
+# `record` is a patch in its surface's table, and `number` one of that patch's polynomials, as in
+# kernels/limit/polynomials.cl. `stored` is the piece's index among all that are stored.
+PIECE_ID = struct("PieceId", stored=np.int32, record=np.int32, number=np.int32)
+# A leaf. For a tip, `number` is that of its first piece, but what is stored is its tangent plane.
 CELL = struct("Cell", piece=PIECE_ID, level=np.int8, column=np.uint8, row=np.uint8)
 # How one patch of a batch of surfaces is cut, and where its pieces and cells start.
 PATCH_CUT = struct(

@@ -14,7 +14,8 @@ from subdivlab.compute.sort import sort
 from subdivlab.query.batches import NO_INPUT, StridedInput
 from subdivlab.query.bottom_level import BottomLevel
 
-SORTED = range(2**14, 2**31)  # the sizes of batches that are sorted. Smaller ones share too little, and int32 ends
+# The sizes of the batches that are sorted. Smaller ones share too little, and the order is stored as int32.
+SORTED = range(2**14, 2**31)
 
 
 class MortonOrder(NamedTuple):

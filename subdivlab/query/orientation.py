@@ -22,7 +22,8 @@ _CLEAR_MAJORITY = 2  # times as many faces must turn one way as the other
 def orientations_of(surface: LimitSurface) -> cl.Buffer:
     """An int8 for each Ptex face: 1, -1 if it counts as turned over, or 0 if its part cannot be oriented.
 
-    A part whose faces disagree turns as a clear majority of them does, so that a cavity stays one, or else outward.
+    Within a connected part, faces are turned to agree with a clear majority, so a shell that faces inward stays a
+    cavity. With no such majority, they are turned so that its volume is positive.
     """
     shared = _orientations_by_majority(topology_of(surface))
     return _orientations_by_volume(geometry_of(surface)) if shared is None else shared

@@ -40,8 +40,8 @@ class MergedEdits:
         order = np.arange(len(place_of_change))
         last_set = np.full(len(touched), -1)
         np.maximum.at(last_set, place_of_change, np.where(np.concatenate(sets), order, -1))
-        counts = order >= last_set[place_of_change]
-        totals = np.bincount(place_of_change, np.where(counts, np.concatenate(amounts), 0))
+        survives = order >= last_set[place_of_change]
+        totals = np.bincount(place_of_change, np.where(survives, np.concatenate(amounts), 0))
 
         entries = np.empty(len(touched), EDIT_ENTRY)
         entries["row"], entries["column"] = np.divmod(touched, width)

@@ -160,7 +160,7 @@ def _block_kernel(tables: CageTables, cells: int, dtype: np.dtype[Any], width: i
             "refine_blocks",
             group,
             **constants,
-            BLOCK_SIDE=side,
+            BLOCK_CELLS=side,
             MOST_LEVELS=_MOST_LEVELS,
             LOCAL_BYTES=local_bytes,
         )

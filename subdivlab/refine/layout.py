@@ -33,7 +33,7 @@ class RefinedLayout:
     level: int
     edits: LocatedEdits
     cage_listed: Indices | None = None  # the `listed` of the cage's own layout
-    origins: Indices | None = None  # for a tile, whose `cage` is a part: the whole cage's face for each of its faces
+    cage_faces: Indices | None = None  # for a tile, whose `cage` is a part: the whole cage's face for each of its faces
 
     def __getstate__(self) -> dict[str, Any]:
         return fields_only(self) | {"chosen_device": None}
@@ -97,7 +97,7 @@ class RefinedLayout:
 
     @cached_property
     def parents(self) -> Indices:
-        cage_faces = np.arange(len(self.children), dtype=np.int32) if self.origins is None else self.origins
+        cage_faces = np.arange(len(self.children), dtype=np.int32) if self.cage_faces is None else self.cage_faces
         return cage_faces.repeat(self.children)
 
     @property

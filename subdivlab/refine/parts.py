@@ -25,10 +25,10 @@ from subdivlab.refine.refiner import stepwise_refiner
 from subdivlab.refine.subdivide import refined_mesh
 
 
-def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Indices | None = None) -> Mesh:
-    """What some faces become in `mesh.subdivide(level)`. `origins` has, for each, what its children's parent is.
+def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, cage_faces: Indices | None = None) -> Mesh:
+    """What some faces become in `mesh.subdivide(level)`. `cage_faces` has the first cage's face that each came from.
 
-    The mesh has no structural edits and no per-face attributes. If `level` is not 0, it is gridded.
+    `mesh` must have no structural edits and no per-face attributes. Unless `level` is 0, it must not be a pinwheel.
     """
     fine = refined_mesh(stepwise_refiner(mesh, level, device)) if level else mesh
     of_points = _ChannelPart(device, channel_of(mesh), faces, level)
@@ -41,7 +41,7 @@ def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, origins: Ind
             attributes[name] = face_varying(of_values.rows_of(attribute.values), seams)
         else:
             attributes[name] = with_values(attribute, of_points.rows_of(fine.values(name)))
-    return assembled(of_points.rows_of(fine.points), Hierarchy(of_points.layout(origins), ()), attributes, ())
+    return assembled(of_points.rows_of(fine.points), Hierarchy(of_points.layout(cage_faces), ()), attributes, ())
 
 
 def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
@@ -74,8 +74,8 @@ class _ChannelPart:
         self._level = level
         self._part, self._vertices = channel.structure.subset(faces)
 
-    def layout(self, origins: Indices | None = None) -> RefinedLayout:
-        return RefinedLayout(self._device, self._part, self._level, LocatedEdits(), origins=origins)
+    def layout(self, cage_faces: Indices | None = None) -> RefinedLayout:
+        return RefinedLayout(self._device, self._part, self._level, LocatedEdits(), cage_faces=cage_faces)
 
     def rows_of(self, values: NDArray[Any]) -> NDArray[Any]:
         """From values on the whole of the level, those on the part."""

@@ -191,7 +191,10 @@ def _blocks_per_grid(tables: CageTables, cells: int) -> int:
 
 def _needs_centres_first(tables: CageTables, cells: int) -> bool:
     """Whether a pinwheel's first step makes its face points in a launch of their own, for the other points to read."""
-    return cells == 0 and not tables.linear and tables.largest_face > tables.runtime.tuning.most_sides_to_recompute
+    if cells > 0 or tables.linear:
+        return False
+    tuning = tables.runtime.tuning
+    return tuning.step_batched or tables.largest_face > tuning.most_sides_to_recompute
 
 
 def _batch_count(tables: CageTables, target_rows: int) -> int:

@@ -1,4 +1,4 @@
-"""A structure's tables on a device: all that the kernels know of it. Their size does not depend on the level."""
+"""A structure's tables on a device: all that the kernels know of it. They have nothing for refined vertices."""
 
 import threading
 import weakref
@@ -24,13 +24,13 @@ CAGE_SIZES = struct(
     vertices=np.int32,
     edges=np.int32,
     faces=np.int32,
-    sides=np.int32,  # for each half-edge: its side
-    edge_records=np.int32,  # for each edge: an EDGE_RECORD
-    rings=np.int32,  # for each corner, grouped by vertex: a RING_ENTRY
-    vertex_records=np.int32,  # for each vertex: a VERTEX_RECORD
-    semi_sharp_rows=np.int32,  # for each edge: its row of weights if it is semi-sharp, or -1
-    links=np.int32,  # for each corner of a pinwheel: its CORNER_LINKS
-    starts=np.int32,  # for each face of a pinwheel: its first corner
+    sides_at=np.int32,  # for each half-edge: its side
+    edge_records_at=np.int32,  # for each edge: an EDGE_RECORD
+    rings_at=np.int32,  # for each corner, grouped by vertex: a RING_ENTRY
+    vertex_records_at=np.int32,  # for each vertex: a VERTEX_RECORD
+    semi_sharp_rows_at=np.int32,  # for each edge: its row of weights if it is semi-sharp, or -1
+    links_at=np.int32,  # for each corner of a pinwheel: its CORNER_LINKS
+    starts_at=np.int32,  # for each face of a pinwheel: its first corner
 )
 
 # An edge's two vertices, and the half-edges on its two sides, which are -1 if it is always sharp.
@@ -199,7 +199,7 @@ def _packed_tables(runtime: Runtime, structure: Structure, creases: Creases | No
         vertices["ring_end"] = np.cumsum(topology.face_valence)
         _number_rows(vertices["sharp_row"], creases.vertices)
         _number_rows(table["semi_sharp_rows"], semi_sharp_edges)
-    return packed, dict(zip(list(lengths)[1:], starts, strict=True))
+    return packed, {f"{name}_at": start for name, start in zip(list(lengths)[1:], starts, strict=True)}
 
 
 def _ints_in(record: np.dtype[Any]) -> int:

@@ -4,7 +4,7 @@ A tile is all the descendants of some consecutive faces of a coarser level, whic
 
     level 0 ----------> base level ---------------------> root level ----------> the tiles' level
         the whole cage,       a step at a time, on only the        one refinement of the roots and
-        once for all tiles    roots' ancestors and a margin        their margin, which then goes
+        once for all tiles    roots' ancestors and a margin        their margin, which is cut off
 
 The margin is the faces that share a vertex with the wanted ones, which is all that refining those needs.
 
@@ -35,7 +35,7 @@ from subdivlab.tensors import untraced
 _DEEPEST = 24  # below which float64 cannot tell the vertices of a cage's face apart by much
 _MOST_FACES = 2**25  # in one tile, whatever is allowed
 _LEAST_ROOTS = 256  # of a full tile, so that the margin adds little
-_ROOTS_PER_RING_FACE = 4  # the same, where one vertex or face brings a large ring into the margin
+_ROOTS_PER_RING_FACE = 4  # at least, for each face of the largest ring, all of which may be in the margin
 _USUAL_ROOT_LEVEL = 3  # consecutive faces of the cage may be scattered, but those of this level lie together
 _LEAST_LAST_STEPS = 4  # from the roots on, if there is room. With fewer, cutting on the host takes most of the time
 
@@ -174,7 +174,7 @@ class _Tiling:
             child_numbers = self._ancestors(roots, level) % 4
             part, faces = _cut_with_margin(device, part.subdivide(1, device=device), 4 * faces + child_numbers)
 
-        tile = cut(device, part, faces, self.level - self.root_level, origins=self._base.parents[base_faces])
+        tile = cut(device, part, faces, self.level - self.root_level, cage_faces=self._base.parents[base_faces])
         return self._with_per_face_attributes(tile)
 
     @cached_property

@@ -46,7 +46,10 @@ class Clay:
             self._add_faces(np.stack([centres, even, odd, np.roll(even, -1)], axis=1), part)
 
     def cut(self, loops: Indices, row: int, side: int) -> Indices:
-        """Remove the face of a loft that starts at `loops[row, side]`, and return its rim."""
+        """Remove the face of a loft that starts at `loops[row, side]`, and return its rim.
+
+        That runs through (row, side), (row, side + 1), (row + 1, side + 1) and (row + 1, side).
+        """
         cell = loops[row : row + 2].take([side, side + 1], axis=1, mode="wrap")
         rim = quads(cell)[0]
         kept = (self.faces != rim).any(axis=1)

@@ -38,7 +38,7 @@ def mug(**options: Any) -> Mesh:
     handle = clay.add(_sections(outer @ _XY, inner @ _XY, -0.2 * _Z))
     lower_rim = clay.cut(loops, row=3, side=2)
     upper_rim = clay.cut(loops, row=5, side=2)
-    clay.loft([lower_rim, *handle, upper_rim[::-1]])
+    clay.loft([lower_rim, *handle, upper_rim[::-1]])  # reversed, since the handle arrives there
 
     clay.crease(loops[1], 2.0)
     clay.crease(loops[2], 2.0)
@@ -163,5 +163,5 @@ def _revolved(profile: ArrayLike) -> Reals:
 
 
 def _sections(low: Reals, high: Reals, across: Reals) -> Reals:
-    """Quads that reach from `low` to `high`, and `across` to either side."""
+    """Quads that reach from `low` to `high`, and `across` to either side. Corner i joins a rim's corner i."""
     return np.stack([low - across, low + across, high + across, high - across], axis=1)

@@ -158,6 +158,13 @@ def test_saving_an_untagged_refined_mesh_does_not_build_its_topology(format):
     assert "structure" not in vars(layout_of(fine))
 
 
+def test_an_attribute_that_is_left_out_takes_its_edits_along():
+    edits = [sl.Edit(1, [3], [1, 2, 3]), sl.Edit(1, [3], [5], attribute="heat")]
+    cage = sl.shapes.cube(attributes={"heat": np.arange(8.0)}, edits=edits)
+    found = loaded(saved(cage, "obj"), attributes={})
+    assert_same(found, cage.replace(attributes={}, edits=edits[:1]))
+
+
 def test_edits_follow_their_paths_when_a_keyword_changes_the_numbering():
     cage = sl.shapes.octahedron(scheme="loop", edits=[sl.Edit.at_paths([(5, 1, 0)], [0, 0, 9])])
     expected = sl.shapes.octahedron(scheme="bilinear", edits=[sl.Edit.at_paths([(5, 1, 0)], [0, 0, 9])])

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import subdivlab as sl
 from tests.cages import corner_values, random_cage, random_edits
-from tests.formats.samples import loaded, saved
+from tests.formats.samples import loaded, needs, saved
 
 
 def assert_same_surface(found, expected, level=1):
@@ -27,6 +27,18 @@ def test_a_refined_mesh_is_the_same_surface_through_a_file_and_with_its_faces_re
         again = loaded(saved(fine, format))
         for other in again, loaded(saved(again, format)), fine.replace(faces=fine.faces), fine.replace(holes=[]):
             assert_same_surface(other, fine)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_refined_mesh_is_the_same_surface_beside_another_in_a_scene(seed, tmp_path):
+    needs("pxr")
+    fine = whole_cage(seed).subdivide(1)
+    sl.save(tmp_path / "part.usdc", fine)
+    prims = "".join(f'def "{name}" (references = @./part.usdc@) {{}}\n' for name in "ab")
+    (tmp_path / "scene.usda").write_text(f"#usda 1.0\n{prims}")
+    scene = sl.load(tmp_path / "scene.usda")
+    for half in np.split(corner_values(scene.subdivide(1)), 2):
+        assert_allclose(half, corner_values(fine.subdivide(1)), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(12))

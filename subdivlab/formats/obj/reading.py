@@ -73,10 +73,11 @@ def read(source: Source) -> Contents:
         contents.attributes["color"] = colors
     with contents.deferring_attribute_errors():
         _add_uv(contents, chunks, on_lines(face_lines))
+    # Objects replace groups as the parts, unless all faces are in one object.
     _label_parts(contents, Lines.joined([chunk.groups for chunk in chunks]), face_lines)
-    _label_parts(contents, Lines.joined([chunk.objects for chunk in chunks]), face_lines)  # these win, if they differ
+    _label_parts(contents, Lines.joined([chunk.objects for chunk in chunks]), face_lines)
 
-    # Tags override the record's options, and the record's edits go between those of the tags.
+    # Tags override the record's options, and the record's edits come last: each has an index among those of the tags.
     if found_record:
         record.restore_all_but_edits(contents, found_record)
     tag_reading.apply_tags(Lines.joined([chunk.tags for chunk in chunks]), contents)

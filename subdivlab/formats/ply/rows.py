@@ -32,8 +32,8 @@ class _PropertySpan(NamedTuple):
     """Where one property's values lie in some rows."""
 
     declared: Property
-    origins: Indices  # in each row, the position after the last list before this property, or else the row's start
-    offset: int  # from there to the first value. It is the same in all rows
+    origins: Indices  # each row's start, plus the widths of the values in its earlier lists
+    offset: int  # the widths that are the same in all rows: those of earlier scalars, and of the lists' sizes
     width: int  # of one value
     sizes: Indices | None  # of a list
 

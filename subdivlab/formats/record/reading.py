@@ -68,7 +68,7 @@ def _restore_ancestry(contents: Contents, entry: dict[str, Any]) -> None:
         return
     ancestry = Ancestry(
         sliding=unpacked(entry["sliding"]),
-        crossed=unpacked(entry["crossed"]),
+        non_manifold=unpacked(entry["crossed"]),
         parallel=unpacked(entry["parallel"]),
         labels=unpacked(entry["labels"]),
     )

@@ -87,7 +87,7 @@ def _ancestry_entry(ancestry: Ancestry, faces: Polygons) -> dict[str, Any]:
     return {
         "checksum": checksum(faces),
         "sliding": _packed_indices(ancestry.sliding),
-        "crossed": _packed_indices(ancestry.crossed),
+        "crossed": _packed_indices(ancestry.non_manifold),
         "parallel": _packed_indices(ancestry.parallel),
         "labels": _packed_indices(ancestry.labels),
     }

@@ -21,8 +21,7 @@ from subdivlab.formats.source import QUOTED_LINE, QUOTED_WORD
 from subdivlab.formats.text import numbers
 from subdivlab.mesh.arrays import Indices, Mask, Reals
 
-# A comma that cannot separate thousands: three digits do not end the word after it, or it follows nothing, a lone 0,
-# or four digits.
+# A comma that cannot separate thousands, as in 1,5 or 1,2345 or ,500 or 0,500 or 1234,500. But 1,500 is ambiguous.
 _DECIMAL_COMMA = re.compile(rb",(?!\d{3}\s)|(?<![\d])0?,|\d{4},")
 
 
@@ -151,7 +150,7 @@ class Lines:
         raise MeshError(f"line {self.line_numbers[line]}: {rule}, but this line has {quote!r}.")
 
     def _with_decimal_points(self) -> bytes:
-        """The text, with points in place of decimal commas."""
+        """The text, with points in place of decimal commas. One comma that is surely decimal settles them all."""
         if b"," not in self.data or b"." in self.data:
             return self.data
         if not _DECIMAL_COMMA.search(self.data):

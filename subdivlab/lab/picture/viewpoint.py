@@ -117,8 +117,9 @@ def framed(
     axes = Eye(back, origin).axes
     seen = axes @ stage.place(points).T  # rows: right, up, back
 
-    # Each of the frustum's four sides moves in until it touches a point. Then, in the plane through the origin,
-    # the frustum reaches so far to the right and up, and so far to the left and down.
+    # Each of the frustum's four sides moves in until it touches a point. On each axis, a point (x, z) is in view if
+    # |x - middle| <= slope * (distance - z). So  slope * distance + middle  is the largest  slope * z + x,  and
+    # slope * distance - middle  is the largest  slope * z - x.  Their sum and difference give the two unknowns.
     slopes = _FILLED * _HALF_HEIGHT * np.array([aspect, 1])
     widening = seen[2] * slopes[:, None]
     right_and_up = (widening + seen[:2]).max(axis=1)

@@ -30,6 +30,7 @@ def plot_timeline(profile: Profile, ax: Axes | None = None, *, compiles: bool = 
     lanes = list(dict.fromkeys((event.kind, event.name) for event in events))
     ax = _lane_axes(ax, lanes)
     times = np.array([(event.queued, event.start, event.end) for event in events]).reshape(-1, 3)
+    # The latest goes first, so that the times of earlier ones still hold. Its middle is clear of the clocks' error.
     for event in reversed(cut):
         queued_later = times[:, 0] >= event.start + event.seconds / 2
         times[queued_later] -= event.seconds

@@ -1,4 +1,4 @@
-"""What lies under the mouse. All points here are on the stage."""
+"""What lies under the mouse. All points here are in the coordinates of the stage (picture/viewpoint.py)."""
 
 from __future__ import annotations
 
@@ -8,13 +8,18 @@ import numpy as np
 
 from subdivlab.mesh.arrays import Indices, Reals
 
+_TINY = 1e-30  # keeps a divisor above 0
+
 
 class Ray(NamedTuple):
     origin: Reals
     direction: Reals  # of length 1
 
     def seen(self, points: Reals) -> tuple[Reals, Reals]:
-        """Each point's offset from the ray, as an angle in two directions, and its distance along it."""
+        """Each point's offset from the ray, as the tangents of two angles, and its depth along the ray.
+
+        Both are NaN for a point behind the eye.
+        """
         side = np.cross(self.direction, np.eye(3)[np.abs(self.direction).argmin()])
         side /= np.linalg.norm(side)
         axes = np.stack([side, np.cross(self.direction, side), self.direction])
@@ -43,30 +48,50 @@ def vertex_near(ray: Ray, points: Reals, reach: float, limit: float = np.inf) ->
 def edge_near(ray: Ray, points: Reals, edges: Indices, reach: float, limit: float = np.inf) -> int | None:
     """As `vertex_near`, for edges."""
     offsets, depth = ray.seen(points)
-    start, along = offsets[edges[:, 0]], offsets[edges[:, 1]] - offsets[edges[:, 0]]
-    t = (-(start * along).sum(axis=1) / np.maximum((along * along).sum(axis=1), 1e-30)).clip(0, 1)
-    depth = 1 / ((1 - t) / depth[edges[:, 0]] + t / depth[edges[:, 1]])
-    return _best(start + t[:, None] * along, depth, reach, limit)
+    tails, heads = edges.T
+    start = offsets[tails]
+    along = offsets[heads] - start
+    squared_length = np.maximum((along * along).sum(axis=1), _TINY)
+    t = (-(start * along).sum(axis=1) / squared_length).clip(0, 1)  # where the edge looks nearest to the ray
+    edge_depth = 1 / ((1 - t) / depth[tails] + t / depth[heads])  # in perspective, it is 1 / depth that is linear
+    return _best(start + t[:, None] * along, edge_depth, reach, limit)
 
 
 def first_hit(ray: Ray, points: Reals, triangles: Indices) -> Hit | None:
     """The nearest triangle that the ray goes through, from either side."""
     offsets, depth = ray.seen(points)
-    x, y = offsets.T
-    sides = ((x > 0) * np.uint8(1) | (y > 0) * np.uint8(2) | (x < 0) * np.uint8(4) | (y < 0) * np.uint8(8))[triangles]
-    near = np.flatnonzero(sides[:, 0] & sides[:, 1] & sides[:, 2] == 0)
+    near = _triangles_near_origin(offsets, triangles)
+
+    # Seen along the ray, the ray is the origin. Its signed area with each edge is the opposite corner's weight.
     corners = offsets[triangles[near]]
-    a, b = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
-    areas = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
-    inside = ((areas >= 0).all(axis=1) | (areas <= 0).all(axis=1)) & areas.any(axis=1)
+    tails = np.roll(corners, -1, axis=1)
+    heads = np.roll(corners, 1, axis=1)
+    weights = tails[..., 0] * heads[..., 1] - tails[..., 1] * heads[..., 0]
+    have_one_sign = (weights >= 0).all(axis=1) | (weights <= 0).all(axis=1)
+    inside = have_one_sign & weights.any(axis=1)
     if not inside.any():
         return None
-    near, areas = near[inside], areas[inside]
-    nearness = (areas / depth[triangles[near]]).sum(axis=1) / areas.sum(axis=1)
-    return Hit(int(near[nearness.argmax()]), float(1 / nearness.max()))
+    hit = near[inside]
+    weights = weights[inside]
+    inverse_depth = (weights / depth[triangles[hit]]).sum(axis=1) / weights.sum(axis=1)
+    nearest = inverse_depth.argmax()
+    return Hit(int(hit[nearest]), float(1 / inverse_depth[nearest]))
+
+
+def _triangles_near_origin(offsets: Reals, triangles: Indices) -> Indices:
+    """Those that do not lie wholly to the left or right of the origin, or above or below it."""
+    x, y = offsets.T
+    outcodes = np.zeros(len(offsets), np.uint8)  # as in Cohen-Sutherland clipping
+    for bit, is_beyond in enumerate([x > 0, y > 0, x < 0, y < 0]):
+        outcodes |= is_beyond.astype(np.uint8) << bit
+    first, second, third = outcodes[triangles].T
+    return np.flatnonzero((first & second & third) == 0)
 
 
 def _best(offsets: Reals, depth: Reals, reach: float, limit: float) -> int | None:
     angle = np.sqrt(offsets[:, 0] ** 2 + offsets[:, 1] ** 2)
     near = np.flatnonzero((angle < reach) & (depth < limit))
-    return int(near[(angle[near] / reach + depth[near]).argmin()]) if len(near) else None
+    if len(near) == 0:
+        return None
+    cost = angle[near] / reach + depth[near]  # being a whole `reach` off the ray costs as much as a unit of depth
+    return int(near[cost.argmin()])

@@ -68,12 +68,12 @@ def high_valence_matrices(sides: int, sharp_sides: int) -> Reals:
 
     So all spline rings have the same matrices. The anchor has no weights, since the kernel adds the first point itself.
     """
-    ring = spline_ring_matrices(sides, sharp_sides).swapaxes(1, 2)
-    point_count = ring.shape[1]
+    spline_ring = spline_ring_matrices(sides, sharp_sides).swapaxes(1, 2)
+    point_count = spline_ring.shape[1]
     du_row = 1 + point_count
     dv_row = du_row + 1
     matrices = np.zeros((PATCHES_PER_RING * SPLINE_RINGS + 1, 1 + point_count + _TANGENTS, COEFFICIENTS))
-    matrices[:-1, 1:du_row] = np.tile(ring, (SPLINE_RINGS, 1, 1))
+    matrices[:-1, 1:du_row] = np.tile(spline_ring, (SPLINE_RINGS, 1, 1))
     tangent_plane = matrices[-1]
     tangent_plane[du_row, POWERS[sides].index((1, 0))] = 1
     tangent_plane[dv_row, POWERS[sides].index((0, 1))] = 1
@@ -93,7 +93,7 @@ def high_valence_sectors(
     state = _state_rows(sector, len(rings), len(owners))
     near = state.ring[owners[:, None], sector.near(positions)]
     outer_rows = state.fine[:, : len(OUTER[sector.sides])]
-    mode_weights, spokes = _leading_modes(sector)
+    mode_weights, spoke_modes = _leading_modes(sector)
     fine_weights = step_matrices(sector.sides, tuple(FINE[sector.sides]))[sector.sharp_sides(positions)]
     ring_rows, ring_columns, ring_weights = sector.ring_matrix()
     vertex = state.ring[:, :1]
@@ -110,7 +110,7 @@ def high_valence_sectors(
         (state.fine[:, :, None], np.hstack([near, outer_rows])[:, None], fine_weights),
         (state.fine, vertex[owners], -1.0),
         # The tangents are made from the old modes.
-        (state.tangents[:, :, None], state.modes[owners, None], _tangents(sector, spokes, positions)),
+        (state.tangents[:, :, None], state.modes[owners, None], _tangents(sector, spoke_modes, positions)),
     ]
     rows, columns, weights = sparse_entries(parts)
     step = sparse.csr_array((weights, (rows, columns)), (state.total, state.total))
@@ -157,20 +157,21 @@ def _leading_modes(sector: Sector) -> tuple[Reals, Reals]:
         left, _ = np.linalg.qr(solver.solve(left, "T"))
     measure = np.linalg.solve(left.T @ right, left.T)  # such that `measure @ right` is the identity
 
-    # The tangents at the last depth come from the ring two steps before it. Undo the shrinking up to there.
+    # A step makes the modes from the ring, and the next makes the tangents from those. So the last tangents come from
+    # the ring of two steps before. Undo the shrinking up to there.
     step_on_modes = measure @ (step @ right)
     undo = np.linalg.matrix_power(step_on_modes, -(SPLINE_RINGS - 2))
     return undo @ measure, right[1 : 1 + sector.spokes]
 
 
-def _tangents(sector: Sector, spokes: Reals, positions: Indices) -> Reals:
+def _tangents(sector: Sector, spoke_modes: Reals, positions: Indices) -> Reals:
     """(patches, 2, modes): du and dv at the vertex. Usually they are the patch's two spokes."""
     if sector.shape != CLOSED:  # the leading modes vanish on sharp spokes, so the end patches borrow from the next
         positions = positions.clip(1, sector.faces - 2)
-    along_x = spokes[positions]
-    along_y = spokes[(positions + 1) % sector.spokes]
+    along_x = spoke_modes[positions]
+    along_y = spoke_modes[(positions + 1) % sector.spokes]
     if _is_spike(sector):
-        axis = np.broadcast_to(spokes.mean(axis=0), along_x.shape)
+        axis = np.broadcast_to(spoke_modes.mean(axis=0), along_x.shape)
         return np.stack([axis, along_y - along_x], axis=1)
     return np.stack([along_x, along_y], axis=1)
 

@@ -45,7 +45,7 @@ SPLINE_RINGS = 48  # of an extraordinary patch. A sample within 2**-SPLINE_RINGS
 RING_CHILDREN = (1, 2, 3)  # the children that make a spline ring. Child 0 is at the vertex
 PATCHES_PER_RING = len(RING_CHILDREN)
 
-CLOSED, JOINED, OPEN = range(3)  # a sector ends at no sharp edge, at both sides of one, or at two
+CLOSED, JOINED, OPEN = range(3)  # a sector has no sharp edge, the one of a dart at both its ends, or two
 
 # The bits of `sharp_sides`: which of an extraordinary patch's two spokes are infinitely sharp.
 _SHARP_ALONG_X = 1

@@ -26,7 +26,7 @@ PATCH_RECORD = struct(
     first_index=np.int32,  # where its control points start, in the table's `indices`
     point_count=np.int32,  # how many control points it has
     first_weights=np.int32,  # where its matrices start, in the rows of the table's `matrices`
-    state_rows=np.int32,  # in a high-valence sector, the control points from one depth to the next; elsewhere 0
+    state_rows=np.int32,  # in a high-valence sector, the stride from one depth's points to the next; otherwise 0
 )
 _INTS_IN_RECORD = PATCH_RECORD.itemsize // np.dtype(np.int32).itemsize
 MOST_PATCHES = EntryBits.ENTRY_NUMBER_MASK.value
@@ -99,7 +99,7 @@ class PatchCollector:
         if self.regular_count + self.extraordinary_count + count > MOST_PATCHES:
             raise TooLargeError(
                 f"The limit surface needs more than {MOST_PATCHES:,} patches. An edge of finite sharpness s "
-                "takes about 6 * 2**s of them, and one of sharpness 10 takes none."
+                "takes about 6 * 2**s of them, but 10 counts as infinite, and adds none."
             )
 
     def finish(self, point_count: int) -> PatchArrays:
@@ -152,6 +152,7 @@ class PatchCollector:
         """Complete the high-valence patches in place, and join their sectors' matrices."""
         from scipy import sparse
 
+        # These are the very arrays that the table will be joined from.
         for sectors, indices, records in self._high_valence:
             indices += point_count
             records["state_rows"] = self._state_rows

@@ -89,8 +89,9 @@ class LocatedEdits:
 def structural(edits: Sequence[AnyEdit], attributes: Mapping[str, Attribute]) -> list[SharpnessEdit | HoleEdit]:
     """The structural edits among `edits`, and an empty sharpness edit wherever a value edit needs a new stage.
 
-    Under linear="boundaries", a face-varying boundary is refined as a crease between pinned values. That is linear
-    only while the new values along it lie evenly, which an edit ends. On a new cage, they are all pinned too.
+    Under linear="boundaries", only the cage's values on a face-varying boundary are pinned. Those that refinement adds
+    follow the crease rule, which interpolates linearly only while they are evenly spaced. A value edit spoils that.
+    So a new stage starts there, which pins all the boundary's values of that level.
     """
     with_linear_boundaries = {
         name for name, each in attributes.items() if isinstance(each, FaceVarying) and each.linear == "boundaries"

@@ -142,7 +142,7 @@ def value_rows(edit: Edit, width: int) -> Reals:
     count = len(edit.vertices)
     rows = edit.values
     if rows.ndim < 2:
-        # A flat list is one row for all the vertices, unless only one column is left and each vertex has its number.
+        # A flat list is one row for all the vertices, unless `offset` is the last column and it has a value for each.
         is_column = width - edit.offset == 1 and rows.size == count
         rows = rows.reshape(-1, 1) if is_column else rows.reshape(1, -1)
     if rows.ndim > 2 or len(rows) not in (1, count):

@@ -93,7 +93,7 @@ class Creases:
         return _Remaining(
             vertices=structure.data_sharpness.vertices[self.vertices],
             segments=structure.edge_tags[edges, None],
-            children=structure.side_sharpness[edges] if len(edges) else np.empty((0, 2)),
+            children=structure.child_tags[edges] if len(edges) else np.empty((0, 2)),
         )
 
     def _at_next_step(self, remaining: _Remaining) -> _Remaining:

@@ -17,7 +17,7 @@ A value on a seam moves by the crease rule, as on any boundary, unless it is one
 
 Which values those are under each mode follows OpenSubdiv's Vtr::FVarLevel. Each mode also pins what those above do:
 
-    none            values that no face uses, and those on a seam that is not manifold there
+    none            values that no face uses, and those on a seam where the surface or the cut is not manifold
     corners-only    values with only one face
     corners-plus1   three or more siblings; two, if either has an infinitely sharp edge or several fans of faces
     corners-plus2   a dart, where a seam ends inside the surface; two siblings, if either has only one face
@@ -50,17 +50,17 @@ class Channel(NamedTuple):
     picks: Indices | None = None  # the array's row for each vertex of the structure, if some rows serve several
 
 
-def cut_open(structure: Structure, indices: Indices, value_count: int, linear: str) -> Channel:
-    """The channel of face-varying data that has value `indices[h]` at corner h."""
+def cut_open(structure: Structure, indices: Indices, value_count: int, mode: str) -> Channel:
+    """The channel of face-varying data that has value `indices[h]` at corner h. `mode` is `FaceVarying.linear`."""
     surface = structure.surface
     values, picks = _one_vertex_each(surface, indices, value_count)
     seams = _find_seams(surface, values)
     topology = cut_along(surface, seams, values, value_count if picks is None else len(picks))
-    cut = replace(structure, topology=topology, linear=structure.linear or linear == "all", seam_mode=linear)
+    cut = replace(structure, topology=topology, linear=structure.linear or mode == "all", seam_mode=mode)
 
     siblings = _Siblings(cut, seams)
-    topology.pinned[:] = siblings.pinned(linear)
-    followers = siblings.followers(topology.pinned) if linear in _PLUS_MODES else np.empty((0, 2), np.int32)
+    topology.pinned[:] = siblings.pinned(mode)
+    followers = siblings.followers(topology.pinned) if mode in _PLUS_MODES else np.empty((0, 2), np.int32)
     return Channel(replace(cut, followers=followers), value_count, picks)
 
 
