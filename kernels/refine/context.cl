@@ -25,12 +25,9 @@ typedef struct {
     local int *destinations;  // and their numbers
 } StepContext;
 
-// The same context for the values that start at a column of each row.
-INLINE StepContext at_column(StepContext context, int column) {
-    context.source += column;
-    context.target += column;
-    return context;
-}
+// Moves a context on to the values that start at a column of each row. It is not a function that returns the moved
+// context, because NVIDIA's compiler then keeps all of that in memory, and a step takes up to three times as long.
+#define MOVE_TO_COLUMN(context, column) ((context).source += (column), (context).target += (column))
 
 // Whether this is a pinwheel's first step, which starts from polygons and not from grids.
 INLINE bool starts_from_polygons(StepContext context) { return context.old.cells == 0; }

@@ -112,7 +112,8 @@ KERNEL interpolate(FusedSizes fused, global const int *restrict tables, uint tas
     uint task = row_worker();
     if (task >= tasks) return;
     for (int column = first_column(); column != NO_COLUMN; column = next_column(column)) {
-        StepContext context = at_column(whole_rows, column);
+        StepContext context = whole_rows;
+        MOVE_TO_COLUMN(context, column);
         if (task < kept_end) keep_point(context, task);
         else if (task < edges_end) fill_edge(context, task - kept_end, runs_in_part);
         else fill_grid(context, task - edges_end);

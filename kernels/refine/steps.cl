@@ -109,7 +109,9 @@ KERNEL NAME(StepSizes step, global const int *restrict tables, global const int 
     };
     if (GATHERED) clear_slots(context);
     for (int column = first_column(); column != NO_COLUMN; column = next_column(column)) {
-        do_tasks(at_column(context, column));
+        StepContext at_column = context;
+        MOVE_TO_COLUMN(at_column, column);
+        do_tasks(at_column);
     }
 #if GATHERED
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -56,9 +56,11 @@ KERNEL scale_rim(TRANSPOSE_PARAMETERS) {
         transposed_context(step, tables, crease_sides, weights, source + source_start, target + target_start);
     IndexRange points = own_batch(step);
     for (int column = first_column(); column != NO_COLUMN; column = next_column(column)) {
+        StepContext at_column = context;
+        MOVE_TO_COLUMN(at_column, column);
         TransposeSpare parts = spare_at_column(context, spare, spare_rows, column);
         for (int point = points.first; point < points.end; ++point) {
-            store(parts.rim, point, scaled_rim_point(at_column(context, column), point));
+            store(parts.rim, point, scaled_rim_point(at_column, point));
         }
     }
 }
@@ -68,8 +70,10 @@ KERNEL filter_grids(TRANSPOSE_PARAMETERS) {
         transposed_context(step, tables, crease_sides, weights, source + source_start, target + target_start);
     IndexRange tasks = own_batch(step);
     for (int column = first_column(); column != NO_COLUMN; column = next_column(column)) {
+        StepContext at_column = context;
+        MOVE_TO_COLUMN(at_column, column);
         TransposeSpare parts = spare_at_column(context, spare, spare_rows, column);
-        for (int task = tasks.first; task < tasks.end; ++task) filter_task(at_column(context, column), parts, task);
+        for (int task = tasks.first; task < tasks.end; ++task) filter_task(at_column, parts, task);
     }
 }
 
@@ -78,9 +82,11 @@ KERNEL sum_borders(TRANSPOSE_PARAMETERS) {
         transposed_context(step, tables, crease_sides, weights, source + source_start, target + target_start);
     IndexRange tasks = own_batch(step);
     for (int column = first_column(); column != NO_COLUMN; column = next_column(column)) {
+        StepContext at_column = context;
+        MOVE_TO_COLUMN(at_column, column);
         TransposeSpare parts = spare_at_column(context, spare, spare_rows, column);
         for (int task = tasks.first; task < tasks.end; ++task) {
-            sum_task(at_column(context, column), parts, incident, task);
+            sum_task(at_column, parts, incident, task);
         }
     }
 }
