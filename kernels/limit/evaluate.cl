@@ -144,9 +144,8 @@ INLINE LocalShape shape_near(PatchedSurface surface, SurfaceJet jet, global cons
         LocalShape shape = shape_of(jet);
         if (shape.is_defined || isnan(jet.point.x)) return shape;
 
-        bool was_at_middle = share >= SHARE_GROWTH;
-        if (was_at_middle) break;
-        jet = jet_toward_middle(surface, *face, uv[0], uv[1], min(share, (coordinate)1));
+        if (share > 1) break;  // the last try went half of the way
+        jet = jet_toward_middle(surface, *face, uv[0], uv[1], share);
         bool in_hole = isnan(jet.point.x);
         if (in_hole) break;
     }
