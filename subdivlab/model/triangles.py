@@ -7,6 +7,7 @@ from subdivlab.mesh.polygons import Polygons
 from subdivlab.model.sweep import sweep
 
 # Clipping ears takes many faces at once, but its work grows with the cube of their sides. A sweep takes one face.
+_ROUNDING = 2.0**-46  # of the coordinates of an outline of about unit size, with room to spare
 _FEW_SIDES = 16  # up to which ears are quicker
 _MOST_SIDES_FOR_EARS = 48  # of an outline that crosses itself, which a sweep refuses. A larger one stays a fan
 
@@ -130,10 +131,12 @@ def _is_ear(outlines: Reals, remains: Mask, triangles: Indices) -> Mask:
     """Whether one triangle of each outline is convex, and holds no remaining corner except at its own three points."""
     faces = np.arange(len(outlines))
     a, b, c = (outlines[faces, corner, None] for corner in triangles.T)
-    convex = _twice_area(a, b, c)[:, 0] > 0
-    covered = (
-        (_twice_area(a, b, outlines) >= 0) & (_twice_area(b, c, outlines) >= 0) & (_twice_area(c, a, outlines) >= 0)
-    )
+    # Corners that are in line but for rounding count as in line, or the tests of two triangles could disagree.
+    noise = _ROUNDING * (np.abs(b - a) + np.abs(c - b) + np.abs(a - c)).sum(axis=2)
+    convex = (_twice_area(a, b, c) > noise)[:, 0]
+    covered = _twice_area(a, b, outlines) >= -noise
+    covered &= _twice_area(b, c, outlines) >= -noise
+    covered &= _twice_area(c, a, outlines) >= -noise
     elsewhere = (outlines != a).any(axis=2) & (outlines != b).any(axis=2) & (outlines != c).any(axis=2)
     return convex & ~(remains & covered & elsewhere).any(axis=1)
 

@@ -13,7 +13,7 @@ from subdivlab.limit.topology import LimitTopology
 from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
 from subdivlab.mesh.matching import components
 from subdivlab.mesh.mesh import layout_of
-from subdivlab.mesh.topology import Topology
+from subdivlab.mesh.topology import Topology, direction_of, edge_of
 from subdivlab.model.orientation import agreement, cone_volumes, faces_agree
 
 _CLEAR_MAJORITY = 2  # times as many faces must turn one way as the other
@@ -57,14 +57,16 @@ def _orientations(limit: LimitTopology, points: Reals | None) -> cl.Buffer | Non
         volumes = _volumes(points, topology, part, signs)
         turn_over = np.where(undecided, volumes[part] < 0, turn_over)
     signs[turn_over] *= -1
-    signs[_unbalanced(topology, signs)] = 0
+    if _imbalance(topology, signs).any():
+        signs = _balanced(topology, signs)
+        signs[_unbalanced(topology, signs)] = 0
     return limit.runtime.memory.upload(signs[limit.ptex.owners()].astype(np.int8))
 
 
 def _check_closed(limit: LimitTopology) -> None:
     structure = layout_of(limit.cage).structure
     topology = structure.surface
-    is_open = np.bincount(_edge_of_each_half(topology), minlength=topology.edge_count) % 2 == 1
+    is_open = np.bincount(edge_of(topology.sides), minlength=topology.edge_count) % 2 == 1
     if is_open.any():
         a, b = topology.edges[is_open.argmax()]
         raise MeshError(f"A signed distance needs a closed surface, but it is open at the edge ({a}, {b}).")
@@ -87,21 +89,50 @@ def _volumes(points: Reals, topology: Topology, part: Indices, signs: Indices) -
     return np.bincount(part, signs * cone_volumes(points, topology.polygons, part)).astype(np.float64)
 
 
-def _edge_of_each_half(topology: Topology) -> Indices:
-    """Edge e has the sides 2 e, which runs along it, and 2 e + 1, which runs against it."""
-    return topology.sides // 2
+def _flow(topology: Topology, signs: Indices) -> Indices:
+    """For each half-edge, 1 if its face, as `signs` turn it, runs along its edge, or else -1."""
+    along = np.where(direction_of(topology.sides) == 0, 1, -1)
+    return along * signs[topology.polygons.face_of]
+
+
+def _imbalance(topology: Topology, signs: Indices) -> Reals:
+    """For each edge, how many more faces run along it than against it. A winding number needs 0 everywhere."""
+    return np.bincount(edge_of(topology.sides), _flow(topology, signs)).astype(np.float64)
+
+
+def _balanced(topology: Topology, signs: Indices) -> Indices:
+    """The signs, after turning over parts for as long as that lessens the imbalance.
+
+    Where solids are welded together, a wall between them is a part of its own, which no neighbour's majority turns.
+    Of the parts on one edge that could be turned, the smallest goes first.
+    """
+    _, part_of_face, part_sizes = np.unique(agreement(topology).parts, return_inverse=True, return_counts=True)
+    part_count = len(part_sizes)
+    rank = part_sizes.argsort(kind="stable").argsort()
+    # A *contact* is a part and one of its edges.
+    keys = edge_of(topology.sides).astype(np.int64) * part_count + part_of_face[topology.polygons.face_of]
+    contacts, contact_of_half = np.unique(keys, return_inverse=True)
+    edge, part = np.divmod(contacts, part_count)
+    while True:
+        imbalance = _imbalance(topology, signs)[edge]
+        own_flow = np.bincount(contact_of_half, _flow(topology, signs))
+        gain = np.bincount(part, np.abs(imbalance) - np.abs(imbalance - 2 * own_flow))
+        turns = gain > 0
+        if not turns.any():
+            return signs
+        first_on_edge = np.full(topology.edge_count, part_count)
+        np.minimum.at(first_on_edge, edge[turns[part]], rank[part[turns[part]]])
+        turns[part[rank[part] > first_on_edge[edge]]] = False
+        signs = np.where(turns[part_of_face], -signs, signs)
 
 
 def _unbalanced(topology: Topology, signs: Indices) -> Mask:
-    """The faces that are connected to an edge with more faces running along it than against it, or fewer.
+    """The faces that are connected to an edge with an imbalance.
 
     They have no winding number. Every surface with only one side, such as a Klein bottle, has such an edge.
     """
     face_of = topology.polygons.face_of
-    edge = _edge_of_each_half(topology)
-    along = np.where(topology.sides % 2 == 0, 1, -1)
-    faulty = np.bincount(edge, along * signs[face_of])[edge] != 0
-    if not faulty.any():
-        return np.zeros(topology.face_count, bool)
+    edge = edge_of(topology.sides)
+    faulty = _imbalance(topology, signs)[edge] != 0
     group = components(face_of, face_of[topology.half_at[edge]], topology.face_count)
     return marked(group[face_of[faulty]], topology.face_count)[group]

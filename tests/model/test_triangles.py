@@ -88,3 +88,17 @@ def test_an_outline_that_crosses_itself_still_uses_every_corner(sides, places):
 @pytest.mark.parametrize(("scale", "offset"), [(2.0**-600, 0), (2.0**600, 0), (1, 1e6)])
 def test_triangles_do_not_depend_on_size_or_place(outline, scale, offset):
     assert_array_equal(triangles_of(outline * scale + offset), triangles_of(outline))
+
+
+@pytest.mark.parametrize("steps", [3, 4, 6])
+def test_turned_stairs_are_cut_with_no_fold_though_their_corners_are_in_line(steps):
+    treads = [corner for step in range(steps) for corner in [(steps - step, step + 1), (steps - step - 1, step + 1)]]
+    stairs = np.array([(0, 0), (steps, 0), *treads]) @ [1, 1j]
+    starts = [np.roll(stairs, start) for start in range(len(stairs))]
+    outlines = (np.exp(1j * np.radians(np.arange(360)))[:, None, None] * starts).reshape(-1, len(stairs))
+    points = np.column_stack([outlines.real.ravel(), outlines.imag.ravel(), np.zeros(outlines.size)])
+    mesh = sl.Mesh(points, np.arange(outlines.size).reshape(outlines.shape)).triangulated()
+    a, b, c = mesh.points[mesh.faces].transpose(1, 0, 2)
+    areas = np.cross(b - a, c - a)[:, 2] / 2
+    assert areas.min() > -1e-12
+    assert np.abs(areas).sum() == pytest.approx(len(outlines) * steps * (steps + 1) / 2, rel=1e-12)

@@ -48,6 +48,15 @@ def test_parts_may_touch_whichever_way_they_face_and_share_their_vertices(offset
         np.testing.assert_array_equal(inside(cage, dtype=dtype), in_box() | in_box(shift=offset))
 
 
+@pytest.mark.parametrize("face", range(12))
+def test_a_turned_face_of_welded_parts_does_not_make_overlaps_hollow(face):
+    turned = {"flipped": [face] if face < 6 else []}, {"flipped": [face - 6] if face >= 6 else []}
+    beside = joined(part(**turned[0]), part(shift=[2, 0, 0], **turned[1]), part(scale=0.5))
+    np.testing.assert_array_equal(inside(beside.welded()), in_box() | in_box(shift=[2, 0, 0]))
+    nested = joined(part(**turned[0]), part(scale=[2, 1, 1], shift=[1, 0, 0], **turned[1]))
+    np.testing.assert_array_equal(inside(nested.welded()), in_box([2, 1, 1], [1, 0, 0]))
+
+
 @pytest.mark.parametrize("copies", [2, 3, 40])
 def test_coincident_copies_are_solid(copies):
     np.testing.assert_array_equal(inside(joined(*[CUBE] * copies), dtype="f4"), in_box())
