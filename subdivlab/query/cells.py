@@ -37,7 +37,8 @@ class CellMark(IntEnum):
 # kernels/limit/polynomials.cl. `stored` is the piece's index among all that are stored.
 PIECE_ID = struct("PieceId", stored=np.int32, record=np.int32, number=np.int32)
 # A leaf. For a tip, `number` is that of its first piece, but what is stored is its tangent plane.
-CELL = struct("Cell", piece=PIECE_ID, level=np.int8, column=np.uint8, row=np.uint8)
+# `level` is wider than it need be, since Mesa's Rusticl crashes on three bytes in a row.
+CELL = struct("Cell", piece=PIECE_ID, level=np.int16, column=np.uint8, row=np.uint8)
 # How one patch of a batch of surfaces is cut, and where its pieces and cells start.
 PATCH_CUT = struct(
     "PatchCut", surface=np.int32, record=np.int32, level=np.int32, first_piece=np.int32, first_cell=np.int32
