@@ -29,8 +29,7 @@ def joined(objects: dict[str, Contents]) -> Contents:
     attribute_names = dict.fromkeys(name for part in parts for name in part.attributes)  # distinct, and in order
     for name in attribute_names:
         with whole.deferring_attribute_errors(f"Attribute {name!r}"):
-            whole.attributes[name] = _joined_attribute(name, parts)
-            whole.independent[name] = _joined_independent(name, parts)
+            whole.attributes[name], whole.independent[name] = _joined_attribute(name, parts)
     if "part" in whole.attributes:  # an object has parts of its own
         whole.attributes[plain_name("inner_part", whole.attributes)] = whole.attributes["part"]
     face_counts = [len(part.faces) for part in parts]
@@ -93,8 +92,11 @@ def _join_rules(whole: Contents, objects: dict[str, Contents]) -> None:
             whole.deferred_errors[option] = f"One mesh has one {option}, but it is {found}. Choose with {option}=."
 
 
-def _joined_attribute(name: str, parts: list[Contents]) -> Attribute:
-    """If its kind differs between the parts, it becomes face-varying, which can stand for any kind."""
+def _joined_attribute(name: str, parts: list[Contents]) -> tuple[Attribute, Indices]:
+    """The attribute of all parts, and its independent values.
+
+    If its kind differs between the parts, it becomes face-varying, which can stand for any kind.
+    """
     given = [part.attributes[name] for part in parts if name in part.attributes]
     row_shapes = {values_of(attribute).shape[1:] for attribute in given}
     are_numbers = {values_of(attribute).dtype.kind in "biuf" for attribute in given}
@@ -106,6 +108,7 @@ def _joined_attribute(name: str, parts: list[Contents]) -> Attribute:
 
     values = []
     indices = []
+    independent = []
     first_value = 0
     for part in parts:
         attribute = part.attributes.get(name)
@@ -114,19 +117,10 @@ def _joined_attribute(name: str, parts: list[Contents]) -> Attribute:
             attribute = _blank_rows(name, row_count, like=values_of(given[0]))
         values.append(values_of(attribute))
         indices.append(first_value + _value_at_corners(attribute, part.faces))
-        first_value += len(values_of(attribute))
-    return attribute_of_kind(kind, np.concatenate(values), np.concatenate(indices), linear)
-
-
-def _joined_independent(name: str, parts: list[Contents]) -> Indices:
-    """The independent values of a face-varying attribute, numbered as in `_joined_attribute`."""
-    independent = []
-    first_value = 0
-    for part in parts:
         independent.append(first_value + part.independent.get(name, np.empty(0, np.int32)))
-        attribute = part.attributes.get(name)
-        first_value += len(part.points if attribute is None else values_of(attribute))
-    return np.concatenate(independent)
+        first_value += len(values_of(attribute))
+    whole = attribute_of_kind(kind, np.concatenate(values), np.concatenate(indices), linear)
+    return whole, np.concatenate(independent)
 
 
 def _blank_rows(name: str, count: int, like: NDArray[Any]) -> NDArray[Any]:

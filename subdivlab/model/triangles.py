@@ -6,8 +6,9 @@ from subdivlab.mesh.arrays import Indices, Mask, Reals, ranges, unit_scale
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.model.sweep import sweep
 
-# Clipping ears takes many faces at once, but its work grows with the cube of their sides. A sweep takes one face.
 _ROUNDING = 2.0**-46  # of the coordinates of an outline of about unit size, with room to spare
+
+# Clipping ears takes many faces at once, but its work grows with the cube of their sides. A sweep takes one face.
 _FEW_SIDES = 16  # up to which ears are quicker
 _MOST_SIDES_FOR_EARS = 48  # of an outline that crosses itself, which a sweep refuses. A larger one stays a fan
 

@@ -16,6 +16,7 @@ from subdivlab.lab.picture.pieces import Gatherer, piece_slices
 from subdivlab.lab.state.refinement import Refinement
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.mesh import layout_of
+from subdivlab.mesh.topology import edge_of
 from subdivlab.model.triangles import triangle_corners
 
 _QUAD_AS_TRIANGLES = [0, 1, 2, 0, 2, 3]
@@ -33,10 +34,9 @@ class DrawnPiece(NamedTuple):
 class SurfacePieces:
     """A refinement's pieces by name, and a gatherer for each of their arrays. `paint_rows` is `Paint.rows`."""
 
-    def __init__(self, refinement: Refinement, paint_rows: Indices | None) -> None:
+    def __init__(self, refinement: Refinement, triangles: Indices, paint_rows: Indices | None) -> None:
         polygons = refinement.mesh.polygons
         fans = refinement.fans.indices
-        triangles = triangles_of(refinement)
         labels = fans if paint_rows is None else _pair_labels(fans, paint_rows)  # equal where corners are drawn as one
         scratch = np.empty(len(labels), np.int32)
 
@@ -66,8 +66,9 @@ def add_surface(picture: Picture, refinement: Refinement, coloring: str, wirefra
     painted = paint(refinement, coloring)
     picture.color_bar = painted.color_bar
     cache_name = "pieces painted by vertex" if painted.rows is None else "pieces painted by corner"
-    sources = [painted.rows, triangles_of(refinement)]
-    surface = refinement.cached(cache_name, lambda: SurfacePieces(refinement, painted.rows), sources)
+    triangles = triangles_of(refinement)
+    sources = [painted.rows, triangles]
+    surface = refinement.cached(cache_name, lambda: SurfacePieces(refinement, triangles, painted.rows), sources)
 
     by_piece = {
         "position": surface.positions.gather(refinement.mesh.points),
@@ -129,7 +130,7 @@ def _wires(refinement: Refinement, surface: SurfacePieces) -> dict[str, Indices]
     sides = topology.sides  # for each corner: twice the edge that leaves it, plus its direction
     if layout.listed is not None:
         sides = sides[topology.polygons.corners_of(layout.listed)]
-    edge_of_corner = sides >> 1
+    edge_of_corner = edge_of(sides)
     one_corner_per_edge, _ = _unique(edge_of_corner, np.empty(topology.edge_count, np.int32))
     draws_its_edge = np.zeros(len(edge_of_corner), bool)
     draws_its_edge[one_corner_per_edge] = True

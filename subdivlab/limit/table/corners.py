@@ -16,7 +16,7 @@ from subdivlab.mesh.arrays import Indices, Mask, marked
 from subdivlab.mesh.rules.creases import CORNER, CREASE, SMOOTH, vertex_rule
 from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.structure import Structure
-from subdivlab.mesh.topology import Topology
+from subdivlab.mesh.topology import Topology, edge_of
 
 # Fewer single-crease faces of one kind are not worth matrices of their own. The next level has twice as many.
 _FEWEST_SINGLE_CREASE_FACES = 8
@@ -47,7 +47,7 @@ class Corners:
 
         # For each corner: whether its leaving edge is sharp; its vertex's rule; its fan, named by the fan's last
         # corner; that fan's number of faces; and below, the fan's shape as a sector.
-        self._sharp = sharp.take(topology.sides >> 1)
+        self._sharp = sharp.take(edge_of(topology.sides))
         self._rule = vertex_rule(topology.count_at_vertices(sharp), vertices >= INFINITE).take(topology.corners)
         self._fan = topology.fans(sharp)
         self._faces = np.bincount(self._fan).astype(np.int32).take(self._fan)
@@ -96,7 +96,7 @@ class Corners:
         edges, vertices = structure.data_sharpness
         special = self._on_other_polygons(topology) | (vertices > 0)
         plain = (self._shape == CLOSED) & (self._faces == 4) & ~special.take(topology.corners)
-        leaving = edges.take(topology.sides >> 1)  # the sharpness of each corner's leaving edge
+        leaving = edges.take(edge_of(topology.sides))  # the sharpness of each corner's leaving edge
 
         # Such a face has two crease edges at each end of one side, and none at its other corners.
         wanted = 4
