@@ -10,6 +10,7 @@ from subdivlab.compute.device import Device, devices
 from subdivlab.compute.selection import device
 from subdivlab.errors import DeviceError, MeshError, TooLargeError
 from subdivlab.lazy import on_first_use
+from subdivlab.mesh.asset import Asset, Material
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying
 from subdivlab.mesh.edits.kinds import Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.mesh import Mesh
@@ -33,11 +34,13 @@ _LAZY = {
 }
 
 __all__ = [
+    "Asset",
     "Device",
     "DeviceError",
     "Edit",
     "FaceVarying",
     "HoleEdit",
+    "Material",
     "Mesh",
     "MeshError",
     "PerFace",

@@ -14,6 +14,7 @@ from subdivlab.mesh import summary
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arguments import LAYOUT_ARGUMENTS, changed_layout, checked_edits, checked_layout, checked_points
 from subdivlab.mesh.arrays import Indices, Reals, frozen
+from subdivlab.mesh.asset import Asset, checked_asset
 from subdivlab.mesh.attributes import Attribute, FaceVarying, checked_attributes, find_channel, values_of
 from subdivlab.mesh.edits.hierarchy import Hierarchy, structural
 from subdivlab.mesh.edits.kinds import AnyEdit, Edit, PathEdit
@@ -44,13 +45,14 @@ class Mesh(Immutable):
         smooth_triangles: use Catmull-Clark's special weights beside triangles.
         attributes: {name: array, `Varying`, `PerFace` or `FaceVarying`}. An array is subdivided like the points.
         edits: `Edit`, `SharpnessEdit` and `HoleEdit` objects, applied in order.
+        asset: an `Asset`, with the up axis, the unit, the names of the parts, and the materials.
 
     >>> square = Mesh([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 1, 2, 3]])
     >>> square.subdivide(2).faces.shape
     (16, 4)
     """
 
-    __slots__ = ("__weakref__", "_attributes", "_edits", "_hierarchy", "_points")
+    __slots__ = ("__weakref__", "_asset", "_attributes", "_edits", "_hierarchy", "_points")
 
     def __init__(
         self,
@@ -66,6 +68,7 @@ class Mesh(Immutable):
         smooth_triangles: bool = False,
         attributes: Mapping[str, Any] | None = None,
         edits: Iterable[AnyEdit | PathEdit] | None = None,
+        asset: Asset | None = None,
     ) -> None:
         rules = Rules(scheme, boundary, creasing, smooth_triangles)
         self._points = checked_points(points)
@@ -74,6 +77,7 @@ class Mesh(Immutable):
         self._attributes = checked_attributes({} if attributes is None else attributes, layout, {})
         self._edits = checked_edits(edits, layout, self._attributes)
         self._hierarchy = Hierarchy(layout, structural(self._edits, self._attributes))
+        self._asset = checked_asset(asset)
 
     @property
     def points(self) -> Reals:
@@ -145,6 +149,11 @@ class Mesh(Immutable):
         """The edits, all addressed by index. A refined mesh has those of deeper levels."""
         return self._edits
 
+    @property
+    def asset(self) -> Asset:
+        """The up axis, the unit, the names of the parts, and the materials."""
+        return self._asset
+
     def values(self, attribute: str | None = None) -> NDArray[Any]:
         """The array of the points or of an attribute, whatever its kind."""
         return self._points if attribute is None else values_of(self._attributes[attribute])
@@ -155,14 +164,15 @@ class Mesh(Immutable):
 
     def replace(self, **changes: Any) -> Mesh:
         """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""
-        unknown = changes.keys() - {"points", "attributes", "edits", *LAYOUT_ARGUMENTS}
+        unknown = changes.keys() - {"points", "attributes", "edits", "asset", *LAYOUT_ARGUMENTS}
         if unknown:
             raise TypeError(f"A mesh has no {min(unknown)!r} to replace.")
         points = checked_points(changes["points"]) if "points" in changes else self._points
+        asset = checked_asset(changes.get("asset", self._asset))
         old_layout = layout_of(self)
         layout = changed_layout(old_layout, changes, len(points))
-        if changes.keys() <= {"points"}:
-            return assembled(points, self._hierarchy, self._attributes, self._edits)
+        if changes.keys() <= {"points", "asset"}:
+            return assembled(points, self._hierarchy, self._attributes, self._edits, asset)
 
         renumbered = "faces" in changes or layout.rules.triangles != old_layout.rules.triangles
         if renumbered and "edits" not in changes and any(edit.level > 0 for edit in self._edits):
@@ -175,7 +185,7 @@ class Mesh(Immutable):
         structural_edits = structural(edits, attributes)
         if layout is not old_layout or structural_edits != hierarchy.edits:
             hierarchy = Hierarchy(layout, structural_edits)
-        return assembled(points, hierarchy, attributes, edits)
+        return assembled(points, hierarchy, attributes, edits, asset)
 
     def subdivide(self, level: int = 1, *, device: DeviceLike = None) -> Mesh:
         """The mesh after `level` steps, with its attributes and its edits applied. Vertex i stays vertex i."""
@@ -228,7 +238,7 @@ class Mesh(Immutable):
         return repair.triangulated(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return assembled, (self._points, self._hierarchy, self._attributes, self._edits)
+        return assembled, (self._points, self._hierarchy, self._attributes, self._edits, self._asset)
 
     def __repr__(self) -> str:
         return summary.line(layout_of(self), self._attributes, len(self._edits))
@@ -241,7 +251,7 @@ class Mesh(Immutable):
 
 
 def assembled(
-    points: Reals, hierarchy: Hierarchy, attributes: dict[str, Attribute], edits: tuple[AnyEdit, ...]
+    points: Reals, hierarchy: Hierarchy, attributes: dict[str, Attribute], edits: tuple[AnyEdit, ...], asset: Asset
 ) -> Mesh:
     """A mesh that takes over parts known to fit each other."""
     mesh = object.__new__(Mesh)
@@ -249,6 +259,7 @@ def assembled(
     mesh._hierarchy = hierarchy
     mesh._attributes = attributes
     mesh._edits = edits
+    mesh._asset = asset
     for attribute in attributes.values():
         frozen(values_of(attribute))
     return mesh
@@ -272,7 +283,7 @@ def channel_of(mesh: Mesh, attribute: str | None = None) -> Channel:
 def linear_part(mesh: Mesh) -> Mesh:
     """The mesh with zeros for the values of its edits, so that subdividing it is linear."""
     edits = tuple(edit.replace(values=0 * edit.values) if isinstance(edit, Edit) else edit for edit in mesh.edits)
-    return assembled(mesh.points, mesh._hierarchy, mesh._attributes, edits)
+    return assembled(mesh.points, mesh._hierarchy, mesh._attributes, edits, mesh.asset)
 
 
 def with_ancestry(mesh: Mesh, ancestry: Ancestry) -> Mesh:
@@ -284,4 +295,4 @@ def with_ancestry(mesh: Mesh, ancestry: Ancestry) -> Mesh:
     layout = checked_layout(
         old.rules, old.vertex_count, old.polygons, mesh.creases, mesh.corners, mesh.holes, ancestry=ancestry
     )
-    return assembled(mesh.points, Hierarchy(layout, ()), mesh._attributes, ())
+    return assembled(mesh.points, Hierarchy(layout, ()), mesh._attributes, (), mesh.asset)

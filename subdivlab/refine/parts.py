@@ -41,7 +41,9 @@ def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, cage_faces: 
             attributes[name] = face_varying(of_values.rows_of(attribute.values), seams)
         else:
             attributes[name] = with_values(attribute, of_points.rows_of(fine.values(name)))
-    return assembled(of_points.rows_of(fine.points), Hierarchy(of_points.layout(cage_faces), ()), attributes, ())
+    return assembled(
+        of_points.rows_of(fine.points), Hierarchy(of_points.layout(cage_faces), ()), attributes, (), fine.asset
+    )
 
 
 def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
@@ -49,7 +51,7 @@ def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
     part = cut(device, mesh, faces)
     edits = [_edit_within(edit, mesh, faces, part) for edit in mesh.edits if isinstance(edit, Edit)]
     edits = [edit for edit in edits if len(edit.vertices)]
-    return assembled(part.points, hierarchy_of(part), dict(part.attributes), tuple(edits))
+    return assembled(part.points, hierarchy_of(part), dict(part.attributes), tuple(edits), part.asset)
 
 
 def _edit_within(edit: Edit, mesh: Mesh, faces: Indices, part: Mesh) -> Edit:

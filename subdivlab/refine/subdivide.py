@@ -32,7 +32,7 @@ def refined_mesh(refiner: Refiner) -> Mesh:
     if cage.attributes:
         _check_all_arrays_fit(refiner)
     attributes = {name: _refined_attribute(refiner, name) for name in cage.attributes}
-    fine = assembled(refiner(cage.points), Hierarchy(refined_layout(refiner, None), ()), attributes, ())
+    fine = assembled(refiner(cage.points), Hierarchy(refined_layout(refiner, None), ()), attributes, (), cage.asset)
     if any(edit.level > refiner.level for edit in cage.edits):
         return fine.replace(edits=_deeper_edits(cage, fine, refiner.level))
     return fine

@@ -191,7 +191,7 @@ class _Tiling:
             name: with_values(each, each.values[tile.parents]) if isinstance(each, PerFace) else tile.attributes[name]
             for name, each in self.cage.attributes.items()
         }
-        return assembled(tile.points, hierarchy_of(tile), attributes, ())
+        return assembled(tile.points, hierarchy_of(tile), attributes, (), self.cage.asset)
 
 
 def _cut_with_margin(device: Device, mesh: Mesh, faces: Indices) -> tuple[Mesh, Indices]:

@@ -34,7 +34,7 @@ def tessellate_uniformly(surface: LimitSurface, level: int) -> Mesh:
     attributes.setdefault("du", frozen(on_limit["du"]))
     attributes.setdefault("dv", frozen(on_limit["dv"]))
     # The limit includes the cage's edits at every level, so the result has none.
-    return assembled(on_limit["points"], Hierarchy(layout_of(fine), ()), attributes, ())
+    return assembled(on_limit["points"], Hierarchy(layout_of(fine), ()), attributes, (), fine.asset)
 
 
 def _on_limit(
