@@ -9,6 +9,7 @@ import subdivlab as sl
 
 QUAD_AS_TRIANGLES = [[0, 1, 2], [0, 2, 3]]
 SHARPNESSES = [0.5, 1.5, 2, 3.25, 10]  # 10 is infinitely sharp.
+LARGE_FACES = 20_000  # Some targets differ for a cage of so many faces or more.
 
 
 def triangles(count, scheme="loop", seed=0):
@@ -80,6 +81,10 @@ def loaded(path):
     """A cage from a file, in float32, without attributes."""
     cage = sl.load(path)
     return cage.replace(points=cage.points.astype(np.float32), attributes={})
+
+
+def is_large(cage):
+    return len(cage.faces) >= LARGE_FACES
 
 
 def rebuilder(cage):

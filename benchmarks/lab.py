@@ -13,6 +13,7 @@ import numpy as np
 
 import subdivlab as sl
 from benchmarks import cages
+from benchmarks.processes import CACHE_VARIABLES
 from benchmarks.report import best, heading, row
 from subdivlab.lab.geometry import unit
 from subdivlab.lab.view.picking import Ray
@@ -21,17 +22,6 @@ from subdivlab.lab.view.picking import Ray
 DRAG_SECONDS = 0.010
 DRAG_VERTICES = 25_000
 WARM_STARTS = 3
-
-# Where PyOpenCL, PoCL and the drivers of NVIDIA, Intel, AMD and Mesa keep what they have compiled.
-CACHE_VARIABLES = [
-    "XDG_CACHE_HOME",
-    "POCL_CACHE_DIR",
-    "CUDA_CACHE_PATH",
-    "NEO_CACHE_DIR",
-    "cl_cache_dir",
-    "AMD_COMGR_CACHE_DIR",
-    "MESA_SHADER_CACHE_DIR",
-]
 
 # Its arguments are the name of the function that draws, and the device's.
 START_UP_SCRIPT = """

@@ -9,7 +9,7 @@ import subdivlab as sl
 from benchmarks import cages, opensubdiv
 from benchmarks.peers import fastest_path
 from benchmarks.refinement import time_opensubdiv
-from benchmarks.report import Comparison, best, heading, row
+from benchmarks.report import best, heading, row
 
 CPU_SAMPLES = 1_000_000
 GPU_SAMPLES = 16_000_000
@@ -24,15 +24,14 @@ def run(device, chosen):
     on_gpu = device.kind != "cpu"
     sample_count = GPU_SAMPLES if on_gpu else CPU_SAMPLES
     random = np.random.default_rng(0)
-    evaluations = []
-    builds = []
+    heading(f"Limit point, du and dv at {sample_count:,} random samples")
     for name, cage in chosen.items():
         surface = sl.LimitSurface(cage, device=device)
         face, uv = random_samples(surface, cage.scheme, sample_count, random)
-        isolation = isolation_level(cage)
         peer_times = {}
         if opensubdiv.library():
-            peer_times = opensubdiv.time_limit(cage, face, uv, isolation, queue=device.queue if on_gpu else None)
+            queue = device.queue if on_gpu else None
+            peer_times = opensubdiv.time_limit(cage, face, uv, isolation_level(cage), queue=queue)
 
         # Our time always includes finding each sample's patch. OpenSubdiv can do that only on the CPU, so on a GPU it
         # is spared the cost.
@@ -43,17 +42,18 @@ def run(device, chosen):
             face = device.array(face)
             uv = device.array(uv)
         ours = best(partial(surface.evaluate, face, uv), device)
-        evaluations.append(Comparison(name, ours, peer, peer_name))
+        row(name, ours, peer, peer_name, must=3 if on_gpu else 6)
 
-        ours = time_surface_build(device, cage)
-        builds.append(Comparison(name, ours, peer_times.get("build"), f"OpenSubdiv (isolation {isolation})"))
 
-    heading(f"Limit point, du and dv at {sample_count:,} random samples")
-    for comparison in evaluations:
-        row(*comparison, must=3 if on_gpu else 6)
+def builds(device, chosen):
+    """`chosen` maps names to cages. The target is for those that are large, or that have semi-sharp features."""
     heading("Cage to limit surface")
-    for comparison in builds:
-        row(*comparison, must=5)
+    for name, cage in chosen.items():
+        isolation = isolation_level(cage)
+        peer = opensubdiv.time_patches(cage, isolation) if opensubdiv.library() else None
+        has_target = cages.is_large(cage) or finite_sharpnesses(cage)
+        ours = time_surface_build(device, cage)
+        row(name, ours, peer, f"OpenSubdiv (isolation {isolation})", must=5 if has_target else None)
 
 
 def random_samples(surface, scheme, count, random):
@@ -70,9 +70,12 @@ def random_samples(surface, scheme, count, random):
 
 def isolation_level(cage):
     """The depth of OpenSubdiv's feature-adaptive refinement: enough for all semi-sharp features to become smooth."""
+    return max(LEAST_ISOLATION, math.ceil(max(finite_sharpnesses(cage), default=0)))
+
+
+def finite_sharpnesses(cage):
     sharpnesses = [*cage.creases.values(), *cage.corners.values()]
-    finite = [sharpness for sharpness in sharpnesses if sharpness < INFINITELY_SHARP]
-    return max(LEAST_ISOLATION, math.ceil(max(finite, default=0)))
+    return [sharpness for sharpness in sharpnesses if sharpness < INFINITELY_SHARP]
 
 
 def time_surface_build(device, cage):

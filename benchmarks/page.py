@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 
+from benchmarks.report import UNITS
+
 DOCS = Path(__file__).parents[1] / "docs"
 RESULTS = Path(__file__).with_name("results")
 RUNS = {"Intel": "intel.jsonl", "PoCL": "pocl.jsonl", "GPU": "gpu.jsonl"}
@@ -21,6 +23,7 @@ class Job(NamedTuple):
     title: str
     case: str = ""  # what the names of its cases start with
     plotted: bool = False
+    unit: str = "ms"  # of its figures where it has no peer
 
 
 JOBS = [
@@ -32,7 +35,7 @@ JOBS = [
     Job("Limit point, du and dv", "OpenSubdiv", "Limit point", plotted=True),
     Job("Cage to limit surface", "OpenSubdiv", "Cage to limit", plotted=True),
     Job("Cage to level-4 stencils", "OpenSubdiv", "Cage to level-4", plotted=True),
-    Job("Cage to 1M ray hits", "OpenSubdiv, Open3D", "Cage to 1M ray", plotted=True),
+    Job("Cage to 1M ray hits", "Embree", "Cage to 1M ray", plotted=True),
     Job("Cage to 100k nearest points", "OpenSubdiv, Open3D", "Cage to 100k", plotted=True),
     Job("Sort pairs", "PyOpenCL", "Sort pairs, beside PyOpenCL", plotted=True),
     Job("Sort pairs", "NumPy", "Sort pairs, beside NumPy"),
@@ -42,6 +45,9 @@ JOBS = [
     Job("Gradients of host tensors", "PyTorch's sparse product", "Gradients"),
     Job("Read a million quads", "VTK, libigl, meshio", "Files of", "Read"),
     Job("Write a million quads", "VTK, libigl, meshio", "Files of", "Write"),
+    Job("First use, from a cold kernel cache", None, "First use", "all"),
+    Job("Memory for one query, 100,000 triangles", None, "Memory", "triangles", unit="MB"),
+    Job("The same, the car with creases of 9.9", None, "Memory", "catmark_car", unit="MB"),
     Job("A billion faces in tiles", None, "Tiles"),
     Job("Import, or the first picture", None, "From a new process"),
     Job("One step of a drag", None, "One step of a drag"),
@@ -58,18 +64,14 @@ def loaded(path):
 
 
 def rows_of(tables, job):
-    """The rows of a job that were measured, with their peer if it has one."""
+    """The rows of a job, less those whose peer was not timed."""
     rows = [row for title, table in tables.items() if title.startswith(job.title) for row in table.values()]
-    return [row for row in rows if row["case"].startswith(job.case) and (row["peer"] or not job.peer)]
+    return [row for row in rows if row["case"].startswith(job.case) and (row["peer"] or not row["name"])]
 
 
-def borrow_query_peers(gpu, cpu):
-    """The queries' peer runs on a CPU, so the GPU's times are set against those of a CPU's run."""
-    for title, table in gpu.items():
-        if title.startswith(("Cage to 1M ray", "Cage to 100k")):
-            for case, row in table.items():
-                row["peer"] = cpu[title][case]["peer"]
-                row["met"] = ratio(row) >= row["must"]
+def have_peers(rows):
+    """Some jobs have a peer on a CPU, and none on a GPU."""
+    return all(row["peer"] for row in rows)
 
 
 def ratio(row):
@@ -80,22 +82,28 @@ def rounded(number):
     return f"{number:,.0f}" if number >= 9.95 else f"{number:#.2g}"
 
 
+def span(job, rows):
+    """The range over the cases: of the ratios to the peer, or else of our own figures."""
+    if have_peers(rows):
+        values = [ratio(row) for row in rows]
+        suffix = "×"
+    else:
+        values = [row["ours"] / UNITS[job.unit] for row in rows]
+        suffix = f" {job.unit}"
+    ends = dict.fromkeys([rounded(min(values)), rounded(max(values))])
+    return "–".join(ends) + suffix
+
+
 def cell(job, rows):
     """The range over the cases, with the worst case's name. It is bold if any case misses its target."""
     if not rows:
         return "–"
-    if job.peer:
-        values = sorted(map(ratio, rows))
-        worst = min(rows, key=ratio)
-    else:
-        values = sorted(row["ours"] * 1e3 for row in rows)
-        worst = max(rows, key=lambda row: row["ours"])
-    ends = dict.fromkeys([rounded(values[0]), rounded(values[-1])])
-    span = "–".join(ends) + ("×" if job.peer else " ms")
+    text = span(job, rows)
     if not all(row["met"] for row in rows):
-        span = f"**{span}**"
+        text = f"**{text}**"
+    worst = min(rows, key=ratio) if have_peers(rows) else max(rows, key=lambda row: row["ours"])
     case = re.sub(r", level \d+.*| to [\d,]+ vertices.*|^then ", "", worst["case"])
-    return f"{span} ({case})"
+    return f"{text} ({case})"
 
 
 def table(runs):
@@ -112,10 +120,14 @@ def plot(runs):
     for number, (name, (axes, shift)) in enumerate(places.items()):
         for y, job in enumerate(jobs):
             rows = rows_of(runs[name], job)
+            if not have_peers(rows):
+                axes.text(0.5, y, span(job, rows), transform=axes.get_yaxis_transform(), ha="center", va="center")
+                continue
             style = {"color": f"C{number}", "alpha": 0.6, "markersize": 5, "label": None if y else name}
             axes.semilogx([ratio(row) for row in rows], [y + shift] * len(rows), "o", **style)
             if name != "Intel":  # which shares PoCL's targets
-                axes.plot([rows[0]["must"]] * 2, [y - 0.42, y + 0.42], color="black", label=None if y else "target")
+                target = max((row["must"] for row in rows if row["must"]), default=None)
+                axes.plot([target] * 2, [y - 0.42, y + 0.42], color="black", label=None if y else "target")
     for axes in on_cpu, on_gpu:
         axes.xaxis.set_major_formatter("{x:g}×")
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
@@ -126,7 +138,6 @@ def plot(runs):
 
 def main():
     runs = {name: loaded(RESULTS / file) for name, file in RUNS.items()}
-    borrow_query_peers(runs["GPU"], runs["Intel"])
     page = DOCS / "performance.md"
     page.write_text(TABLE.sub(lambda found: found[1] + table(runs), page.read_text("utf-8")), "utf-8")
     plot(runs).savefig(DOCS / "images/ratios.png", dpi=100)

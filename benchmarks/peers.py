@@ -6,9 +6,13 @@ import importlib
 CPU_PATHS = ["primvar", "cpu", "omp"]
 GPU_PATHS = ["opencl", "cuda"]
 
+wanted = True  # `--no-peers` clears it, and then none is found.
+
 
 def optional_module(name):
     """The module, or None if it cannot be imported."""
+    if not wanted:
+        return None
     try:
         return importlib.import_module(name)
     except ImportError:

@@ -5,14 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 import subdivlab as sl
-from benchmarks import cages, opensubdiv
+from benchmarks import cages, embree, opensubdiv
 from benchmarks.peers import optional_module
-from benchmarks.report import Comparison, best, heading, row
+from benchmarks.report import best, heading, row
 
 RAYS = 1_000_000
 POINTS = 100_000
-PEER = "OpenSubdiv + Open3D"
-PEER_VERTICES = 650_000  # The peer answers on a refined mesh of about so many vertices, and twice as many triangles.
+EMBREE_RATE = 16
+OPEN3D = "OpenSubdiv + Open3D"
+OPEN3D_VERTICES = 650_000  # Open3D answers on a refined mesh of about so many vertices, and twice as many triangles.
+
+# The peers run only on a CPU, so a GPU's targets are times.
+GPU_SECONDS = 0.010
+GPU_SECONDS_IF_LARGE = 0.030
 
 
 class QueryInputs(NamedTuple):
@@ -21,26 +26,35 @@ class QueryInputs(NamedTuple):
     points: np.ndarray
 
 
-class QueryTimes(NamedTuple):
-    raycast: float | None
-    closest: float | None
-
-
-def run(device, chosen):
-    """`chosen` maps names to cages. The peer runs on the CPU, whatever the device."""
-    raycasts = []
-    closests = []
+def rays(device, chosen):
+    """`chosen` maps names to cages."""
+    heading("Cage to 1M ray hits")
     for name, cage in chosen.items():
         inputs = random_inputs(device, cage)
-        peer = time_peer(cage, inputs)
-        ours = time_ours(device, cage, inputs)
-        raycasts.append(Comparison(name, ours.raycast, peer.raycast, PEER))
-        closests.append(Comparison(name, ours.closest, peer.closest, PEER))
+        ours = time_rays(device, cage, inputs)
+        if device.kind != "cpu":
+            row(name, ours, within=gpu_target(cage))
+        elif cage.scheme == "catmull-clark":  # Embree has no other.
+            row(name, ours, time_embree_rays(cage, inputs), f"Embree (rate {EMBREE_RATE})", must=1)
+        else:
+            peer = time_open3d(cage, "cast_rays", np.hstack([inputs.origins, inputs.directions]))
+            row(name, ours, peer, OPEN3D, must=1)
 
-    for title, comparisons in {"Cage to 1M ray hits": raycasts, "Cage to 100k nearest points": closests}.items():
-        heading(title)
-        for comparison in comparisons:
-            row(*comparison, must=1 if device.kind == "cpu" else 20)
+
+def closest(device, chosen):
+    """`chosen` maps names to cages."""
+    heading("Cage to 100k nearest points")
+    for name, cage in chosen.items():
+        points = random_inputs(device, cage).points
+        ours = time_closest(device, cage, points)
+        if device.kind != "cpu":
+            row(name, ours, within=gpu_target(cage))
+        else:
+            row(name, ours, time_open3d(cage, "compute_closest_points", points), OPEN3D, must=2)
+
+
+def gpu_target(cage):
+    return GPU_SECONDS_IF_LARGE if cages.is_large(cage) else GPU_SECONDS
 
 
 def random_inputs(device, cage):
@@ -62,43 +76,53 @@ def random_inputs(device, cage):
     return QueryInputs(origins.astype(np.float32), directions.astype(np.float32), points.astype(np.float32))
 
 
-def time_ours(device, cage, inputs):
-    """Seconds to build the limit surface from plain arrays, and answer each kind of query."""
+def placed(device, array):
+    """A GPU's inputs are on it before the clock starts, and so its results stay there."""
+    return array if device.kind == "cpu" else device.array(array)
+
+
+def time_rays(device, cage, inputs):
+    """Seconds to build the limit surface from plain arrays, and cast the rays."""
     rebuild = cages.rebuilder(cage)
-    place = np.ascontiguousarray if device.kind == "cpu" else device.array
-    origins = place(inputs.origins)
-    directions = place(inputs.directions)
-    points = place(inputs.points)
+    origins = placed(device, inputs.origins)
+    directions = placed(device, inputs.directions)
 
     def raycast():
         surface = sl.LimitSurface(rebuild(), device=device)
         return sl.Scene([sl.Instance(surface)]).raycast(origins, directions)
 
-    def closest():
-        return sl.LimitSurface(rebuild(), device=device).closest(points)
-
-    return QueryTimes(raycast=best(raycast, device, least=2), closest=best(closest, device, least=2))
+    return best(raycast, device, least=2)
 
 
-def time_peer(cage, inputs):
-    """Seconds to refine with OpenSubdiv, build Open3D's scene of the triangles, and answer each kind of query."""
+def time_closest(device, cage, points):
+    """Seconds to build the limit surface from plain arrays, and find the nearest points."""
+    rebuild = cages.rebuilder(cage)
+    points = placed(device, points)
+    return best(lambda: sl.LimitSurface(rebuild(), device=device).closest(points), device, least=2)
+
+
+def time_embree_rays(cage, inputs):
+    if not embree.library():
+        return None
+    seconds, _ = embree.time_rays(cage, EMBREE_RATE, inputs.origins, inputs.directions)
+    return seconds
+
+
+def time_open3d(cage, method_name, queries):
+    """Seconds to refine with OpenSubdiv, build Open3D's scene of the triangles, and call one of its methods."""
     open3d = optional_module("open3d")
     if not open3d or not opensubdiv.library():
-        return QueryTimes(raycast=None, closest=None)
+        return None
 
-    level = cages.level_near(cage, PEER_VERTICES)
+    level = cages.level_near(cage, OPEN3D_VERTICES)
     fine = cage.subdivide(level).triangulated()
-    refining = opensubdiv.time_refine(cage, level, runs=1)["cold"]
     vertices = open3d.core.Tensor(fine.points.astype(np.float32))
     triangles = open3d.core.Tensor(fine.faces.astype(np.uint32))
-    rays = open3d.core.Tensor(np.hstack([inputs.origins, inputs.directions]))
-    points = open3d.core.Tensor(inputs.points)
+    queries = open3d.core.Tensor(queries)
 
-    def new_scene():
+    def answer():
         scene = open3d.t.geometry.RaycastingScene()
         scene.add_triangles(vertices, triangles)
-        return scene
+        return getattr(scene, method_name)(queries)
 
-    raycast = best(lambda: new_scene().cast_rays(rays), least=2)
-    closest = best(lambda: new_scene().compute_closest_points(points), least=2)
-    return QueryTimes(raycast=refining + raycast, closest=refining + closest)
+    return opensubdiv.time_uniform(cage, level) + best(answer, least=2)

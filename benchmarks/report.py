@@ -1,9 +1,10 @@
-"""Timing a call, and printing it beside a peer's time. All times are in seconds until they are printed."""
+"""Timing a call, and printing it beside a peer's time. Figures are seconds or bytes until they are printed."""
 
 import time
 from typing import NamedTuple
 
 results = []  # The tables printed so far, each a title and its rows, as `--save` writes them.
+UNITS = {"ms": 1e-3, "MB": 1e6}  # What figures are printed in, as so many seconds or bytes.
 
 
 class Comparison(NamedTuple):
@@ -36,29 +37,30 @@ def _time_once(call, device):
     return time.perf_counter() - start
 
 
-def heading(title):
+def heading(title, unit="ms"):
     """Start a table."""
-    results.append({"title": title, "rows": []})
-    print(f"\n{title}\n{'case':56}{'ours, ms':>10}{'peer, ms':>10}{'ratio':>9}  {'must':10}peer")
+    results.append({"title": title, "unit": unit, "rows": []})
+    print(f"\n{title}\n{'case':56}{'ours, ' + unit:>10}{'peer, ' + unit:>10}{'ratio':>9}  {'must':10}peer")
 
 
 def row(case, ours, peer=None, peer_name=None, must=None, within=None):
-    """Add a row to the last table. A peer that has a name and no time is not installed.
+    """Add a row to the last table. A peer that has a name and no time is not installed, or was left out.
 
     A row may have one target. `must` is how many times as fast as the peer we must be. `within` is how many seconds
-    we may take, on top of the peer's time if there is one.
+    or bytes we may take, on top of the peer's time if there is one.
     """
     met = _meets_target(ours, peer, must, within)
     results[-1]["rows"].append(
         {"case": case, "ours": ours, "peer": peer, "name": peer_name, "must": must, "within": within, "met": bool(met)}
     )
 
-    line = f"{case:56}{ours * 1e3:10.3f}"
+    unit = results[-1]["unit"]
+    line = f"{case:56}{ours / UNITS[unit]:10.3f}"
     if peer_name and not peer:
-        line += f"{'':31}{peer_name} is not installed"
+        line += f"{'':31}{peer_name} was not timed"
     else:
-        compared = f"{peer * 1e3:10.3f}{peer / ours:8.1f}×" if peer else ""
-        line += f"{compared:19}  {_target_text(peer, must, within):10}{peer_name or ''}"
+        compared = f"{peer / UNITS[unit]:10.3f}{peer / ours:8.1f}×" if peer else ""
+        line += f"{compared:19}  {_target_text(peer, must, within, unit):10}{peer_name or ''}"
         line = line.rstrip()
         if not met:
             line += "  MISSED"
@@ -74,10 +76,10 @@ def _meets_target(ours, peer, must, within):
     return True
 
 
-def _target_text(peer, must, within):
+def _target_text(peer, must, within, unit):
     if within:
         sign = "+" if peer else ""
-        return f"{sign}{within * 1e3:.3g} ms"
+        return f"{sign}{within / UNITS[unit]:.5g} {unit}"
     if must:
         return f"{must:g}×"
     return ""
