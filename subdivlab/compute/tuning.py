@@ -68,6 +68,12 @@ class Tuning:
     # The work-items that fill each of many small arrays.
     fill_many_group: int = _either(cpu=1, gpu=128)
 
+    # ---- Prefix sums (compute/scan.py)
+
+    # The values that one work-item adds up. A CPU saves launches with long runs, and a GPU needs many work-items.
+    scan_run: int = _either(cpu=2**15, gpu=64)
+    scan_group: int = _either(cpu=1, gpu=32)
+
     # ---- Sorting
 
     # A CPU core sorts a tile alone, in vectors of 8, inside its L2 cache. A GPU's work-group shares a tile in local
