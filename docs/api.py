@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/api.md"
-MODULES = ["subdivlab", "subdivlab.shapes", "subdivlab.lab", "subdivlab.lab.timing"]
+MODULES = ["subdivlab", "subdivlab.model", "subdivlab.shapes", "subdivlab.lab", "subdivlab.lab.timing"]
 
 # The names in `subdivlab` itself fall into sections by the package that defines them. Each other module is a section.
 TITLES = {

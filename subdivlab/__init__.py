@@ -5,7 +5,7 @@ from importlib import import_module
 from inspect import isfunction
 from typing import Any
 
-from subdivlab import shapes
+from subdivlab import model, shapes
 from subdivlab.compute.device import Device, devices
 from subdivlab.compute.selection import device
 from subdivlab.errors import DeviceError, MeshError, TooLargeError
@@ -50,6 +50,7 @@ __all__ = [
     "Varying",
     "device",
     "devices",
+    "model",
     "shapes",
 ]
 __all__ += list(_LAZY)
@@ -62,8 +63,9 @@ del globals()["fit"]
 # Public functions are shown `untraced`, so that `torch.compile` stays out of them. Classes guard their own methods.
 device = untraced_export(device, __name__)
 devices = untraced_export(devices, __name__)
-for _name in shapes.__all__:
-    setattr(shapes, _name, untraced_export(getattr(shapes, _name), shapes.__name__))
+for _package in (model, shapes):
+    for _name in _package.__all__:
+        setattr(_package, _name, untraced_export(getattr(_package, _name), _package.__name__))
 
 
 @untraced  # since it runs modules, which use NumPy

@@ -11,7 +11,7 @@ from subdivlab.mesh.arrays import Indices, Reals, one_of
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.model.rebuild import joined_seams
+from subdivlab.model.attributes import joined_seams
 
 KINDS = {"vertex": np.ndarray, "varying": Varying, "per-face": PerFace, "face-varying": FaceVarying}
 DEFAULT_LINEAR = "corners-plus1"  # FaceVarying's default, and USD's

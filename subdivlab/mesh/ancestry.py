@@ -64,17 +64,16 @@ class Ancestry(NamedTuple):
 
         `new_vertices` has the new number of each old vertex.
         """
+        return self.along(old, old.halves_between(corners, new.at_next(corners)), new_vertices)
+
+    def along(self, old: Polygons, old_halves: Indices, new_vertices: Indices) -> Ancestry:
+        """The same for new faces whose half-edges lie along some `old_halves`. Those and `new_vertices` may be -1."""
         if self.empty:
             return self
-        # A new half-edge lies on an old one if its two corners were neighbours. A cut across a face lies on none.
-        ends = new.at_next(corners)
-        runs_forward = old.next[corners] == ends
-        runs_backward = old.next[ends] == corners
-        old_halves = np.select([runs_forward, runs_backward], [corners, ends], -1)
-
         non_manifold = np.flatnonzero(np.isin(old_halves, self.non_manifold))
         parallel = np.flatnonzero(np.isin(old_halves, self.parallel))
         old_labels = np.zeros(len(old.corners), np.int32)
         old_labels[self.parallel] = self.labels
         _, labels = np.unique(old_labels[old_halves[parallel]], return_inverse=True)
-        return Ancestry(new_vertices[self.sliding], non_manifold, parallel, labels)
+        sliding = new_vertices[self.sliding]
+        return Ancestry(sliding[sliding >= 0], non_manifold, parallel, labels)

@@ -146,3 +146,15 @@ def components(a: Indices, b: Indices, count: int) -> Indices:
     links = coo_array((np.ones(len(a), bool), (a, b)), shape=(count, count))
     _, labels = csgraph.connected_components(links, directed=False)
     return labels
+
+
+def reached(successors: Indices, starts: Indices) -> Indices:
+    """The nodes that following `successors` leads to from `starts`, each once and the nearest first. -1 ends a path."""
+    from scipy.sparse import csgraph, csr_array
+
+    # One more node, the root of the search, has links to all the starts.
+    root = len(successors)
+    targets = np.concatenate([np.where(successors < 0, root, successors), starts], dtype=np.int32)
+    first_links = np.append(np.arange(root + 1), len(targets)).astype(np.int32)
+    links = csr_array((np.ones(len(targets)), targets, first_links), shape=(root + 1, root + 1))
+    return csgraph.breadth_first_order(links, root, return_predecessors=False)[1:]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.immutable import Immutable
-from subdivlab.mesh import summary
+from subdivlab.mesh import boundaries, summary
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arguments import LAYOUT_ARGUMENTS, changed_layout, checked_edits, checked_layout, checked_points
 from subdivlab.mesh.arrays import Indices, Reals, frozen
@@ -20,6 +20,7 @@ from subdivlab.mesh.edits.hierarchy import Hierarchy, structural
 from subdivlab.mesh.edits.kinds import AnyEdit, Edit, PathEdit
 from subdivlab.mesh.layout import Layout, corners_in, creases_in, listed_edges
 from subdivlab.mesh.polygons import Polygons, as_polygons
+from subdivlab.mesh.restating import listed_topology
 from subdivlab.mesh.rules.options import Rules
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.tensors import untraced_methods, without_tensors
@@ -153,6 +154,22 @@ class Mesh(Immutable):
     def asset(self) -> Asset:
         """The up axis, the unit, the names of the parts, and the materials."""
         return self._asset
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the surface encloses a solid: it has no holes, and no edge with one face or another odd number."""
+        return boundaries.is_closed(self._hierarchy)
+
+    def boundary_loops(self) -> list[Indices]:
+        """The vertices of each loop of edges that have only one face, in the direction that those faces run.
+
+        No loop passes a vertex twice. A boundary that ends on a non-manifold edge makes no loop. Holes are faces too.
+        """
+        if not layout_of(self).face_count:
+            return []
+        topology = listed_topology(layout_of(self))
+        loops = boundaries.boundary_loops(topology)
+        return list(loops.with_corners(topology.corners[loops.corners]))
 
     def values(self, attribute: str | None = None) -> NDArray[Any]:
         """The array of the points or of an attribute, whatever its kind."""

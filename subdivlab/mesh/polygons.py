@@ -88,6 +88,14 @@ class Polygons(Immutable, Sequence[Any]):
         return frozen(self.at_previous(np.arange(len(self.corners), dtype=np.int32)))
 
     @cached_property
+    def backward(self) -> Indices:
+        """The corners with each face listed the other way round, from the same first one: a b c d becomes a d c b."""
+        first_corners = self.starts[:-1]
+        corners = (first_corners + self.starts[1:])[self.face_of] - np.arange(len(self.corners), dtype=np.int32)
+        corners[first_corners] = first_corners
+        return frozen(corners)
+
+    @cached_property
     def turns(self) -> Indices:
         """Where each corner comes in the quad that subdivision makes of it: a quad's children keep its orientation."""
         within_face = np.arange(len(self.corners), dtype=np.int32) - self.starts[:-1].repeat(self.sizes)
@@ -107,6 +115,12 @@ class Polygons(Immutable, Sequence[Any]):
         shifted[1:] = values[:-1]
         shifted[self._first_corners] = values[self._last_corners]
         return shifted
+
+    def halves_between(self, starts: Indices, ends: Indices) -> Indices:
+        """The half-edge that joins each pair of corners, in either direction, or -1 if they are not neighbours."""
+        runs_forward = self.next[starts] == ends
+        runs_backward = self.next[ends] == starts
+        return np.where(runs_forward, starts, np.where(runs_backward, ends, -1))
 
     def corners_of(self, faces: Indices) -> Indices:
         """The positions in `corners` of the given faces, end to end."""

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subdivlab.errors import MeshError
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.mesh.connect import connect
 from subdivlab.mesh.layout import CageLayout, Layout, Tags, corner_dictionary, crease_dictionary
 from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.rules.options import INFINITE, Rules
@@ -73,6 +75,15 @@ def stated_rules(layout: Layout) -> tuple[Rules, Indices]:
         return layout.rules, layout.holes
     # A refined mesh with new tags or rules, under which some of its listed faces may be hidden.
     return rules, np.flatnonzero(layout.structure.holes[layout.listed])
+
+
+def listed_topology(layout: Layout) -> Topology:
+    """The connectivity of the listed faces on their own."""
+    if layout.listed is None:
+        return layout.structure.surface
+    if not layout.face_count:
+        raise MeshError("This mesh has no faces: all of its cage's were holes.")
+    return connect(layout.polygons, layout.vertex_count, stated(layout).ancestry)
 
 
 def _infinite_at(tags: Reals, places: Indices) -> Reals:

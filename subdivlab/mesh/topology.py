@@ -134,6 +134,14 @@ class Topology:
         """One half-edge on each edge."""
         return _last_places(edge_of(self.sides), self.edge_count)
 
+    def preferring(self, faces: Indices) -> Topology:
+        """The same topology, whose `corner_at` and `half_at` are on the last of `faces` that they can be on."""
+        corners = self.polygons.corners_of(faces)
+        preferred = replace(self)
+        preferred.corner_at[self.corners[corners]] = corners
+        preferred.half_at[edge_of(self.sides[corners])] = corners
+        return preferred
+
     def count_at_vertices(self, edges: Mask) -> Indices:
         """How many ends of the chosen edges each vertex has."""
         return np.bincount(self.edges[edges].ravel(), minlength=self.vertex_count)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from subdivlab.mesh.arrays import Indices, Mask, Reals, ranges, unit_scale
+from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, ranges, unit_scale
 from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.topology import pair_keys
 from subdivlab.model.sweep import sweep
 
 _ROUNDING = 2.0**-46  # of the coordinates of an outline of about unit size, with room to spare
@@ -11,6 +12,19 @@ _ROUNDING = 2.0**-46  # of the coordinates of an outline of about unit size, wit
 # Clipping ears takes many faces at once, but its work grows with the cube of their sides. A sweep takes one face.
 _FEW_SIDES = 16  # up to which ears are quicker
 _MOST_SIDES_FOR_EARS = 48  # of an outline that crosses itself, which a sweep refuses. A larger one stays a fan
+_TRIANGULATION_ATTEMPTS = 4  # after which cuts that still clash are accepted
+
+
+def dots(a: Reals, b: Reals) -> Reals:
+    """The dot product of each pair of rows."""
+    return np.einsum("ij,ij->i", a, b)
+
+
+def units(vectors: Reals) -> Reals:
+    """Rows of length 1. Those of length 0 stay so."""
+    scaled = vectors * unit_scale(vectors)
+    lengths = np.sqrt(dots(scaled, scaled))
+    return scaled / np.where(lengths > 0, lengths, 1)[:, None]
 
 
 def area_normals(points: Reals, polygons: Polygons) -> Reals:
@@ -53,6 +67,33 @@ def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
         first_triangles = first_corners[faces] - 2 * faces  # each earlier face has two triangles fewer than corners
         triangles[ranges(first_triangles, counts[faces])] = new_triangles.reshape(-1, 3)
     return triangles
+
+
+def manifold_triangles(points: Reals, faces: Polygons) -> Indices:
+    """As `triangle_corners`, but a face whose cuts clash with other edges is tried again from its next corner."""
+    edge_keys = pair_keys(faces.corners, faces.at_next(faces.corners), len(points))
+    rotated = np.arange(len(faces.corners))  # each face's corners, from the one at which it starts
+    for _ in range(_TRIANGULATION_ATTEMPTS):
+        triangles = rotated[triangle_corners(points, faces.with_corners(faces.corners[rotated]))]
+        clashing = _clashing_faces(triangles, faces, edge_keys, len(points))
+        if not clashing.any():
+            break
+        rotated = np.where(clashing[faces.face_of], faces.next[rotated], rotated)
+    return triangles
+
+
+def _clashing_faces(triangles: Indices, faces: Polygons, edge_keys: Indices, vertex_count: int) -> Mask:
+    """The faces with a cut that is already an edge, or another cut. It would make the mesh non-manifold."""
+    starts = triangles.ravel()
+    ends = np.roll(triangles, -1, axis=1).ravel()
+    on_outline = (faces.next[starts] == ends) | (faces.next[ends] == starts)
+    cuts = np.flatnonzero(~on_outline & (starts < ends))  # two triangles have each cut, in opposite directions
+    cut_keys = pair_keys(faces.corners[starts[cuts]], faces.corners[ends[cuts]], vertex_count)
+
+    beyond_all = vertex_count**2  # so that every key has a next one
+    all_keys = np.sort(np.r_[cut_keys, edge_keys, beyond_all])
+    occurs_twice = all_keys[np.searchsorted(all_keys, cut_keys) + 1] == cut_keys
+    return marked(faces.face_of[starts[cuts[occurs_twice]]], len(faces))
 
 
 def _folded_faces(points: Reals, polygons: Polygons, triangles: Indices) -> tuple[Indices, Reals]:

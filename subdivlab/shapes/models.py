@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.attributes import PerFace
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.model import join
 from subdivlab.shapes.clay import Clay
+from subdivlab.shapes.primitives import cube
 
 _SIDES = 8
 _X, _Y, _Z = np.eye(3)
@@ -114,17 +116,13 @@ def whale(**options: Any) -> Mesh:
     _add_flipper(clay, clay.cut(loops, row=4, side=3), z_sign=1)
     _add_fluke(clay, clay.cut(loops, row=0, side=6), up[0], z_sign=-1)
     _add_flipper(clay, clay.cut(loops, row=4, side=5), z_sign=-1)
-    first_eye_vertex = len(clay.points)
-    _add_eye(clay, (1.2, 0.08, 0.83))
-    _add_eye(clay, (1.2, 0.08, -0.83))
 
     paleness = np.zeros((len(clay.points), 1))
     paleness[loops[:, 4:6]] = 1  # the underside
     paleness[loops[4:, [3, 6]]] = 0.7  # the cheeks
     colors = (1 - paleness) * _WHALE_BACK + paleness * _WHALE_BELLY
-    colors[first_eye_vertex:] = _WHALE_EYE
-    defaults = {"attributes": {"color": colors}}
-    return clay.mesh(**(defaults | options))
+    body = clay.mesh(attributes={"color": colors})
+    return join([body, _eye((1.2, 0.08, 0.83)), _eye((1.2, 0.08, -0.83))]).replace(**options)
 
 
 def _add_fluke(clay: Clay, rim: Indices, up: Reals, z_sign: int) -> None:
@@ -141,13 +139,11 @@ def _add_flipper(clay: Clay, rim: Indices, z_sign: int) -> None:
     clay.limb(rim, _sections(back, front, np.outer([0.1, 0.03], -z_sign * _Y)))
 
 
-def _add_eye(clay: Clay, centre: tuple[float, float, float]) -> None:
+def _eye(centre: tuple[float, float, float]) -> Mesh:
     """A small cube of its own, which subdivides to a ball."""
     square = 1.4 * _outward([1, 3, 5, 7])
-    loops = clay.add(centre + 0.11 * np.array([square - _Y, square + _Y]))
-    clay.cap(loops[0, ::-1])
-    clay.loft(loops)
-    clay.cap(loops[1])
+    points = centre + 0.11 * np.vstack([square - _Y, square + _Y])
+    return cube(attributes={"color": np.tile(_WHALE_EYE, (len(points), 1))}).replace(points=points)
 
 
 def _outward(side: ArrayLike) -> Reals:

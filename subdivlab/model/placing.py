@@ -1,0 +1,125 @@
+"""Moving a whole cage, and completing half of one with its mirror image."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from subdivlab.errors import MeshError
+from subdivlab.mesh.arrays import Mask, Reals, finite, one_of, unit_scale
+from subdivlab.mesh.attributes import values_of, with_values
+from subdivlab.mesh.edits.kinds import Edit, value_rows
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.model.draft import Renumbering, draft_of
+from subdivlab.model.joining import join
+from subdivlab.model.openings import delete
+from subdivlab.model.rebuild import rebuilt
+from subdivlab.model.triangles import units
+
+_AXES = ("x", "y", "z")
+_ON_PLANE = 1e-6  # of a mesh's size: a little more than the rounding of float32
+_AFFINE_ROUNDING = 1e-12  # in the last row of a matrix that was inverted
+
+
+def transform(cage: Mesh, matrix: ArrayLike) -> Mesh:
+    """Move a cage by a 4×4 matrix that acts on column vectors, so that its translation is its last column.
+
+    One that mirrors also reverses the faces, so they still face outward. Edits of the points move along, and the
+    attribute "normal" turns.
+
+    >>> import numpy as np
+    >>> from subdivlab.shapes import cube
+    >>> transform(cube(), np.diag([2, 1, 1, 1])).points[0].tolist()
+    [-2.0, -1.0, -1.0]
+    """
+    affine = finite(matrix, "matrix", "row").astype(np.float64)
+    if affine.shape != (4, 4):
+        raise MeshError(f"matrix must have shape (4, 4), not {affine.shape}.")
+    if np.abs(affine[3] - [0, 0, 0, 1]).max() > _AFFINE_ROUNDING:
+        raise MeshError(
+            f"The last row of matrix must be [0, 0, 0, 1], not {affine[3].tolist()}. Is it transposed? "
+            "A translation goes in the last column."
+        )
+    linear = affine[:3, :3]
+    translation = affine[:3, 3]
+    x, y, z = (linear * unit_scale(linear)).T
+    mirrors = np.cross(x, y) @ z < 0
+
+    attributes = dict(cage.attributes)
+    normals = attributes.get("normal")
+    if normals is not None and values_of(normals).dtype.kind == "f" and values_of(normals).shape[1:] == (3,):
+        cofactors = np.cross([y, z, x], [z, x, y])  # the inverse transpose times the determinant, which may be 0
+        turned = units(values_of(normals) @ (-cofactors if mirrors else cofactors))
+        attributes["normal"] = with_values(normals, turned.astype(values_of(normals).dtype))
+
+    points = (cage.points @ linear.T + translation).astype(cage.points.dtype)
+    edits = [
+        _transformed_edit(edit, linear, translation) if isinstance(edit, Edit) and edit.attribute is None else edit
+        for edit in cage.edits
+    ]
+    moved = cage.replace(points=points, attributes=attributes, edits=edits)
+    if not mirrors or not len(cage.polygons):
+        return moved
+    return rebuilt(moved, draft_of(moved).turned_over(np.ones(len(cage.polygons), bool)))
+
+
+def _transformed_edit(edit: Edit, linear: Reals, translation: Reals) -> Edit:
+    """An edit that adds holds vectors, which are not translated. One that sets holds points, which are."""
+    rows = value_rows(edit, 3)
+    given = slice(edit.offset, edit.offset + rows.shape[1])
+    if edit.op == "add":
+        return edit.replace(values=rows @ linear[:, given].T, offset=0)
+    is_set = np.zeros(3, bool)
+    is_set[given] = True
+    if linear[is_set[:, None] != is_set].any():
+        raise MeshError(
+            f"An edit at level {edit.level} sets only {' and '.join(_AXES[given])} of the vertices "
+            f"{edit.vertices[:3].tolist()}, but this matrix mixes that with another axis."
+        )
+    return edit.replace(values=rows @ linear[given, given].T + translation[given])
+
+
+def mirror(cage: Mesh, axis: str = "x") -> Mesh:
+    """A cage and then its mirror image in the plane where `axis` is 0, welded at the vertices on that plane.
+
+    Faces that lie in the plane would be inside the whole, so they go. No face may cross the plane.
+
+    >>> from subdivlab.shapes import cube
+    >>> half = cube().replace(points=cube().points + [1, 0, 0])
+    >>> mirror(half, "x")
+    <Mesh: 12 vertices, 10 faces, catmull-clark>
+    """
+    one_of(axis, _AXES, "axis")
+    column = _AXES.index(axis)
+    points = cage.points.copy()
+    tolerance = np.ptp(_ON_PLANE * points, axis=0).max()
+    points[np.abs(points[:, column]) <= tolerance, column] = 0
+    half = delete(cage.replace(points=points), _faces_in_plane(cage, points[:, column], axis))
+
+    reflection = np.eye(4)
+    reflection[column, column] = -1
+    both = join([half, transform(half, reflection)])
+
+    on_plane = half.points[:, column] == 0
+    if not on_plane.any():
+        return both
+    renumbering = Renumbering.keeping(np.r_[np.ones_like(on_plane), ~on_plane])
+    originals, images = renumbering.new_vertices.reshape(2, -1)
+    images[on_plane] = originals[on_plane]
+    draft = draft_of(both).on_vertices(renumbering.new_vertices[both.polygons.corners])
+    return rebuilt(both, draft, renumbering=renumbering)
+
+
+def _faces_in_plane(cage: Mesh, heights: Reals, axis: str) -> Mask:
+    """The faces whose vertices all have the height 0. Those that cross the plane are refused."""
+    faces = cage.polygons
+    lowest = np.minimum.reduceat(heights[faces.corners], faces.starts[:-1])
+    highest = np.maximum.reduceat(heights[faces.corners], faces.starts[:-1])
+    crosses = (lowest < 0) & (highest > 0)
+    if crosses.any():
+        raise MeshError(
+            f"Cannot mirror in {axis}: face {crosses.argmax()} crosses the plane {axis} = 0, so it would cut through "
+            "its own image. Move the cage to one side, or cut it there and delete one half."
+        )
+    in_plane = (lowest == 0) & (highest == 0)
+    if in_plane.all():
+        raise MeshError(f"Cannot mirror in {axis}: every face lies in the plane {axis} = 0, and is its own image.")
+    return in_plane
