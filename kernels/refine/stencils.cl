@@ -4,10 +4,11 @@
 // work-item, or with LONG_ROWS the whole work-group. SPREAD teams share the columns of the data.
 //
 // Constants, besides those of values.cl:
-//     WEIGHT     the type of the weights
-//     LAYERS     the layers in use, each of which has its own target
-//     LONG_ROWS  whether a team is a work-group. Then there is one layer
-//     GROUP      the size of a work-group
+//     WEIGHT        the type of the weights
+//     LAYERS        the layers in use, each of which has its own target
+//     PLAIN_LAYERS  how many of those come before the ones whose weights add up to zero in each row
+//     LONG_ROWS     whether a team is a work-group. Then there is one layer
+//     GROUP         the size of a work-group
 
 #include "compute/checks.cl"
 #include "compute/values.cl"
@@ -20,8 +21,11 @@
 // in registers, and the layers that are not in use are compiled away.
 
 // Add the data's value x, times the weight of one entry. `weights` points to that entry in the first layer.
-INLINE void add_entry(value *sums, int layer, global const WEIGHT *weights, long entries, value x) {
-    if (layer < LAYERS) sums[layer] += (real)weights[layer * entries] * x;
+// Weights that add up to zero give the same sum relative to any anchor. A near one keeps their terms small.
+INLINE void add_entry(value *sums, int layer, global const WEIGHT *weights, long entries, value x, value anchor) {
+    if (layer >= LAYERS) return;
+    value term = layer < PLAIN_LAYERS ? x : x - anchor;
+    sums[layer] += (real)weights[layer * entries] * term;
 }
 
 INLINE void write_sum(const value *sums, int layer, global real *target, ProductLayout layout, long row, int column) {
@@ -64,14 +68,18 @@ KERNEL apply_stencils(global const int *restrict starts, global const int *restr
     int column = team % SPREAD * LANES;
     do {
         value sums[MOST_LAYERS] = {0};
+        value anchor = 0;
+        if (PLAIN_LAYERS < LAYERS && first < end) {
+            anchor = READ(source + columns[first] * layout.source_row_step + column);
+        }
         for (long i = first + member; i < end; i += TEAM) {
             value x = READ(source + columns[i] * layout.source_row_step + column);
-            add_entry(sums, 0, weights + i, layout.entries, x);
-            add_entry(sums, 1, weights + i, layout.entries, x);
-            add_entry(sums, 2, weights + i, layout.entries, x);
-            add_entry(sums, 3, weights + i, layout.entries, x);
-            add_entry(sums, 4, weights + i, layout.entries, x);
-            add_entry(sums, 5, weights + i, layout.entries, x);
+            add_entry(sums, 0, weights + i, layout.entries, x, anchor);
+            add_entry(sums, 1, weights + i, layout.entries, x, anchor);
+            add_entry(sums, 2, weights + i, layout.entries, x, anchor);
+            add_entry(sums, 3, weights + i, layout.entries, x, anchor);
+            add_entry(sums, 4, weights + i, layout.entries, x, anchor);
+            add_entry(sums, 5, weights + i, layout.entries, x, anchor);
         }
 #if TEAM > 1
         sums[0] = team_sum(sums[0], member, partial_sums);

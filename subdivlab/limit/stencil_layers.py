@@ -134,7 +134,10 @@ def layers_at(geometry: LimitGeometry, attribute: str | None, at: Coordinates, n
     edits = topology.cage.value_edits(attribute)
     dtype = geometry.polynomials.dtype if attribute is None else topology.device.real(values.dtype)
     row_shape = values.shape[1:]
-    weights = probed_weights(topology, attribute, linear_edits(edits, values), at, names, dtype)
+    probe_edits = linear_edits(edits, values)
+    weights = probed_weights(topology, attribute, probe_edits, at, names, dtype)
+    if not any(probe_edits):  # then constant data has no derivatives
+        weights = replace(weights, zero_sum_layers=weights.layers[1:])
 
     constants = {}
     if edits:  # what they add is the limit of data that is all zero

@@ -40,8 +40,6 @@ class LimitStencils(StencilTable):
 
         Data as wide as the points, or as the stencils' attribute, gives what the surface would: the edits' constants
         are added, and points have normals and curvatures. Data of another width gets only the weights.
-
-        As in any sum of weights, rounding grows with the data's distance from the origin. The surface's does not.
         """
         layers = self._layers if rows is None else self._layers[rows]
         if is_tensor(data):

@@ -50,6 +50,7 @@ class Sparse:
     column_count: int
     rows: range
     layers: range
+    zero_sum_layers: range = range(0)  # the last ones, if the weights of each of their rows add up to zero
 
     def layer(self, number: int) -> Sparse:
         """One layer alone."""
@@ -102,6 +103,7 @@ class Sparse:
             **sharing.constants,
             WEIGHT=c_type(self.weights.dtype),
             LAYERS=len(targets),
+            PLAIN_LAYERS=self._plain_layer_count,
             LONG_ROWS=long_rows,
         )
         targets = targets + [targets[0]] * (len(_TARGET_NAMES) - len(targets))  # the kernel ignores these
@@ -140,7 +142,12 @@ class Sparse:
         return starts - first, read(self.runtime, self.columns[first:end]), read(self.runtime, weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (*self.on_host(), self.column_count)
+        zero_sum_layers = range(self._plain_layer_count, len(self.layers))
+        return _unpickled, (zero_sum_layers, *self.on_host(), self.column_count)
+
+    @property
+    def _plain_layer_count(self) -> int:
+        return sum(layer not in self.zero_sum_layers for layer in self.layers)
 
 
 def uploaded_rows(
@@ -158,5 +165,5 @@ def uploaded_rows(
     )
 
 
-def _unpickled(*parts: Any) -> Sparse:
-    return uploaded_rows(choose_runtime(), *parts)
+def _unpickled(zero_sum_layers: range, *parts: Any) -> Sparse:
+    return replace(uploaded_rows(choose_runtime(), *parts), zero_sum_layers=zero_sum_layers)
