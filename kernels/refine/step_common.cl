@@ -1,11 +1,12 @@
 // What all tasks of a step (steps.cl) share: reading old points, short loops, and writing new points.
 //
-// Constants: GROUP, KNOWN_CELLS, STEP_BATCHED, STEP_BLOCK_ROWS and GATHERED_NUMBERS, which steps.cl explains.
+// Constants: GROUP, LEAST_CELLS, STEP_BATCHED, STEP_BLOCK_ROWS and GATHERED_NUMBERS, which steps.cl explains.
 
 #include "compute/checks.cl"
 #include "refine/context.cl"
 
-#define FROM_POLYGONS (KNOWN_CELLS == 0)  // a pinwheel's first step, before which it has no grids
+// Whether this is a pinwheel's first step, before which it has no grids. In most programs that is a constant.
+INLINE bool from_polygons(StepContext context) { return LEAST_CELLS == 0 && starts_from_polygons(context); }
 
 // ---------------------------------------------------------------------------------------------------- Reading
 
@@ -30,9 +31,9 @@ INLINE value face_point(StepContext context, int h) {
 
 // ------------------------------------------------------------------------------------------------ Short loops
 
-// REPEAT is `for (int i = start; i < start + count; ++i) body`, where the constant `known` is equal to `count` if
-// either is 4 or less. Such a loop is written out, because Intel's compiler ignores requests to unroll. Rounds beyond
-// `known` are branches on constants, which cost no time to compile.
+// REPEAT is `for (int i = start; i < start + count; ++i) body`. If the constant `known` is 4 or less, it must be equal
+// to `count`, and the loop is written out, because Intel's compiler ignores requests to unroll. Rounds beyond `known`
+// are branches on constants, which cost no time to compile.
 // The `body` is one argument of a macro, so it must have no comma outside parentheses.
 #define REPEAT(i, start, count, known, body)                   \
     if ((known) > 4) {                                         \

@@ -1,7 +1,7 @@
 // The tasks of a step (steps.cl) that move the points which may be extraordinary: the cage's vertices, and a pinwheel's
 // face centres. A task is one such point.
 //
-// Constants: KNOWN_CELLS and STEP_RING_READS, which steps.cl explains.
+// Constants: STEP_RING_READS, which steps.cl explains.
 
 #include "refine/step_common.cl"
 
@@ -13,7 +13,7 @@ INLINE int edge_neighbour(StepContext context, RingEntry entry) {
 
 // What the face at corner h adds to the `diagonals` of the smooth rule. Under Loop's it adds nothing.
 INLINE value across_face(StepContext context, int h, value centre) {
-    if (FROM_POLYGONS) return face_point(context, h);
+    if (from_polygons(context)) return face_point(context, h);
     if (SIDES == 3) return centre;
     return old_point(context, diagonal(context.cage, context.old, h));
 }
@@ -57,7 +57,7 @@ INLINE value refined_vertex(StepContext context, int vertex) {
 
 // A face's centre is made in a pinwheel's first step. From then on it is a smooth vertex, at (m, m) in each grid.
 INLINE value refined_centre(StepContext context, int face) {
-    if (FROM_POLYGONS) return centroid(context, face);
+    if (from_polygons(context)) return centroid(context, face);
     value centre = old_point(context, context.old.first_centre + face);
     if (LINEAR) return centre;
     int m = context.old.cells;

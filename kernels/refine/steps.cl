@@ -11,8 +11,9 @@
 // Constants, besides SIDES, PINWHEEL, LINEAR and those of values.cl. compute/tuning.py gives the reasons for STEP_*:
 //     NAME                the kernel's name, as profiles show it
 //     GROUP               the size of a work-group
-//     LARGE_GRID          a number of cells. Each smaller size of grid has a program of its own
-//     KNOWN_CELLS         along the side of an old grid, or LARGE_GRID for that many or more
+//     LARGE_GRID          a number of cells. Only a smaller size of grid can have a program of its own
+//     KNOWN_CELLS         along the side of an old grid, or LARGE_GRID in a program for many sizes
+//     LEAST_CELLS         the least of those sizes. It is KNOWN_CELLS, except in the general program
 //     GATHERED_NUMBERS    the room that each work-item has in local memory
 //     STEP_BATCHED        whether a work-item does many tasks, or one
 //     STEP_BLOCK_ROWS     the old cells up a block
@@ -23,6 +24,9 @@
 #include "refine/step_edges.cl"
 #include "refine/step_grids.cl"
 #include "refine/step_vertices.cl"
+
+COMPILE_TIME_CHECK(general_program_has_no_loops_written_out,
+                   LEAST_CELLS == KNOWN_CELLS || LESSER(STEP_BLOCK_ROWS, STEP_BLOCK_COLUMNS) >= LARGE_GRID);
 
 // The tasks from `begin` to `end` are of one kind. These are this work-item's, counted from `begin`.
 INLINE IndexRange own_tasks(StepContext context, int begin, int end) {
@@ -61,7 +65,7 @@ INLINE void do_tasks(StepContext context) {
     }
     IndexRange runs = own_tasks(context, vertices_end, runs_end);
     for (int run = runs.first; run < runs.end; run = next_task(runs, run)) {
-        if (FROM_POLYGONS) refine_polygon_edge(context, run);
+        if (from_polygons(context)) refine_polygon_edge(context, run);
         else refine_run(context, run);
     }
     if (PINWHEEL) {
@@ -70,7 +74,7 @@ INLINE void do_tasks(StepContext context) {
             emit(context, 0, context.new.first_centre + face, refined_centre(context, face));
         }
     }
-    if (!FROM_POLYGONS) {
+    if (!from_polygons(context)) {
         IndexRange tasks = own_tasks(context, centres_end, INT_MAX);
         for (int task = tasks.first; task < tasks.end; task = next_task(tasks, task)) {
             if (STEP_COLUMN_ROWS > 0) refine_column(context, task);
@@ -92,8 +96,8 @@ KERNEL NAME(StepSizes step, global const int *restrict tables, global const int 
     local real gathered[GROUP * SLOTS * LANES];
     local int destinations[GROUP * SLOTS];
     Cage cage = {step.cage, tables};
-    // `max` changes nothing, but lets the compiler drop the cases of small grids.
-    int cells = KNOWN_CELLS < LARGE_GRID ? KNOWN_CELLS : max(step.cells, LARGE_GRID);
+    // `max` changes nothing, but lets the compiler drop the cases of smaller grids.
+    int cells = KNOWN_CELLS < LARGE_GRID ? KNOWN_CELLS : max(step.cells, LEAST_CELLS);
     size_t frame = get_global_id(1);
     StepContext context = {
         .step = step,

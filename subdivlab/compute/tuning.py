@@ -100,6 +100,9 @@ class Tuning:
     # The first step on polygons needs each face's centre several times. A GPU would rather work it out again, for
     # faces of up to this many sides, than wait for another launch.
     most_sides_to_recompute: int = _either(cpu=0, gpu=12)
+    # The program for one size of grid takes up to a second to compile, and saves about 3 ns a point over the one for
+    # all sizes. So `subdivide` does without it until it has made this many points. A GPU's small blocks always need it.
+    points_before_sized_step: int = _either(cpu=2**20, gpu=0)
 
     # ---- Fused levels (refine/fused.py)
 

@@ -23,7 +23,7 @@ from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.faces import list_faces
 from subdivlab.refine.fused import fused_levels
-from subdivlab.refine.steps import Advance, one_step
+from subdivlab.refine.steps import Advance, one_step, single_use_step
 from subdivlab.refine.tables import tables_of
 
 
@@ -45,6 +45,8 @@ class Reordering(NamedTuple):
 class Plan:
     """The launches for data of one shape. With `fuse`, steps that have no edits between them become one if they can.
 
+    A `single_use` plan will run once, and so it would rather compile little than take the quickest kernels.
+
     Its transpose reads `step_stages`, the stage of each step; `edits`, by level; and `reordering`.
     """
 
@@ -58,6 +60,7 @@ class Plan:
         shape: DataShape,
         *,
         fuse: bool,
+        single_use: bool = False,
     ) -> None:
         cage = channel.structure
         stages = hierarchy.located.stages(cage, level)
@@ -65,6 +68,7 @@ class Plan:
         self.channel = channel
         self.step_stages = [_stage_at(stages, old_level) for old_level in range(level)]
         self._shape = shape
+        self._step = single_use_step if single_use else one_step
 
         self.edits: dict[int, MergedEdits] = {}
         for edited_level in {edit.level for edit in edits if edit.level <= level}:
@@ -108,7 +112,7 @@ class Plan:
             fused = None
             if fuse and reached - stage.level == tables.first_grid_level:
                 fused = fused_levels(tables, stop - stage.level, dtype, width)
-            advance = fused or one_step(tables, reached - stage.level, dtype, width)
+            advance = fused or self._step(tables, reached - stage.level, dtype, width)
             reached = stop if fused else reached + 1
             advances[reached] = advance
         return advances

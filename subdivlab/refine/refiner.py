@@ -49,6 +49,7 @@ class Refiner(Immutable):
 
     _device: Device | None = None  # as it is after a pickle
     _fuses = True
+    _single_use = False
 
     def __init__(self, cage: Mesh, level: int, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
@@ -182,13 +183,29 @@ class Refiner(Immutable):
             return _Prepared(None, dtype, fine_shape)
         edits = cage.value_edits(attribute)
         data_shape = DataShape(dtype, frames, width)
-        plan = Plan(runtime, hierarchy_of(cage), channel, edits, self._level, data_shape, fuse=self._fuses)
+        plan = Plan(
+            runtime,
+            hierarchy_of(cage),
+            channel,
+            edits,
+            self._level,
+            data_shape,
+            fuse=self._fuses,
+            single_use=self._single_use,
+        )
         return _Prepared(plan, dtype, fine_shape)
 
 
-def stepwise_refiner(cage: Mesh, level: int, device: DeviceLike) -> Refiner:
-    """A refiner that never fuses levels. Fused levels round differently, and depend on the cage as a whole."""
+def single_use_refiner(cage: Mesh, level: int, device: DeviceLike) -> Refiner:
+    """A refiner for one call on each of the cage's arrays. It gives the same numbers as any, and compiles less."""
     refiner = Refiner(cage, level, device=device)
+    refiner._single_use = True
+    return refiner
+
+
+def stepwise_refiner(cage: Mesh, level: int, device: DeviceLike) -> Refiner:
+    """A single-use refiner that never fuses levels. Those round differently, and depend on the cage as a whole."""
+    refiner = single_use_refiner(cage, level, device)
     refiner._fuses = False
     return refiner
 

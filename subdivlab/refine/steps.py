@@ -3,8 +3,12 @@
 A launch is a list of *tasks*, in this order:
 
     [ the cage's vertices | runs along its edges | a pinwheel's face centres | blocks or columns of its grids ]
+
+A step is quickest in a *sized* program, which is compiled for its size of grid. The *general* program takes all sizes,
+and gives the same numbers.
 """
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +18,7 @@ from subdivlab.caching import memoized
 from subdivlab.compute.compiler import power_of_two_below
 from subdivlab.compute.launches import Launch, Launcher
 from subdivlab.compute.rows import Rows
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.structs import pack, struct
 from subdivlab.compute.values import RowSharing, spread_rows, usual_sharing
 from subdivlab.errors import TooLargeError
@@ -34,7 +39,7 @@ STEP_SIZES = struct(
 
 _MOST_WORK_ITEMS = 2**32
 _GATHERED_NUMBERS = 50  # that a work-item keeps in local memory, at most. step_common.cl checks it
-_LARGE_GRID = 8  # cells along a side. Each smaller size has a program of its own, in which the compiler knows it
+_LARGE_GRID = 8  # cells along a side. Grids of this size or more share one sized program
 _LEAST_CELLS_FOR_COLUMNS = 4
 _POINTS_IN_A_BATCH = 4096  # at least, so that a small step wakes few cores
 _BATCHES_FOR_A_CORE = 16  # at most. Several even out the cores' work
@@ -63,13 +68,27 @@ class Advance(NamedTuple):
         return [kernel.plan(items, source.frames, **arguments, **data) for kernel, items, arguments in self.parts]
 
 
+def single_use_step(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> Advance:
+    """A step that will run once. It takes the general program, until its sized one would have made enough points."""
+    sized_program = (min(tables.cells_at(level), _LARGE_GRID), dtype, width, *tables.scheme_constants.values())
+    points_made = _points_by_sized_program(tables.runtime)
+    points_made[sized_program] += tables.rows_at(level + 1)
+    general = points_made[sized_program] < tables.runtime.tuning.points_before_sized_step
+    return one_step(tables, level, dtype, width, general)
+
+
 @memoized
-def one_step(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> Advance:
+def _points_by_sized_program(runtime: Runtime) -> Counter[tuple[Any, ...]]:
+    return Counter()
+
+
+@memoized
+def one_step(tables: CageTables, level: int, dtype: np.dtype[Any], width: int, general: bool = False) -> Advance:
     """The step from `level` to the next, for one kind of data."""
     cells = tables.cells_at(level)
     in_columns = _goes_up_columns(tables, cells)
     sharing = spread_rows(dtype, width) if in_columns else usual_sharing(tables.runtime, dtype, width)
-    kernel = _step_kernel(tables, cells, sharing, in_columns)
+    kernel = _step_kernel(tables, cells, sharing, in_columns, general)
 
     runs_per_edge = max(2**level // tables.runtime.tuning.step_block_columns, 1)
     first_centre = tables.sizes["vertices"] + tables.sizes["edges"] * runs_per_edge
@@ -139,11 +158,17 @@ def _uploaded_weights(tables: CageTables, level: int, dtype: np.dtype[Any]) -> d
     return {name: tables.runtime.memory.upload(array) if array.size else None for name, array in arrays.items()}
 
 
-def _step_kernel(tables: CageTables, cells: int, sharing: RowSharing, in_columns: bool) -> Launcher:
+def _step_kernel(tables: CageTables, cells: int, sharing: RowSharing, in_columns: bool, general: bool) -> Launcher:
     runtime = tables.runtime
     tuning = runtime.tuning
     items_with_room = runtime.limits.local_memory // (_GATHERED_NUMBERS * sharing.dtype.itemsize)
-    name = f"step_{cells}" if cells < _LARGE_GRID else "step_n"  # as profiles show it
+    if general:
+        name = "step_any"  # as profiles show it
+        known_cells = _LARGE_GRID
+        least_cells = tables.cells_at(0)
+    else:
+        name = f"step_{cells}" if cells < _LARGE_GRID else "step_n"
+        known_cells = least_cells = min(cells, _LARGE_GRID)
     return runtime.kernel(
         "refine/steps.cl",
         name,
@@ -152,7 +177,8 @@ def _step_kernel(tables: CageTables, cells: int, sharing: RowSharing, in_columns
         **tables.scheme_constants,
         NAME=name,
         LARGE_GRID=_LARGE_GRID,
-        KNOWN_CELLS=min(cells, _LARGE_GRID),
+        KNOWN_CELLS=known_cells,
+        LEAST_CELLS=least_cells,
         GATHERED_NUMBERS=_GATHERED_NUMBERS,
         STEP_BATCHED=tuning.step_batched,
         STEP_BLOCK_ROWS=tuning.step_block_rows,

@@ -17,13 +17,13 @@ from subdivlab.mesh.edits.hiding import Hiding, HoleCounter
 from subdivlab.mesh.edits.hierarchy import Hierarchy
 from subdivlab.mesh.edits.kinds import AnyEdit, Edit, HoleEdit, SharpnessEdit
 from subdivlab.mesh.mesh import Mesh, assembled, channel_of, hierarchy_of, layout_of
-from subdivlab.refine.refiner import Refiner, refined_layout
+from subdivlab.refine.refiner import Refiner, refined_layout, single_use_refiner
 from subdivlab.refine.sizes import check_fits
 
 
 def subdivide(cage: Mesh, level: int, device: DeviceLike) -> Mesh:
     """See `Mesh.subdivide`."""
-    return refined_mesh(Refiner(cage, level, device=device))
+    return refined_mesh(single_use_refiner(cage, level, device))
 
 
 def refined_mesh(refiner: Refiner) -> Mesh:
