@@ -103,7 +103,9 @@ def test_the_api_reference_is_up_to_date(generator):
         pytest.fail("docs/api.md differs from the docstrings. Rebuild it with: python docs/api.py", pytrace=False)
 
 
-@pytest.mark.parametrize("module", ["subdivlab", "subdivlab.shapes", "subdivlab.lab", "subdivlab.lab.timing"])
+@pytest.mark.parametrize(
+    "module", ["subdivlab", "subdivlab.model", "subdivlab.shapes", "subdivlab.lab", "subdivlab.lab.timing"]
+)
 def test_the_api_reference_has_every_public_name(generator, module):
     headings = re.findall(r"^##+ (?:\w+\.)*(\w+)$", generator["page"](), re.MULTILINE)
     assert sorted(set(importlib.import_module(module).__all__) - set(headings)) == []

@@ -19,11 +19,12 @@ def styled_axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
     return ax
 
 
-def set_titles(ax: Axes, title: str, left_out: float = 0, what: str = "compiling") -> None:
-    """A title, and a note of the seconds that the plot leaves out."""
-    ax.set_title(title, loc="left", fontsize="medium", parse_math=False)
-    if left_out:
-        ax.set_title(f"leaves out {duration(left_out)} of {what}", loc="right", fontsize="small", color="0.4")
+def set_titles(ax: Axes, title: str, device: str = "", left_out: float = 0, what: str = "compiling") -> None:
+    """A title over the name of the device, and a note of the seconds that the plot leaves out."""
+    second_line = f"\non {device}" if device else ""
+    ax.set_title(title + second_line, loc="left", fontsize="medium", parse_math=False)
+    if left_out:  # beside the first line, since a device's name may be long
+        ax.set_title(f"leaves out {duration(left_out)} of {what}\n", loc="right", fontsize="small", color="0.4")
 
 
 def duration(seconds: float) -> str:

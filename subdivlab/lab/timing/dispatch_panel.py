@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from ipywidgets import IntRangeSlider, IntSlider
 
-from subdivlab.compute.profile import profile
+from subdivlab.compute.device import Device
+from subdivlab.compute.profile import Profile, profile
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.lab.timing.chain import Chain
 from subdivlab.lab.timing.panel import PlotImage, TimingPanel
 from subdivlab.lab.timing.sweeps import Sweep, sweep_dispatch
+from subdivlab.lab.timing.worker import Worker
 
 
 class DispatchPanel(TimingPanel):
@@ -21,23 +26,35 @@ class DispatchPanel(TimingPanel):
         self.timeline = PlotImage()
         self._arrange(
             [
-                self._add("links", IntSlider(20, min=1, max=100, description="Launches")),
-                self._add("powers", IntRangeSlider(value=(2, 6), min=0, max=7, description="log₁₀ count")),
+                self._setting("links", IntSlider(20, min=1, max=100, description="Launches")),
+                self._setting("powers", IntRangeSlider(value=(2, 6), min=0, max=7, description="log₁₀ count")),
             ],
-            [self._button("run", "Time the chain", self.run), self.progress],
+            self._run_row("Time the chain"),
             self.message,
             self.plot,
             self.timeline,
         )
 
-    def run(self) -> None:
-        """Time the chain and plot that, as the button does."""
+    def _measure(self, worker: Worker) -> None:
         low, high = self.controls["powers"].value
-        links = self.controls["links"].value
         counts = [10**power for power in range(low, high + 1)]
-        self.sweep = sweep_dispatch(counts, links=links, device=self.device, progress=self._show_progress)
+        timing = partial(_timed_chains, counts, self.controls["links"].value, self.device)
+        self.sweep, timeline = worker.call(timing, self._show_progress)
         self.plot.draw(self.sweep.plot)
-        chain = Chain(self.device, counts[-1], links)
-        with profile() as timings:
-            chain.read_back()
-        self.timeline.draw(timings.plot, height=1.8)
+        self.timeline.draw(timeline.plot, height=2)
+
+    def _clear(self) -> None:
+        self.sweep = None
+        self.plot.clear()
+        self.timeline.clear()
+
+
+def _timed_chains(
+    counts: list[int], links: int, device: Device, progress: Callable[[float], None]
+) -> tuple[Sweep, Profile]:
+    """The sweep, and a profile of reading back at the last count."""
+    sweep = sweep_dispatch(counts, links=links, device=device, progress=progress)
+    chain = Chain(device, counts[-1], links)
+    with profile() as timeline:
+        chain.read_back()
+    return sweep, timeline

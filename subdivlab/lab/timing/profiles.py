@@ -42,7 +42,9 @@ def plot_timeline(profile: Profile, ax: Axes | None = None, *, compiles: bool = 
         spans = np.column_stack([start, end - start])[rows == row].tolist()
         ax.broken_barh(spans, (row - 0.35, 0.7), color=_COLORS[kind], linewidth=0.6)
     _label_lanes(ax, lanes, "time (ms)", waits)
-    set_titles(ax, "Timeline" if events else "Nothing ran", sum(event.seconds for event in cut))
+    set_titles(
+        ax, "Timeline" if events else "Nothing ran", _devices(_as_repeats(profile)), sum(event.seconds for event in cut)
+    )
     return ax
 
 
@@ -59,7 +61,7 @@ def plot_kernel_times(profiles: Profile | Sequence[Profile], ax: Axes | None = N
     middle, spread = _median_and_range([[each.get(lane, 0) for lane in lanes] for each in totals])
     ax.barh(range(len(lanes)), middle, xerr=spread, color=[_COLORS[kind] for kind, _ in lanes])
     _label_lanes(ax, lanes, _time_label(repeats))
-    set_titles(ax, "Time by kernel", _compile_seconds(repeats))
+    set_titles(ax, "Time by kernel", _devices(repeats), _compile_seconds(repeats))
     return ax
 
 
@@ -92,7 +94,7 @@ def plot_sort_stages(profiles: Profile | Sequence[Profile], ax: Axes | None = No
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="stages after those inside a tile", ylabel=_time_label(repeats))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
-    set_titles(ax, "Sort time by stage", _compile_seconds(repeats))
+    set_titles(ax, "Sort time by stage", _devices(repeats), _compile_seconds(repeats))
     return ax
 
 
@@ -115,12 +117,17 @@ def _time_label(repeats: list[Profile]) -> str:
     return f"time (ms), median and range of {len(repeats)}" if len(repeats) > 1 else "time (ms)"
 
 
+def _devices(repeats: list[Profile]) -> str:
+    """The labels of those on which anything ran."""
+    return " and ".join(dict.fromkeys(event.device.label for each in repeats for event in each.events))
+
+
 def _compile_seconds(repeats: list[Profile]) -> float:
     return sum(sum(each.totals("compile").values()) for each in repeats)
 
 
 def _lane_axes(ax: Axes | None, lanes: Sequence[Lane]) -> Axes:
-    return styled_axes(ax, height=1.5 + 0.3 * len(lanes))
+    return styled_axes(ax, height=1.7 + 0.3 * len(lanes))
 
 
 def _label_lanes(ax: Axes, lanes: Sequence[Lane], xlabel: str, *other_handles: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from subdivlab.compute.selection import DeviceLike
 from subdivlab.lab.timing.network import keys_after, plot_network
 from subdivlab.lab.timing.panel import PlotImage, TimingPanel
 from subdivlab.lab.timing.sweeps import Sweep, sweep_sort
+from subdivlab.lab.timing.worker import Worker
 
 
 class SortPanel(TimingPanel):
@@ -38,8 +40,8 @@ class SortPanel(TimingPanel):
         self._arrange(
             [length, step, shuffle],
             self.network,
-            [self._add("bits", bits), self._add("work_groups", work_groups), self._add("peers", peers)],
-            [self._button("run", "Time the sort", self.run), self.progress],
+            [self._setting("bits", bits), self._setting("work_groups", work_groups), self._setting("peers", peers)],
+            self._run_row("Time the sort"),
             self.message,
             self.plot,
         )
@@ -53,16 +55,18 @@ class SortPanel(TimingPanel):
         """(keys,): those on the wires after the step shown."""
         return keys_after(self._unsorted, self.controls["step"].value)
 
-    def run(self) -> None:
-        """Time the sort and plot that, as the button does."""
+    def _measure(self, worker: Worker) -> None:
         low, high = self.controls["bits"].value
         work_groups = self.controls["work_groups"].value or [None]
         peers = self.controls["peers"].value
         lengths = [2**bits for bits in range(low, high + 1)]
-        self.sweep = sweep_sort(
-            lengths, work_groups=work_groups, peers=peers, device=self.device, progress=self._show_progress
-        )
+        sweep = partial(sweep_sort, lengths, work_groups=work_groups, peers=peers, device=self.device)
+        self.sweep = worker.call(sweep, self._show_progress)
         self.plot.draw(self.sweep.plot)
+
+    def _clear(self) -> None:
+        self.sweep = None
+        self.plot.clear()
 
     def _shuffle(self) -> None:
         self._unsorted = self._random.permutation(self.controls["length"].value)

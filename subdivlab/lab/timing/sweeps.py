@@ -47,6 +47,7 @@ class Sweep:
     warm_up: float  # what first calls took beyond the others, which is mostly compiling
     as_bandwidth: bool = False  # the sizes are bytes, to be plotted per second
     log_sizes: bool = True
+    device: str = ""  # its label
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """A line through the medians of each way, in a band from its fastest repeat to its slowest."""
@@ -68,7 +69,7 @@ class Sweep:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.grid(color="0.92")
         ax.legend(frameon=False, fontsize="small")
-        set_titles(ax, self.title, self.warm_up, "compiling and warm-up")
+        set_titles(ax, self.title, self.device, self.warm_up, "compiling and warm-up")
         return ax
 
     def __repr__(self) -> str:
@@ -117,7 +118,7 @@ def measure(
             warm_up += extra
         if callable(progress):
             progress((row + 1) / len(listed))
-    return Sweep(title, label, np.array(listed), seconds, warm_up, as_bandwidth, log_sizes)
+    return Sweep(title, label, np.array(listed), seconds, warm_up, as_bandwidth, log_sizes, device.label)
 
 
 def _minor_label(ax: Axes, value: float) -> str:

@@ -74,6 +74,11 @@ def test_kernel_times_are_medians_with_their_range(device, ax):
     assert ax.collections[0].get_segments()[row][:, 0] == pytest.approx([low, high])
 
 
+@pytest.mark.parametrize("plot", [timing.plot_timeline, timing.plot_kernel_times, timing.plot_sort_stages])
+def test_a_plot_of_a_profile_names_its_device(device, ax, plot):
+    assert device.label in plot(sort_profile(device), ax).get_title("left")
+
+
 def test_the_stages_add_up_to_the_sort(device, ax):
     profile = sort_profile(device)
     timing.plot_sort_stages(profile, ax)
@@ -143,6 +148,7 @@ def test_each_sweep_draws_a_line_for_each_way(device, ax, sweep, names, unit):
     assert [line.get_label() for line in ax.lines] == names
     assert all(np.isfinite(line.get_ydata()).all() for line in ax.lines)
     assert unit in ax.get_ylabel()
+    assert device.label in ax.get_title("left")
 
 
 @pytest.mark.parametrize(
