@@ -21,6 +21,8 @@ from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.model.draft import NONE, Draft, Renumbering
 
+LARGEST_BYTE = 255
+
 
 class Blends(NamedTuple):
     """Data for new corners that lie between old ones. Each row is a weighted sum over some corners of one old face."""
@@ -33,6 +35,8 @@ class Blends(NamedTuple):
     def appended(self, values: NDArray[Any], indices: Indices, rows: Indices) -> NDArray[Any]:
         """`values`, of which old corner h has number `indices[h]`, and after them those of some `rows`."""
         blended = np.einsum("ij,ij...->i...", self.weights[rows], values[indices[self.corners[rows]]])
+        if values.dtype == np.uint8:  # bytes are colours, and as floats they would count only to 1
+            return np.concatenate([values, blended.round().clip(0, LARGEST_BYTE).astype(np.uint8)])
         return np.concatenate([values, blended], dtype=values.dtype if values.dtype.kind == "f" else np.float64)
 
 

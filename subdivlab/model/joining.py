@@ -28,6 +28,7 @@ from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.restating import Statement, stated
 from subdivlab.model.assets import joined_assets
+from subdivlab.model.attributes import LARGEST_BYTE
 from subdivlab.model.edits import EditCarrier, WholeFaces
 from subdivlab.model.rebuild import mesh_of
 
@@ -128,6 +129,8 @@ def _joined_attribute(name: str, cages: Sequence[Mesh]) -> Attribute:
     """An attribute of all cages. If its kind differs between them, it becomes face-varying, which can stand for any."""
     given = {number: cage.attributes[name] for number, cage in enumerate(cages) if name in cage.attributes}
     _check_rows(name, given)
+    if name == "color":
+        given = {number: _from_zero_to_one(attribute) for number, attribute in given.items()}
     model = next(iter(given.values()))
     attributes = [given[number] if number in given else _blank(name, cage, model) for number, cage in enumerate(cages)]
     values = np.concatenate([values_of(attribute) for attribute in attributes])
@@ -159,6 +162,12 @@ def _check_rows(name: str, given: dict[int, Attribute]) -> None:
     if len(cage_with_rows) > 1:
         found = " and ".join(f"{rows} in cage {number}" for rows, number in cage_with_rows.items())
         raise MeshError(f"The rows of attribute {name!r} are {found}.")
+
+
+def _from_zero_to_one(color: Attribute) -> Attribute:
+    """A colour that is given as bytes, in the range of the others."""
+    values = values_of(color)
+    return with_values(color, values / LARGEST_BYTE) if values.dtype == np.uint8 else color
 
 
 def _blank(name: str, cage: Mesh, model: Attribute) -> Attribute:

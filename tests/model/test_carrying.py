@@ -201,6 +201,12 @@ def test_joining_colours_of_different_kinds_keeps_each_corners_colour():
     assert_array_equal(color.values[color.indices], np.vstack(expected))
 
 
+def test_a_colour_that_is_given_as_bytes_keeps_its_meaning():
+    red = CUBE.replace(attributes={"color": np.tile(np.uint8([255, 0, 0]), (8, 1))})
+    cut = model.cut_loop(red, (0, 1), 0.3)
+    assert model.join([cut, CUBE]).values("color").tolist() == [[1, 0, 0]] * 12 + [[1, 1, 1]] * 8
+
+
 @pytest.mark.parametrize("name", LOCAL_CHANGES)
 def test_float32_stays_float32(name):
     sheet = sl.shapes.grid(10)
