@@ -52,7 +52,7 @@ def fill(cage: Mesh, vertices: ArrayLike | None = None) -> Mesh:
     on_loop = marked(topology.corners[loops.corners], len(cage.points))
     if vertices is None:
         stray_halves = np.setdiff1d(boundary_halves(topology), loops.corners)
-        _refuse_strays(topology.corners[stray_halves], "Its boundary ends on a non-manifold edge. Try oriented().")
+        _refuse_strays(topology.corners[stray_halves], "Its boundary ends on a non-manifold edge.")
     else:
         wanted = chosen(vertices, len(cage.points), "vertices", "vertex")
         _refuse_strays(np.flatnonzero(wanted & ~on_loop), "It is on no boundary loop.")

@@ -45,9 +45,9 @@ def rebuilt(
         renumbering = Renumbering.keeping(np.ones(len(mesh.points), bool))
     if points is None:
         points = mesh.points.take(renumbering.kept, axis=0)
-    points = checked_points(points.astype(mesh.points.dtype, copy=False))
     if mesh.scheme == "loop" and draft.faces.size != 3:
-        draft = draft.picked(manifold_triangles(points, draft.faces).ravel(), 3)
+        draft, points = _in_triangles(draft, points)
+    points = checked_points(points.astype(mesh.points.dtype, copy=False))
 
     layout = _carried_layout(layout_of(mesh), draft, len(points), renumbering.new_vertices, mends_edges)
     carrier = AttributeCarrier(mesh, draft, renumbering, blends)
@@ -64,6 +64,25 @@ def mesh_of(
 ) -> Mesh:
     """A mesh of parts that are known to fit each other."""
     return assembled(points, Hierarchy(layout, structural(edits, attributes)), attributes, edits, asset)
+
+
+def _in_triangles(draft: Draft, points: Reals) -> tuple[Draft, Reals]:
+    """The draft cut into triangles, and its points. A face whose cuts are edges already gets a vertex in its middle."""
+    faces = draft.faces
+    triangles, clashing = manifold_triangles(points, faces)
+    cut = draft.picked(triangles[~clashing[faces.face_of[triangles[:, 0]]]].ravel(), 3)
+    if not clashing.any():
+        return cut, points
+
+    outlines = faces.take(np.flatnonzero(clashing))
+    middles = np.add.reduceat(points[outlines.corners], outlines.starts[:-1]) / outlines.sizes[:, None]
+    rim = np.flatnonzero(clashing[faces.face_of])
+    first_corners = faces.starts[faces.face_of[rim]]  # whose data the middles take
+    fans = draft.picked(np.column_stack([rim, faces.next[rim], first_corners]).ravel(), 3)
+    vertices = fans.faces.corners.copy()
+    vertices[2::3] = len(points) + outlines.face_of
+    fans.halves.reshape(-1, 3)[:, 1:] = NONE  # the spokes
+    return cut.followed_by(fans.on_vertices(vertices)), np.concatenate([points, middles])
 
 
 def _carried_layout(old: Layout, draft: Draft, vertex_count: int, new_vertices: Indices, mends_edges: bool) -> Layout:

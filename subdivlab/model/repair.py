@@ -41,7 +41,8 @@ def triangulated(mesh: Mesh) -> Mesh:
     faces = mesh.polygons
     if faces.size == 3 or not len(faces):
         return mesh
-    draft = draft_of(mesh).picked(manifold_triangles(mesh.points, faces).ravel(), 3)
+    triangles, _ = manifold_triangles(mesh.points, faces)
+    draft = draft_of(mesh).picked(triangles.ravel(), 3)
     result = rebuilt(mesh, draft, verb="triangulate")
     if result.boundary != "none" or result.scheme == "bilinear":  # then the boundary hides nothing
         return result

@@ -69,8 +69,11 @@ def triangle_corners(points: Reals, polygons: Polygons) -> Indices:
     return triangles
 
 
-def manifold_triangles(points: Reals, faces: Polygons) -> Indices:
-    """As `triangle_corners`, but a face whose cuts clash with other edges is tried again from its next corner."""
+def manifold_triangles(points: Reals, faces: Polygons) -> tuple[Indices, Mask]:
+    """As `triangle_corners`, but a face whose cuts clash with other edges is tried again from its next corner.
+
+    The mask has the faces whose cuts still clash.
+    """
     edge_keys = pair_keys(faces.corners, faces.at_next(faces.corners), len(points))
     rotated = np.arange(len(faces.corners))  # each face's corners, from the one at which it starts
     for _ in range(_TRIANGULATION_ATTEMPTS):
@@ -79,7 +82,7 @@ def manifold_triangles(points: Reals, faces: Polygons) -> Indices:
         if not clashing.any():
             break
         rotated = np.where(clashing[faces.face_of], faces.next[rotated], rotated)
-    return triangles
+    return triangles, clashing
 
 
 def _clashing_faces(triangles: Indices, faces: Polygons, edge_keys: Indices, vertex_count: int) -> Mask:

@@ -156,6 +156,11 @@ def test_gaps_or_sheets_that_touch_at_a_vertex_have_a_loop_each():
     assert sorted(map(sorted, loops_of(diagonal))) == sorted(map(sorted, diagonal.faces.tolist()))
 
 
+@pytest.mark.parametrize("faces", [[1, 4, 6, 10], range(2, 20)])
+def test_filling_under_loops_scheme_makes_no_edge_twice(faces):
+    assert solid(model.fill(model.delete(SOLIDS[-1], faces))).euler_number == 2
+
+
 def test_filling_can_be_limited_to_some_loops():
     tube = model.delete(CUBE, [BOTTOM, TOP])
     assert loops_of(model.fill(tube, [5])) == [[0, 1, 2, 3]]
