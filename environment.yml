@@ -7,6 +7,7 @@ dependencies:
   - pocl
   - ocl-icd-system # shows the machine's GPU drivers too. Linux only: remove this line elsewhere
   - pyopencl>=2025.1
+  - anywidget>=0.9.18
   - ipywidgets>=8.1
   - jupyterlab>=4
   - matplotlib-base>=3.8

@@ -15,8 +15,6 @@ import subdivlab as sl
 from benchmarks import cages
 from benchmarks.processes import CACHE_VARIABLES
 from benchmarks.report import best, heading, row
-from subdivlab.lab.geometry import unit
-from subdivlab.lab.view.picking import Ray
 
 # A step of a drag may take so many seconds for so many refined vertices, and longer in proportion for more.
 DRAG_SECONDS = 0.010
@@ -103,15 +101,18 @@ def time_drags(device, case):
 
 def start_drag(lab):
     """Press on the vertex that is nearest to the eye, and return a function that moves the mouse a step."""
-    eye = lab.camera.eye.position
+    eye = lab.camera.eye
     points = lab.camera.stage.place(lab.handles.points)
-    nearest = points[np.linalg.norm(points - eye, axis=1).argmin()]
-    lab.view.mouse.handle("mousedown", Ray(eye, unit(nearest - eye)))
-    assert lab.selection, "the press missed the vertex"
+    nearest = points[np.linalg.norm(points - eye.position, axis=1).argmin()]
 
-    offsets = np.linspace(0.05, 0.1, 7)
-    rays = cycle([Ray(eye, unit(nearest + offset - eye)) for offset in offsets])
-    return lambda: lab.view.mouse.handle("mousemove", next(rays))
+    def pointer(point):
+        return {"position": eye.position, "facing": -eye.axes[2], "at": eye.project(point)[:2], "pixel": 0.004}
+
+    press = {"type": "drag", "id": lab.edit_level, "start": pointer(nearest), "shift": False, "vertex": nearest}
+    steps = cycle([press | {"end": pointer(nearest + offset)} for offset in np.linspace(0.05, 0.1, 7)])
+    lab.view.input.receive(next(steps))
+    assert lab.selection, "the press missed the vertex"
+    return lambda: lab.view.input.receive(next(steps))
 
 
 def time_other_changes(device, case):

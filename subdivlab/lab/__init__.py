@@ -16,6 +16,7 @@ _LAZY = {
     "State": "state.state",
     "View": "view.view",
     "Camera": "view.camera",
+    "Toolbar": "panels.toolbar",
     "LevelPanel": "panels.surface",
     "SurfacePanel": "panels.surface",
     "DisplayPanel": "panels.display",

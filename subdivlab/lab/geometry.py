@@ -4,6 +4,8 @@ import numpy as np
 
 from subdivlab.mesh.arrays import Reals
 
+AXES = ("x", "y", "z")
+
 
 def bounds(points: Reals) -> Reals:
     """(2, 3): the low and the high corner of the box round (n, 3) points."""

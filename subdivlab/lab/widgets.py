@@ -18,6 +18,7 @@ from subdivlab.lab.panels.play import PlayPanel
 from subdivlab.lab.panels.probe import ProbePanel, StencilPanel
 from subdivlab.lab.panels.status import StatusPanel
 from subdivlab.lab.panels.surface import LevelPanel, SurfacePanel
+from subdivlab.lab.panels.toolbar import Toolbar
 from subdivlab.lab.state.refinement import drawable_level, is_cage
 from subdivlab.lab.state.state import State
 from subdivlab.lab.view.camera import Camera
@@ -26,7 +27,7 @@ from subdivlab.lab.view.view import View
 if TYPE_CHECKING:  # matplotlib is slow to import, so `plot` imports it on first use
     from matplotlib.figure import Figure
 
-_TABS = ("Display", "Edit", "Evaluate", "Files")
+_TABS = ("Edit", "Display", "Evaluate", "Files")
 
 
 class Comparison(ClosingBox):
@@ -88,6 +89,7 @@ class Lab(Viewer):
     def _arrange(self, camera: Camera, title: str) -> list[Widget]:
         self.view = View(self, camera, title=title)
         panels = {
+            "toolbar": Toolbar(self, self.view),
             "surface": SurfacePanel(self),
             "display": DisplayPanel(self, self.view),
             "edit": EditPanel(self),
@@ -98,17 +100,19 @@ class Lab(Viewer):
             "status": StatusPanel(self),
         }
         self.panels = panels
-        pages = [panels["display"], panels["edit"], VBox([panels["probe"], panels["stencil"]]), panels["files"]]
+        pages = [panels["edit"], panels["display"], VBox([panels["probe"], panels["stencil"]]), panels["files"]]
         self.tabs = Tab(pages, titles=_TABS)
-        self.observe(self._turn_page, ["selection", "show_probe", "face", "u", "v", "fine_vertex"])
+        self.observe(self._turn_page, ["selected", "show_probe", "face", "u", "v", "fine_vertex"])
+        if self.tool == "probe":
+            self.tabs.selected_index = _TABS.index("Evaluate")
         self.add_class("sl-lab")
-        main = VBox([self.view, panels["play"], panels["status"]]).add_class("sl-main")
+        main = VBox([panels["toolbar"], self.view, panels["play"], panels["status"]]).add_class("sl-main")
         side = VBox([panels["surface"], self.tabs]).add_class("sl-side")
         return [main, side]
 
     def _turn_page(self, change: Any) -> None:
         """Bring up the controls of whatever was just picked."""
-        if change.name == "selection":
+        if change.name == "selected":
             if change.new:
                 self.tabs.selected_index = _TABS.index("Edit")
             return
@@ -141,7 +145,7 @@ def explore(
     *,
     camera: Camera | None = None,
     width: int = 660,
-    height: int = 520,
+    height: int = 480,
     up: str | None = None,
     **traits: Any,
 ) -> Lab:

@@ -7,8 +7,8 @@ import subdivlab as sl
 from subdivlab.lab import State, plot_fields, plot_patches
 from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.state.readouts import probe
+from tests.lab.pointing import click
 from tests.lab.test_picture import corners, picture_of
-from tests.lab.test_view import click
 
 CAGES = {
     "quads": sl.shapes.torus(),
@@ -32,6 +32,21 @@ def test_a_click_probes_the_limit_under_the_mouse(cage):
     assert lab.show_probe
     np.testing.assert_allclose(probe(lab).at.points[0], target, atol=2e-3)
     assert lab.tabs.titles[lab.tabs.selected_index] == "Evaluate"
+
+
+def test_a_click_on_a_coarse_mesh_beside_the_limit_probes_the_nearest_place():
+    lab = sl.explore(sl.shapes.cube(), level=0, tool="probe")
+    click(lab, (0.95, 0.95, 1))
+    assert lab.show_probe
+    assert probe(lab).at.points.min() > 0.4
+
+
+@pytest.mark.parametrize(
+    ("cage", "u", "words"),
+    [(sl.shapes.cube(), 0, "no curvature"), (sl.shapes.cube(), 0.01, "Mean"), (sl.shapes.grid(2), 0, "Mean")],
+)
+def test_the_probe_finds_no_curvature_at_an_extraordinary_vertex_alone(cage, u, words):
+    assert words in sl.explore(cage, show_probe=True, u=u, v=0).panels["probe"].readout.value
 
 
 def test_the_probe_shows_the_numbers_and_glyphs_of_the_present_cage():

@@ -30,11 +30,11 @@ def test_a_refused_choice_goes_back_and_says_why(lab):
     scheme = lab.panels["surface"].controls["scheme"]
     scheme.value = "loop"
     assert scheme.value == "catmull-clark"
-    assert "needs triangles" in lab.panels["status"].readout.value
+    assert "needs triangles" in lab.panels["status"].message.readout.value
     lab.panels["edit"].controls["Triangulate"].click()
     scheme.value = "loop"
     assert lab.refined.faces.shape == (192, 3)
-    assert "needs triangles" not in lab.panels["status"].readout.value
+    assert "needs triangles" not in lab.panels["status"].message.readout.value
 
 
 def test_a_panel_works_alone_and_typing_changes_one_coordinate():
@@ -47,10 +47,13 @@ def test_a_panel_works_alone_and_typing_changes_one_coordinate():
     assert controls["y"].value == pytest.approx(state.cage.points[1, 1], abs=1e-4)
 
 
-def test_a_sharpness_past_the_sliders_end_is_left_alone():
-    lab = sl.explore(sl.shapes.cube(creases={(0, 1): 25}), selection=(0, 1))
-    assert lab.panels["edit"].controls["sharpness"].value == 10
-    assert lab.cage.creases == {(0, 1): 25}
+@pytest.mark.parametrize(("sharpness", "stop"), [(2.26, 23), (0.04, 0), (9.97, 100), (25, 100)])
+def test_showing_a_sharpness_between_the_sliders_stops_leaves_it_alone(sharpness, stop):
+    lab = sl.explore(sl.shapes.cube(creases={(0, 1): sharpness}), selection=(0, 1))
+    slider = lab.panels["edit"].controls["sharpness"]
+    assert (slider.handle.value, slider.box.value, lab.can_undo) == (stop, sharpness, False)
+    slider.handle.value = 3
+    assert lab.cage.creases == {(0, 1): 0.3}
 
 
 def test_saving_overwrites_only_when_asked_and_only_once(lab, tmp_path):
@@ -59,11 +62,27 @@ def test_saving_overwrites_only_when_asked_and_only_once(lab, tmp_path):
     controls["path"].value = str(path)
     controls["Save"].click()
     assert path.read_text() == "precious"
-    assert "&lt;b&gt;mine.obj exists" in lab.panels["status"].readout.value
-    controls["overwrite"].value = True
-    controls["Save"].click()
+    assert "&lt;b&gt;mine.obj exists" in lab.panels["status"].message.readout.value
+    lab.panels["status"].message.buttons[0].click()
     assert len(sl.load(path).points) == 8
-    assert not controls["overwrite"].value
+    controls["Save"].click()
+    assert list(lab.remedies) == ["Overwrite it"]
+
+
+def test_a_file_is_picked_from_a_folder_or_uploaded(lab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/notes.txt").touch()
+    sl.save("models/mug.obj", sl.shapes.mug())
+    controls = lab.panels["files"].picker.controls
+    controls["browse"].value = True
+    controls["listing"].label = "models/"
+    assert [label for label, _ in controls["listing"].options] == ["../", "mug.obj"]
+    controls["listing"].label = "mug.obj"
+    assert len(lab.cage.faces) == 110
+    sent = {"name": "one.obj", "type": "", "size": 31, "last_modified": 0}
+    controls["upload"].set_state({"value": [sent | {"content": b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3"}]})
+    assert len(lab.cage.faces) == 1
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_a_refused_change_leaves_a_message_and_the_last_good_state(state, trait,
     before = state.trait_values()
     setattr(state, trait, value)
     assert words in state.message
-    assert state.trait_values() == before | {"message": state.message}
+    assert state.trait_values() == before | {"message": state.message, "remedies": state.remedies}
     state.level = 1
     assert not state.message
 
@@ -169,7 +169,7 @@ def test_position_and_sharpness_are_those_of_the_selection(state):
     state.sharpness = 10
     assert state.refined.points[6].tolist() == [2, 3, 4]
     state.selection = (6, 7)
-    assert (state.position, state.sharpness) == (None, 0)
+    assert (state.position, state.sharpness) == ((0.5, 2, 2.5), 0)
     state.edit_level = 1
     assert state.selection == ()
 
@@ -200,6 +200,27 @@ def test_frames_play_and_are_undone_as_one(state):
     assert state.cage is original
     with pytest.raises(sl.MeshError, match=r"shape \(frames, 8, 3\)"):
         state.frames = np.zeros((2, 7, 3))
+
+
+def test_what_was_moved_by_hand_stays_moved_in_every_frame(state):
+    state.frames = frames = state.cage.points * np.arange(1, 4)[:, None, None]
+    state.move_vertex(6, (1, 1, 1.5))
+    state.frame = 1
+    state.move_vertex(0, (-2, -2, -3))
+    state.frame = 2
+    by_hand = np.zeros((8, 3))
+    by_hand[[0, 6], 2] = -1, 0.5
+    np.testing.assert_array_equal(state.cage.points, frames[2] + by_hand)
+
+
+def test_reset_after_undoing_a_load_goes_back_to_the_model_on_show(state, tmp_path):
+    cube = state.cage
+    state.move_vertex(0, (0, 0, 0))
+    sl.save(tmp_path / "mug.obj", sl.shapes.mug())
+    state.load(tmp_path / "mug.obj")
+    state.undo()
+    state.reset()
+    assert state.cage is cube
 
 
 def test_the_frames_of_one_cage_are_not_played_on_the_next(state, tmp_path):
@@ -233,7 +254,7 @@ def test_a_cage_is_not_saved_as_an_stl_that_would_open_as_another(state, tmp_pat
 
 
 def test_the_oldest_steps_are_forgotten_when_history_takes_too_much_memory(state, monkeypatch):
-    monkeypatch.setattr("subdivlab.lab.state.history._MOST_BYTES", 3 * state.cage.points.nbytes)
+    monkeypatch.setattr("subdivlab.lab.state.history._MOST_BYTES", 3.9 * state.cage.points.nbytes)
     for x in range(10):
         state.move_vertex(0, (x, 0, 0))
     while state.can_undo:

@@ -8,19 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import subdivlab as sl
 from subdivlab.lab import State, View, compare, pacing
-from subdivlab.lab.geometry import unit
-from subdivlab.lab.view.picking import Ray, first_hit
 from subdivlab.mesh.mesh import layout_of
-
-
-def ray_to(lab, point):
-    origin = lab.camera.eye.position
-    return Ray(origin, unit(lab.camera.stage.place(np.array(point, float)) - origin))
-
-
-def click(lab, point):
-    for event in "mousemove", "mousedown", "mouseup":
-        lab.view.mouse.handle(event, ray_to(lab, point))
 
 
 def drawn_points(view):
@@ -46,7 +34,7 @@ def test_a_level_too_large_opens_at_the_last_that_can_be_drawn(monkeypatch):
     monkeypatch.setattr("subdivlab.lab.state.refinement.MOST_VERTICES", 100)
     lab = sl.explore(sl.shapes.cube(), level=14)
     assert lab.level == 2
-    assert "too many to draw" in lab.panels["status"].readout.value
+    assert "too many to draw" in lab.panels["status"].message.readout.value
 
 
 def test_a_move_sends_only_the_pieces_that_moved_within_one_hold(sent):
@@ -101,46 +89,6 @@ def test_the_last_request_is_sent_even_if_no_browser_answers(monkeypatch):
     pacer.request()
     assert frames.acquire(timeout=60)
     assert frames.acquire(timeout=60)
-
-
-@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-6, 1e3)])
-def test_a_dragged_vertex_ends_under_the_mouse_and_is_one_step(scale, offset):
-    cube = sl.shapes.cube()
-    lab = sl.explore(cube.replace(points=cube.points * scale + offset))
-    mouse, start, goal = lab.view.mouse, lab.cage.points[6], np.array([1.5, 1, 0.2]) * scale + offset
-    mouse.handle("mousemove", ray_to(lab, start))
-    assert not lab.view.canvas.orbit.enableRotate
-    mouse.handle("mousedown", ray_to(lab, start))
-    mouse.handle("mousemove", ray_to(lab, (start + goal) / 2))
-    mouse.handle("mouseup", ray_to(lab, goal))
-    mouse.handle("mousemove", ray_to(lab, start))  # one that arrives late
-    np.testing.assert_allclose(lab.camera.pixels(lab.cage.points[6]), lab.camera.pixels(goal), atol=0.01)
-    assert lab.view.canvas.orbit.enableRotate
-    lab.undo()
-    assert not lab.can_undo
-
-
-def test_a_click_selects_a_vertex_an_edge_or_nothing_and_moves_none(lab):
-    for point, selection in ((1, 1, 1), (6,)), ((1, 0.3, 1), (5, 6)), ((3, 3, 0), ()):
-        click(lab, point)
-        assert lab.selection == selection
-    assert not lab.can_undo
-
-
-def test_turning_the_camera_keeps_the_selection(lab):
-    lab.selection = (5, 6)
-    lab.view.mouse.handle("mousedown", ray_to(lab, (3, 3, 0)))
-    lab.view.mouse.handle("mouseup", ray_to(lab, (3, 3, 1)))
-    assert lab.selection == (5, 6)
-
-
-def test_a_ray_hits_the_nearer_triangle_at_the_right_depth():
-    points = np.array([[0, 0, 5], [1, 0, 5], [0, 1, 5], [0, 0, 1], [0, 1, 3], [1, 0, 2]], float)
-    origin, triangles, weights = np.array([0.2, 0.2, -1]), np.arange(6).reshape(2, 3), [0.5, 0.3, 0.2]
-    hit = first_hit(Ray(origin, unit(weights @ points[3:] - origin)), points, triangles)
-    assert hit.triangle == 1
-    np.testing.assert_allclose(hit.depth, np.linalg.norm(weights @ points[3:] - origin))
-    assert first_hit(Ray(origin, np.array([0, 0, -1.0])), points, triangles) is None
 
 
 def test_views_that_share_a_camera_share_its_stage_and_target(lab):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from html import escape
 from typing import Any
@@ -11,7 +12,8 @@ from ipywidgets import HTML, Button, Checkbox, HBox, VBox, Widget
 from traitlets import TraitError
 
 from subdivlab.lab.pacing import Follower
-from subdivlab.lab.state.state import State, reporting
+from subdivlab.lab.state.refusals import reporting
+from subdivlab.lab.state.state import State
 from subdivlab.lab.state.watchers import LOCK
 
 _SECONDS_PER_REFRESH = 0.1
@@ -62,15 +64,20 @@ class Panel(Follower, VBox):  # type: ignore[misc]
                 action()
             self._pacer.send()
 
+    @contextmanager
+    def _setting_controls(self) -> Iterator[None]:
+        self._refreshing = True
+        try:
+            yield
+        finally:
+            self._refreshing = False
+
     def _update(self) -> float:
         if not self._refreshing:
-            self._refreshing = True
-            try:
+            with self._setting_controls():
                 self._refresh()
                 for trait in self._tied_traits:
                     self.controls[trait].value = getattr(self.state, trait)
-            finally:
-                self._refreshing = False
         return _SECONDS_PER_REFRESH
 
 

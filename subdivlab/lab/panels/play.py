@@ -20,7 +20,7 @@ class PlayPanel(Panel):
         return [HBox([player, slider])]
 
     def _refresh(self) -> None:
-        frames = self.state.frames
+        frames = self.state.frames if self.state.can_play else None
         player = self.controls["play"]
         last_frame = 0 if frames is None else len(frames) - 1
         self.layout.display = "none" if frames is None else None

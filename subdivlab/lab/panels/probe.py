@@ -1,12 +1,13 @@
 """The controls that look into one point of the surface."""
 
 import numpy as np
-from ipywidgets import HTML, BoundedIntText, FloatSlider, IntSlider, Widget
+from ipywidgets import HTML, BoundedIntText, IntSlider, Widget
 
 from subdivlab.lab.panels.panel import Panel, heading, note, number_table, row
+from subdivlab.lab.panels.slider import Slider
 from subdivlab.lab.picture import colors
 from subdivlab.lab.state.readouts import probe, stencil
-from subdivlab.lab.state.state import FAILURES
+from subdivlab.lab.state.refusals import FAILURES
 from subdivlab.mesh.arrays import Reals
 
 _MOST_WEIGHTS = 18
@@ -22,8 +23,8 @@ class ProbePanel(Panel):
         return [
             row(self._checkbox("show_probe", "Probe the limit"), self._checkbox("show_patch", "Control points")),
             self._place_slider("face", IntSlider(description="Face")),
-            self._place_slider("u", FloatSlider(description="u", max=1, step=0.01)),
-            self._place_slider("v", FloatSlider(description="v", max=1, step=0.01)),
+            self._place_slider("u", Slider("u", np.linspace(0, 1, 101))),
+            self._place_slider("v", Slider("v", np.linspace(0, 1, 101))),
             self.readout,
         ]
 
@@ -35,25 +36,30 @@ class ProbePanel(Panel):
     def _refresh(self) -> None:
         self.controls["face"].max = max(self.state.face_count - 1, 0)
         try:
-            self.readout.value = self._describe() if self.state.show_probe else note("Click the surface to probe it.")
+            self.readout.value = (
+                self._describe() if self.state.show_probe else note("Choose Probe, and click the surface.")
+            )
         except FAILURES as error:
             self.readout.value = note(str(error))
 
     def _describe(self) -> str:
-        at, patch = probe(self.state)
+        at, patch, is_extraordinary = probe(self.state)
         if patch < 0:
             return note("This place is in a hole.")
         vectors = [("du", colors.DU, at.du), ("dv", colors.DV, at.dv), ("normal", colors.NORMAL, at.normals)]
-        vectors += [(name, color, getattr(at, name)) for name, color in colors.SECOND_DERIVATIVES.items()]
+        if is_extraordinary:
+            curvature = "This is an extraordinary vertex: it has no curvature, and du and dv give only directions."
+        else:
+            vectors += [(name, color, getattr(at, name)) for name, color in colors.SECOND_DERIVATIVES.items()]
+            curvature = f"Mean curvature {at.mean_curvature[0]:.4g}, Gaussian {at.gaussian_curvature[0]:.4g}."
         rows = [["point", *_formatted(at.points[0], self.state.size)]]
         for name, color, vector in vectors:
-            rows.append([f'<span style="color: {color}">■</span> {name}', *_formatted(vector[0])])
+            is_rounding = np.abs(vector[0]) < _ROUNDING * np.abs([at.du, at.dv]).max()
+            numbers = _formatted(vector[0] if name == "normal" else np.where(is_rounding, 0, vector[0]))
+            rows.append([f'<span style="color: {color}">■</span> {name}', *numbers])
         patches = self.state.surface.patches
-        return (
-            number_table(rows)
-            + note(f"Mean curvature {at.mean_curvature[0]:.4g}, Gaussian {at.gaussian_curvature[0]:.4g}.")
-            + note(f"Patch {patch}: {patches.kind[patch]}, at depth {patches.depth[patch]}.")
-        )
+        kind = f"Patch {patch}: {patches.kind[patch]}, at depth {patches.depth[patch]}."
+        return number_table(rows) + note(curvature) + note(kind)
 
 
 class StencilPanel(Panel):
@@ -80,7 +86,7 @@ class StencilPanel(Panel):
         cells = [f"<b>{vertex}</b>&ensp;{weight:.4f}" for vertex, weight in zip(vertices, weights, strict=True)]
         listed = cells[:_MOST_WEIGHTS]
         rows = [listed[start : start + _WEIGHTS_PER_ROW] for start in range(0, len(listed), _WEIGHTS_PER_ROW)]
-        summary = f"{len(cells)} weights, which add up to {weights.sum():.4g}. Click the surface for another."
+        summary = f"{len(cells)} weights, which add up to {weights.sum():.4g}."
         return number_table(rows) + note(summary)
 
 

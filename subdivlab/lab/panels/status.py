@@ -1,10 +1,9 @@
 """Counts, timing and messages."""
 
-from html import escape
-
 from ipywidgets import HTML, Widget
 
 from subdivlab import Mesh
+from subdivlab.lab.panels.message import MessagePanel
 from subdivlab.lab.panels.panel import Panel, note
 from subdivlab.lab.picture.cage import non_manifold_edges
 from subdivlab.lab.state.state import State, refinement_of
@@ -21,7 +20,8 @@ class StatusPanel(Panel):
 
     def _build(self) -> list[Widget]:
         self.readout = HTML()
-        return [self.readout]
+        self.message = MessagePanel(self.state)
+        return [self.message, self.readout]
 
     def _refresh(self) -> None:
         state = self.state
@@ -35,8 +35,7 @@ class StatusPanel(Panel):
         faults = refinement_of(state).cached("non-manifold edge count", lambda: len(non_manifold_edges(state.cage)))
         if faults:
             lines.append(f"{counted(faults, 'non-manifold edge')}, marked in red. They are always sharp.")
-        message = f'<div class="sl-message" role="alert">{escape(state.message)}</div>' if state.message else ""
-        self.readout.value = message + "".join(note(line) for line in lines)
+        self.readout.value = "".join(note(line) for line in lines)
 
 
 def _counts(mesh: Mesh) -> str:

@@ -29,12 +29,6 @@ def add_cage(picture: Picture, state: State, editable: bool) -> None:
     for name, position in gatherer.gather(mesh.points).items():
         picture.parts[name] = Part(styles[kind_of_piece[name]], {"position": position})
 
-    selected = state.handles.points[list(state.selection)]
-    if len(selected) == 1:
-        picture.add("selection", DotStyle(colors.SELECTED, size=14, hidden_opacity=1), selected)
-    elif len(selected) == 2:
-        picture.add("selection", LineStyle(colors.SELECTED, width=5, on_top=True), selected[None])
-
 
 def non_manifold_edges(mesh: Mesh) -> Indices:
     """The (edges, 2) vertices of the edges that are not manifold."""

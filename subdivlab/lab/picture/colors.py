@@ -3,7 +3,8 @@
 CAGE = "#c9822b"
 HANDLE = "#fbab1f"
 SELECTED = "#22c55e"
-HOVERED = "#86efac"
+LOCKS = {"x": "#ef4444", "y": "#16a34a", "z": "#3b82f6", "normal": "#a855f7"}
+SYMMETRY = "#8b9bb4"
 WIRE = "#1e293b"
 
 CREASE = "#f0569f"

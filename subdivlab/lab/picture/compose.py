@@ -3,12 +3,14 @@
 from subdivlab.lab.picture.cage import add_cage
 from subdivlab.lab.picture.glyphs import add_fields, add_probe, add_stencil
 from subdivlab.lab.picture.parts import Picture
+from subdivlab.lab.picture.selection import add_lock, add_selection, add_symmetry_plane
 from subdivlab.lab.picture.surface import add_surface
-from subdivlab.lab.state.state import FAILURES, State, refinement_of
+from subdivlab.lab.state.refusals import FAILURES
+from subdivlab.lab.state.state import State, refinement_of
 
 
 def compose(state: State, editable: bool = False) -> tuple[Picture, Exception | None]:
-    """All that can be drawn, and the error that kept anything out. If `editable`, hidden vertices show faintly."""
+    """All that can be drawn, and the error that kept anything out. If `editable`, aids to editing show too."""
     picture = Picture()
     failure = None
     try:
@@ -19,6 +21,12 @@ def compose(state: State, editable: bool = False) -> tuple[Picture, Exception | 
     add_cage(picture, state, editable)
 
     overlays = []
+    if state.selected:
+        overlays.append(add_selection)
+    if editable and state.selected and state.lock:
+        overlays.append(add_lock)
+    if editable and state.symmetry:
+        overlays.append(add_symmetry_plane)
     if state.show_du or state.show_dv or state.show_normals:
         overlays.append(add_fields)
     if state.show_probe:

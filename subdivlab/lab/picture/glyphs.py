@@ -60,7 +60,7 @@ def add_fields(picture: Picture, state: State) -> None:
 
 def add_probe(picture: Picture, state: State) -> None:
     """The probed point, with its derivatives in their true proportions, and its normal."""
-    at, patch = probe(state)
+    at, patch, _ = probe(state)
     if patch < 0:
         return
     if state.show_patch:

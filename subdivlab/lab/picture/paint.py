@@ -13,8 +13,8 @@ from subdivlab.lab.geometry import longest_side
 from subdivlab.lab.picture.colors import PATCH_DEPTH_COLORMAP
 from subdivlab.lab.picture.parts import ColorBar, SurfaceStyle
 from subdivlab.lab.picture.samples import corner_samples, face_samples
+from subdivlab.lab.state.options import QUANTITIES
 from subdivlab.lab.state.refinement import Refinement
-from subdivlab.lab.state.state import QUANTITIES
 from subdivlab.mesh.arrays import Indices, Reals, one_of
 from subdivlab.mesh.attributes import values_of
 

@@ -40,7 +40,14 @@ class DotStyle:
         return self.hidden_opacity == 1
 
 
-Style = SurfaceStyle | LineStyle | DotStyle
+@dataclass(frozen=True)
+class FillStyle:
+    """A tint over triangles, which figures leave out. The array "position" has three rows for each."""
+
+    color: str
+
+
+Style = SurfaceStyle | LineStyle | DotStyle | FillStyle
 
 
 class Part(NamedTuple):

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from subdivlab import Mesh
 from subdivlab.lab.geometry import bounds, unit
 from subdivlab.mesh.arrays import Reals, one_of
 
 FIELD_OF_VIEW = 28.0  # degrees, from bottom to top
+HALF_HEIGHT = float(np.tan(np.radians(FIELD_OF_VIEW / 2)))  # of the view, at a depth of 1
 
-_HALF_HEIGHT = np.tan(np.radians(FIELD_OF_VIEW / 2))  # of the view, at a depth of 1
 _FILLED = 0.88  # the share of a picture that a model reaches across
 _LEAST_DISTANCE = 1.5  # from the eye to the stage's origin, which keeps the eye outside the model
 _LEAST_DEPTH = 1e-6  # to which points behind the eye are moved
@@ -29,6 +30,11 @@ _UPRIGHT = {
     "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
     "z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
 }
+
+
+def up_of(mesh: Mesh) -> str:
+    """The axis that points up in a mesh's file, or else a guess."""
+    return mesh.asset.up or guess_up(mesh.points)
 
 
 def guess_up(points: Reals) -> str:
@@ -94,11 +100,21 @@ class Eye(NamedTuple):
         sin_tilt, cos_tilt = np.sin(half_tilt), np.cos(half_tilt)
         return np.array([cos_turn * sin_tilt, sin_turn * cos_tilt, -sin_turn * sin_tilt, cos_turn * cos_tilt])
 
+    @property
+    def direction(self) -> tuple[float, float]:
+        """Its azimuth and elevation, in degrees."""
+        x, y, z = self.axes[2]
+        return math.degrees(math.atan2(x, z)), math.degrees(math.atan2(y, math.hypot(x, z)))
+
+    def toward(self, at: Reals) -> Reals:
+        """The unit vector toward the points that `project` takes to (x, y)."""
+        return unit(np.append(at * HALF_HEIGHT, -1) @ self.axes)
+
     def project(self, points: Reals) -> Reals:
         """(x, y, depth), where y runs from -1 at the bottom of the picture to 1 at its top, and x is to that scale."""
         seen = (points - self.position) @ self.axes.T
         depth = np.maximum(-seen[..., 2:], _LEAST_DEPTH)
-        return np.concatenate([seen[..., :2] / (depth * _HALF_HEIGHT), depth], axis=-1)
+        return np.concatenate([seen[..., :2] / (depth * HALF_HEIGHT), depth], axis=-1)
 
 
 def framed(
@@ -120,7 +136,7 @@ def framed(
     # Each of the frustum's four sides moves in until it touches a point. On each axis, a point (x, z) is in view if
     # |x - middle| <= slope * (distance - z). So  slope * distance + middle  is the largest  slope * z + x,  and
     # slope * distance - middle  is the largest  slope * z - x.  Their sum and difference give the two unknowns.
-    slopes = _FILLED * _HALF_HEIGHT * np.array([aspect, 1])
+    slopes = _FILLED * HALF_HEIGHT * np.array([aspect, 1])
     widening = seen[2] * slopes[:, None]
     right_and_up = (widening + seen[:2]).max(axis=1)
     left_and_down = (widening - seen[:2]).max(axis=1)

@@ -18,7 +18,7 @@ from subdivlab import Mesh
 from subdivlab.checks import whole_number
 from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.picture.parts import ColorBar, Picture
-from subdivlab.lab.picture.viewpoint import Eye, StageTransform, framed, guess_up
+from subdivlab.lab.picture.viewpoint import Eye, StageTransform, framed, up_of
 from subdivlab.lab.plots.painter import DPI, Painter
 from subdivlab.lab.state.state import State
 from subdivlab.mesh.arrays import Reals
@@ -58,7 +58,7 @@ def plot(
     width = width or default_width
     height = height or default_height
     if viewpoint is None:
-        up = up or guess_up(states[0].cage.points)
+        up = up or up_of(states[0].subject)
         viewpoint = framed(_drawn_points(states), up, width / height, azimuth, elevation)
     stage, eye = viewpoint
 

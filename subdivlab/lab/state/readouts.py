@@ -15,6 +15,7 @@ class Probe(NamedTuple):
 
     at: Any  # what `LimitSurface.evaluate` gives there, with second derivatives
     patch: int  # -1 in a hole
+    is_extraordinary: bool  # whether this is an extraordinary vertex itself, which has no second derivatives
 
 
 def probe(state: State) -> Probe:
@@ -26,7 +27,11 @@ def probe(state: State) -> Probe:
     face = np.array([state.face])
     uv = np.array([[u, v]])
     at = state.surface.evaluate(face, uv, derivatives=2)
-    return Probe(at, int(state.surface.find(face, uv)[0]))
+    patch = int(state.surface.find(face, uv)[0])
+    at_corner = np.isin(uv, (0, 1)).all()
+    is_irregular = patch >= 0 and state.surface.patches.kind[patch] == "irregular"
+    # `evaluate` gives exactly 0 for the second derivatives that do not exist.
+    return Probe(at, patch, bool(at_corner and is_irregular and not np.any([at.duu, at.duv, at.dvv])))
 
 
 def stencil(state: State) -> tuple[Indices, Reals]:

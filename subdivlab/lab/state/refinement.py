@@ -24,6 +24,10 @@ if TYPE_CHECKING:  # slow to import, and a first picture does not need it
 MOST_VERTICES = 1_000_000  # that subdivision may hand to a browser
 DENSE = 100_000  # vertices, past which a cage's faces are about as small as pixels
 
+# With no level given, a cage is refined as far as both of these allow.
+_DEFAULT_MOST_LEVELS = 4
+_DEFAULT_MOST_VERTICES = 30_000
+
 T = TypeVar("T")
 
 
@@ -152,6 +156,11 @@ def deepest_level(cage: Mesh, most_vertices: int | None = None) -> int:
 def drawable_level(cage: Mesh, level: int) -> int:
     """`level`, or the last that can be drawn if that is lower. Level 0 needs no look at the topology."""
     return min(level, deepest_level(cage)) if level else level
+
+
+def default_level(mesh: Mesh) -> int:
+    """A cage is refined until it looks smooth, and a refined mesh is left as it is."""
+    return min(deepest_level(mesh, _DEFAULT_MOST_VERTICES), _DEFAULT_MOST_LEVELS) if is_cage(mesh) else 0
 
 
 def is_cage(mesh: Mesh) -> bool:

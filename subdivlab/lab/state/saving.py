@@ -1,27 +1,46 @@
-"""Writing files without losing anything."""
+"""The methods of a state that write files, without losing anything."""
+
+from __future__ import annotations
 
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from subdivlab import Mesh, MeshError
 
+if TYPE_CHECKING:
+    from subdivlab.lab.state.state import State
 
-def save_cage(cage: Mesh, path: str | PathLike[str], overwrite: bool) -> None:
-    """Write a cage, but only in a format that opens as the same cage."""
-    from subdivlab.formats import save  # slow to import, and a first picture does not need it
 
+def save(state: State, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Write the cage so that `load` brings it back, with its creases and edits."""
+    if not holds_cage(path, state.cage):
+        raise MeshError("STL has only bare triangles, so this cage would not open again as it is.")
+    _write(path, state.cage, overwrite)
+
+
+def save_surface(state: State, path: str | PathLike[str], *, overwrite: bool = False) -> Mesh:
+    """Write the smooth surface as finished polygons, such as an STL to print, and return those."""
+    surface = state.surface.tessellate(max(state.level, 4))
+    _write(path, surface, overwrite)
+    return surface
+
+
+def holds_cage(path: str | PathLike[str], cage: Mesh) -> bool:
+    """Whether a file of this name would open as the same cage."""
     bare_triangles = cage.polygons.size == 3 and not cage.attributes
-    if Path(path).suffix.lower() == ".stl" and not bare_triangles:
-        raise MeshError(
-            "STL has only bare triangles, so this cage would not open again as it is. Use OBJ, PLY, OFF or USD. "
-            "To export the surface, call sl.save(path, lab.refined)."
-        )
-    save(writable_path(path, overwrite), cage)
+    return bare_triangles or Path(path).suffix.lower() != ".stl"
 
 
 def writable_path(path: str | PathLike[str], overwrite: bool) -> Path:
     """`path` with "~" expanded. It is an error if the file exists and may not be overwritten."""
     target = Path(path).expanduser()
     if not overwrite and target.exists():
-        raise FileExistsError(f"{path} exists already. Choose another name, or ask to overwrite it.")
+        raise FileExistsError(f"{path} exists already.")
     return target
+
+
+def _write(path: str | PathLike[str], mesh: Mesh, overwrite: bool) -> None:
+    from subdivlab import formats  # slow to import, and a first picture does not need it
+
+    formats.save(writable_path(path, overwrite), mesh)

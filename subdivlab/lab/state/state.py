@@ -9,39 +9,32 @@ Setting an input trait, such as `cage` or `level`, takes three steps:
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import ArrayLike
-from traitlets import (
-    All,
-    Any as AnyTrait,
-    Bool,
-    Enum,
-    Float,
-    HasTraits,
-    Instance,
-    Int,
-    TraitError,
-    Unicode,
-    observe,
-    validate,
-)
+from traitlets import All, Any as AnyTrait, Bool, Enum, Float, Instance, Int, TraitError, Unicode, observe, validate
 
-from subdivlab import DeviceError, Mesh, MeshError, device as choose_device
+from subdivlab import Mesh, MeshError, device as choose_device
 from subdivlab.compute.selection import DeviceLike
-from subdivlab.lab.geometry import bounds, longest_side
-from subdivlab.lab.state import changes
-from subdivlab.lab.state.history import History
-from subdivlab.lab.state.refinement import Refinement, Settings, deepest_level, drawable_level, is_cage, is_dense
-from subdivlab.lab.state.saving import save_cage
-from subdivlab.lab.state.selection import Selection, checked_selection, exists, position_of, sharpness_of
-from subdivlab.lab.state.study import INPUTS, Study, Timing, make_study
+from subdivlab.lab.geometry import longest_side
+from subdivlab.lab.state import modelling, moving, saving
+from subdivlab.lab.state.history import History, Step
+from subdivlab.lab.state.options import COLORINGS, Overlays, Tools
+from subdivlab.lab.state.refinement import Refinement, Settings, default_level, drawable_level, is_cage, is_dense
+from subdivlab.lab.state.refusals import reporting
+from subdivlab.lab.state.selection import (
+    NOTHING,
+    Selection,
+    holds_in,
+    position_of,
+    selection_at,
+    selection_of,
+    sharpness_of,
+)
+from subdivlab.lab.state.study import INPUTS, Timing, make_study
 from subdivlab.lab.state.watchers import Watchers
 from subdivlab.mesh.arrays import finite, frozen
 from subdivlab.mesh.attributes import values_of
@@ -53,22 +46,9 @@ if TYPE_CHECKING:  # slow to import, and a first picture does not need it
     from subdivlab.limit.surface import LimitSurface
 
 PRECISIONS = ("float32", "float64")
-QUANTITIES = ("|du|", "|dv|", "mean curvature", "gaussian curvature")
-COLORINGS = ("plain", *QUANTITIES, "patch depth", "checker", "zebra")
-
-# Errors that a model or a device can cause, and that a lab shows as a message. Mistakes in code are raised.
-FAILURES = (MeshError, DeviceError, MemoryError, cl.Error)
-
-# With no level given, a cage is refined as far as both of these allow.
-_DEFAULT_MOST_LEVELS = 4
-_DEFAULT_MOST_VERTICES = 30_000
-
-# The camera is fitted anew to a cage that has grown or shrunk by this factor, or moved by so many times its size.
-_REFIT_SCALE = 4
-_REFIT_SHIFT = 2
 
 
-class State(HasTraits):
+class State(Overlays, Tools):
     """A cage, how it is refined, and what is shown of it. Views and panels take one, and follow its traits.
 
     Keywords set traits. With no `level`, a cage is refined until it looks smooth, and a refined mesh is left as it is.
@@ -92,35 +72,36 @@ class State(HasTraits):
     handles = Instance(Mesh, read_only=True, help="The cage at `edit_level`.")
     timing = Instance(Timing, read_only=True, help="The seconds that the last refinement took.")
     message = Unicode(help="Why the last change was refused, or nothing.")
+    remedies = AnyTrait({}, read_only=True, help="Ways round that refusal: functions, by the labels of their buttons.")
+    subject = AnyTrait(read_only=True, help="The cage that the camera is fitted to: the one given or last loaded.")
 
     # Editing
-    selection = AnyTrait((), help="(), (vertex,) or (vertex, vertex), in the numbers of `handles`.")
-    position = AnyTrait(None, help="The selected vertex's (x, y, z), or None.")
-    sharpness = Float(min=0, help="The sharpness of the selected vertex or edge.")
+    selected = Instance(Selection, read_only=True, help="Its `kind` and `elements`, in the numbers of `handles`.")
+    selection = AnyTrait((), help="The selection's vertices. Setting it to two selects the edge between them.")
+    position = AnyTrait(None, help="The (x, y, z) of the selection's centre, or None.")
+    sharpness = Float(min=0, help="The largest sharpness in the selection. Setting it sharpens all of that.")
     can_undo = Bool(read_only=True, help="Whether there is a step to take back.")
     can_redo = Bool(read_only=True, help="Whether there is an undone step to make again.")
     frames = AnyTrait(None, help="(frames, cage vertices, 3) points to play, or None.")
-    frame = Int(min=0, help="Setting it gives the cage that frame's points.")
+    frame = Int(min=0, help="Setting it gives the cage that frame's points, plus what was moved by hand.")
 
-    # What is drawn
-    show_cage = Bool(True, help="Whether the edges and vertices of `handles` are drawn, and can be picked.")
-    show_wireframe = Bool(False, help="Whether the edges of `refined` are drawn.")
-    show_creases = Bool(True, help="Whether creases and corners are marked.")
-    show_irregular = Bool(False, help="Whether extraordinary vertices are marked.")
-    coloring = Unicode("plain", help="One of `colorings`.")
-    show_du = Bool(False, help="Whether arrows show the limit surface's derivative along u.")
-    show_dv = Bool(False, help="Whether arrows show its derivative along v.")
-    show_normals = Bool(False, help="Whether arrows show its normals.")
-    density = Int(2, min=1, max=16, help="Arrows along each side of a face.")
-    arrow_scale = Float(1, min=0, help="Multiplies the length of all arrows.")
-    show_probe = Bool(False, help="Whether the limit surface is evaluated at (`face`, `u`, `v`).")
-    show_patch = Bool(False, help="Whether the control points of the probed patch are drawn.")
-    face = Int(min=0, help="A Ptex face.")
-    u = Float(0.5, min=0, max=1, help="The first coordinate in `face`.")
-    v = Float(0.5, min=0, max=1, help="The second coordinate in `face`.")
-    show_stencil = Bool(False, help="Whether the weights of `fine_vertex` are drawn on the cage.")
-    fine_vertex = Int(min=0, help="A vertex of `refined`.")
-    subject = AnyTrait(read_only=True, help="The cage that the camera is fitted to: the one given or last loaded.")
+    # Each of these modules has some of the methods.
+    move_vertex = moving.move_vertex
+    move = moving.move
+    turn = moving.turn
+    scale = moving.scale
+    sharpen = moving.sharpen
+    crease = moving.crease
+    extrude = modelling.extrude
+    inset = modelling.inset
+    cut_loop = modelling.cut_loop
+    delete = modelling.delete
+    fill = modelling.fill
+    bridge = modelling.bridge
+    mirror = modelling.mirror
+    triangulate = modelling.triangulate
+    save = saving.save
+    save_surface = saving.save_surface
 
     def __init__(
         self,
@@ -138,15 +119,11 @@ class State(HasTraits):
             raise TypeError(f"Expected a Mesh, not {type(cage).__name__}. Make one with sl.Mesh or sl.load.")
         chosen = choose_device(device)
         precision = State.precision.validate(self, precision or chosen.real(cage.points.dtype).name)
-        checked_level = State.level.validate(self, _default_level(cage) if level is None else level)
+        checked_level = State.level.validate(self, default_level(cage) if level is None else level)
 
         self._watchers = Watchers()
         self._study = make_study(Settings(cage, checked_level, chosen, str(precision)))
         self._history = History(cage)
-        self._original = cage  # to which `reset` goes back
-        self._subject = cage
-        self._selection: Selection = ()
-        self._gesture: object = None  # set only while `_edit` changes the cage
         super().__init__()
         self._publish()
 
@@ -155,6 +132,8 @@ class State(HasTraits):
             defaults["coloring"] = "color"
         if not is_cage(cage) or is_dense(cage):
             defaults |= {"show_cage": False, "show_creases": False}
+        if traits.get("show_probe") or traits.get("show_stencil"):
+            defaults["tool"] = "probe"
         for name, value in (defaults | traits).items():
             setattr(self, name, value)
 
@@ -186,52 +165,65 @@ class State(HasTraits):
         """The longest side of the box round `subject`, or 1 if that is a point."""
         return self._study.shown.cached("size", lambda: longest_side(self.subject.points) or 1.0, [self.subject])
 
+    @property
+    def can_play(self) -> bool:
+        """Whether there are `frames`, and the cage still has their number of vertices."""
+        return self.frames is not None and self.frames.shape[1:] == self.cage.points.shape
+
     def changing(self) -> AbstractContextManager[None]:
         """Make several changes that are drawn as one."""
         return self._watchers.batch()
 
-    def move_vertex(self, index: int, position: ArrayLike, *, gesture: object = None) -> None:
-        """Put a vertex of `handles` at `position`, (x, y, z).
-
-        At an `edit_level` past 0, this makes a hierarchical edit.
-        Moves in a row with an equal `gesture` are undone as one.
-        """
+    def select(
+        self, *, vertices: ArrayLike | None = None, edges: ArrayLike | None = None, faces: ArrayLike | None = None
+    ) -> None:
+        """Select some vertices, some (n, 2) edges or some faces of `handles`. With none of them, select nothing."""
+        kinds = {"vertices": vertices, "edges": edges, "faces": faces}
+        given = [(kind, elements) for kind, elements in kinds.items() if elements is not None]
+        if len(given) > 1:
+            raise TypeError("Select vertices, edges or faces, but only one kind at a time.")
         with self.changing():
-            (vertex,) = checked_selection(operator.index(index), self.handles, self.edit_level)
-            target = finite(position, "position", "coordinate")
-            if target.shape != (3,):
-                raise MeshError(f"position must be (x, y, z), not an array of shape {target.shape}.")
-            if self.edit_level == 0:
-                cage = changes.placed(self.cage, vertex, target)
-            else:
-                cage = changes.shifted(self.cage, self.edit_level, vertex, target - self.handles.points[vertex])
-            self._edit(cage, gesture)
+            self._amend(selection=selection_of(self.handles, self.edit_level, *given[0]) if given else NOTHING)
 
-    def sharpen(self, where: int | tuple[int, ...], sharpness: float, *, gesture: object = None) -> None:
-        """Set the sharpness of a vertex of `handles`, or of the edge between two. 10 or more is infinite."""
+    def edit(self, cage: Mesh, selection: Selection | None = None, *, gesture: object = None) -> None:
+        """Take an edited cage, and leave the camera alone. Edits in a row with an equal `gesture` are undone as one."""
         with self.changing():
-            selection = checked_selection(where, self.handles, self.edit_level)
-            if not selection:
-                raise MeshError("Select a vertex or an edge to sharpen.")
-            self._edit(changes.sharpened(self.cage, self.edit_level, selection, sharpness), gesture)
+            selection = self.selected if selection is None else selection
+            self._commit(self._history.present._replace(cage=cage, selection=selection), gesture)
+
+    def make_cage(self, level: int | None = None) -> None:
+        """Make a level the cage: by default `edit_level`, or `level` if that is 0. The surface stays the same."""
+        with self.changing():
+            level = (self.edit_level or self.level) if level is None else level
+            if level == 0:
+                raise MeshError("Level 0 is the cage already. Raise the level first.")
+            present = self._history.present
+            refined = self.cage.subdivide(level, device=self.device)
+            cage = refined.replace(faces=refined.polygons, edits=refined.edits)
+            dropped = present.levels_dropped + min(level, max(self.level - 1, 0))  # but the surface stays smooth
+            if self._commit(present._replace(cage=cage, selection=NOTHING, levels_dropped=dropped)):
+                self.edit_level = 0
 
     def undo(self) -> None:
         """Take back the last change of the cage, if there is one."""
         with self.changing():
-            if self._history.past and self._try_cage(self._history.past[-1]):
+            if self._history.past and self._try_step(self._history.past[-1]):
                 self._history.back()
                 self._publish()
 
     def redo(self) -> None:
         """Make the last undone change again."""
         with self.changing():
-            if self._history.future and self._try_cage(self._history.future[-1]):
+            if self._history.future and self._try_step(self._history.future[-1]):
                 self._history.forward()
                 self._publish()
 
     def reset(self) -> None:
         """Go back to the cage as it was given or loaded. This too can be undone."""
-        self.cage = self._original
+        with self.changing():
+            original = self._history.present.original
+            if self.cage is not original:
+                self._commit(Step.opening(original)._replace(selection=self.selected))
 
     def load(self, path: str | PathLike[str]) -> None:
         """Study the cage in a file, at a lower level if need be. `undo` brings the present one back."""
@@ -240,109 +232,91 @@ class State(HasTraits):
         with self.changing():
             was_dense = is_dense(self.cage)
             cage = load(path)
-            if self._try_cage(cage):
-                self._original = cage
-                self._subject = cage
-                self._history.record(cage)
-                self._publish()
+            if self._commit(Step.opening(cage)):
                 self.frames = None  # they were another cage's
             if is_dense(self.cage) != was_dense:
                 self.show_cage = self.show_creases = not is_dense(self.cage)
             if self.coloring == "plain" and "color" in self.colorings:
                 self.coloring = "color"
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the cage so that `load` brings it back, with its creases and edits."""
-        save_cage(self.cage, path, overwrite)
-
     # Step 1: computing a new study
 
-    def _edit(self, cage: Mesh, gesture: object) -> None:
-        """Set the cage to an edited one. The camera stays, and edits in a row with an equal `gesture` are one step."""
-        self._gesture = object() if gesture is None else gesture
-        try:
-            self.cage = cage
-        finally:
-            self._gesture = None
+    def _commit(self, step: Step, gesture: object = None) -> bool:
+        """Go on to a new step. Returns whether that worked."""
+        worked = self._try_step(step)
+        if worked:
+            self._history.record(step, gesture)
+            self._publish()
+        return worked
 
-    def _try_cage(self, cage: Mesh) -> bool:
-        """Study another cage, at the present level or the nearest that can be drawn. Returns whether that worked."""
+    def _try_step(self, step: Step) -> bool:
+        """Study a step's cage, about as finely as the present one and as can be drawn. Returns whether that worked."""
+        level = max(self.level + self._history.present.levels_dropped - step.levels_dropped, 0)
+        return self._try_inputs(cage=step.cage, level=drawable_level(step.cage, level))
+
+    def _try_inputs(self, **inputs: Any) -> bool:
         with reporting(self):
-            self._adopt(self._study.with_inputs(cage=cage, level=drawable_level(cage, self.level)))
+            self._study = self._study.with_inputs(**inputs)
             self.message = ""
             return True
         return False
 
-    def _adopt(self, study: Study) -> None:
-        """Put a new study in place of the old, and bring the selection and the subject into line with it."""
-        old = self._study
-        self._study = study
-        if study.edit_level != old.edit_level or not exists(study.handles, self._selection):
-            self._selection = ()
-        if study.cage is not old.cage and self._is_new_subject(study.cage):
-            self._subject = study.cage
-
-    def _is_new_subject(self, cage: Mesh) -> bool:
-        """An edit leaves the camera alone. Another model, or this one at another place or scale, needs a new fit."""
-        if cage is self._original or len(cage.points) != len(self._subject.points):
-            return True
-        return self._gesture is None and _differ_in_place_or_scale(cage, self._subject)
+    def _amend(self, **changes: Any) -> None:
+        """Change what goes with the present cage, which is no step to undo."""
+        self._history.present = self._history.present._replace(**changes)
+        self._publish()
 
     @validate(*INPUTS)
     def _set_input(self, proposal: Any) -> Any:
         name = proposal.trait.name
         with reporting(self):
             value = choose_device(proposal.value) if name == "device" else proposal.value
-            if value != self._study.inputs[name]:
-                self._adopt(self._study.with_inputs(**{name: value}))
-                if name == "cage":
-                    self._history.record(self._study.cage, self._gesture)
-                self.message = ""
+            if value != self._study.inputs[name] and self._try_inputs(**{name: value}) and name == "cage":
+                self._history.record(self._history.present.assigned(self._study.cage))
         return self._study.inputs[name]
 
     @validate("scheme", "boundary")
     def _set_rule(self, proposal: Any) -> Any:
         name = proposal.trait.name
-        cage = self._study.cage
-        if proposal.value != getattr(cage, name):
+        if proposal.value != getattr(self._study.cage, name):
             with reporting(self):
-                self.cage = cage.replace(**{name: proposal.value})
+                self.edit(modelling.with_rule(self, name, proposal.value))
         return getattr(self.cage, name)
 
     @validate("selection")
-    def _set_selection(self, proposal: Any) -> Selection:
-        self._selection = checked_selection(proposal.value, self._study.handles, self._study.edit_level)
-        self._publish()
-        return self.selection
+    def _set_selection(self, proposal: Any) -> tuple[int, ...]:
+        if proposal.value is not self.selected.vertex_tuple:  # which a link, or a held notification, sets again
+            self._amend(selection=selection_at(self._study.handles, self._study.edit_level, proposal.value))
+        return self.selected.vertex_tuple
 
     @validate("position")
     def _set_position(self, proposal: Any) -> Any:
-        if proposal.value is not None:
-            if len(self.selection) != 1:
-                raise MeshError("Select a vertex before setting its position.")
-            if not np.array_equal(proposal.value, self._derived_traits()["position"]):
-                self.move_vertex(self.selection[0], proposal.value)
+        if proposal.value is not None and not np.array_equal(proposal.value, self._derived_traits()["position"]):
+            moving.centre_at(self, proposal.value)
         return self._derived_traits()["position"]
 
     @validate("sharpness")
     def _set_sharpness(self, proposal: Any) -> float:
-        if self.selection and proposal.value != self._derived_traits()["sharpness"]:
-            # The selection is the gesture, so that a whole slide of the slider is undone as one.
-            self.sharpen(self.selection, proposal.value, gesture=(self.edit_level, self.selection))
+        if self.selected and proposal.value != self._derived_traits()["sharpness"]:
+            self.crease(proposal.value, gesture=self.selected)  # so that a whole slide of the slider is undone as one
         return self._derived_traits()["sharpness"]
 
     @validate("frame")
     def _set_frame(self, proposal: Any) -> int:
-        if self.frames is None:
+        if not self.can_play:
             return 0
         frame = proposal.value % len(self.frames)
-        with reporting(self):
-            self._edit(self.cage.replace(points=self.frames[frame]), gesture="play")
+        self._commit(self._history.present.posed(self.frames[frame]), gesture="play")
         return frame
 
     @observe("frames")
     def _rewind(self, change: Any) -> None:
+        self._amend(pose=self.cage.points)
         self.frame = 0
+
+    @observe("message")
+    def _forget_remedies(self, change: Any) -> None:
+        self.set_trait("remedies", {})
 
     # Checks on the traits that compute nothing
 
@@ -381,20 +355,22 @@ class State(HasTraits):
             super().notify_change(change)
 
     def _derived_traits(self) -> dict[str, Any]:
-        """The value that each trait must have to agree with the study, the selection and the history."""
+        """The value that each trait must have to agree with the study and the history."""
         study = self._study
+        step = self._history.present
         return study.inputs | {
             "scheme": study.cage.scheme,
             "boundary": study.cage.boundary,
             "refined": study.shown.mesh,
             "handles": study.handles,
             "timing": study.timing,
-            "selection": self._selection,
-            "position": position_of(study.handles, self._selection),
-            "sharpness": sharpness_of(study.handles, self._selection),
+            "selected": step.selection,
+            "selection": step.selection.vertex_tuple,
+            "position": position_of(study.handles, step.selection),
+            "sharpness": sharpness_of(study.handles, step.selection),
             "can_undo": bool(self._history.past),
             "can_redo": bool(self._history.future),
-            "subject": self._subject,
+            "subject": step.subject,
             "coloring": self.coloring if self.coloring in self.colorings else "plain",
             "face": min(self.face, max(self.face_count - 1, 0)),
             "fine_vertex": min(self.fine_vertex, len(study.shown.mesh.points) - 1),
@@ -402,13 +378,16 @@ class State(HasTraits):
 
     def _publish(self) -> None:
         """Store all derived values first and announce them afterwards, so that no observer sees a mixture."""
+        step = self._history.present
+        if not holds_in(step.selection, self._study.handles, self._study.edit_level):
+            self._history.present = step._replace(selection=NOTHING)
         new = self._derived_traits()
         stored = self._trait_values  # traitlets' own dictionary: writing to it runs no validator and no observer
         old = {name: stored.get(name) for name in new}
         stored.update(new)
         for name, value in new.items():
             still_current = stored[name] is value  # an earlier observer may have made a change of its own
-            if old[name] != value and still_current:
+            if old[name] is not value and old[name] != value and still_current:
                 self._notify_trait(name, old[name], value)
 
     # Step 3: calling the watchers
@@ -434,26 +413,3 @@ def refinement_of(state: State) -> Refinement:
 def watchers_of(state: State) -> Watchers:
     """Those who are called after each whole change of a state."""
     return state._watchers
-
-
-@contextmanager
-def reporting(state: State, *others: type[Exception]) -> Iterator[None]:
-    """Turn one of `FAILURES` or of `others` into the state's `message`."""
-    try:
-        yield
-    except (*FAILURES, *others) as error:
-        state.message = str(error) or type(error).__name__
-
-
-def _default_level(mesh: Mesh) -> int:
-    if not is_cage(mesh):
-        return 0
-    return min(deepest_level(mesh, _DEFAULT_MOST_VERTICES), _DEFAULT_MOST_LEVELS)
-
-
-def _differ_in_place_or_scale(first: Mesh, second: Mesh) -> bool:
-    """Whether a camera that is fitted to one mesh would show the other badly."""
-    boxes = np.array([bounds(first.points), bounds(second.points)])  # (mesh, low or high, axis)
-    smaller, larger = sorted((boxes[:, 1] - boxes[:, 0]).max(axis=1))
-    shift = np.abs((boxes[0] - boxes[1]).mean(axis=0)).max()  # of the centre
-    return larger > _REFIT_SCALE * smaller or shift > _REFIT_SHIFT * smaller

@@ -18,7 +18,7 @@ _FAR = 100
 class Camera(HasTraits):
     """Views that share a camera have its size in pixels and its stage, and turn together.
 
-    `up` is the model's axis that points up, "x", "y" or "z". By default it is guessed.
+    `up` is the model's axis that points up, "x", "y" or "z". By default it is the file's, or else guessed.
     """
 
     stage = AnyTrait(None, help="How the model's coordinates map to the camera's.")
@@ -35,10 +35,10 @@ class Camera(HasTraits):
 
     @property
     def lens(self) -> three.PerspectiveCamera:
-        """The pythreejs camera. Its child is two unseen planes, whose hits give the ray under the mouse."""
+        """The pythreejs camera."""
         if self._lens is None:
             aspect = self.width / self.height
-            self._lens = three.PerspectiveCamera(FIELD_OF_VIEW, aspect, _NEAR, _FAR, children=[_picking_planes()])
+            self._lens = three.PerspectiveCamera(FIELD_OF_VIEW, aspect, _NEAR, _FAR)
         return self._lens
 
     @property
@@ -46,14 +46,19 @@ class Camera(HasTraits):
         """Its position and its target on the stage, each of shape (3,)."""
         return Eye(np.array(self.lens.position), np.array(self.target))
 
-    def fit(self, points: Reals, azimuth: float = 32, elevation: float = 22) -> None:
-        """Show all of some (n, 3) points, from a direction in degrees."""
-        stage, eye = framed(points, self.up, self.width / self.height, azimuth, elevation)
+    def fit(self, points: Reals, azimuth: float = 32, elevation: float = 22, *, up: str | None = None) -> None:
+        """Show all of some (n, 3) points, from a direction in degrees. `up` counts if the camera has none."""
+        stage, eye = framed(points, self.up or up, self.width / self.height, azimuth, elevation)
         with self.lens.hold_sync():
             self.lens.position = eye.position.tolist()
             self.lens.quaternion = eye.quaternion.tolist()
         self.target = tuple(eye.target.tolist())
         self.stage = stage  # last, since views redraw when it changes
+
+    def sees(self, points: Reals) -> bool:
+        """Whether all of some (n, 3) points of the model are within the view."""
+        pixels = self.pixels(points)
+        return bool(((pixels >= 0) & (pixels <= [self.width, self.height])).all())
 
     def pixels(self, points: Reals) -> Reals:
         """Where some (..., 3) points of the model are in a view: (..., 2), from its top left corner."""
@@ -75,13 +80,3 @@ def detach_view(camera: Camera) -> None:
         close_tree(camera._lens)
         camera._lens = None
         camera.stage = None
-
-
-def _picking_planes() -> three.Group:
-    """Two unseen planes that fill the view, 1 and 2 in front of the eye.
-
-    They are off centre, so that the diagonal between a plane's two triangles misses the middle of the view.
-    """
-    plane = three.PlaneBufferGeometry(100, 100)
-    unseen = three.MeshBasicMaterial(visible=False)
-    return three.Group(children=[three.Mesh(plane, unseen, position=(7, 3, -depth)) for depth in (1, 2)])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections import deque
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -9,12 +11,19 @@ import pythreejs as three
 from traitlets import link
 
 from subdivlab.lab.closing import close_tree
+from subdivlab.lab.pacing import in_jupyter
 from subdivlab.lab.picture.parts import Part
+from subdivlab.lab.state.watchers import LOCK
 from subdivlab.lab.view.camera import Camera, attach_view, detach_view
 from subdivlab.lab.view.drawn import DrawnPart
 from subdivlab.lab.view.materials import Materials
 
 _BYTES_PER_NUMBER = 4  # the browser gets float32 and uint32
+
+# The browser answers each new array, and Jupyter logs "No such comm" for an answer to a closed widget. So a part that
+# has left the picture stays open for some seconds: a few if the browser has been heard from since, or else many.
+_LINGER_IF_ANSWERED = 2
+_LINGER_UNANSWERED = 30
 
 
 class Canvas:
@@ -24,6 +33,7 @@ class Canvas:
         self.camera = camera
         attach_view(camera)
         self.drawn: dict[str, DrawnPart] = {}
+        self._retired: deque[tuple[float, DrawnPart]] = deque()  # each with the time at which it left the picture
         self.orbit = three.OrbitControls(controlling=camera.lens, minDistance=0.1, maxDistance=60)
         self.renderer = three.Renderer(
             three.Scene(background=None),
@@ -43,6 +53,7 @@ class Canvas:
         # so its answer says that the whole frame has arrived.
         self._receipt = three.BufferAttribute(np.zeros(1, np.uint32))
         self._receipt.observe(lambda _: on_shown(), "version")
+        self._receipt.observe(lambda _: self._close_retired(_LINGER_IF_ANSWERED), "version")
 
     def draw(self, parts: Mapping[str, Part]) -> int:
         """Show these parts and no others, all in one frame. Returns the bytes of the arrays that were sent."""
@@ -64,8 +75,8 @@ class Canvas:
             }
             if self.drawn != old:
                 self.renderer.scene.children = [each for drawn in self.drawn.values() for each in drawn.objects]
-        for name in old.keys() - kept.keys():
-            old[name].close()
+        self._retired.extend((time.monotonic(), old[name]) for name in old.keys() - kept.keys())
+        self._close_retired(_LINGER_UNANSWERED if in_jupyter() else 0)
         self._receipt.array = self._receipt.array + np.uint32(1)
 
         numbers = sum(array.size for arrays in to_send.values() for array in arrays.values())
@@ -74,7 +85,14 @@ class Canvas:
     def close(self) -> None:
         """Free its widgets, but not the camera's while another view looks through it."""
         self._target_link.unlink()
-        lens = self.camera.lens
-        close_tree([self._receipt, self._materials.widgets, self.renderer], skip=[lens, *lens.children])
+        self._close_retired(0)
+        close_tree([self._receipt, self._materials.widgets, self.renderer], skip=[self.camera.lens])
         self.drawn = {}
         detach_view(self.camera)
+
+    def _close_retired(self, seconds: float) -> None:
+        """Close the parts that left the picture at least so long ago."""
+        with LOCK:
+            while self._retired and self._retired[0][0] + seconds <= time.monotonic():
+                _, drawn = self._retired.popleft()
+                drawn.close()

@@ -9,7 +9,7 @@ import pythreejs as three
 from numpy.typing import NDArray
 
 from subdivlab.lab.closing import close_tree
-from subdivlab.lab.picture.parts import DotStyle, LineStyle, Part
+from subdivlab.lab.picture.parts import DotStyle, FillStyle, LineStyle, Part
 from subdivlab.lab.picture.viewpoint import StageTransform
 from subdivlab.lab.view.materials import Materials
 
@@ -40,6 +40,8 @@ class DrawnPart:
             self._add_lines(part.style)
         elif isinstance(part.style, DotStyle):
             self._add_dots(part.style)
+        elif isinstance(part.style, FillStyle):
+            self._add_fill()
         else:
             self._add_surface()
 
@@ -83,6 +85,11 @@ class DrawnPart:
             self._add_layer("hidden", three.Points, geometry, order)
         if not style.on_top:
             self._add_layer("main", three.Points, geometry, order)
+
+    def _add_fill(self) -> None:
+        geometry = three.BufferGeometry(attributes=self._make_buffers())
+        for layer in "hidden", "main":
+            self._add_layer(layer, three.Mesh, geometry, _WIRE_ORDER)
 
     def _add_surface(self) -> None:
         buffers = self._make_buffers()

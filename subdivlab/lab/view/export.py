@@ -9,7 +9,6 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 
-import pythreejs as three
 from ipywidgets import Widget, embed
 from matplotlib.figure import Figure
 
@@ -57,17 +56,15 @@ def page(view: Widget, canvas: Canvas, state: State, scripts: str | PathLike[str
         config=json.dumps({"paths": modules}),
         require=require,
         loader=loader,
-        widgets=_embedded_widgets(view, canvas),
+        widgets=_embedded_widgets(view),
         still=_data_url(_still_png(state, canvas.camera), "image/png"),
     )
 
 
-def _embedded_widgets(view: Widget, canvas: Canvas) -> str:
-    """The script tags that hold the view's widgets. Pickers are left out, since nothing would answer their events."""
-    pickers = [control for control in canvas.renderer.controls if isinstance(control, three.Picker)]
-    models = Widget.get_manager_state(drop_defaults=False, widgets=widget_tree(view, skip=pickers))["state"]
-    models[canvas.renderer.model_id]["state"]["controls"] = [f"IPY_MODEL_{canvas.orbit.model_id}"]
-    models[canvas.orbit.model_id]["state"]["enableRotate"] = True
+def _embedded_widgets(view: Widget) -> str:
+    """The script tags that hold the view's widgets. Its input is left out, since nothing would answer that."""
+    models = Widget.get_manager_state(drop_defaults=False, widgets=widget_tree(view, skip=[view.input]))["state"]
+    models[view.model_id]["state"]["children"].remove(f"IPY_MODEL_{view.input.model_id}")
     snippet = embed.embed_snippet(view, state=models, indent=None, requirejs=False)
     return snippet[snippet.index(_WIDGET_STATE_TAG) :]  # without ipywidgets' own loader, which comes first
 

@@ -8,13 +8,15 @@ import pythreejs as three
 from numpy.typing import NDArray
 
 from subdivlab.lab.picture import colors, shading
-from subdivlab.lab.picture.parts import DotStyle, LineStyle, Style, SurfaceStyle
+from subdivlab.lab.picture.parts import DotStyle, FillStyle, LineStyle, Style, SurfaceStyle
 
 # A surface is pushed back a little, so that lines that lie on it show.
 _BEHIND_LINES = {"side": "DoubleSide", "polygonOffset": True, "polygonOffsetFactor": 1.5, "polygonOffsetUnits": 2}
 
 # Marks write no depth, so where they lie on each other, the order of drawing decides.
 _IN_ORDER = {"transparent": True, "depthWrite": False}
+
+_FILL_OPACITY = 0.2  # of each of its two layers
 
 
 class Materials:
@@ -30,7 +32,7 @@ class Materials:
         return [*self._textures.values(), *self._materials.values()]
 
     def of(self, style: Style, layer: str) -> three.Material:
-        """Besides its "main" layer, a surface may have "color" and "wire", and dots may have "hidden"."""
+        """Besides its "main" layer, a surface may have "color" and "wire", and dots and fills may have "hidden"."""
         if (style, layer) not in self._materials:
             self._materials[style, layer] = self._make(style, layer)
         return self._materials[style, layer]
@@ -40,6 +42,9 @@ class Materials:
             return three.LineMaterial(color=style.color, linewidth=style.width, depthTest=not style.on_top, **_IN_ORDER)
         if isinstance(style, DotStyle):
             return self._dot_material(style, layer)
+        if isinstance(style, FillStyle):
+            look = {"color": style.color, "opacity": _FILL_OPACITY, "side": "DoubleSide"}
+            return three.MeshBasicMaterial(depthTest=layer != "hidden", **look, **_IN_ORDER)
         return self._surface_material(style, layer)
 
     def _dot_material(self, style: DotStyle, layer: str) -> three.Material:

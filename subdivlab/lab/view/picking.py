@@ -39,14 +39,18 @@ class Hit(NamedTuple):
     depth: float
 
 
-def vertex_near(ray: Ray, points: Reals, reach: float, limit: float = np.inf) -> int | None:
-    """The point within an angle of `reach`, and nearer than `limit`. Of several, one in front is preferred."""
-    offsets, depth = ray.seen(points)
-    return _best(offsets, depth, reach, limit)
+def edge_near(ray: Ray, points: Reals, edges: Indices, reach: float, limit: float) -> int | None:
+    """The edge within an angle of `reach`, and nearer than `limit`. Of several, one in front is preferred."""
+    angle, depth = edges_seen(ray, points, edges)
+    near = np.flatnonzero((angle < reach) & (depth < limit))
+    if len(near) == 0:
+        return None
+    cost = angle[near] / reach + depth[near]  # being a whole `reach` off the ray costs as much as a unit of depth
+    return int(near[cost.argmin()])
 
 
-def edge_near(ray: Ray, points: Reals, edges: Indices, reach: float, limit: float = np.inf) -> int | None:
-    """As `vertex_near`, for edges."""
+def edges_seen(ray: Ray, points: Reals, edges: Indices) -> tuple[Reals, Reals]:
+    """Each edge's least angle from the ray, and its depth there."""
     offsets, depth = ray.seen(points)
     tails, heads = edges.T
     start = offsets[tails]
@@ -54,7 +58,7 @@ def edge_near(ray: Ray, points: Reals, edges: Indices, reach: float, limit: floa
     squared_length = np.maximum((along * along).sum(axis=1), _TINY)
     t = (-(start * along).sum(axis=1) / squared_length).clip(0, 1)  # where the edge looks nearest to the ray
     edge_depth = 1 / ((1 - t) / depth[tails] + t / depth[heads])  # in perspective, it is 1 / depth that is linear
-    return _best(start + t[:, None] * along, edge_depth, reach, limit)
+    return np.hypot(*(start + t[:, None] * along).T), edge_depth
 
 
 def first_hit(ray: Ray, points: Reals, triangles: Indices) -> Hit | None:
@@ -86,12 +90,3 @@ def _triangles_near_origin(offsets: Reals, triangles: Indices) -> Indices:
         outcodes |= is_beyond.astype(np.uint8) << bit
     first, second, third = outcodes[triangles].T
     return np.flatnonzero((first & second & third) == 0)
-
-
-def _best(offsets: Reals, depth: Reals, reach: float, limit: float) -> int | None:
-    angle = np.sqrt(offsets[:, 0] ** 2 + offsets[:, 1] ** 2)
-    near = np.flatnonzero((angle < reach) & (depth < limit))
-    if len(near) == 0:
-        return None
-    cost = angle[near] / reach + depth[near]  # being a whole `reach` off the ray costs as much as a unit of depth
-    return int(near[cost.argmin()])

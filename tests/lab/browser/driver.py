@@ -20,6 +20,14 @@ PATIENCE = 180  # seconds: a busy machine may have to compile kernels first
 FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-quic"]
 FLAGS += ["--disable-component-update", "--disable-sync", "--no-first-run"]
 
+# Each message from a kernel reaches the page 200 ms late, as from a server far away.
+DELAY_SCRIPT = """{
+    const plain = Object.getOwnPropertyDescriptor(WebSocket.prototype, "onmessage");
+    Object.defineProperty(WebSocket.prototype, "onmessage", {
+        set(listener) { plain.set.call(this, listener && (message => setTimeout(listener, 200, message))); },
+    });
+}"""
+
 
 def until(condition, what):
     """Wait for a condition to give something true, and return that."""
@@ -59,11 +67,29 @@ class Screen:
         box, width = canvas.bounding_box(), canvas.evaluate("canvas => canvas.width")
         return (np.array([box["x"], box["y"]]) + np.array(pixel) * box["width"] / width).tolist()
 
-    def drag(self, start, end):
+    def drag(self, start, end, button="left"):
         self.page.mouse.move(*start)
-        self.page.mouse.down()
+        self.page.mouse.down(button=button)
         self.page.mouse.move(*end, steps=6)
-        self.page.mouse.up()
+        self.page.mouse.up(button=button)
+
+    def swipe(self, start, end):
+        """Drag with one finger."""
+        session = self.page.context.new_cdp_session(self.page)
+        for kind, places in ("touchStart", [start]), ("touchMove", [end]), ("touchEnd", []):
+            points = [{"x": x, "y": y} for x, y in places]
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        session.detach()
+
+    def press(self, label):
+        self.page.locator(".sl-lab").get_by_role("button", name=label).first.click()
+
+    def open_tab(self, title):
+        self.page.locator(".sl-side").get_by_role("tab", name=title).click()
+
+    def choose_tool(self, tool):
+        self.press(tool.capitalize())
+        self.page.locator(f".sl-view[data-tool={tool}]").wait_for()
 
 
 class Notebook(Screen):
@@ -106,7 +132,7 @@ class Notebook(Screen):
     def slide(self, label, share):
         """Drag a slider's handle to a share of its range."""
         slider = self.page.locator(".widget-slider").filter(has=self.page.get_by_text(label, exact=True))
-        slider.locator(".noUi-handle").hover()
+        slider.locator(".noUi-target:not([disabled]) .noUi-handle").hover()
         track = slider.locator(".noUi-base").bounding_box()
         self.page.mouse.down()
         self.page.mouse.move(track["x"] + share * track["width"], track["y"] + track["height"] / 2, steps=3)
@@ -147,9 +173,11 @@ def open_notebook(browser, home, **page_options):
         with suppress(StopIteration, ValueError):
             return json.loads(next((home / "runtime").glob("jpserver-*.json")).read_text())["url"]
 
-    page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | page_options)
+    page = browser.new_page(**{"viewport": {"width": 1280, "height": 800}} | page_options)
     try:
+        page.add_init_script(DELAY_SCRIPT)
         notebook = Notebook(page)
+        notebook.home = home
         page.goto(f"{until(address, 'the server')}doc/tree/test.ipynb?token={token}")
         page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"

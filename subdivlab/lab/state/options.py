@@ -1,0 +1,44 @@
+"""The traits of a lab that compute nothing: what is drawn, and what the mouse does."""
+
+from traitlets import Bool, Enum, Float, HasTraits, Int, Unicode
+
+from subdivlab.lab.geometry import AXES
+from subdivlab.lab.state.moving import LOCKS
+from subdivlab.lab.state.selection import KINDS
+
+QUANTITIES = ("|du|", "|dv|", "mean curvature", "gaussian curvature")
+COLORINGS = ("plain", *QUANTITIES, "patch depth", "checker", "zebra")
+TOOLS = ("select", "move", "turn", "scale", "probe")
+
+
+class Overlays(HasTraits):
+    """What is drawn."""
+
+    show_cage = Bool(True, help="Whether the edges and vertices of `handles` are drawn, and can be picked.")
+    show_wireframe = Bool(False, help="Whether the edges of `refined` are drawn.")
+    show_creases = Bool(True, help="Whether creases and corners are marked.")
+    show_irregular = Bool(False, help="Whether extraordinary vertices are marked.")
+    coloring = Unicode("plain", help="One of `colorings`.")
+    show_du = Bool(False, help="Whether arrows show the limit surface's derivative along u.")
+    show_dv = Bool(False, help="Whether arrows show its derivative along v.")
+    show_normals = Bool(False, help="Whether arrows show its normals.")
+    density = Int(2, min=1, max=16, help="Arrows along each side of a face.")
+    arrow_scale = Float(1, min=0, help="Multiplies the length of all arrows.")
+    show_probe = Bool(False, help="Whether the limit surface is evaluated at (`face`, `u`, `v`).")
+    show_patch = Bool(False, help="Whether the control points of the probed patch are drawn.")
+    face = Int(min=0, help="A Ptex face.")
+    u = Float(0.5, min=0, max=1, help="The first coordinate in `face`.")
+    v = Float(0.5, min=0, max=1, help="The second coordinate in `face`.")
+    show_stencil = Bool(False, help="Whether the weights of `fine_vertex` are drawn on the cage.")
+    fine_vertex = Int(min=0, help="A vertex of `refined`.")
+
+
+class Tools(HasTraits):
+    """What the mouse and the operations do."""
+
+    tool = Enum(TOOLS, "move", help='"select", "move", "turn", "scale" or "probe".')
+    picks = Enum(KINDS, None, allow_none=True, help='Clicks select only "vertices", "edges" or "faces". None is any.')
+    adding = Bool(False, help="Whether clicks and boxes add to the selection, as if Shift were held.")
+    lock = Enum(LOCKS, None, allow_none=True, help='Drags keep to the axis "x", "y", "z" or "normal". None is free.')
+    symmetry = Enum(AXES, None, allow_none=True, help="Changes are mirrored across the plane where this axis is 0.")
+    amount = Float(0.5, min=0, max=1, help="How far operations go by default, as a share of the selection's size.")
