@@ -24,6 +24,7 @@ _LAZY = {
     "load": "formats",
     "save": "formats",
     "LimitSurface": "limit.surface",
+    "Texture": "tessellate.texture",
     "StencilTable": "refine.stencils",
     "Instance": "query.scene",
     "Scene": "query.scene",

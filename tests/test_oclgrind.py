@@ -161,6 +161,12 @@ def use_meshes(device):
     sl.StencilTable(np.ones((2, 300)), device=device) @ np.ones((300, 3))
 
 
+def use_tessellation(device):
+    for cage in list(cages())[1:3]:
+        surface = sl.LimitSurface(cage, device=device)
+        surface.tessellate(0, displacement=sl.Texture(np.ones((2, 3, 3)), scale=0.01))
+
+
 def use_queries(device):
     rng, order.SORTED = np.random.default_rng(0), range(2, 99)
     for cage in sl.shapes.cube(creases={(0, 1): 1.5}), sl.shapes.tetrahedron(scheme="loop"):

@@ -26,7 +26,7 @@ def point_coordinates(topology: LimitTopology, level: int) -> tuple[Indices, Rea
 def vertex_coordinates(ptex: Ptex, layout: RefinedLayout) -> tuple[Indices, Reals]:
     """`face` and `uv` of each vertex of a refined layout. A vertex that no listed face uses is a miss."""
     corner_at_vertex = np.full(layout.vertex_count, _NO_CORNER, np.int32)
-    corner_at_vertex[layout.polygons.corners] = _listed_corners(layout)  # any one of a vertex's corners will do
+    corner_at_vertex[layout.polygons.corners] = listed_corners(layout)  # any one of a vertex's corners will do
     face, uv = ptex.of_corners(layout.level, corner_at_vertex.clip(min=0))
     face[corner_at_vertex == _NO_CORNER] = MISS
     return face, uv
@@ -38,7 +38,7 @@ def face_coordinates(topology: LimitTopology, level: int) -> tuple[Indices, Real
     if layout.level == 0 and not layout.cage.gridded:
         raise MeshError("At level 0 some faces span several Ptex faces. Use a level of 1 or more.")
     sides = topology.ptex.size
-    face, uv = topology.ptex.of_corners(layout.level, _listed_corners(layout))
+    face, uv = topology.ptex.of_corners(layout.level, listed_corners(layout))
     return face[::sides], uv.reshape(-1, sides, 2)
 
 
@@ -46,7 +46,7 @@ def _layout_at(topology: LimitTopology, level: int) -> RefinedLayout:
     return refined_layout(Refiner(topology.cage, level, device=topology.device), None)
 
 
-def _listed_corners(layout: RefinedLayout) -> Indices:
+def listed_corners(layout: RefinedLayout) -> Indices:
     """The corners of a refined mesh's listed faces, numbered as if no face were hidden."""
     if layout.listed is None:
         return np.arange(layout.corner_count, dtype=np.int32)

@@ -35,6 +35,7 @@ from subdivlab.tensors import autograd, is_tensor, untraced_methods
 
 if TYPE_CHECKING:
     from subdivlab.query.closest import Closest
+    from subdivlab.tessellate.shape import Displacement
 
 
 class TensorPoints(Protocol):
@@ -198,15 +199,14 @@ class LimitSurface(Immutable):
         """(m,) `face` and (m, sides, 2) `uv` of the faces of `cage.subdivide(level)`."""
         return refined_coordinates.face_coordinates(self._topology, level)
 
-    def tessellate(self, level: int) -> Mesh:
+    def tessellate(self, level: int, *, displacement: Displacement | None = None) -> Mesh:
         """`cage.subdivide(level)` with its points and attributes on the limit, and attributes "normal", "du" and "dv".
 
-        Those three come from one of the faces at each vertex. Vertices of no visible face stay as subdivided.
-        "normal" is always made anew. If the cage has a "du" or a "dv", that is kept, like its other attributes.
+        It has the scheme "bilinear". "normal" is exact, and a `FaceVarying` if the surface has sharp edges.
         """
         from subdivlab.tessellate.uniform import tessellate_uniformly
 
-        return tessellate_uniformly(self.detach(), level)
+        return tessellate_uniformly(self.detach(), level, displacement)
 
     def sample(self, count: int, seed: Any = 0) -> tuple[Indices, Reals]:
         """`face` and `uv` of random samples, spread evenly by area."""

@@ -221,7 +221,10 @@ class Mesh(Immutable):
         return tiles(self, level, max_faces, device)
 
     def normals(self, *, device: DeviceLike = None) -> FaceVarying:
-        """Unit normals, split at sharp edges: corner h of the faces has `values[indices[h]]`."""
+        """Unit normals, split at sharp edges: corner h of the faces has `values[indices[h]]`.
+
+        A bilinear mesh that has the attribute "normal", as a tessellation does, gives those.
+        """
         from subdivlab.refine.normals import normals
 
         return normals(self, device)

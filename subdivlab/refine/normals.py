@@ -13,7 +13,7 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import DeviceLike, choose_runtime
 from subdivlab.compute.values import whole_rows
 from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen, marked
-from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying
+from subdivlab.mesh.attributes import FaceVarying, PerFace, Seams, face_varying, seams_of, values_of
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
@@ -24,6 +24,7 @@ from subdivlab.refine.faces import list_faces
 from subdivlab.refine.layout import RefinedLayout
 
 _MODERATE = 1e6  # extents from 1 / this to this need no scaling
+_UNIT_SLACK = 1e-6  # a normal whose length is this near to 1 keeps its bits
 
 
 class _LabelledCorners(NamedTuple):
@@ -129,8 +130,25 @@ def fans_of(layout: Layout, runtime: Runtime) -> Fans:
 
 def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
     """See `Mesh.normals`."""
+    given = _given_normals(mesh)
+    if given is not None:
+        return given
     fans = fans_of(layout_of(mesh), choose_runtime(device))
     return face_varying(fans.normals(_of_moderate_extent(mesh.points)), fans.seams)
+
+
+def _given_normals(mesh: Mesh) -> FaceVarying | None:
+    """The attribute "normal" of finished polygons, such as a tessellation. Subdividing those shortens it."""
+    attribute = mesh.attributes.get("normal")
+    if mesh.scheme != "bilinear" or attribute is None or isinstance(attribute, PerFace):
+        return None
+    values = values_of(attribute)
+    if values.shape[1:] != (3,):
+        return None
+    lengths = np.linalg.norm(values, axis=1, keepdims=True)
+    is_off = (np.abs(lengths - 1) > _UNIT_SLACK) & (lengths > 0)
+    seams = seams_of(attribute) if isinstance(attribute, FaceVarying) else Seams("all", mesh.polygons.corners)
+    return face_varying(values / np.where(is_off, lengths, 1), seams)
 
 
 def _of_moderate_extent(points: Reals) -> Reals:

@@ -3,46 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from subdivlab.limit.coordinates import MISS
-from subdivlab.limit.refined_coordinates import vertex_coordinates
+from subdivlab.limit.refined_coordinates import listed_corners, vertex_coordinates
 from subdivlab.limit.surface import LimitSurface, topology_of
-from subdivlab.mesh.arrays import Indices, Reals, frozen
-from subdivlab.mesh.attributes import PerFace, values_of, with_values
-from subdivlab.mesh.edits.hierarchy import Hierarchy
-from subdivlab.mesh.mesh import Mesh, assembled, layout_of
+from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen
+from subdivlab.mesh.attributes import FaceVarying, PerFace, Seams, face_varying, values_of, with_values
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.rules.seams import cut_along
+from subdivlab.mesh.structure import Structure
+from subdivlab.refine.faces import list_faces
+from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.refine.subdivide import refined_mesh
+from subdivlab.tessellate.finished import FinishedLayout, finished_mesh
+from subdivlab.tessellate.kinks import Kinks, edited_level, inset, kink_level, kinks_of
+from subdivlab.tessellate.shape import Displacement, Shape
 
 
-def tessellate_uniformly(surface: LimitSurface, level: int) -> Mesh:
+def tessellate_uniformly(surface: LimitSurface, level: int, displacement: Displacement | None) -> Mesh:
     """See `LimitSurface.tessellate`."""
+    shape = Shape(surface, displacement)
     refiner = Refiner(surface.cage, level, device=surface.device)
     fine = refined_mesh(refiner)
+    layout = refined_layout(refiner, None)
 
     attributes = dict(fine.attributes)
     for name, attribute in fine.attributes.items():
-        if not isinstance(attribute, PerFace):
+        if name != "normal" and not isinstance(attribute, PerFace):
             coordinates = vertex_coordinates(topology_of(surface).ptex, refined_layout(refiner, name))
-            on_limit = _on_limit(surface, name, coordinates, values_of(attribute), ["points"])
+            on_limit = _on_limit(shape, name, coordinates, values_of(attribute), ["points"])
             attributes[name] = with_values(attribute, on_limit["points"])
 
-    on_limit = _on_limit(surface, None, surface.coordinates(level), fine.points, ["points", "du", "dv", "normals"])
-    attributes["normal"] = frozen(on_limit["normals"])
-    attributes.setdefault("du", frozen(on_limit["du"]))
-    attributes.setdefault("dv", frozen(on_limit["dv"]))
-    # The limit includes the cage's edits at every level, so the result has none.
-    return assembled(on_limit["points"], Hierarchy(layout_of(fine), ()), attributes, (), fine.asset)
+    names = ["points", "normals", "du", "dv"] if displacement is None else ["points", "normals"]
+    at_vertices = _on_limit(shape, None, surface.coordinates(level), fine.points, names)
+    points = at_vertices.pop("points")
+    vertex_normals = frozen(at_vertices.pop("normals"))
+    attributes["normal"] = _split_normals(shape, layout) or vertex_normals
+    for name, tangents in at_vertices.items():
+        attributes.setdefault(name, frozen(tangents))
+    return finished_mesh(points, FinishedLayout(layout), attributes, fine.asset)
 
 
 def _on_limit(
-    surface: LimitSurface,
-    attribute: str | None,
-    coordinates: tuple[Indices, Reals],
-    refined: Reals,
-    names: Sequence[str],
+    shape: Shape, attribute: str | None, coordinates: tuple[Indices, Reals], refined: Reals, names: Sequence[str]
 ) -> dict[str, Reals]:
     """Results at the vertices of the points or of an attribute, whose values after refinement are `refined`.
 
@@ -50,11 +57,67 @@ def _on_limit(
     """
     face, uv = coordinates
     unused = face == MISS
-    if unused.all():
-        results = {name: np.empty_like(refined) for name in names}
+    if unused.any():
+        results = {name: refined.copy() if name == "points" else np.zeros_like(refined) for name in names}
+        if not unused.all():
+            used = np.flatnonzero(~unused)
+            for name, values in _evaluated(shape, attribute, face[used], uv[used], names).items():
+                results[name][used] = values
+        return results
+    results = _evaluated(shape, attribute, face, uv, names)
+    return {name: values.astype(refined.dtype, copy=False) for name, values in results.items()}
+
+
+def _evaluated(shape: Shape, attribute: str | None, face: Indices, uv: Reals, names: Sequence[str]) -> dict[str, Reals]:
+    """Results at samples. A displaced surface has only "points" and "normals"."""
+    if attribute is not None or shape.displacement is None:
+        return shape.surface.evaluate(face, uv, only=names, attribute=attribute).arrays
+    device = shape.surface.device
+    results = {name: device.empty((len(face), 3), shape.dtype) for name in ("points", "normals")}
+    shape.evaluate(device.array(face), device.array(uv.astype(shape.dtype)), **results)
+    return {name: device.read(results[name]) for name in names}
+
+
+def _split_normals(shape: Shape, layout: RefinedLayout) -> FaceVarying | None:
+    """A normal for each side of each kink, or None if every vertex has just one."""
+    coarse_level = min(kink_level(shape.cage), layout.level)
+    coarse = layout.edits.structure_at(layout.cage, coarse_level)
+    kinks = kinks_of(coarse)
+    if not layout.face_count or not kinks.split_normals(coarse):
+        return None
+
+    corners = listed_corners(layout)
+    labels = _corner_labels(shape, coarse, kinks, layout.level - coarse_level)
+    if layout.listed is not None:
+        labels = labels[corners]
+    used_labels, indices = compacted(labels, int(labels.max()) + 1)
+    one_corner_each = np.empty(len(used_labels), np.int32)
+    one_corner_each[indices] = corners
+
+    ptex = topology_of(shape.surface).ptex
+    face, uv = ptex.of_corners(layout.level, one_corner_each)
+    if layout.level > 0 and edited_level(shape.cage) > 0:
+        refined_faces, within_face = np.divmod(one_corner_each, shape.sides)
+        _, face_uvs = ptex.of_corners(
+            layout.level, (refined_faces[:, None] * shape.sides + np.arange(shape.sides)).ravel()
+        )
+        uv = inset(face_uvs.reshape(-1, shape.sides, 2), shape.dtype)[np.arange(len(face)), within_face]
+    normals = _evaluated(shape, None, face, uv, ["normals"])["normals"]
+    return face_varying(normals.astype(shape.result_dtype, copy=False), Seams("all", indices))
+
+
+def _corner_labels(shape: Shape, coarse: Structure, kinks: Kinks, steps: int) -> Indices:
+    """A label for each corner of `coarse` after some steps. Corners with the same label have the same normal.
+
+    If the mesh is cut open along its kinks, and then refined, each of its vertices is one fan.
+    """
+    fan_count = len(kinks.tip_fans)
+    if steps == 0:
+        labels = kinks.fans.copy()
     else:
-        results = surface.evaluate(face, uv, only=names, attribute=attribute).arrays
-    unused_rows = np.flatnonzero(unused)
-    for name, array in results.items():
-        array[unused_rows] = refined[unused_rows] if name == "points" else 0
-    return results
+        opened = replace(coarse, topology=cut_along(coarse.surface, kinks.edges, kinks.fans, fan_count), linear=True)
+        labels = list_faces(shape.runtime, opened, steps).ravel()
+    at_old_vertices = np.flatnonzero(labels < fan_count)  # which keep their numbers
+    at_tips = at_old_vertices[kinks.tip_fans[labels[at_old_vertices]]]
+    labels[at_tips] = labels.max() + 1 + np.arange(len(at_tips))
+    return labels

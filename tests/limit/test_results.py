@@ -99,7 +99,7 @@ def test_tessellating_keeps_the_cages_own_du():
     fine = sl.LimitSurface(sl.shapes.cube(attributes={"du": np.ones(8)})).tessellate(1)
     for mesh in fine, sl.LimitSurface(fine).tessellate(1):
         assert_allclose(mesh.attributes["du"], 1)
-        assert mesh.attributes["dv"].shape == mesh.attributes["normal"].shape == mesh.points.shape
+        assert mesh.attributes["dv"].shape == mesh.points.shape
 
 
 def test_surfaces_and_stencils_cannot_be_changed(surface):

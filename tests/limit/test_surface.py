@@ -167,11 +167,9 @@ def test_tessellating_puts_the_refined_mesh_on_the_limit(surface):
     mesh, (face, uv) = surface.tessellate(2), surface.face_coordinates(2)
     assert_array_equal(mesh.faces, CAGE.subdivide(2).faces)
     assert_allclose(mesh.points[mesh.faces], surface.evaluate(face[:, None], uv).points, rtol=0, atol=1e-14)
-    shown = np.unique(mesh.faces)
-    normals = np.cross(mesh.attributes["du"], mesh.attributes["dv"])[shown]
-    assert_allclose(
-        mesh.attributes["normal"][shown], normals / np.linalg.norm(normals, axis=1, keepdims=True), rtol=0, atol=1e-12
-    )
+    normals = mesh.normals()
+    expected = surface.evaluate(face[:, None], uv).normals.reshape(-1, 3)
+    assert_allclose(normals.values[normals.indices], expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("scheme", ["catmull-clark", "loop"])

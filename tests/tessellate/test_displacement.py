@@ -1,0 +1,91 @@
+import numpy as np
+import OpenImageIO
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+from scipy.ndimage import map_coordinates
+
+import subdivlab as sl
+
+
+def sheet(dtype=np.float64, scheme="catmull-clark"):
+    """The square from (-1, -1) to (1, 1) in the plane z = 0, with x and y for its texture coordinates."""
+    grid = sl.shapes.grid(2)
+    points = (grid.points / np.abs(grid.points).max()).astype(dtype)
+    if scheme == "loop":
+        grid = grid.triangulated()
+    return sl.LimitSurface(grid.replace(points=points, scheme=scheme, attributes={"uv": points[:, :2]}))
+
+
+def looked_up(image, uv):
+    rows, columns = image.shape
+    return map_coordinates(image, [(1 - uv[:, 1]) * rows - 0.5, uv[:, 0] * columns - 0.5], order=1, mode="grid-wrap")
+
+
+def waves(points, normals):
+    return 0.2 * np.sin(3 * points[:, 0]) * np.cos(2 * points[:, 1])
+
+
+def wave_normals(points):
+    x, y, _ = points.T
+    normals = np.c_[-0.6 * np.cos(3 * x) * np.cos(2 * y), 0.4 * np.sin(3 * x) * np.sin(2 * y), np.ones(len(x))]
+    return normals / np.linalg.norm(normals, axis=1, keepdims=True)
+
+
+def test_a_texture_is_bilinear_and_repeats():
+    image = np.random.default_rng(0).random((5, 7, 3))
+    flat = sheet().tessellate(3).points
+    expected = 0.5 * (np.stack([looked_up(image[..., k], flat) for k in range(3)], axis=1) - 0.25)
+    by_vectors = sheet().tessellate(3, displacement=sl.Texture(image, scale=0.5, offset=0.25))
+    assert_allclose(by_vectors.points - flat, expected, rtol=0, atol=1e-12)
+    by_heights = sheet().tessellate(3, displacement=sl.Texture(image[..., 2], scale=0.5, offset=0.25))
+    assert_allclose(by_heights.points - flat, expected * [0, 0, 1], rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scheme", ["catmull-clark", "loop"])
+def test_normals_are_those_of_the_displaced_surface(dtype, scheme):
+    mesh = sheet(dtype, scheme).tessellate(3, displacement=waves)
+    assert mesh.points.dtype == mesh.attributes["normal"].dtype == dtype
+    assert_allclose(mesh.points[:, 2], waves(mesh.points, None), rtol=0, atol=1e-6)
+    assert_allclose(mesh.attributes["normal"], wave_normals(mesh.points), rtol=0, atol=2e-4)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("a.png", np.uint8), ("a.png", np.uint16), ("a.tif", np.float32)])
+def test_an_image_file_gives_the_heights_of_its_array(tmp_path, name, dtype):
+    pixels = np.array([[0, 1, 2], [200, 254, 255]], dtype)
+    Image.fromarray(pixels).save(tmp_path / name)
+    expected = pixels / (1 if dtype == np.float32 else np.iinfo(dtype).max)
+    for texture in sl.Texture(tmp_path / name), sl.Texture(pixels):
+        assert_allclose(texture.values[..., 0], expected, rtol=2e-7)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("a.tif", np.uint16), ("a.png", np.uint16), ("a.exr", np.float32)])
+def test_an_image_file_of_vectors_keeps_all_its_bits(tmp_path, name, dtype):
+    pixels = np.arange(18, dtype=dtype).reshape(2, 3, 3) + 1000
+    assert OpenImageIO.ImageBuf(pixels).write(str(tmp_path / name))
+    assert_allclose(sl.Texture(tmp_path / name).values, sl.Texture(pixels).values, rtol=2e-7)
+
+
+def test_alpha_is_ignored(tmp_path):
+    Image.fromarray(np.uint8([[[255, 51, 0, 10]]])).save(tmp_path / "a.png")
+    assert_allclose(sl.Texture(tmp_path / "a.png").values, [[[1, 0.2, 0]]], rtol=2e-7)
+
+
+def test_bad_textures_are_refused(tmp_path):
+    (tmp_path / "a.png").write_text("no image")
+    for image in [1.0, 2.0], np.ones((2, 2, 5)), np.ones((0, 2)), [[np.nan]], [[1, 2]], tmp_path / "a.png":
+        with pytest.raises(sl.MeshError, match=r"texture|image"):
+            sl.Texture(image)
+    with pytest.raises(FileNotFoundError):
+        sl.Texture(tmp_path / "absent.png")
+    with pytest.raises(ValueError, match="scale"):
+        sl.Texture([[1.0]], scale=np.inf)
+    with pytest.raises(sl.MeshError, match="'st'"):
+        sheet().tessellate(1, displacement=sl.Texture([[1.0]], attribute="st"))
+
+
+@pytest.mark.parametrize("function", [lambda p, n: p[:, :2], lambda p, n: p[:, 0] * np.nan, lambda p, n: None])
+def test_a_function_must_return_finite_heights_or_vectors(function):
+    with pytest.raises(sl.MeshError, match="displacement"):
+        sheet().tessellate(1, displacement=function)
