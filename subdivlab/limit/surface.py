@@ -199,14 +199,32 @@ class LimitSurface(Immutable):
         """(m,) `face` and (m, sides, 2) `uv` of the faces of `cage.subdivide(level)`."""
         return refined_coordinates.face_coordinates(self._topology, level)
 
-    def tessellate(self, level: int, *, displacement: Displacement | None = None) -> Mesh:
-        """`cage.subdivide(level)` with its points and attributes on the limit, and attributes "normal", "du" and "dv".
+    def tessellate(
+        self,
+        level: int | None = None,
+        *,
+        tolerance: Any = None,
+        max_edge: Any = None,
+        displacement: Displacement | None = None,
+    ) -> Mesh:
+        """A watertight mesh whose vertices and attributes lie on the limit. Give a level, or else one limit or both.
 
-        It has the scheme "bilinear". "normal" is exact, and a `FaceVarying` if the surface has sharp edges.
+        Args:
+            level: take the faces of `cage.subdivide(level)`. Without a displacement, this adds "du" and "dv".
+            tolerance: take few triangles that are within this distance of the surface, and the surface of them.
+            max_edge: make no edge longer than this. Each limit is one number, or one for each vertex of the cage.
+            displacement: a `Texture`, or a function from (n, 3) points and normals to (n,) heights or (n, 3) vectors.
+
+        The mesh has the scheme "bilinear". Its attribute "normal" is exact, and a `FaceVarying` if anything is sharp.
+        With limits, its `parents` are the cage's faces, and "ptex_face" and "ptex_uv" say where each triangle lies.
+
+        >>> import subdivlab as sl
+        >>> sl.LimitSurface(sl.shapes.cube().creased()).tessellate(tolerance=1e-6).faces.shape
+        (12, 3)
         """
-        from subdivlab.tessellate.uniform import tessellate_uniformly
+        from subdivlab.tessellate.choice import tessellate
 
-        return tessellate_uniformly(self.detach(), level, displacement)
+        return tessellate(self.detach(), level, tolerance, max_edge, displacement)
 
     def sample(self, count: int, seed: Any = 0) -> tuple[Indices, Reals]:
         """`face` and `uv` of random samples, spread evenly by area."""

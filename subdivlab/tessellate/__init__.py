@@ -1,1 +1,14 @@
-"""Meshes of the limit surface."""
+"""Meshes of the limit surface.
+
+uniform.py        a refined mesh, moved onto the limit
+adaptive.py       triangles within a tolerance, in these steps:
+    targets.py        the limits that they must keep
+    cells.py          the pieces of the surface that are meshed, and how those join
+    survey.py         how densely each must be sampled, from its curvature
+    dicing.py         samples and triangles at those densities (triangulation.py holds them)
+    checking.py       which triangles fail
+    splitting.py      halving their edges, after which they are checked again
+    welding.py        the finished mesh's arrays
+
+Both kinds use shape.py and texture.py for displacement, kinks.py to split normals, and finished.py for the `Mesh`.
+"""

@@ -7,7 +7,7 @@ normal there.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -20,28 +20,27 @@ from subdivlab.mesh.structure import Structure
 _INSET_ULPS = 16  # of a coordinate near 1
 
 
-class Kinks(NamedTuple):
-    """The kinks and tips of one level. A *fan* is the corners at one vertex, from one kink to the next."""
+class Kinks:
+    """Those that lie on a structure's own edges and vertices. Boundaries count among the `edges`."""
 
-    edges: Mask  # boundaries included
-    fans: Indices  # of each corner
-    tip_fans: Mask  # which fans lie at a tip
-
-    def split_normals(self, structure: Structure) -> bool:
-        """Whether any point of the surface has several normals."""
+    def __init__(self, structure: Structure) -> None:
         surface = structure.surface
-        if (self.edges & ~surface.boundary_edges).any():
-            return True
-        return bool((surface.face_valence[surface.corners[self.tip_fans[self.fans]]] > 1).any())
+        self._surface = surface
+        self.edges: Mask = structure.edge_sharpness >= (0 if structure.linear else INFINITE)
+        rules = vertex_rule(surface.count_at_vertices(self.edges), structure.vertex_sharpness >= INFINITE)
+        self.tips: Mask = rules == CORNER
 
+    @property
+    def split_normals(self) -> bool:
+        """Whether any point of the surface has several normals."""
+        surface = self._surface
+        return bool((self.edges & ~surface.boundary_edges).any() or (surface.face_valence[self.tips] > 1).any())
 
-def kinks_of(structure: Structure) -> Kinks:
-    """Those that lie on a structure's own edges and vertices."""
-    surface = structure.surface
-    edges = np.ones(surface.edge_count, bool) if structure.linear else structure.edge_sharpness >= INFINITE
-    tips = vertex_rule(surface.count_at_vertices(edges), structure.vertex_sharpness >= INFINITE) == CORNER
-    fan_corners, fans = compacted(surface.fans(edges), len(surface.corners))
-    return Kinks(edges, fans, tips[surface.corners[fan_corners]])
+    @cached_property
+    def fans(self) -> Indices:
+        """The number of each corner's *fan*: the corners at one vertex, from one kink to the next."""
+        _, fans = compacted(self._surface.fans(self.edges), len(self._surface.corners))
+        return fans
 
 
 def edited_level(cage: Mesh) -> int:

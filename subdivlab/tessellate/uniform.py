@@ -10,7 +10,7 @@ import numpy as np
 from subdivlab.limit.coordinates import MISS
 from subdivlab.limit.refined_coordinates import listed_corners, vertex_coordinates
 from subdivlab.limit.surface import LimitSurface, topology_of
-from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen
+from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen, marked
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Seams, face_varying, values_of, with_values
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.rules.seams import cut_along
@@ -20,7 +20,7 @@ from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import Refiner, refined_layout
 from subdivlab.refine.subdivide import refined_mesh
 from subdivlab.tessellate.finished import FinishedLayout, finished_mesh
-from subdivlab.tessellate.kinks import Kinks, edited_level, inset, kink_level, kinks_of
+from subdivlab.tessellate.kinks import Kinks, edited_level, inset, kink_level
 from subdivlab.tessellate.shape import Displacement, Shape
 
 
@@ -82,8 +82,8 @@ def _split_normals(shape: Shape, layout: RefinedLayout) -> FaceVarying | None:
     """A normal for each side of each kink, or None if every vertex has just one."""
     coarse_level = min(kink_level(shape.cage), layout.level)
     coarse = layout.edits.structure_at(layout.cage, coarse_level)
-    kinks = kinks_of(coarse)
-    if not layout.face_count or not kinks.split_normals(coarse):
+    kinks = Kinks(coarse)
+    if not layout.face_count or not kinks.split_normals:
         return None
 
     corners = listed_corners(layout)
@@ -111,13 +111,14 @@ def _corner_labels(shape: Shape, coarse: Structure, kinks: Kinks, steps: int) ->
 
     If the mesh is cut open along its kinks, and then refined, each of its vertices is one fan.
     """
-    fan_count = len(kinks.tip_fans)
+    fan_count = int(kinks.fans.max()) + 1
+    is_tip_fan = marked(kinks.fans[kinks.tips[coarse.surface.corners]], fan_count)
     if steps == 0:
         labels = kinks.fans.copy()
     else:
         opened = replace(coarse, topology=cut_along(coarse.surface, kinks.edges, kinks.fans, fan_count), linear=True)
         labels = list_faces(shape.runtime, opened, steps).ravel()
     at_old_vertices = np.flatnonzero(labels < fan_count)  # which keep their numbers
-    at_tips = at_old_vertices[kinks.tip_fans[labels[at_old_vertices]]]
+    at_tips = at_old_vertices[is_tip_fan[labels[at_old_vertices]]]
     labels[at_tips] = labels.max() + 1 + np.arange(len(at_tips))
     return labels

@@ -1,0 +1,30 @@
+// The samples that triangles are made of (tessellate/triangulation.py).
+//
+// A sample belongs to one cell, so it has one place in one Ptex face, and one normal. Where cells meet, each has a
+// sample of its own. One of those is the *owner* of the others, and stands for them all in the finished mesh.
+
+#include "tessellate/cells.cl"
+
+// `sample_arcs` has the arc that each sample lies on or starts, or NONE inside a cell. `arc_samples` has each arc's
+// first sample, and then the number of all that the arcs have before any is split.
+#define SAMPLE_PARAMETERS \
+    global int *faces, global real *uvs, global real *points, global real *normals, global int *owners, \
+    global int *sample_arcs, global const Arc *arcs, global const int *arc_samples
+#define SAMPLE_ARGUMENTS faces, uvs, points, normals, owners, sample_arcs, arcs, arc_samples
+
+#define NEXT(corner) ((corner) == 2 ? 0 : (corner) + 1)  // of a triangle. Edge k runs from corner k to the next
+
+// The arc along which a triangle's edge runs, or NONE if the edge is inside its cell.
+INLINE int arc_along(global const int *sample_arcs, global const Arc *arcs, global const int *arc_samples, int start,
+                     int end) {
+    int arc = sample_arcs[start];
+    if (arc == NONE) return NONE;
+    return sample_arcs[end] == arc || end == arc_samples[arcs[arc].next] ? arc : NONE;
+}
+
+// How far a triangle reaches in u, or in v if that is more.
+INLINE real extent_of(real2 a, real2 b, real2 c) {
+    real in_u = largest_of(a.x, b.x, c.x) - least_of(a.x, b.x, c.x);
+    real in_v = largest_of(a.y, b.y, c.y) - least_of(a.y, b.y, c.y);
+    return GREATER(in_u, in_v);
+}

@@ -1,0 +1,117 @@
+// Halving the edges that were asked for, in all the triangles that have them (tessellate/splitting.py).
+//
+// So there is never a T-junction. A triangle gains one sample and one triangle for each of its edges that is split,
+// and one scan numbers both. Most triangles have none, so a work-item takes a block of them.
+//
+//          /|\            /\             /\
+//         / | \          o--o           o--o
+//        /  |  \        / \  \         / \/ \
+//       '---o---'      '----'-'       '--o---'
+//       one edge       two edges      three edges
+
+#include "tessellate/requests.cl"
+#include <subdivlab.tessellate.splitting:SPLIT_SIZES>
+
+// Added to a new sample's number if it should not be its edge's owner. The lowest number wins.
+#define RELUCTANT (1 << 30)
+
+// The request for each edge of a triangle, or NONE.
+INLINE int3 requests_of(REQUEST_PARAMETERS, global const int *owners, int3 corners) {
+    int a = owners[corners.x];
+    int b = owners[corners.y];
+    int c = owners[corners.z];
+    if (max(max(first_requests[a], first_requests[b]), first_requests[c]) == NONE) return NONE;
+    return (int3)(find_request(first_requests, requests, a, b), find_request(first_requests, requests, b, c),
+                  find_request(first_requests, requests, c, a));
+}
+
+KERNEL count_splits(int count, int triangle_count, global const int *triangles, global const int *owners,
+                    REQUEST_PARAMETERS, global int *block_splits) {
+    int block = get_global_id(0);
+    if (block >= count) return;
+    int splits = 0;
+    for (int triangle = block * BLOCK; triangle < min((block + 1) * BLOCK, triangle_count); ++triangle) {
+        int3 found = requests_of(first_requests, requests, owners, vload3(triangle, triangles));
+        if (found.x != NONE) ++splits;
+        if (found.y != NONE) ++splits;
+        if (found.z != NONE) ++splits;
+    }
+    block_splits[block] = splits;
+}
+
+// Writes a new sample in the middle of an edge. Until `find_owners` runs, it has its request in place of its owner.
+INLINE void add_middle(SAMPLE_PARAMETERS, global Request *requests, int request, int start, int end, int middle) {
+    int arc = arc_along(sample_arcs, arcs, arc_samples, start, end);
+    faces[middle] = faces[start];
+    vstore2((vload2(start, uvs) + vload2(end, uvs)) / 2, middle, uvs);
+    sample_arcs[middle] = arc;
+    owners[middle] = request;
+    // One side owns a whole arc, so that a displacement that jumps there does not zigzag.
+    bool is_owner = arc == NONE || arcs[arc].edge_owner == arc;
+    atomic_min(&requests[request].middle, is_owner ? middle : middle + RELUCTANT);
+}
+
+// Writes a triangle's parts: the first in its own place, and the others from `first_new` on. An edge that is not split
+// has NONE for its middle.
+INLINE void write_parts(global const real *points, real scale, const int corners[3], const int middles[3], int splits,
+                        global int *triangles, int triangle, int first_new) {
+    // Turn it so that edge ab is split, and of two split edges the other is bc.
+    int k = 0;
+    while (k < 2 && (middles[k] == NONE || (splits == 2 && middles[NEXT(k)] == NONE))) ++k;
+    int a = corners[k];
+    int b = corners[NEXT(k)];
+    int c = corners[NEXT(NEXT(k))];
+    int ab = middles[k];
+    int bc = middles[NEXT(k)];
+    int ca = middles[NEXT(NEXT(k))];
+
+    if (splits == 1) {
+        vstore3((int3)(a, ab, c), triangle, triangles);
+        vstore3((int3)(ab, b, c), first_new, triangles);
+        return;
+    }
+    vstore3((int3)(ab, b, bc), triangle, triangles);
+    if (splits == 3) {
+        vstore3((int3)(a, ab, ca), first_new, triangles);
+        vstore3((int3)(ca, bc, c), first_new + 1, triangles);
+        vstore3((int3)(ab, bc, ca), first_new + 2, triangles);
+        return;
+    }
+    // What is left is a quad, whose shorter diagonal ends in the middle of the longer edge.
+    real3 point_b = vload3(b, points);
+    bool ab_is_longer = squared((vload3(a, points) - point_b) * scale) >= squared((vload3(c, points) - point_b) * scale);
+    vstore3(ab_is_longer ? (int3)(a, ab, c) : (int3)(a, ab, bc), first_new, triangles);
+    vstore3(ab_is_longer ? (int3)(ab, bc, c) : (int3)(a, bc, c), first_new + 1, triangles);
+}
+
+// `block_splits` is scanned. `changed` gets two entries for each split: its new triangle, and the old one or NONE.
+KERNEL split_triangles(int count, int triangle_count, int sample_count, global const int *block_splits, real scale,
+                       global int *triangles, SAMPLE_PARAMETERS, REQUEST_PARAMETERS, global int *changed) {
+    int block = get_global_id(0);
+    if (block >= count) return;
+    int split = block_splits[block];
+    for (int triangle = block * BLOCK; split < block_splits[block + 1]; ++triangle) {
+        int3 samples = vload3(triangle, triangles);
+        int3 found = requests_of(first_requests, requests, owners, samples);
+        int corners[3] = {samples.x, samples.y, samples.z};
+        int edge_requests[3] = {found.x, found.y, found.z};
+        int middles[3] = {NONE, NONE, NONE};
+        int first_split = split;
+        for (int k = 0; k < 3; ++k) {
+            if (edge_requests[k] == NONE) continue;
+            middles[k] = sample_count + split;
+            add_middle(SAMPLE_ARGUMENTS, requests, edge_requests[k], corners[k], corners[NEXT(k)], middles[k]);
+            vstore2((int2)(triangle_count + split, split == first_split ? triangle : NONE), split, changed);
+            ++split;
+        }
+        int splits = split - first_split;
+        if (splits > 0)
+            write_parts(points, scale, corners, middles, splits, triangles, triangle, triangle_count + first_split);
+    }
+}
+
+// One work-item does one of the new samples, which start at `first`.
+KERNEL find_owners(int count, int first, global const Request *requests, global int *owners) {
+    int i = get_global_id(0);
+    if (i < count) owners[first + i] = requests[owners[first + i]].middle % RELUCTANT;
+}

@@ -1,0 +1,192 @@
+// Filling strips with triangles, once their samples are evaluated (tessellate/dicing.py). One work-item does one strip.
+//
+// A strip lies between two *chains* of samples that run the same way. Each triangle takes one step along one of them,
+// and so there is a choice of two diagonals:
+//
+//      left    o-------o-------o---
+//              | \   ?   /
+//              |   \   /             The strip is convex in u and v, so either makes a true triangle there.
+//              |   / ? \
+//      right   o---------o-----o---
+
+#include "tessellate/strips.cl"
+#include "tessellate/targets.cl"
+
+#define HARMLESS 0.5f  // a diagonal that uses no more than this share of the limits is as good as any other
+
+// ---- Choosing a diagonal
+
+typedef struct {
+    global const real *points, *normals;
+    real scale;
+    real per_error, per_squared_length;
+} Judge;
+
+INLINE Judge judge_at(global const real *points, global const real *normals, TARGET_PARAMETERS, int face, real2 uv) {
+    Limits limits = limits_at(targets, face_limits, face, uv);
+    Judge judge = {points, normals, targets.scale, 1 / (8 * limits.tolerance), 1 / (limits.max_edge * limits.max_edge)};
+    return judge;
+}
+
+// The share of the limits that a diagonal uses, and its squared length.
+INLINE real2 cost_of(Judge judge, int start, int end) {
+    real3 chord = (vload3(end, judge.points) - vload3(start, judge.points)) * judge.scale;
+    real3 turn = vload3(end, judge.normals) - vload3(start, judge.normals);
+    real squared_length = squared(chord);
+    real for_error = fabs(inner(chord, turn)) * judge.per_error;
+    return (real2)(largest_of(for_error, squared_length * judge.per_squared_length, HARMLESS), squared_length);
+}
+
+INLINE bool is_cheaper(real2 cost, real2 other) { return cost.x == other.x ? cost.y <= other.y : cost.x < other.x; }
+
+// ---- Strips between two chains
+
+// Sample i is `first + i * stride`. But a side's last sample is the next side's first, and a column's samples are at
+// the ends of rows, so there `first` is added to the start of row `i * stride`.
+typedef struct {
+    int first, last, stride, steps;
+    global const int2 *row_starts;  // null, unless it is a column
+} Chain;
+
+INLINE int sample_of(Chain chain, int i) {
+    if (chain.row_starts) return chain.first + chain.row_starts[i * chain.stride].x;
+    return i == chain.steps ? chain.last : chain.first + i * chain.stride;
+}
+
+INLINE Chain chain_between(int first, int last) {
+    Chain chain = {first, last, last < first ? -1 : 1, abs(last - first), 0};
+    return chain;
+}
+
+INLINE Chain row_chain(global const int2 *row_start, int first_inner) {
+    return chain_between(first_inner + row_start[0].x, first_inner + row_start[1].x - 1);
+}
+
+INLINE Chain side_chain(global const Cell *cell, global const int *arc_samples, int side) {
+    if (side == APEX) return chain_between(side_start(cell, arc_samples, LEFT), side_start(cell, arc_samples, LEFT));
+    int last = side_start(cell, arc_samples, (side + 1) % SIDES);
+    Chain chain = {side_start(cell, arc_samples, side), last, 1, side_steps(cell, arc_samples, side), 0};
+    return chain;
+}
+
+// The chain of inner samples that runs beside a side, the same way. `row_starts` is at the cell's first row.
+INLINE Chain inner_chain(global const int2 *row_starts, int rows, int first_inner, int side) {
+    if (side == BOTTOM) return row_chain(row_starts, first_inner);
+    Chain up_the_right = {first_inner - 1, NONE, 1, rows - 1, row_starts + 1};  // each is just before the next row
+    Chain down_the_left = {first_inner, NONE, -1, rows - 1, row_starts + rows - 1};
+    if (side == RIGHT) return up_the_right;
+    if (side == LEFT) return down_the_left;
+    Chain top_row = row_chain(row_starts + rows - 1, first_inner);
+    return chain_between(top_row.last, top_row.first);
+}
+
+INLINE real progress_of(global const real *uvs, int sample, real2 forward) {
+    real2 products = vload2(sample, uvs) * forward;
+    return products.x + products.y;
+}
+
+INLINE void stitch_chains(Judge judge, global const real *uvs, Chain right, Chain left, global int *triangles) {
+    int on_right = sample_of(right, 0);
+    int on_left = sample_of(left, 0);
+    real2 forward = vload2(sample_of(right, right.steps), uvs) - vload2(on_right, uvs);
+    int right_steps = 0;
+    int left_steps = 0;
+    for (int triangle = 0; triangle < right.steps + left.steps; ++triangle) {
+        int next_right = sample_of(right, min(right_steps + 1, right.steps));
+        int next_left = sample_of(left, min(left_steps + 1, left.steps));
+
+        // A chain that has fallen a whole step behind must catch up.
+        bool steps_right;
+        if (left_steps == left.steps) steps_right = true;
+        else if (right_steps == right.steps) steps_right = false;
+        else if (progress_of(uvs, next_right, forward) < progress_of(uvs, on_left, forward)) steps_right = true;
+        else if (progress_of(uvs, next_left, forward) < progress_of(uvs, on_right, forward)) steps_right = false;
+        else steps_right = is_cheaper(cost_of(judge, next_right, on_left), cost_of(judge, on_right, next_left));
+
+        vstore3((int3)(on_right, steps_right ? next_right : next_left, on_left), triangle, triangles);
+        if (steps_right) {
+            on_right = next_right;
+            ++right_steps;
+        } else {
+            on_left = next_left;
+            ++left_steps;
+        }
+    }
+}
+
+// ---- Cells with no inner samples
+
+// Whether two of the samples round a cell lie on one side, where a diagonal would leave a triangle with no area.
+INLINE bool share_a_side(global const Cell *cell, global const int *arc_samples, int a, int b) {
+    int lower = min(a, b);
+    int higher = max(a, b);
+    for (int side = 0; side < SIDES; ++side)
+        if (lower >= side_start(cell, arc_samples, side) && higher <= side_start(cell, arc_samples, side + 1))
+            return true;
+    return lower == side_start(cell, arc_samples, 0) && higher >= side_start(cell, arc_samples, LEFT);
+}
+
+// Cuts off a corner, and goes on from there both ways round.
+INLINE void stitch_outline(Judge judge, global const Cell *cell, global const int *arc_samples, global int *triangles) {
+    int first = side_start(cell, arc_samples, 0);
+    int last = side_start(cell, arc_samples, SIDES) - 1;
+#define AFTER(sample) ((sample) == last ? first : (sample) + 1)
+#define BEFORE(sample) ((sample) == first ? last : (sample) - 1)
+
+    int tip = NONE;
+    real2 least_cost = 0;
+    for (int side = 0; side < SIDES; ++side) {
+        int corner = side_start(cell, arc_samples, side);
+        if (share_a_side(cell, arc_samples, BEFORE(corner), AFTER(corner))) continue;
+        real2 cost = cost_of(judge, BEFORE(corner), AFTER(corner));
+        if (tip == NONE || !is_cheaper(least_cost, cost)) {
+            tip = corner;
+            least_cost = cost;
+        }
+    }
+    if (tip == NONE) tip = first;  // the cell is one triangle
+    int on_right = AFTER(tip);
+    int on_left = BEFORE(tip);
+    vstore3((int3)(tip, on_right, on_left), 0, triangles);
+
+    for (int triangle = 1; triangle < last - first - 1; ++triangle) {
+        int next_right = AFTER(on_right);
+        int next_left = BEFORE(on_left);
+        bool steps_right;
+        if (share_a_side(cell, arc_samples, on_right, next_left)) steps_right = true;
+        else if (share_a_side(cell, arc_samples, next_right, on_left)) steps_right = false;
+        else steps_right = is_cheaper(cost_of(judge, next_right, on_left), cost_of(judge, on_right, next_left));
+
+        vstore3((int3)(on_right, steps_right ? next_right : next_left, on_left), triangle, triangles);
+        if (steps_right) on_right = next_right;
+        else on_left = next_left;
+    }
+}
+
+// ---- The kernel
+
+KERNEL stitch_strips(int count, STRIP_PARAMETERS, global const int2 *strip_starts, int first_inner, SAMPLE_PARAMETERS,
+                     TARGET_PARAMETERS, global int *triangles) {
+    int strip = get_global_id(0);
+    if (strip >= count) return;
+    int index = strip_cells[strip];
+    global const Cell *cell = cells + index;
+    Plan plan = plans[index];
+    triangles += 3 * (size_t)strip_starts[strip].y;
+    Judge judge = judge_at(points, normals, targets, face_limits, cell->face, uv_in_cell(cell, 0.5f, 0.5f));
+    if (plan.inner_rows == 0) {
+        stitch_outline(judge, cell, arc_samples, triangles);
+        return;
+    }
+
+    int side = side_of_strip(plan, strip - cell_strips[index]);
+    Chain right, left;
+    if (side == NONE) {
+        right = row_chain(strip_starts + strip, first_inner);
+        left = row_chain(strip_starts + strip + 1, first_inner);
+    } else {
+        right = side_chain(cell, arc_samples, side);
+        left = inner_chain(strip_starts + cell_strips[index], plan.inner_rows, first_inner, side);
+    }
+    stitch_chains(judge, uvs, right, left, triangles);
+}

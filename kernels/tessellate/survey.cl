@@ -1,0 +1,311 @@
+// Surveying the cells: how closely their rows, and the points along each row, must lie (tessellate/survey.py).
+//
+// The surface is sampled on a grid of *nodes* over each cell. A row of nodes is a *line*, and a *band* lies between
+// two lines. The kernels run in this order:
+//
+//      place_nodes      one work-item for each line
+//      space_rows       for each band, the spacing of rows that takes the fewest triangles
+//      measure_lines    for each line, the spacing of points that goes with those rows
+//      plan_cells       for each cell, the number of rows and the measures of its sides
+//
+// A *measure* counts the steps that are needed from the start of a line up to each node. See tracks.cl.
+//
+// Over a step d = (x, y) in s and t, a chord strays from the surface by II(d) / 8, where II is the second fundamental
+// form. A triangle with sides (h, 0), (0, g) and (h, g) strays by at most (|II(h, 0)| + |II(0, g)|) / 8 if the surface
+// has no twist. Its squared lengths come from the first fundamental form in the same way, so one rule serves both.
+//
+// This is only a good guess. check.cl judges the triangles, and split.cl mends those that fail.
+
+#include "tessellate/targets.cl"
+#include "tessellate/tracks.cl"
+#include <subdivlab.tessellate.survey:SURVEY_SIZES>
+
+// The shares of the limits that are aimed at. The rest is for what the nodes do not show.
+#define TOLERANCE_AIM 0.9f
+#define CURVE_AIM 0.8f
+#define MAX_EDGE_AIM 0.97f
+
+#define WIDEST_SPACING 2     // of rows. It is more than the whole cell, so that a flat band adds little to the count
+#define FIRST_SHARE 0.97f    // the search for a spacing starts at this share of the widest that can work
+#define SHRINKING 0.85f      // and tries ever smaller ones,
+#define MOST_TRIES 100       // so many at most
+#define LEAST_DENSITY 1e-3f  // of steps, so that every measure rises
+
+#define NODE_PARAMETERS global const real *node_points, global const real *node_normals
+
+// ---- The nodes
+
+// The place of a node along an axis of `even` equal intervals, of which the first is halved `low` times toward its
+// start, and the last `high` times toward its end.
+INLINE real node_place(int node, int even, int low, int high) {
+    int from_end = even + low + high - node;
+    if (node == 0) return 0;
+    if (from_end == 0) return 1;
+    if (node <= low) return (real)1 / (even << (low + 1 - node));
+    if (from_end <= high) return 1 - (real)1 / (even << (high + 1 - from_end));
+    return (real)(node - low) / even;
+}
+
+KERNEL place_nodes(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells, int even,
+                   global int *faces, global real *uvs) {
+    int line = get_global_id(0);
+    if (line >= count) return;
+    global const Cell *cell = cells + line_cells[line];
+    Grid grid = grids[line_cells[line]];
+    real t = node_place(line - grid.first_line, even, grid.halvings[0], grid.halvings[2]);
+    line_places[line] = t;
+    for (int column = 0; column <= grid.columns; ++column) {
+        int node = first_node_of(grid, line) + column;
+        real s = node_place(column, even, grid.halvings[3], grid.halvings[1]);
+        node_places[node] = s;
+        faces[node] = cell->face;
+        vstore2(uv_in_cell(cell, s, t), node, uvs);
+    }
+}
+
+// ---- Quadratic forms
+
+// The form ss x^2 + 2 st x y + tt y^2, scaled so that a step may take it from -1 to 1. ss and st are not negative.
+typedef struct {
+    real ss, st, tt;
+} Form;
+
+typedef struct {
+    Form error, length;
+} Forms;
+
+// Of the two diagonals of a quad, stitch.cl takes the better. That makes up for as much twist as an ellipse has.
+INLINE Form form_of(real ss, real st, real tt) {
+    real harmless_twist = ss * tt > 0 ? sqrt(ss * tt) : 0;
+    Form form = {fabs(ss), GREATER(fabs(st) - harmless_twist, 0), ss < 0 ? -tt : tt};
+    return form;
+}
+
+// The first differences of an array in one quad of the grid. Those along s are taken at a share `up` of its height.
+INLINE real3 difference_along_s(global const real *array, int lower, int upper, real up) {
+    return mix(vload3(lower + 1, array) - vload3(lower, array), vload3(upper + 1, array) - vload3(upper, array), up);
+}
+
+INLINE real3 difference_along_t(global const real *array, int lower, int upper) {
+    return ((vload3(upper, array) - vload3(lower, array)) + (vload3(upper + 1, array) - vload3(lower + 1, array))) / 2;
+}
+
+// The forms in one quad of the band above `line`, at a share `up` of its height. II is -dP . dN.
+INLINE Forms forms_at(global const Cell *cell, Grid grid, GRID_PARAMETERS, NODE_PARAMETERS, TARGET_PARAMETERS,
+                      int line, int column, real up) {
+    int lower = first_node_of(grid, line) + column;
+    int upper = lower + grid.columns + 1;
+    real per_s = 1 / (node_places[lower + 1] - node_places[lower]);
+    real per_t = 1 / (line_places[line + 1] - line_places[line]);
+    real3 dp_ds = difference_along_s(node_points, lower, upper, up) * (targets.scale * per_s);
+    real3 dp_dt = difference_along_t(node_points, lower, upper) * (targets.scale * per_t);
+    real3 dn_ds = difference_along_s(node_normals, lower, upper, up) * per_s;
+    real3 dn_dt = difference_along_t(node_normals, lower, upper) * per_t;
+
+    real2 uv = 0;
+    if (face_limits) {
+        real s = (node_places[lower] + node_places[lower + 1]) / 2;
+        uv = uv_in_cell(cell, s, mix(line_places[line], line_places[line + 1], up));
+    }
+    Limits limits = limits_at(targets, face_limits, cell->face, uv);
+    real per_error = 1 / (8 * TOLERANCE_AIM * limits.tolerance);
+    real per_length = 1 / (MAX_EDGE_AIM * MAX_EDGE_AIM * limits.max_edge * limits.max_edge);
+
+    real twist = (inner(dp_ds, dn_dt) + inner(dp_dt, dn_ds)) / 2;
+    Forms forms;
+    forms.error = form_of(inner(dp_ds, dn_ds) * per_error, twist * per_error, inner(dp_dt, dn_dt) * per_error);
+    forms.length.ss = squared(dp_ds) * per_length;
+    forms.length.st = 0;
+    forms.length.tt = squared(dp_dt) * per_length;
+    return forms;
+}
+
+// 1 / h, for the longest step h along rows that are `spacing` apart. The form must stay within 1 on the step (h, 0),
+// and on the steps (x, spacing) for all x from -h to h, since the points of two rows need not line up.
+INLINE real density_under(Form form, real spacing) {
+    real across = form.tt * spacing * spacing;
+    real twist = form.st * spacing;
+    real room_above = 1 - across;
+    real room_below = 1 + across;
+    real density = GREATER(sqrt(form.ss), (twist + sqrt(twist * twist + form.ss * room_above)) / room_above);
+    real discriminant = twist * twist - form.ss * room_below;
+    return discriminant > 0 ? GREATER(density, (twist + sqrt(discriminant)) / room_below) : density;
+}
+
+INLINE real density_of_points(Forms forms, real spacing) {
+    real for_length = sqrt(forms.length.ss / (1 - forms.length.tt * spacing * spacing));
+    real for_error = density_under(forms.error, spacing);
+    return GREATER(for_error, for_length);
+}
+
+// ---- Rows
+
+KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells, NODE_PARAMETERS,
+                  TARGET_PARAMETERS, global real *spacings) {
+    int line = get_global_id(0);
+    if (line >= count) return;
+    global const Cell *cell = cells + line_cells[line];
+    Grid grid = grids[line_cells[line]];
+    if (line == grid.first_line + grid.bands) return;  // the top line has no band above it
+
+    Forms forms[MOST_COLUMNS];
+    real most_across = 0;
+    for (int column = 0; column < grid.columns; ++column) {
+        forms[column] = forms_at(cell, grid, GRID_ARGUMENTS, node_points, node_normals, targets, face_limits, line,
+                                 column, 0.5f);
+        most_across = largest_of(most_across, fabs(forms[column].error.tt), forms[column].length.tt);
+    }
+
+    // Closer rows allow longer steps along them. Rounding up adds half a step each way, on average.
+    global const real *places = node_places + first_node_of(grid, line);
+    real widest = cell->least_steps > 1 ? (real)1 / cell->least_steps : WIDEST_SPACING;
+    real spacing = LESSER(FIRST_SHARE / sqrt(most_across), widest);
+    real least_cost = INFINITY;
+    spacings[line] = spacing;
+    for (int tries = 0; tries < MOST_TRIES; ++tries) {
+        real steps = 0;
+        for (int column = 0; column < grid.columns; ++column)
+            steps += (places[column + 1] - places[column]) * density_of_points(forms[column], spacing);
+        real cost = (1 / spacing + 0.5f) * (steps + 0.5f);
+        if (!(cost < least_cost)) break;
+        least_cost = cost;
+        spacings[line] = spacing;
+        spacing *= SHRINKING;
+    }
+}
+
+INLINE real rows_in_band(global const real *line_places, global const real *spacings, int line) {
+    return (line_places[line + 1] - line_places[line]) / spacings[line];
+}
+
+// ---- Sharp sides, which must also follow their curves within the surface
+
+// The curvature of a run of nodes, `stride` apart, at one that is not at an end.
+INLINE real curvature_at(global const real *points, Targets targets, int node, int stride) {
+    real3 before = (vload3(node, points) - vload3(node - stride, points)) * targets.scale;
+    real3 after = (vload3(node + stride, points) - vload3(node, points)) * targets.scale;
+    real length_before = magnitude(before);
+    real length_after = magnitude(after);
+    real shorter = LESSER(length_before, length_after);
+    if (!(shorter > 0)) return 0;
+    real turn = magnitude(after / length_after - before / length_before) - 4 * targets.rounding / shorter;
+    return GREATER(turn, 0) / ((length_before + length_after) / 2);
+}
+
+// The steps that a side needs in one of its `intervals`, or 0 if it is not sharp. Its nodes start at `first`.
+INLINE real steps_along_curve(global const Cell *cell, int side, global const real *points, TARGET_PARAMETERS,
+                              global const real *places, int first, int stride, int intervals, int interval) {
+    if (!cell->is_sharp[side]) return 0;
+    real at_start = curvature_at(points, targets, first + stride * max(interval, 1), stride);
+    real at_end = curvature_at(points, targets, first + stride * min(interval + 1, intervals - 1), stride);
+    int node = first + stride * interval;
+    real length = magnitude((vload3(node + stride, points) - vload3(node, points)) * targets.scale);
+    real2 uv = uv_on_side(cell, side, (places[interval] + places[interval + 1]) / 2);
+    real tolerance = limits_at(targets, face_limits, cell->face, uv).tolerance;
+    return length * sqrt((at_start + at_end) / 2 / (8 * CURVE_AIM * tolerance));
+}
+
+// ---- Measures
+
+KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells,
+                     NODE_PARAMETERS, TARGET_PARAMETERS, global const real *spacings, global real *line_measures) {
+    int line = get_global_id(0);
+    if (line >= count) return;
+    global const Cell *cell = cells + line_cells[line];
+    Grid grid = grids[line_cells[line]];
+    int top_line = grid.first_line + grid.bands;
+
+    // A whole number of rows lie a little closer than they need to.
+    real rows = 0;
+    for (int band = grid.first_line; band < top_line; ++band) rows += rows_in_band(line_places, spacings, band);
+    real tightening = LESSER(rows / whole_steps(rows), 1);
+
+    int side = NONE;
+    if (line == grid.first_line) side = BOTTOM;
+    if (line == top_line && SIDES == 4) side = TOP;
+    int first_band = max(line - 1, grid.first_line);
+    int last_band = min(line, top_line - 1);
+    int first = first_node_of(grid, line);
+    global const real *places = node_places + first;
+    real measure = 0;
+    line_measures[first] = 0;
+    for (int column = 0; column < grid.columns; ++column) {
+        real density = 0;
+        for (int band = first_band; band <= last_band; ++band) {
+            Forms forms = forms_at(cell, grid, GRID_ARGUMENTS, node_points, node_normals, targets, face_limits, band,
+                                   column, line - band);
+            // The forms on a line differ a little from those in the middle of the band, which chose the spacing.
+            real widest = FIRST_SHARE / sqrt(GREATER(fabs(forms.error.tt), forms.length.tt));
+            real spacing = least_of(spacings[band] * tightening, widest, 1);
+            density += density_of_points(forms, spacing) / (last_band - first_band + 1);
+        }
+        real least_density = cell->least_steps > 1 ? cell->least_steps : LEAST_DENSITY;
+        real steps = (places[column + 1] - places[column]) * fmax(density, least_density);
+        if (side != NONE) {
+            real for_curve =
+                steps_along_curve(cell, side, node_points, targets, face_limits, places, first, 1, grid.columns, column);
+            steps = fmax(steps, for_curve);
+        }
+        measure += steps;
+        line_measures[first + column + 1] = measure;
+    }
+}
+
+// Writes the measures along t: that of the rows, and those of the left and the right side.
+INLINE void measure_bands(global const Cell *cell, Grid grid, global const real *line_places,
+                          global const real *spacings, global const real *node_points, TARGET_PARAMETERS,
+                          global real *band_measures) {
+    global real *rows = band_measures + band_measure_start(grid, NONE);
+    global real *left = band_measures + band_measure_start(grid, LEFT);
+    global real *right = band_measures + band_measure_start(grid, RIGHT);
+    global const real *places = line_places + grid.first_line;
+    int stride = grid.columns + 1;
+    rows[0] = left[0] = right[0] = 0;
+    for (int band = 0; band < grid.bands; ++band) {
+        real steps = rows_in_band(line_places, spacings, grid.first_line + band);
+        real on_left = steps_along_curve(cell, LEFT, node_points, targets, face_limits, places, grid.first_node, stride,
+                                         grid.bands, band);
+        real on_right = steps_along_curve(cell, RIGHT, node_points, targets, face_limits, places,
+                                          grid.first_node + grid.columns, stride, grid.bands, band);
+        rows[band + 1] = rows[band] + steps;
+        left[band + 1] = left[band] + fmax(steps, on_left);
+        right[band + 1] = right[band] + fmax(steps, on_right);
+    }
+}
+
+KERNEL plan_cells(int count, global const Cell *cells, GRID_PARAMETERS, global const real *node_points,
+                  TARGET_PARAMETERS, global const real *spacings, global const real *line_measures,
+                  global real *band_measures, global Plan *plans) {
+    int index = get_global_id(0);
+    if (index >= count) return;
+    Grid grid = grids[index];
+    measure_bands(cells + index, grid, line_places, spacings, node_points, targets, face_limits, band_measures);
+    Track rows = band_track(grid, line_places, band_measures, NONE);
+
+    Track densest = line_track(grid, node_places, line_measures, grid.first_line, 0);
+    real triangles = 0;
+    for (int band = 0; band < grid.bands; ++band) {
+        Track middle = line_track(grid, node_places, line_measures, grid.first_line + band, 0.5f);
+        if (band == 0 || total_measure(middle) > total_measure(densest)) densest = middle;
+        triangles += 2 * (measure_of(rows, band + 1) - measure_of(rows, band)) * GREATER(total_measure(middle), 1);
+    }
+
+    Plan plan;
+    int row_count = whole_steps(total_measure(rows));
+    int most_steps = whole_steps(total_measure(densest));
+    bool is_one_split = SIDES == 3 && row_count == 2 && most_steps == 2;  // a triangle in four has no inner point
+    plan.inner_rows = most_steps == 1 || is_one_split ? 0 : row_count - 1;
+    plan.triangles = triangles;
+
+    // The margins are the first and the last step of the densest row. They must fit in the narrowest row.
+    int interval = 0;
+    real step = total_measure(densest) / most_steps;
+    real left_margin = place_at(densest, step, &interval);
+    real right_margin = 1 - place_at(densest, step * (most_steps - 1), &interval);
+    interval = 0;
+    real last_row = place_at(rows, total_measure(rows) * (row_count - 1) / row_count, &interval);
+    real fitting = LESSER(width_at(last_row) / (left_margin + right_margin), 1);
+    plan.left_margin = left_margin * fitting;
+    plan.right_margin = right_margin * fitting;
+    plans[index] = plan;
+}

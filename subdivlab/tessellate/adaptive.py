@@ -1,0 +1,64 @@
+"""Adaptive tessellation: few triangles that keep a tolerance, and a limit on their edges.
+
+The curvature gives a good guess, which is diced in one go. Then each triangle is checked, and those that fail are
+split, round after round. The guess decides how many triangles there are. Only the check decides that they are right.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm.auto import tqdm
+
+from subdivlab.limit.surface import LimitSurface
+from subdivlab.mesh.mesh import Mesh
+from subdivlab.tessellate.cells import Cells
+from subdivlab.tessellate.checking import Checker, Round
+from subdivlab.tessellate.dicing import dice
+from subdivlab.tessellate.shape import Displacement, Shape
+from subdivlab.tessellate.splitting import split
+from subdivlab.tessellate.survey import survey
+from subdivlab.tessellate.targets import Targets
+from subdivlab.tessellate.triangulation import Triangulation
+from subdivlab.tessellate.welding import welded
+
+PROGRESS_DELAY = 2.0  # seconds before a progress bar shows
+_EARLY_ROUNDS = 10
+
+# Where the surface itself folds over, no splitting ends the flips: each round only makes more. So after the early
+# rounds, they are mended only while that costs little.
+_MOST_FLIP_ROUNDS = 32
+_MOST_LATE_GROWTH = 1.25
+
+
+def tessellate_adaptively(
+    surface: LimitSurface, tolerance: ArrayLike | None, max_edge: ArrayLike | None, displacement: Displacement | None
+) -> Mesh:
+    """See `LimitSurface.tessellate`."""
+    shape = Shape(surface, displacement)
+    targets = Targets(shape, tolerance, max_edge)
+    cells = Cells(shape)
+    device_cells = shape.runtime.array(cells.records)
+    with tqdm(desc="tessellate", unit=" triangles checked", unit_scale=True, delay=PROGRESS_DELAY, leave=False) as bar:
+        found = survey(shape, targets, cells, device_cells)
+        targets.check_fits(float(found.plans["triangles"].sum(dtype=np.float64)))
+        mesh = dice(shape, targets, cells, device_cells, found)
+        _mend(mesh, targets, Checker(mesh, targets, device_cells, bar.update))
+        return welded(mesh, cells)
+
+
+def _mend(mesh: Triangulation, targets: Targets, checker: Checker) -> None:
+    """Split triangles until none fails. That ends, since check.cl asks for no edge below a least length."""
+    changed = None  # at first, all are checked
+    early_count = mesh.triangle_count
+    rounds = 0
+    while changed is None or len(changed):
+        is_late = rounds >= _EARLY_ROUNDS
+        if not is_late:
+            early_count = mesh.triangle_count
+        mends_flips = rounds < _MOST_FLIP_ROUNDS and mesh.triangle_count <= _MOST_LATE_GROWTH * early_count
+        requests = checker.requests(changed, Round(is_late, mends_flips))
+        if requests is None:
+            return
+        changed = split(mesh, targets, requests)
+        rounds += 1

@@ -1,0 +1,155 @@
+"""Finding the triangles that break a limit (kernels/tessellate/screen.cl and check.cl)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl.array as cla
+
+from subdivlab.compute.call import read
+from subdivlab.compute.scan import scan, total_of
+from subdivlab.limit.surface import topology_of
+from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.ptex import cells as ptex_cells
+from subdivlab.tessellate.cells import edit_levels
+from subdivlab.tessellate.shape import Shape
+from subdivlab.tessellate.splitting import no_requests
+from subdivlab.tessellate.targets import Targets
+from subdivlab.tessellate.texture import Texture
+from subdivlab.tessellate.triangulation import Triangulation
+
+# The steps along an edge of each lattice of probes. Every suspect gets the first. One that passes, but may hide a
+# detail, then gets the first that shows all.
+_LATTICES = (4, 8, 12, 16, 24, 32, 48, 64)
+_PROBES_PER_DETAIL = 2  # as in check.cl
+_PROBES_AT_ONCE = 2**21
+FUNCTION_DETAILS = 128  # along the cage's diagonal. A function has no texels, so it is taken to have this many
+_SPEED_LEVEL = 2  # a face's speed is the largest at the middles of its cells of this level
+
+
+class Round(NamedTuple):
+    """How the triangles of one round are treated."""
+
+    is_late: bool  # if so, a triangle that fails has its longest edge split too
+    mends_flips: bool
+
+
+class Checker:
+    """Checks the triangles of one triangulation, round after round. `progress` hears of each batch of them."""
+
+    def __init__(
+        self, mesh: Triangulation, targets: Targets, cells: cla.Array, progress: Callable[[int], object]
+    ) -> None:
+        self._mesh = mesh
+        self._targets = targets
+        self._cells = cells
+        self._progress = progress
+        shape = mesh.shape
+        speeds = np.ones(1) if shape.displacement is None else _speeds(shape, None, targets.scale)
+        details = _details(shape, targets, speeds)
+        self._has_fine_details = _PROBES_PER_DETAIL * details.max(initial=0) > _LATTICES[0]
+        self._details = shape.runtime.array(details.astype(np.float32))
+        self._speeds = shape.runtime.array(np.broadcast_to(speeds, details.shape).astype(np.float32))
+
+    def requests(self, listed: cla.Array | None, this_round: Round) -> dict[str, cla.Array] | None:
+        """The edges to split for the `listed` triangles, or for all. It is None if they are all plainly good."""
+        suspects = self._suspects(listed)
+        if not len(suspects):
+            return None
+        requests = no_requests(self._mesh, len(suspects))
+        wanted_steps = self._probe(suspects, _LATTICES[0], this_round, requests)
+        if self._has_fine_details:
+            runtime = self._mesh.shape.runtime
+            lattice_numbers = np.searchsorted(_LATTICES, read(runtime, wanted_steps))
+            triangles = read(runtime, suspects)
+            for number, steps in enumerate(_LATTICES[1:], start=1):
+                self._probe(runtime.array(triangles[lattice_numbers == number]), steps, this_round, requests)
+        return requests
+
+    def _suspects(self, listed: cla.Array | None) -> cla.Array:
+        mesh = self._mesh
+        shape = mesh.shape
+        count = mesh.triangle_count if listed is None else len(listed)
+        places = shape.runtime.empty(count + 1, np.int32)
+        shape.run(
+            "screen",
+            "screen_triangles",
+            count,
+            listed=listed,
+            triangles=mesh.triangles,
+            **mesh.arguments,
+            **self._targets.arguments,
+            details=self._details,
+            are_suspect=places,
+        )
+        scan(shape.runtime, places)
+        suspects = shape.runtime.empty(int(total_of(shape.runtime, places)), np.int32)
+        shape.run("screen", "list_suspects", count, listed=listed, places=places, suspects=suspects)
+        return suspects
+
+    def _probe(self, suspects: cla.Array, steps: int, this_round: Round, requests: dict[str, cla.Array]) -> cla.Array:
+        """Check triangles on one lattice, and add to `requests`. This gives the steps that each would need."""
+        mesh = self._mesh
+        shape = mesh.shape
+        empty = shape.runtime.empty
+        probes_each = (steps + 1) * (steps + 2) // 2
+        batch = _PROBES_AT_ONCE // probes_each
+        wanted_steps = empty(len(suspects), np.int32)
+        for first in range(0, len(suspects), batch):
+            count = min(batch, len(suspects) - first)
+            faces = empty(count * probes_each, np.int32)
+            uvs = empty((len(faces), 2), shape.dtype)
+            points = empty((len(faces), 3), shape.dtype)
+            normals = empty((len(faces), 3), shape.dtype) if shape.displacement is None else None
+            shared = {"suspects": suspects, "first": first, "steps": steps, "triangles": mesh.triangles}
+            corners = {name: mesh.samples[name] for name in ("faces", "uvs")}
+            shape.run("check", "place_probes", count, **shared, **corners, probe_faces=faces, probe_uvs=uvs)
+            shape.evaluate(faces, uvs, points, normals)
+            shape.run(
+                "check",
+                "check_triangles",
+                count,
+                **shared,
+                **this_round._asdict(),
+                **mesh.arguments,
+                **self._targets.arguments,
+                **requests,
+                most_steps=_LATTICES[-1],
+                cells=self._cells,
+                details=self._details,
+                speeds=self._speeds,
+                probe_points=points,
+                probe_normals=normals,
+                sample_count=mesh.sample_count,
+                wanted_steps=wanted_steps,
+            )
+            if first + count < len(suspects):
+                shape.runtime.synchronize()  # so that the progress is true, and Ctrl+C is heard
+            self._progress(count)
+        return wanted_steps
+
+
+def _details(shape: Shape, targets: Targets, speeds: Reals) -> Reals:
+    """How many of the smallest features fit along each Ptex face: polynomial pieces that edits make, or texels."""
+    ptex = topology_of(shape.surface).ptex
+    if not targets.has_tolerance:
+        return np.zeros(ptex.count)
+    details = np.exp2(edit_levels(shape.cage)).repeat(ptex.counts)
+    if isinstance(shape.displacement, Texture):
+        rows, columns, _ = shape.displacement.values.shape
+        return np.maximum(details, _speeds(shape, shape.displacement.attribute, np.array([columns, rows])))
+    if shape.displacement is not None and targets.diagonal > 0:
+        return np.maximum(details, speeds * FUNCTION_DETAILS / (targets.diagonal * targets.scale))
+    return details
+
+
+def _speeds(shape: Shape, attribute: str | None, scale: Reals | float) -> Reals:
+    """For each Ptex face, how fast the points or an attribute change with u or v at most, times `scale`."""
+    origins, sizes = ptex_cells(shape.sides, _SPEED_LEVEL)
+    middles = origins + sizes[:, None] / (2 if shape.sides == 4 else 3)
+    faces = np.arange(shape.surface.face_count)[:, None]
+    at = shape.surface.evaluate(faces, middles, only=["du", "dv"], attribute=attribute)
+    speeds = np.linalg.norm(np.concatenate([at.du, at.dv], axis=1) * scale, axis=2)
+    return np.nan_to_num(speeds).max(axis=1)  # a hole has NaN

@@ -1,0 +1,55 @@
+"""Dicing the cells as the survey planned (kernels/tessellate/strips.cl, dice.cl and stitch.cl)."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyopencl.array as cla
+
+from subdivlab.compute.scan import scan, total_of
+from subdivlab.tessellate.cells import Cells
+from subdivlab.tessellate.shape import Shape
+from subdivlab.tessellate.survey import Survey
+from subdivlab.tessellate.targets import Targets
+from subdivlab.tessellate.triangulation import Triangulation
+
+_STRIPS_BESIDE_ROWS = 3  # at the bottom, on the right and on the left
+
+
+def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, survey: Survey) -> Triangulation:
+    """A watertight triangulation, in which nearly all triangles keep the limits."""
+    runtime = shape.runtime
+    arcs = runtime.array(cells.arcs)
+    arc_count = len(arcs)
+    needs = runtime.empty(arc_count, shape.dtype)
+    arc_samples = runtime.empty(arc_count + 1, np.int32)
+    shape.run("dice", "measure_arcs", arc_count, arcs=arcs, **survey.tracks, needs=needs)
+    shape.run("dice", "count_arc_samples", arc_count, arcs=arcs, needs=needs, arc_samples=arc_samples)
+    scan(runtime, arc_samples)
+
+    inner_rows = survey.plans["inner_rows"]
+    strip_counts = np.where(inner_rows > 0, inner_rows + _STRIPS_BESIDE_ROWS, 1)
+    strip_count = int(strip_counts.sum())
+    strip_starts = runtime.empty((strip_count + 1, 2), np.int32)
+    strips = {
+        "cells": device_cells,
+        "plans": survey.device_plans,
+        "strip_cells": runtime.array(np.arange(cells.count, dtype=np.int32).repeat(strip_counts)),
+        "cell_strips": runtime.array((np.cumsum(strip_counts) - strip_counts).astype(np.int32)),
+        "strip_starts": strip_starts,
+    }
+    shape.run("dice", "count_strips", strip_count, **strips, **survey.tracks, arc_samples=arc_samples)
+    scan(runtime, strip_starts)
+
+    first_inner = int(total_of(runtime, arc_samples))
+    inner_count, triangle_count = total_of(runtime, strip_starts).tolist()
+    targets.check_fits(triangle_count)
+    mesh = Triangulation(shape, arcs, arc_samples)
+    mesh.grow(first_inner + inner_count, triangle_count)
+    shape.run(
+        "dice", "place_arc_samples", arc_count, cells=device_cells, **survey.tracks, needs=needs, **mesh.arguments
+    )
+    shared = {**strips, "first_inner": first_inner, **mesh.arguments}
+    shape.run("dice", "place_row_samples", strip_count, **shared, **survey.tracks)
+    mesh.evaluate(0)
+    shape.run("stitch", "stitch_strips", strip_count, **shared, **targets.arguments, triangles=mesh.triangles)
+    return mesh
