@@ -130,14 +130,14 @@ def fans_of(layout: Layout, runtime: Runtime) -> Fans:
 
 def normals(mesh: Mesh, device: DeviceLike) -> FaceVarying:
     """See `Mesh.normals`."""
-    given = _given_normals(mesh)
+    given = given_normals(mesh)
     if given is not None:
         return given
     fans = fans_of(layout_of(mesh), choose_runtime(device))
     return face_varying(fans.normals(_of_moderate_extent(mesh.points)), fans.seams)
 
 
-def _given_normals(mesh: Mesh) -> FaceVarying | None:
+def given_normals(mesh: Mesh) -> FaceVarying | None:
     """The attribute "normal" of finished polygons, such as a tessellation. Subdividing those shortens it."""
     attribute = mesh.attributes.get("normal")
     if mesh.scheme != "bilinear" or attribute is None or isinstance(attribute, PerFace):

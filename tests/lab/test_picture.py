@@ -146,3 +146,10 @@ def test_a_figure_has_a_picture_a_title_and_a_colour_bar_for_each_mesh():
     low, high = image[covered[[5, -5]], image.shape[1] // 2, :3]
     assert low[2] > low[1]  # viridis goes from violet to yellow
     assert high[2] < high[1]
+
+
+@pytest.mark.parametrize("sharpness", [0, 10])
+def test_a_tessellation_is_shaded_with_its_exact_normals(sharpness):
+    mesh = sl.LimitSurface(sl.shapes.icosahedron(scheme="loop").creased(sharpness=sharpness)).tessellate(1)
+    normals = mesh.normals()
+    assert np.allclose(corners(picture_of(mesh), "normal").reshape(-1, 3), normals.values[normals.indices], atol=1e-6)

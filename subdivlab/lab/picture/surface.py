@@ -14,7 +14,7 @@ from subdivlab.lab.picture.paint import paint
 from subdivlab.lab.picture.parts import Part, Picture
 from subdivlab.lab.picture.pieces import Gatherer, piece_slices
 from subdivlab.lab.state.refinement import Refinement
-from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.arrays import Indices, compacted
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.topology import edge_of
 from subdivlab.model.triangles import triangle_corners
@@ -36,7 +36,11 @@ class SurfacePieces:
 
     def __init__(self, refinement: Refinement, triangles: Indices, paint_rows: Indices | None) -> None:
         polygons = refinement.mesh.polygons
-        fans = refinement.fans.indices
+        if refinement.given_normals:  # of which one may serve several vertices
+            normal_rows = refinement.given_normals.indices
+            fans = _pair_labels(compacted(polygons.corners, len(refinement.mesh.points))[1], normal_rows)
+        else:
+            fans = normal_rows = refinement.fans.indices
         labels = fans if paint_rows is None else _pair_labels(fans, paint_rows)  # equal where corners are drawn as one
         scratch = np.empty(len(labels), np.int32)
 
@@ -52,7 +56,7 @@ class SurfacePieces:
             )
 
         self.positions = self._gatherer(polygons.corners)
-        self.normals = self._gatherer(fans)
+        self.normals = self._gatherer(normal_rows)
         self.paint = self._gatherer(polygons.corners if paint_rows is None else paint_rows)
 
     def _gatherer(self, row_of_corner: Indices) -> Gatherer:

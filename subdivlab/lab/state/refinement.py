@@ -13,10 +13,11 @@ import numpy as np
 from subdivlab import Device, DeviceError, Edit, Mesh, Refiner, TooLargeError
 from subdivlab.compute.device import runtime_of
 from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.mesh.attributes import FaceVarying
 from subdivlab.mesh.layout import CageLayout
 from subdivlab.mesh.mesh import hierarchy_of, layout_of
 from subdivlab.mesh.numbering import refined_counts
-from subdivlab.refine.normals import Fans, fans_of
+from subdivlab.refine.normals import Fans, fans_of, given_normals
 
 if TYPE_CHECKING:  # slow to import, and a first picture does not need it
     from subdivlab.limit.surface import LimitSurface
@@ -90,8 +91,15 @@ class Refinement:
         return self.cached("fans", self._find_fans)
 
     @cached_property
+    def given_normals(self) -> FaceVarying | None:
+        """Those that finished polygons bring with them, as a tessellation does."""
+        return given_normals(self.mesh)
+
+    @cached_property
     def normals(self) -> Reals:
-        """(fans, 3) unit normals."""
+        """(n, 3) unit normals: the given ones, or else one for each fan."""
+        if self.given_normals:
+            return self.given_normals.values
         if layout_of(self.mesh).face_count == 0:
             return np.empty((0, 3))
         return self.fans.normals(self.mesh.points)
