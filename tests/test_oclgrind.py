@@ -24,6 +24,7 @@ from subdivlab.compute.device import runtime_of
 from subdivlab.lab.timing.chain import Chain
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.query import order
+from subdivlab.tessellate import survey
 
 pytestmark = pytest.mark.slow
 
@@ -165,6 +166,9 @@ def use_tessellation(device):
     for cage in list(cages())[1:3]:
         surface = sl.LimitSurface(cage, device=device)
         surface.tessellate(0, displacement=sl.Texture(np.ones((2, 3, 3)), scale=0.01))
+    survey.NODES = 20  # so that the guess is poor, and triangles are split
+    for cage in sl.shapes.cone(3, creases={(0, 1): 10}, holes=[0]), sl.shapes.tetrahedron(scheme="loop"):
+        sl.LimitSurface(cage, device=device).tessellate(tolerance=np.linspace(0.005, 0.05, len(cage.points)))
 
 
 def use_queries(device):
