@@ -5,6 +5,11 @@ import pytest
 NEEDS = {"11_gradients.ipynb": "torch", "12_scale.ipynb": "distributed"}
 
 
+def pytest_collectstart(collector):
+    if hasattr(collector, "skip_compare"):  # nbval's, for a notebook
+        collector.skip_compare += ("text/html",)  # which holds still pictures
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if (module := NEEDS.get(item.path.name)) and not importlib.util.find_spec(module):

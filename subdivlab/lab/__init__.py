@@ -9,7 +9,7 @@ from subdivlab.lazy import on_first_use
 # Imported on first use, so that plotting loads no widgets, and the other way round.
 _LAZY = {
     "show": "widgets",
-    "compare": "widgets",
+    "compare": "comparison",
     "explore": "widgets",
     "Lab": "widgets",
     "Viewer": "widgets",

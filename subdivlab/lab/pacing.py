@@ -1,12 +1,12 @@
 """Keeping widgets up with a state, while sending a browser no more than it can take."""
 
-import sys
 import threading
 import time
 from collections.abc import Callable
 
 from ipywidgets import Widget
 
+from subdivlab.lab.cells import kernel_shell
 from subdivlab.lab.closing import ClosingBox
 from subdivlab.lab.state.state import State, watchers_of
 from subdivlab.lab.state.watchers import LOCK
@@ -15,8 +15,7 @@ from subdivlab.lab.style import style_sheet
 
 def in_jupyter() -> bool:
     """Whether this process is a Jupyter kernel, so that a browser may be listening."""
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+    return kernel_shell() is not None
 
 
 class Pacer:
@@ -72,6 +71,10 @@ class Follower(ClosingBox):
         super().__init__([*self._build(), style_sheet()])
         self._pacer.send()
         watchers_of(state).callbacks.append(self._pacer.request)
+
+    def catch_up(self) -> None:
+        """Show the state as it is, without waiting for the browser."""
+        self._pacer.send()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.state!r}>"

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from ipywidgets import Box, Tab, VBox, Widget
-from traitlets import dlink
+from ipywidgets import Tab, VBox, Widget
 
 from subdivlab import Mesh
 from subdivlab.lab.closing import ClosingBox
@@ -30,29 +27,6 @@ if TYPE_CHECKING:  # matplotlib is slow to import, so `plot` imports it on first
 _TABS = ("Edit", "Display", "Evaluate", "Files")
 
 
-class Comparison(ClosingBox):
-    """Views side by side, with one camera and one level slider. `states` has each one's state, by its title."""
-
-    def __init__(self, states: dict[str, State], camera: Camera) -> None:
-        self.states = states
-        self.camera = camera
-        first, *others = states.values()
-        camera.fit(np.vstack([state.cage.points for state in states.values()]))
-        for other in others:
-            dlink((first, "level"), (other, "level"))
-        views = Box([View(state, camera, edits=False, title=title) for title, state in states.items()])
-        super().__init__([views.add_class("sl-lab"), LevelPanel(first)], layout={"flex_flow": "column"})
-
-    def plot(self, **options: Any) -> Figure:
-        """The views as one matplotlib figure. See `subdivlab.lab.plot`."""
-        from subdivlab.lab.plots.meshes import plot
-
-        return plot(self.states, viewpoint=(self.camera.stage, self.camera.eye), **options)
-
-    def __repr__(self) -> str:
-        return f"<Comparison of {', '.join(self.states)}>"
-
-
 class Viewer(State, ClosingBox):
     """A state that shows itself: `view`, and the `panels` by name."""
 
@@ -73,6 +47,9 @@ class Viewer(State, ClosingBox):
         from subdivlab.lab.plots.meshes import plot
 
         return plot(self, viewpoint=(self.camera.stage, self.camera.eye), **options)
+
+    def _still(self) -> bytes:
+        return self.view._still()
 
     def _arrange(self, camera: Camera, title: str) -> list[Widget]:
         """Make `view` and `panels`, and return the boxes that hold them."""
@@ -160,19 +137,3 @@ def explore(
     >>> lab.close()
     """
     return Lab(cage, level, camera or Camera(width, height, up), **traits)
-
-
-def compare(
-    meshes: Mapping[str, Mesh],
-    level: int | None = None,
-    *,
-    width: int = 300,
-    height: int = 280,
-    up: str | None = None,
-    **traits: Any,
-) -> Comparison:
-    """Views of some meshes side by side, from a dictionary of titles. Keywords are as for `show`."""
-    if not isinstance(meshes, Mapping) or not meshes:
-        raise TypeError("compare takes a dictionary from titles to meshes.")
-    states = {str(title): State(mesh, level, **traits) for title, mesh in meshes.items()}
-    return Comparison(states, Camera(width, height, up))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.mesh.asset import Asset
 from subdivlab.mesh.attributes import PerFace
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.model import join
@@ -13,6 +14,7 @@ from subdivlab.shapes.clay import Clay
 from subdivlab.shapes.primitives import cube
 
 _SIDES = 8
+_ON_Y = {"asset": Asset(up="y")}
 _X, _Y, _Z = np.eye(3)
 _XY = np.array([_X, _Y])  # `points @ _XY` puts (x, y) pairs in space
 
@@ -45,7 +47,7 @@ def mug(**options: Any) -> Mesh:
     clay.crease(loops[1], 2.0)
     clay.crease(loops[2], 2.0)
     clay.crease(loops[-1], 1.0)
-    return clay.mesh(**options)
+    return clay.mesh(**(_ON_Y | options))
 
 
 def rocket(**options: Any) -> Mesh:
@@ -68,7 +70,7 @@ def rocket(**options: Any) -> Mesh:
         _add_fin(clay, loops, side)
     _add_porthole(clay, loops, side=1)
     defaults = {"corners": {nose: 2.0}, "attributes": {"color": PerFace(_ROCKET_COLORS[clay.parts])}}
-    return clay.mesh(**(defaults | options))
+    return clay.mesh(**(_ON_Y | defaults | options))
 
 
 def _add_fin(clay: Clay, loops: Indices, side: int) -> None:
@@ -122,7 +124,7 @@ def whale(**options: Any) -> Mesh:
     paleness[loops[4:, [3, 6]]] = 0.7  # the cheeks
     colors = (1 - paleness) * _WHALE_BACK + paleness * _WHALE_BELLY
     body = clay.mesh(attributes={"color": colors})
-    return join([body, _eye((1.2, 0.08, 0.83)), _eye((1.2, 0.08, -0.83))]).replace(**options)
+    return join([body, _eye((1.2, 0.08, 0.83)), _eye((1.2, 0.08, -0.83))]).replace(**(_ON_Y | options))
 
 
 def _add_fluke(clay: Clay, rim: Indices, up: Reals, z_sign: int) -> None:

@@ -25,10 +25,10 @@ _LEAST_DEPTH = 1e-6  # to which points behind the eye are moved
 _ABOUT_AS_WIDE = 0.15  # of the wider side
 
 # For each axis of a model, the rotation that takes it to the stage's y.
-_UPRIGHT = {
-    "x": [[0, 1, 0], [0, 0, 1], [1, 0, 0]],
-    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
-    "z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+UPRIGHT = {
+    "x": np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]], float),
+    "y": np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1]], float),
+    "z": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], float),
 }
 
 
@@ -122,10 +122,10 @@ def framed(
 ) -> tuple[StageTransform, Eye]:
     """A stage for some points, and an eye that looks at its origin from a direction, in degrees, and sees them all."""
     up = up or guess_up(points)
-    one_of(up, tuple(_UPRIGHT), "up")
+    one_of(up, tuple(UPRIGHT), "up")
     low, high = bounds(points)
     radius = math.hypot(*(high - low)) / 2 or 1.0
-    stage = StageTransform((low + high) / 2, radius, np.array(_UPRIGHT[up], float))
+    stage = StageTransform((low + high) / 2, radius, UPRIGHT[up])
 
     turn, tilt = np.radians([azimuth, elevation])
     back = np.array([np.sin(turn) * np.cos(tilt), np.sin(tilt), np.cos(turn) * np.cos(tilt)])

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -18,7 +17,8 @@ from subdivlab import Mesh
 from subdivlab.checks import whole_number
 from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.picture.parts import ColorBar, Picture
-from subdivlab.lab.picture.viewpoint import Eye, StageTransform, framed, up_of
+from subdivlab.lab.picture.upright import stage_for, stood_on, up_axes
+from subdivlab.lab.picture.viewpoint import Eye, StageTransform, framed
 from subdivlab.lab.plots.painter import DPI, Painter
 from subdivlab.lab.state.state import State
 from subdivlab.mesh.arrays import Reals
@@ -28,6 +28,14 @@ _SIZE_ALONE = (520, 400)
 _SIZE_AMONG_OTHERS = (250, 230)
 _TITLE_HEIGHT = 25
 _COLOR_BAR_HEIGHT = 45
+
+
+class Subplot(NamedTuple):
+    """One picture of a figure."""
+
+    title: str
+    picture: Picture
+    stage: StageTransform
 
 
 def plot(
@@ -48,6 +56,8 @@ def plot(
     `width` and `height` are those of each picture, in pixels, and the direction is in degrees.
     `level` and other keywords are as for `State`. A state, such as a lab, is drawn as it is.
     """
+    import matplotlib.pyplot as plt  # which chooses a backend, and a still picture needs none
+
     titled = meshes if isinstance(meshes, Mapping) else {"": meshes}
     if not titled:
         raise ValueError("There is no mesh to plot.")
@@ -57,28 +67,36 @@ def plot(
     default_width, default_height = _SIZE_ALONE if len(states) == 1 else _SIZE_AMONG_OTHERS
     width = width or default_width
     height = height or default_height
+    ups = up_axes([state.subject for state in states], up)
     if viewpoint is None:
-        up = up or up_of(states[0].subject)
-        viewpoint = framed(_drawn_points(states), up, width / height, azimuth, elevation)
+        points = [stood_on(_drawn_points(state), own_up, ups[0]) for state, own_up in zip(states, ups, strict=True)]
+        viewpoint = framed(np.vstack(points), ups[0], width / height, azimuth, elevation)
     stage, eye = viewpoint
+    stages = [stage if own_up == ups[0] else stage_for(stage, own_up) for own_up in ups]
 
-    columns = min(columns, len(states))
-    rows = math.ceil(len(states) / columns)
+    figure = plt.figure()
+    draw_subplots(figure, list(map(Subplot, map(str, titled), pictures, stages)), eye, (width, height), columns)
+    return figure
+
+
+def draw_subplots(figure: Figure, subplots: Sequence[Subplot], eye: Eye, size: tuple[int, int], columns: int) -> None:
+    """Size an empty figure for rows of pictures, each of `size` pixels, and draw them."""
+    width, height = size
+    columns = min(columns, len(subplots))
+    rows = math.ceil(len(subplots) / columns)
     row_height = height
-    if any(titled.keys()):
+    if any(subplot.title for subplot in subplots):
         row_height += _TITLE_HEIGHT
-    if any(picture.color_bar for picture in pictures):
+    if any(subplot.picture.color_bar for subplot in subplots):
         row_height += _COLOR_BAR_HEIGHT
-    inches = (columns * width / DPI, rows * row_height / DPI)
-    figure, grid = plt.subplots(rows, columns, figsize=inches, dpi=DPI, squeeze=False, layout="constrained")
-    for unused in grid.flat[len(states) :]:
-        unused.remove()
-    for axes, title, picture in zip(grid.flat, titled, pictures, strict=False):
+    figure.set(dpi=DPI, size_inches=(columns * width / DPI, rows * row_height / DPI), layout_engine="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    all_axes = [figure.add_subplot(grid[number]) for number in range(len(subplots))]
+    for axes, (title, picture, stage) in zip(all_axes, subplots, strict=True):
         Painter(axes, stage, eye, width, height).draw(picture)
-        axes.set_title(str(title), fontsize=10, parse_math=False)
+        axes.set_title(title, fontsize=10, parse_math=False)
         if picture.color_bar:
             _draw_color_bar(figure, axes, picture.color_bar)
-    return figure
 
 
 def _whole_picture(state: State) -> Picture:
@@ -89,10 +107,9 @@ def _whole_picture(state: State) -> Picture:
     return picture
 
 
-def _drawn_points(states: list[State]) -> Reals:
-    surfaces = [state.refined.points for state in states]
-    cages = [state.handles.points for state in states if state.show_cage]
-    return np.vstack(surfaces + cages)
+def _drawn_points(state: State) -> Reals:
+    surface = state.refined.points
+    return np.vstack([surface, state.handles.points]) if state.show_cage else surface
 
 
 def _draw_color_bar(figure: Figure, axes: Axes, bar: ColorBar) -> None:

@@ -43,6 +43,7 @@ class KernelPanel(TimingPanel):
         self.arrays = HTML().add_class("sl-note")
         self.build_log = HTML()
         self.report = HTML().add_class("sl-report")
+        self._reported: list[str] = []  # the report, as lines of text
         self._time_limit = time_limit
         self._launched: str | None = None  # the kernel that the worker has come to
 
@@ -82,6 +83,7 @@ class KernelPanel(TimingPanel):
         self.results = {}
         self.build_log.value = ""
         self.report.value = ""
+        self._reported = []
         self._launched = None
 
     def _measure(self, worker: Worker) -> None:
@@ -101,7 +103,12 @@ class KernelPanel(TimingPanel):
             if worker.printed:
                 self.build_log.value += as_text(worker.printed)
         self.results = {name: outcome.written for name, outcome in outcomes.items()}
-        self.report.value = "".join(html_table(name, _rows(trial, outcome)) for name, outcome in outcomes.items())
+        tables = {name: _rows(trial, outcome) for name, outcome in outcomes.items()}
+        self.report.value = "".join(html_table(name, rows) for name, rows in tables.items())
+        self._reported = [f"{name}, {key}: {text}" for name, rows in tables.items() for key, text in rows.items()]
+
+    def _summary(self) -> list[str]:
+        return self._reported or super()._summary()
 
     def _show_stage(self, stage: Built | Launching) -> None:
         if isinstance(stage, Built):

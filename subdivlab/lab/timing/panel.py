@@ -14,11 +14,12 @@ from matplotlib.figure import Figure
 from subdivlab.compute.device import Device, devices
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import DeviceError
-from subdivlab.lab.closing import ClosingBox
+from subdivlab.lab.closing import ClosingBox, widget_tree
 from subdivlab.lab.pacing import in_jupyter
 from subdivlab.lab.state.watchers import LOCK
 from subdivlab.lab.style import style_sheet
 from subdivlab.lab.timing.axes import HEIGHT, WIDTH
+from subdivlab.lab.timing.stills import stacked, text_picture
 from subdivlab.lab.timing.worker import Worker
 
 
@@ -173,12 +174,25 @@ class TimingPanel(ClosingBox, VBox):  # type: ignore[misc]
         with LOCK:
             self._worker = None
             self._show_running(False)
+            self._renew_still()
 
     def _show_running(self, running: bool) -> None:
         for control in [*self._settings, self.controls["run"]]:
             control.disabled = running
         self.controls["stop"].disabled = not running
         self.progress.layout.visibility = "visible" if running else "hidden"
+
+    def _still(self) -> bytes:
+        """Its plots, or else its summary."""
+        last_first = [each.value for each in widget_tree(self) if isinstance(each, PlotImage) and each.ax]
+        if last_first:
+            return stacked(last_first[::-1])
+        return stacked([text_picture([type(self).__name__, *self._summary()])])
+
+    def _summary(self) -> list[str]:
+        """Lines of text that stand in for it where it has no plot."""
+        labelled = [each for each in self._settings if each.description]
+        return [f"{each.description}: {getattr(each, 'label', each.value)}" for each in labelled]
 
     def _release(self) -> None:
         self.stop()

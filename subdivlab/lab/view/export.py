@@ -1,83 +1,104 @@
-"""A view as one HTML page, by ipywidgets' own embedding."""
+"""Views as one HTML page, which needs no Python and no network.
+
+The page holds the three.js that pythreejs ships, the state of each scene's widgets, and page.js, which makes three.js's
+objects from that state. It shows a still picture where it cannot run.
+"""
 
 from __future__ import annotations
 
-import io
 import json
 from base64 import b64encode
+from collections.abc import Sequence
 from importlib.resources import files
 from os import PathLike
-from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from ipywidgets import Widget, embed
-from matplotlib.figure import Figure
+from ipywidgets import HTML, Widget
 
 from subdivlab.lab.closing import widget_tree
-from subdivlab.lab.picture.compose import compose
-from subdivlab.lab.plots.painter import DPI, Painter
-from subdivlab.lab.state.state import State
-from subdivlab.lab.view.camera import Camera
-from subdivlab.lab.view.canvas import Canvas
+from subdivlab.lab.state.saving import writable_path
+from subdivlab.lab.state.watchers import LOCK
+from subdivlab.lab.stills import image_tag, still_of
+
+if TYPE_CHECKING:
+    from subdivlab.lab.view.view import View
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
-<head><meta charset="utf-8"><title>subdivlab</title>
-<style>body:has(canvas) > img {{ display: none; }}</style></head>
-<body style="display: flex; justify-content: center; font-family: sans-serif">
-<img src="{still}" alt="A subdivision surface" style="align-self: start">
-<script>var require = {config};</script>
-<script src="{require}"></script>
-<script src="{loader}"></script>
-{widgets}
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>subdivlab</title>
+<style>
+body, main {{ display: flex; justify-content: center; font-family: sans-serif; line-height: 1.5; }}
+main {{ min-width: 0; }}
+canvas {{ touch-action: none; }}
+main:not(.drawn), main.drawn + img {{ display: none; }}
+</style>
+</head>
+<body>
+<main class="sl-lab">{views}</main>
+{still}
+<script id="description" type="application/json">{description}</script>
+<script>{three}</script>
+<script>{script}</script>
 </body>
 </html>
 """
-_REQUIRE_URL = "https://cdnjs.cloudflare.com/ajax/libs/require.js/2.3.4/require.min.js"
-_WIDGET_STATE_TAG = '<script type="application/vnd.jupyter.widget-state+json">'
 
 
-def page(view: Widget, canvas: Canvas, state: State, scripts: str | PathLike[str] | None) -> str:
-    """The page holds the view's widgets, pythreejs itself, and a still picture that shows until they draw.
+def export_page(views: Sequence[View], path: str | PathLike[str], overwrite: bool) -> None:
+    """Write a page of some views that turn together."""
+    from subdivlab.formats.atomic import replacing  # slow to import, and a first picture does not need it
 
-    The two loaders come from the folder `scripts`, or from a CDN.
-    """
-    if scripts is None:
-        require = _REQUIRE_URL
-        loader = embed.DEFAULT_EMBED_REQUIREJS_URL
-    else:
-        require = _data_url(Path(scripts, "require.js").read_bytes())
-        loader = _data_url(Path(scripts, "embed-amd.js").read_bytes())
-    static = files("pythreejs") / "static"
-    modules = {
-        "three": _data_url((static / "three.js").read_bytes()),
-        "jupyter-threejs": _data_url((static / "index.js").read_bytes()),
+    with LOCK, replacing(writable_path(path, overwrite)) as file:
+        for view in views:
+            view.catch_up()
+        page = _PAGE.format(
+            views="".join(map(_frame, views)),
+            still=image_tag(still_of(views)),
+            description=_as_json(_description(views)),
+            three=files("pythreejs").joinpath("static/three.js").read_text("utf-8"),
+            script=files(__package__).joinpath("page.js").read_text("utf-8"),
+        )
+        file.write(page.encode())
+
+
+def _frame(view: View) -> str:
+    """A view's box, with an empty canvas and the HTML of its title, colour bar and style sheet."""
+    labels = [child for child in view.children if isinstance(child, HTML)]
+    html = "".join(f'<div class="{" ".join(label._dom_classes)}">{label.value}</div>' for label in labels)
+    return f'<div class="sl-view"><canvas></canvas>{html}</div>'
+
+
+def _description(views: Sequence[View]) -> dict[str, Any]:
+    """What page.js needs. Each widget comes after those that it refers to."""
+    camera = views[0].camera
+    orbit = views[0].canvas.orbit
+    scenes = [view.canvas.renderer.scene for view in views]
+    return {
+        "widgets": [_described(widget) for widget in reversed(widget_tree(scenes))],
+        "scenes": [_reference(scene) for scene in scenes],
+        "size": {"width": camera.width, "height": camera.height},
+        "lens": {"fov": camera.lens.fov, "near": camera.lens.near, "far": camera.lens.far},
+        "eye": camera.eye.position.tolist(),
+        "target": camera.eye.target.tolist(),
+        "distances": {"least": orbit.minDistance, "most": orbit.maxDistance},
     }
-    return _PAGE.format(
-        config=json.dumps({"paths": modules}),
-        require=require,
-        loader=loader,
-        widgets=_embedded_widgets(view),
-        still=_data_url(_still_png(state, canvas.camera), "image/png"),
-    )
 
 
-def _embedded_widgets(view: Widget) -> str:
-    """The script tags that hold the view's widgets. Its input is left out, since nothing would answer that."""
-    models = Widget.get_manager_state(drop_defaults=False, widgets=widget_tree(view, skip=[view.input]))["state"]
-    models[view.model_id]["state"]["children"].remove(f"IPY_MODEL_{view.input.model_id}")
-    snippet = embed.embed_snippet(view, state=models, indent=None, requirejs=False)
-    return snippet[snippet.index(_WIDGET_STATE_TAG) :]  # without ipywidgets' own loader, which comes first
+def _described(widget: Widget) -> dict[str, Any]:
+    """pythreejs names its classes and their traits as three.js does, and has the same defaults."""
+    state = widget.get_state(drop_defaults=True)
+    properties = {name: value for name, value in state.items() if value is not None and not name.startswith("_")}
+    return {"reference": _reference(widget), "type": type(widget).__name__, "properties": properties}
 
 
-def _still_png(state: State, camera: Camera) -> bytes:
-    figure = Figure((camera.width / DPI, camera.height / DPI), dpi=DPI)
-    whole_figure = figure.add_axes((0, 0, 1, 1))
-    picture, _ = compose(state)
-    Painter(whole_figure, camera.stage, camera.eye, camera.width, camera.height).draw(picture)
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=DPI, transparent=True)
-    return png.getvalue()
+def _reference(widget: Widget) -> str:
+    """What stands for a widget in the state of another."""
+    return f"IPY_MODEL_{widget.model_id}"
 
 
-def _data_url(data: bytes, media_type: str = "text/javascript") -> str:
-    return f"data:{media_type};base64,{b64encode(data).decode()}"
+def _as_json(value: Any) -> str:
+    """JSON with buffers in base 64, and with nothing that could end its script tag."""
+    return json.dumps(value, default=lambda buffer: b64encode(buffer).decode()).replace("<", "\\u003c")

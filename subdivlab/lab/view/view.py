@@ -15,11 +15,11 @@ from subdivlab.lab.picture.compose import compose
 from subdivlab.lab.picture.parts import ColorBar
 from subdivlab.lab.picture.viewpoint import up_of
 from subdivlab.lab.state.refusals import reporting
-from subdivlab.lab.state.saving import writable_path
 from subdivlab.lab.state.state import State
-from subdivlab.lab.state.watchers import LOCK
+from subdivlab.lab.stills import still_of
 from subdivlab.lab.view.camera import Camera
 from subdivlab.lab.view.canvas import Canvas
+from subdivlab.lab.view.export import export_page
 from subdivlab.lab.view.input import Input
 from subdivlab.lab.view.keys import key_actions
 from subdivlab.lab.view.mouse import Mouse
@@ -53,21 +53,17 @@ class View(Follower):
         """Bring the whole cage into view, from the present direction."""
         self.fit(*self.camera.eye.direction)
 
-    def export_html(
-        self, path: str | PathLike[str], *, overwrite: bool = False, scripts: str | PathLike[str] | None = None
-    ) -> None:
-        """Write one HTML file that shows this picture and turns with the mouse, with no Python behind it.
+    def export_html(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one HTML file that shows this picture and turns with the mouse. It needs no Python and no network."""
+        export_page([self], path, overwrite)
 
-        To turn, the page fetches ipywidgets' loader from a CDN, unless `scripts` is a folder with a copy to
-        include: `require.js` and `embed-amd.js`. With no network or no scripts, it shows a still picture.
-        """
-        # These are slow to import, and a first picture does not need them.
-        from subdivlab.formats.atomic import replacing
-        from subdivlab.lab.view.export import page
+    @property
+    def title(self) -> str:
+        """The text in its top corner."""
+        return self._title
 
-        with LOCK, replacing(writable_path(path, overwrite)) as file:
-            self._pacer.send()
-            file.write(page(self, self.canvas, self.state, scripts).encode())
+    def _still(self) -> bytes:
+        return still_of([self])
 
     def _build(self) -> list[Widget]:
         if self.camera.stage is None:

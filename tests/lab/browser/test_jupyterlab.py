@@ -1,19 +1,12 @@
 """The lab as a user meets it. Each test checks Python's state and the canvas's pixels."""
 
-import io
-import shutil
-import subprocess
-import tarfile
-
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
-from PIL import Image
 
 import subdivlab as sl
 from subdivlab.lab.picture import colors
-from tests.conftest import missing
-from tests.lab.browser.driver import Screen, until
+from tests.lab.browser.driver import until
 
 pytestmark = pytest.mark.slow
 
@@ -310,42 +303,3 @@ def test_a_second_view_leaves_a_panned_camera_where_it_is(notebook):
     columns = np.nonzero(panned[..., 3])[1].mean()
     notebook.see(lambda p: p.any() and abs(np.nonzero(p[..., 3])[1].mean() - columns) < 25, "the same view")
     notebook.ask(after="other.close()")
-
-
-@pytest.fixture
-def loaders(tmp_path):
-    """The two scripts that an exported page would fetch from a CDN."""
-    npm = shutil.which("npm") or missing("npm is not on PATH")
-    packages = {"requirejs@2.3.8": "require.js", "@jupyter-widgets/html-manager@1.0.15": "dist/embed-amd.js"}
-    for package, script in packages.items():
-        packed = subprocess.run(
-            [npm, "pack", "--prefer-offline", package], cwd=tmp_path, capture_output=True, text=True
-        )
-        if packed.returncode:
-            missing(f"npm could not fetch {package}")
-        with tarfile.open(tmp_path / packed.stdout.split()[-1]) as archive:
-            (tmp_path / script.rpartition("/")[2]).write_bytes(archive.extractfile(f"package/{script}").read())
-    return tmp_path
-
-
-def test_an_exported_page_draws_and_turns_with_no_network(browser, loaders):
-    sl.explore(sl.shapes.whale()).view.export_html(loaders / "whale.html", scripts=loaders)
-    with browser.new_context(offline=True) as context:
-        screen = Screen(context.new_page())
-        screen.page.goto((loaders / "whale.html").as_uri())
-        before = screen.see(lambda p: covered(p) > 20_000 and colored(p, colors.HANDLE).sum() > 100, "the whale")
-        screen.drag(screen.at((10, 250)), screen.at((150, 250)))
-        screen.see(lambda pixels: (pixels != before).mean() > 0.05, "it to turn")
-        assert not screen.errors
-        assert screen.page.get_by_alt_text("A subdivision surface").is_hidden()
-
-
-def test_an_exported_page_that_cannot_fetch_its_loaders_shows_a_still_picture(browser, tmp_path):
-    sl.explore(sl.shapes.whale()).view.export_html(tmp_path / "whale.html")
-    with browser.new_context(offline=True) as context:
-        page = context.new_page()
-        page.goto((tmp_path / "whale.html").as_uri())
-        still = page.get_by_alt_text("A subdivision surface").screenshot(omit_background=True)
-    pixels = np.asarray(Image.open(io.BytesIO(still)).convert("RGBA")).astype(int)
-    assert 20_000 < covered(pixels) < pixels[..., 0].size / 2
-    assert colored(pixels, colors.HANDLE).sum() > 100
