@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subdivlab.compute.device import runtime_of
 from subdivlab.compute.selection import DeviceLike
-from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, values_of, with_values
 from subdivlab.mesh.edits.addresses import addresses_of
 from subdivlab.mesh.edits.hiding import Hiding, HoleCounter
@@ -29,13 +30,27 @@ def subdivide(cage: Mesh, level: int, device: DeviceLike) -> Mesh:
 def refined_mesh(refiner: Refiner) -> Mesh:
     """A refiner's cage, subdivided."""
     cage = refiner.cage
-    if cage.attributes:
-        _check_all_arrays_fit(refiner)
-    attributes = {name: _refined_attribute(refiner, name) for name in cage.attributes}
+    attributes = refined_attributes(refiner, cage.attributes, partial(refined_values, refiner))
     fine = assembled(refiner(cage.points), Hierarchy(refined_layout(refiner, None), ()), attributes, (), cage.asset)
     if any(edit.level > refiner.level for edit in cage.edits):
         return fine.replace(edits=_deeper_edits(cage, fine, refiner.level))
     return fine
+
+
+def refined_attributes(
+    refiner: Refiner, names: Collection[str], values_for: Callable[[str], Reals]
+) -> dict[str, Attribute]:
+    """Some of the cage's attributes on the refined mesh. `values_for` is called with each name that is no PerFace."""
+    if names:
+        _check_all_arrays_fit(refiner)
+    return {name: _refined_attribute(refiner, name, values_for) for name in names}
+
+
+def refined_values(refiner: Refiner, attribute: str | None) -> Reals:
+    """The cage's points, or the values of an attribute, subdivided."""
+    values = refiner.cage.values(attribute)
+    flat_rows = refiner(values.reshape(len(values), -1), attribute=attribute)
+    return flat_rows.reshape(len(flat_rows), *values.shape[1:])
 
 
 def _check_all_arrays_fit(refiner: Refiner) -> None:
@@ -46,13 +61,11 @@ def _check_all_arrays_fit(refiner: Refiner) -> None:
     check_fits(runtime_of(refiner.device), layout_of(cage).structure, refiner.level, row_bytes)
 
 
-def _refined_attribute(refiner: Refiner, name: str) -> Attribute:
+def _refined_attribute(refiner: Refiner, name: str, values_for: Callable[[str], Reals]) -> Attribute:
     attribute = refiner.cage.attributes[name]
-    values = values_of(attribute)
     if isinstance(attribute, PerFace):
-        return with_values(attribute, values.repeat(refined_layout(refiner, None).children, axis=0))
-    flat_rows = refiner(values.reshape(len(values), -1), attribute=name)
-    fine = flat_rows.reshape(len(flat_rows), *values.shape[1:])
+        return with_values(attribute, attribute.values.repeat(refined_layout(refiner, None).children, axis=0))
+    fine = values_for(name)
     if isinstance(attribute, FaceVarying):
         return face_varying(fine, Seams(attribute.linear, None, refined_layout(refiner, name)))
     return with_values(attribute, fine)

@@ -11,14 +11,14 @@ from subdivlab.limit.coordinates import MISS
 from subdivlab.limit.refined_coordinates import listed_corners, vertex_coordinates
 from subdivlab.limit.surface import LimitSurface, topology_of
 from subdivlab.mesh.arrays import Indices, Reals, compacted, frozen, marked
-from subdivlab.mesh.attributes import FaceVarying, PerFace, Seams, face_varying, values_of, with_values
+from subdivlab.mesh.attributes import FaceVarying, Seams, face_varying
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.rules.seams import cut_along
 from subdivlab.mesh.structure import Structure
 from subdivlab.refine.faces import list_faces
 from subdivlab.refine.layout import RefinedLayout
-from subdivlab.refine.refiner import Refiner, refined_layout
-from subdivlab.refine.subdivide import refined_mesh
+from subdivlab.refine.refiner import Refiner, refined_layout, single_use_refiner
+from subdivlab.refine.subdivide import refined_attributes, refined_values
 from subdivlab.tessellate.finished import FinishedLayout, finished_mesh
 from subdivlab.tessellate.kinks import Kinks, edited_level, inset, kink_level
 from subdivlab.tessellate.shape import Displacement, Shape
@@ -27,37 +27,36 @@ from subdivlab.tessellate.shape import Displacement, Shape
 def tessellate_uniformly(surface: LimitSurface, level: int, displacement: Displacement | None) -> Mesh:
     """See `LimitSurface.tessellate`."""
     shape = Shape(surface, displacement)
-    refiner = Refiner(surface.cage, level, device=surface.device)
-    fine = refined_mesh(refiner)
+    cage = surface.cage
+    refiner = single_use_refiner(cage, level, surface.device)
     layout = refined_layout(refiner, None)
 
-    attributes = dict(fine.attributes)
-    for name, attribute in fine.attributes.items():
-        if name != "normal" and not isinstance(attribute, PerFace):
-            coordinates = vertex_coordinates(topology_of(surface).ptex, refined_layout(refiner, name))
-            on_limit = _on_limit(shape, name, coordinates, values_of(attribute), ["points"])
-            attributes[name] = with_values(attribute, on_limit["points"])
+    def limit_values(name: str) -> Reals:
+        coordinates = vertex_coordinates(topology_of(surface).ptex, refined_layout(refiner, name))
+        return _on_limit(shape, refiner, name, coordinates, ["points"])["points"]
 
+    attributes = refined_attributes(refiner, [name for name in cage.attributes if name != "normal"], limit_values)
     names = ["points", "normals", "du", "dv"] if displacement is None else ["points", "normals"]
-    at_vertices = _on_limit(shape, None, surface.coordinates(level), fine.points, names)
+    at_vertices = _on_limit(shape, refiner, None, surface.coordinates(level), names)
     points = at_vertices.pop("points")
     vertex_normals = frozen(at_vertices.pop("normals"))
     attributes["normal"] = _split_normals(shape, layout) or vertex_normals
     for name, tangents in at_vertices.items():
         attributes.setdefault(name, frozen(tangents))
-    return finished_mesh(points, FinishedLayout(layout), attributes, fine.asset)
+    return finished_mesh(points, FinishedLayout(layout), attributes, cage.asset)
 
 
 def _on_limit(
-    shape: Shape, attribute: str | None, coordinates: tuple[Indices, Reals], refined: Reals, names: Sequence[str]
+    shape: Shape, refiner: Refiner, attribute: str | None, coordinates: tuple[Indices, Reals], names: Sequence[str]
 ) -> dict[str, Reals]:
-    """Results at the vertices of the points or of an attribute, whose values after refinement are `refined`.
+    """Results at the vertices of the points or of an attribute.
 
     A vertex of no visible face has no limit. It keeps its refined value, and its other results are zero.
     """
     face, uv = coordinates
     unused = face == MISS
     if unused.any():
+        refined = refined_values(refiner, attribute)
         results = {name: refined.copy() if name == "points" else np.zeros_like(refined) for name in names}
         if not unused.all():
             used = np.flatnonzero(~unused)
@@ -65,7 +64,8 @@ def _on_limit(
                 results[name][used] = values
         return results
     results = _evaluated(shape, attribute, face, uv, names)
-    return {name: values.astype(refined.dtype, copy=False) for name, values in results.items()}
+    dtype = refiner.device.real(refiner.cage.values(attribute).dtype)
+    return {name: values.astype(dtype, copy=False) for name, values in results.items()}
 
 
 def _evaluated(shape: Shape, attribute: str | None, face: Indices, uv: Reals, names: Sequence[str]) -> dict[str, Reals]:

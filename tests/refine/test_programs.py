@@ -28,6 +28,12 @@ def test_all_levels_of_a_small_cage_share_one_program(cpu):
     assert [event.name for event in profile.events if event.kind == "compile"] == ["steps.cl"]
 
 
+def test_a_tessellation_takes_its_values_from_the_limit_and_subdivides_none():
+    surface = sl.LimitSurface(sl.shapes.rocket())
+    surface.tessellate(1)
+    assert step_kernels(lambda: surface.tessellate(4)) == set()
+
+
 def test_a_step_that_is_used_often_gets_its_sized_program(cpu):
     torus = sl.shapes.torus(30, 30).replace(attributes={})  # one step makes 3,600 points
     used = [step_kernels(lambda: torus.subdivide(1, device=cpu)) for _ in range(3)]
