@@ -88,17 +88,16 @@ class KernelPanel(TimingPanel):
 
     def _measure(self, worker: Worker) -> None:
         trial = self._trial()
+        lengths = f"Each array has {trial.length:,} elements, for {trial.count:,} work-items."
         try:
             outcomes = worker.call(trial, self._show_stage, patience=self._time_limit)
         except TooSlowError as error:
-            raise DeviceError(f"{self._launched} was ended. {error} Does each of its loops end?") from None
+            raise DeviceError(f"{self._launched} was ended. {error} Does each of its loops end?\n{lengths}") from None
         except (CrashError, OverrunError) as error:
             if self._launched is None:
                 raise
-            raise DeviceError(
-                f"{self._launched} failed. {error}\nEach array has {trial.length:,} elements, for {trial.count:,} "
-                "work-items. If a work-item takes several, as vload3 does, choose longer arrays."
-            ) from None
+            advice = "If a work-item takes several, as vload3 does, choose longer arrays."
+            raise DeviceError(f"{self._launched} failed. {error}\n{lengths} {advice}") from None
         finally:
             if worker.printed:
                 self.build_log.value += as_text(worker.printed)

@@ -203,4 +203,5 @@ class TimingPanel(ClosingBox, VBox):  # type: ignore[misc]
 
 def as_text(text: str) -> str:
     """HTML that shows `text` as it is."""
-    return f'<pre style="margin: 0; line-height: 1.35; white-space: pre-wrap">{escape(text)}</pre>'
+    style = "margin: 0; line-height: 1.35; white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere"
+    return f'<pre style="{style}">{escape(text)}</pre>'

@@ -17,7 +17,8 @@ from subdivlab.compute.user_parameters import Parameter
 from subdivlab.compute.user_programs import Kernel, parameters_of
 
 _REPEATS = 9
-_MARGIN = 1024  # elements after each array, in which a write past its end shows
+_MARGIN = 2**20  # elements after each array, in which a write past its end shows and does no harm
+_NOISE = 128  # below which every type holds every whole number
 
 
 class OverrunError(ValueError):
@@ -64,28 +65,29 @@ class Trial:
     def _outcome(self, kernel: Kernel, progress: Callable[[Launching], None]) -> Outcome:
         """Run a kernel once for its results, and then again for its time."""
         parameters = parameters_of(kernel)
+        group = self.local or kernel.work_group
 
-        def launch() -> list[Any]:
+        def launch(margin: int) -> list[Any]:
             # The arguments are fresh each time, or a counter would run away.
-            arguments = [self._made_up(parameter, self.local or kernel.work_group) for parameter in parameters]
+            arguments = [self._made_up(parameter, group, margin) for parameter in parameters]
             progress(Launching(kernel.name))
             kernel(self.count, *arguments, local=self.local)
             self.device.synchronize()
             return arguments
 
         written = {}
-        for parameter, argument in zip(parameters, launch(), strict=True):
+        for parameter, argument in zip(parameters, launch(_MARGIN), strict=True):
             if parameter.writable:
                 values = self.device.read(argument)
-                if not np.array_equal(values[self.length :], self._counting(parameter)[self.length :]):
+                if not np.array_equal(values[self.length :], self._counting(parameter, _MARGIN)[self.length :]):
                     raise OverrunError(f"It wrote past the end of {parameter.name}.")
                 written[parameter.name] = values[: self.length]
         with profile() as timings:
             for _ in range(_REPEATS):
-                launch()
+                launch(margin=0)  # since filling it would push the arrays out of the cache
         return Outcome(written, [event for event in timings.events if event.name == kernel.name], kernel.work_group)
 
-    def _made_up(self, parameter: Parameter, group: int) -> Any:
+    def _made_up(self, parameter: Parameter, group: int, margin: int) -> Any:
         """An argument for one parameter."""
         number = parameter.number
         if number is None:
@@ -95,9 +97,10 @@ class Trial:
         if parameter.space == cl.kernel_arg_address_qualifier.PRIVATE:
             value = 2 if number.kind == "f" else min(self.count, np.iinfo(number).max)
             return value if parameter.lanes == 1 else np.full(parameter.stored_lanes, value, number)
-        return self.device.array(self._counting(parameter))
+        return self.device.array(self._counting(parameter, margin))
 
-    def _counting(self, parameter: Parameter) -> NDArray[Any]:
-        """The elements 0, 1, 2 and so on, of a pointer's array and its margin."""
-        values = np.arange(self.length + _MARGIN).astype(parameter.number)
+    def _counting(self, parameter: Parameter, margin: int) -> NDArray[Any]:
+        """The elements 0, 1, 2 and so on, and then a margin of noise that is this pointer's own."""
+        noise = np.random.default_rng(list(parameter.name.encode())).integers(_NOISE, size=margin)
+        values = np.concatenate([np.arange(self.length), noise]).astype(parameter.number)
         return values if parameter.lanes == 1 else values[:, None].repeat(parameter.stored_lanes, axis=1)

@@ -65,13 +65,23 @@ def test_a_kernel_that_overruns_its_arrays_is_told_their_length_and_runs_with_lo
 
 
 def test_a_write_just_past_an_array_is_noticed():
-    panel = timing.KernelPanel("kernel void f(global int *x) { x[get_global_id(0) + 1] = 0; }")
+    panel = timing.KernelPanel("""kernel void f(global int *x, global const int *y) {
+        x[get_global_id(0) + 1] = y[get_global_id(0) + 1];
+    }""")
     with pytest.raises(sl.DeviceError, match="past the end of x"):
         panel.run()
 
 
+def test_a_crash_ends_only_the_run():
+    panel = timing.KernelPanel("kernel void wild(global int *x) { x[(long)x[1] << 44] = 0; }")
+    with pytest.raises(sl.DeviceError, match="wild failed"):
+        panel.run()
+
+
 def test_an_endless_kernel_is_ended():
-    panel = timing.KernelPanel("kernel void spin(volatile global int *x) { while (x[0] == 0); }", time_limit=0.3)
+    panel = timing.KernelPanel(
+        "kernel void spin(volatile global int *x) { while (x[get_global_id(0)] == 0); }", time_limit=0.3
+    )
     panel.controls["run"].click()
     assert "spin was ended" in panel.message.value
     assert not panel.controls["run"].disabled
