@@ -22,6 +22,8 @@ _LAZY = {
     "bitonic_sort": "compute.sort",
     "profile": "compute.profile",
     "load": "formats",
+    "load_frames": "formats",
+    "load_points": "formats",
     "save": "formats",
     "LimitSurface": "limit.surface",
     "Texture": "tessellate.texture",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from subdivlab.mesh.arrays import Indices, Reals, one_of
+from subdivlab.mesh.arrays import Indices, one_of
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
@@ -19,10 +19,10 @@ DEFAULT_LINEAR = "corners-plus1"  # FaceVarying's default, and USD's
 _LONGEST_NAME = 48
 
 
-class TextureCoordinates(NamedTuple):
-    """Corner h of the faces has the coordinates `values[indices[h]]`."""
+class CornerValues(NamedTuple):
+    """An attribute of any kind as the corners see it: corner h of the faces has `values[indices[h]]`."""
 
-    values: Reals
+    values: NDArray[Any]
     indices: Indices
 
 
@@ -51,19 +51,29 @@ def from_corner_values(values: NDArray[Any], faces: Polygons, linear: str = DEFA
     return joined_seams(values, np.arange(len(values)), linear, faces)
 
 
-def texture_coordinates_of(mesh: Mesh) -> TextureCoordinates | None:
+def corner_values_of(attribute: Attribute, faces: Polygons) -> CornerValues:
+    """An attribute's values, and the index of the value at each corner."""
+    if isinstance(attribute, FaceVarying):
+        return CornerValues(attribute.values, attribute.indices)
+    return CornerValues(values_of(attribute), faces.face_of if isinstance(attribute, PerFace) else faces.corners)
+
+
+def values_at_vertices(given: CornerValues, faces: Polygons, vertex_count: int) -> NDArray[Any] | None:
+    """A value for each vertex, or None if some vertex has a seam. One that no face uses gets the first value."""
+    if len(given.values) == vertex_count and np.array_equal(given.indices, faces.corners):
+        return given.values
+    index_at_vertex = np.zeros(vertex_count, np.int32)
+    index_at_vertex[faces.corners] = given.indices
+    return given.values[index_at_vertex] if np.array_equal(index_at_vertex[faces.corners], given.indices) else None
+
+
+def texture_coordinates_of(mesh: Mesh) -> CornerValues | None:
     """The mesh's "uv", if it has two numbers for each vertex or corner."""
     uv = mesh.attributes.get("uv")
     if uv is None or isinstance(uv, PerFace) or values_of(uv).shape[1:] != (2,):
         return None
-    indices = uv.indices if isinstance(uv, FaceVarying) else mesh.polygons.corners
-    return TextureCoordinates(values_of(uv).astype(np.float64, copy=False), indices)
-
-
-def uv_loads_unchanged(mesh: Mesh) -> bool:
-    """Whether the mesh's "uv" is what a format's own texture coordinates load as: face-varying, and real."""
-    uv = mesh.attributes["uv"]
-    return isinstance(uv, FaceVarying) and is_real(uv)
+    values, indices = corner_values_of(uv, mesh.polygons)
+    return CornerValues(values.astype(np.float64, copy=False), indices)
 
 
 def as_table(values: NDArray[Any]) -> NDArray[Any] | None:

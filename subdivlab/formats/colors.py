@@ -1,6 +1,7 @@
 """The attribute "color", to and from files. In a mesh it is RGB or RGBA from 0 to 1, and files may count to 255."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import PerFace, Varying, values_of
@@ -10,6 +11,14 @@ RGB = 3  # components
 RGBA = 4
 LARGEST_BYTE = 255
 WHITE = 1
+OPAQUE = 1
+
+
+def with_alpha(colors: ArrayLike) -> Reals:
+    """RGBA from a colour or from a table of them. RGB is opaque."""
+    given = np.asarray(colors, np.float64)
+    alpha = np.full((*given.shape[:-1], RGBA - given.shape[-1]), OPAQUE)
+    return np.concatenate([given, alpha], axis=-1)
 
 
 def unit_colors(colors: Reals) -> Reals:

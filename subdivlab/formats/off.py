@@ -18,18 +18,19 @@ from subdivlab.errors import MeshError
 from subdivlab.formats import record
 from subdivlab.formats.attributes import is_real
 from subdivlab.formats.colors import RGB, RGBA, filled_colors, vertex_colors_of
+from subdivlab.formats.companions import Companions
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.source import QUOTED_LINE, Source, located, on_lines
 from subdivlab.formats.text import printing
-from subdivlab.formats.text.chunks import LineCursor, read_chunks
+from subdivlab.formats.text.chunks import LineCursor, read_chunks, span_of_comments
 from subdivlab.formats.text.lines import Lines
-from subdivlab.formats.validation import as_integers, checked_contents, promised_count
+from subdivlab.formats.validation import as_integers, checked_contents, finite_points, promised_count
 from subdivlab.mesh.arrays import Indices, Reals, ranges
 from subdivlab.mesh.attributes import FaceVarying, PerFace
 from subdivlab.mesh.mesh import Mesh
 
 # The keyword may be missing, and the counts may be on its line.
-_FIRST_LINE = re.compile(r"(?:(?P<uv>ST)?C?(?P<normals>N)?OFF)?\s*(?P<counts>(?:\d.*)?)", re.IGNORECASE)
+_FIRST_LINE = re.compile(r"(?:(?P<uv>ST)?C?(?P<normals>N)?C?OFF)?\s*(?P<counts>(?:\d.*)?)", re.IGNORECASE)
 _COLOR_WIDTHS = (0, 1, RGB, RGBA)  # one number alone is an index into a colour map, and is ignored
 
 
@@ -72,7 +73,7 @@ def read(source: Source) -> Contents:
         face_place=on_lines(faces.line_numbers),
     )
 
-    found_record = record.in_comments(source.data)
+    found_record = record.in_comments(source.data, span_of_comments(source.data))
     may_be_bytes = found_record is None  # subdivlab never writes colours as bytes here
     vertex_colors = filled_colors(vertices.colors, may_be_bytes=may_be_bytes)
     face_colors = filled_colors(faces.colors, may_be_bytes=may_be_bytes)
@@ -83,17 +84,25 @@ def read(source: Source) -> Contents:
     if header.has_uv:
         contents.attributes["uv"] = FaceVarying(vertices.uv, faces.corners)
     if found_record:
-        record.restore(contents, found_record)
+        record.restore(contents, found_record, source.folder)
     return contents
 
 
-def write(mesh: Mesh) -> Iterator[bytes]:
+def read_points(source: Source) -> Reals:
+    """The vertices of an OFF file."""
+    cursor = LineCursor(read_chunks(source))
+    header = _read_header(cursor, len(source.data))
+    vertices = _concatenated([_read_vertices(lines, header) for lines in cursor.take(header.vertex_count, "vertices")])
+    return finite_points(vertices.points, on_lines(vertices.line_numbers))
+
+
+def write(mesh: Mesh, companions: Companions) -> Iterator[bytes]:
     """The chunks of an OFF file. The record comes last, where readers that know no comments have stopped."""
     colors = vertex_colors_of(mesh)
     held: dict[str, dict[str, Any]] = {}
     if colors is not None and is_real(mesh.attributes["color"]):
         held["color"] = {}
-    new_record = record.describe_with_tags(mesh, held)  # first, so that nothing is written if it fails
+    new_record = record.describe_with_tags(mesh, held, companions)  # first, so that nothing is written if it fails
 
     keyword = b"OFF" if colors is None else b"COFF"
     yield b"%s\n%d %d 0\n" % (keyword, len(mesh.points), len(mesh.polygons))
@@ -158,6 +167,10 @@ def _read_faces(lines: Lines) -> _OffFaces:
     color_widths = lines.word_counts - 1 - sizes
     is_whole = (sizes >= 0) & np.isin(color_widths, _COLOR_WIDTHS)
     lines.require(is_whole, "A face needs its size, and then so many vertices")
+
+    is_polygon = sizes >= 3  # the others are points and lines
+    if not is_polygon.all():
+        return _read_faces(lines.where(is_polygon))
 
     corners = as_integers(values[ranges(size_words + 1, sizes)], face_place, sizes)
     colors = _color_table(values, size_words + 1 + sizes, color_widths)

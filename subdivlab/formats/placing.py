@@ -9,27 +9,37 @@ from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import StoredEdit
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import FaceVarying
+from subdivlab.model.placing import mirrors, with_turned_normals
 
 
-def transform(contents: Contents, matrix: Reals) -> None:
-    """Move the points, and the edits of them, by a 4×4 matrix that acts on column vectors."""
+def placed(contents: Contents, matrix: Reals, inside_out: bool = False) -> Contents:
+    """A copy of an object where a 4×4 matrix puts it, facing outward even if it is mirrored or `inside_out`."""
+    if not np.isfinite(matrix).all():
+        raise MeshError("Its transform must be finite.")
+    copy = replace(contents, attributes=dict(contents.attributes))
+    _transform(copy, matrix)
+    if inside_out != mirrors(matrix[:3, :3]):  # both together cancel
+        _reverse_faces(copy)
+    return copy
+
+
+def _transform(contents: Contents, matrix: Reals) -> None:
+    """Move the points, the edits of them and the normals, by a 4×4 matrix that acts on column vectors."""
     if np.array_equal(matrix, np.eye(4)):
         return
     linear = matrix[:3, :3]
     translation = matrix[:3, 3]
     contents.points = contents.points @ linear.T + translation
     contents.edits = [_transformed_edit(edit, linear, translation) for edit in contents.edits]
+    contents.attributes = with_turned_normals(contents.attributes, linear)
 
 
-def reverse_faces(contents: Contents) -> None:
+def _reverse_faces(contents: Contents) -> None:
     """List each face the other way round, from the same first corner: a b c d becomes a d c b."""
     if contents.edits:
         raise MeshError("A mesh with edits cannot be mirrored or left-handed, since its paths would lead elsewhere.")
     faces = contents.faces
-    first_corners = faces.starts[faces.face_of]
-    positions_in_face = np.arange(len(faces.corners)) - first_corners
-    old_corners = first_corners + (-positions_in_face) % faces.sizes[faces.face_of]
-
+    old_corners = faces.backward
     contents.faces = faces.with_corners(faces.corners[old_corners])
     same_vertices = np.arange(len(contents.points))
     contents.ancestry = contents.ancestry.rebuilt(faces, contents.faces, old_corners, same_vertices)

@@ -3,8 +3,12 @@
 A *place* is the text that locates something in a file, such as "line 12" or "face 3".
 """
 
+import inspect
+import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -24,6 +28,13 @@ class Source(NamedTuple):
     name: str
     path: Path | None  # None for an open file
     report_progress: Callable[[int], object]  # takes the number of bytes read since the last call
+    part: str | None = None  # `load`'s keywords. A reader may use `part` to pass over the others
+    time: float | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the files are that this one names."""
+        return self.path and self.path.parent
 
 
 @contextmanager
@@ -40,3 +51,10 @@ def located(place: str) -> Iterator[None]:
 def on_lines(line_numbers: Indices) -> PlaceOfRow:
     """The places of rows that have a line each."""
     return lambda row: f"line {line_numbers[row]}"
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that a file loses. The warning points at the call from outside this package."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    own_frames = takewhile(lambda each: each[0].f_globals.get("__name__", "").startswith("subdivlab"), frames)
+    warnings.warn(message, stacklevel=len(list(own_frames)) + 1)

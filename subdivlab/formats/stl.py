@@ -12,12 +12,13 @@ import numpy as np
 
 from subdivlab.errors import MeshError
 from subdivlab.formats.contents import Contents
+from subdivlab.formats.exporting import finished_faces, survives_float32, typical_edge
 from subdivlab.formats.source import Source, on_lines
 from subdivlab.formats.text import printing
-from subdivlab.formats.text.chunks import read_chunks
-from subdivlab.formats.validation import NO_FACES, checked_contents, in_float32, promised_count
+from subdivlab.formats.text.chunks import read_chunks, without_final_zeros
+from subdivlab.formats.text.lines import Lines
+from subdivlab.formats.validation import NO_FACES, checked_contents, promised_count
 from subdivlab.mesh.arrays import Reals
-from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.restating import stated_rules
@@ -34,22 +35,25 @@ _FACET_TEXT = b"facet normal %s\nouter loop\nvertex %s\nvertex %s\nvertex %s\nen
 _KEYWORDS = [b"solid", b"facet", b"outer", b"vertex", b"endloop", b"endfacet", b"endsolid", b"end", b"color"]
 _OUR_TITLE = re.compile(rb"subdivlab-1\s+([a-z-]+)\s+([a-z-]+)\s+([a-z]+)\s+([01])\b")
 
-_EDGES_MEASURED = 10_000
 _WELD_DISTANCE = 1e-7  # of a typical edge: enough for the rounding in sin(pi), and unmoved by a stray vertex
-_HARMLESS_ROUNDING = 1e-5  # of a mesh's size. Around the origin, float32 rounds by 6e-8 of it
 _SHORTEST_NORMAL = 1e-300  # to divide by, so that a triangle with no area gets the normal 0
 
 
 def read(source: Source) -> Contents:
     """What an STL file holds, welded."""
     soup = _read_binary(source.data) if _is_binary(source.data) else _read_text(source)
-    mesh = soup.mesh({}).welded(_WELD_DISTANCE * _typical_edge(soup))
-    return Contents(mesh.points, mesh.polygons, _options_in_title(source.data), dict(mesh.attributes))
+    mesh = soup.mesh({}).welded(_WELD_DISTANCE * typical_edge(soup.points, soup.faces))
+    return Contents(mesh.points, mesh.polygons, _options_in_title(source.data), dict(mesh.attributes), asset=mesh.asset)
+
+
+def read_points(source: Source) -> Reals:
+    """The vertices of an STL file, welded."""
+    return read(source).points
 
 
 def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
     """The chunks of an STL file. Its title states the mesh's options."""
-    _check_shape_is_final(mesh)
+    mesh = finished_faces(mesh, "STL")
     rules, _ = stated_rules(layout_of(mesh))
     title = f"subdivlab-1 {rules.scheme} {rules.boundary} {rules.creasing} {rules.smooth_triangles:d}".encode()
     if text:
@@ -58,7 +62,11 @@ def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
             yield _text_facets(corners)
         yield b"endsolid %s\n" % title
     else:
-        _check_survives_rounding(mesh.points)
+        if not survives_float32(mesh.points, mesh.polygons, "Binary STL"):
+            raise MeshError(
+                "Binary STL keeps points in float32, which is too coarse for this mesh's faces where they lie. "
+                "Pass text=True, or use OBJ or PLY."
+            )
         triangle_count = len(mesh.polygons.corners) - 2 * len(mesh.polygons)  # a face of n sides gives n - 2
         yield title.ljust(_TITLE_BYTES) + triangle_count.to_bytes(_COUNT_BYTES, "little")
         for corners in _triangle_chunks(mesh):
@@ -76,7 +84,10 @@ def has_binary_size(data: bytes) -> bool:
 def _is_binary(data: bytes) -> bool:
     """Many binary files start with "solid" too, but text has no zero bytes, unless it is UTF-16."""
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return has_binary_size(data) or (b"\0" in data[:_SNIFFED_BYTES] and not is_utf16)
+    start = data[:_SNIFFED_BYTES]
+    if b"endsolid" in start:
+        start = without_final_zeros(start)
+    return has_binary_size(data) or (b"\0" in start and not is_utf16)
 
 
 def _count_in_header(data: bytes) -> int:
@@ -106,7 +117,7 @@ def _read_text(source: Source) -> Contents:
     point_chunks = []
     vertex_line_chunks = []
     facet_line_chunks = []
-    solid_line_chunks = []
+    solid_chunks = []
     last_line = None
     for lines in read_chunks(source):
         if len(lines) == 0:
@@ -118,7 +129,7 @@ def _read_text(source: Source) -> Contents:
         point_chunks.append(vertices.reals().reshape(-1, 3))
         vertex_line_chunks.append(vertices.line_numbers)
         facet_line_chunks.append(lines.line_numbers[keywords == b"facet"])
-        solid_line_chunks.append(lines.line_numbers[keywords == b"solid"])
+        solid_chunks.append(lines.where(keywords == b"solid", skip=1))
         last_line = lines.between(len(lines) - 1, len(lines))
     if last_line is None:
         raise MeshError(NO_FACES)
@@ -138,16 +149,11 @@ def _read_text(source: Source) -> Contents:
         vertex_place=on_lines(vertex_lines),
         face_place=on_lines(facet_lines),
     )
-    contents.label_parts(np.searchsorted(np.concatenate(solid_line_chunks), facet_lines))
+    solids = Lines.joined(solid_chunks)
+    titles = [solids.text(line) for line in range(len(solids))]
+    names = ["" if _OUR_TITLE.match(title.encode()) else title for title in titles]
+    contents.label_parts(np.searchsorted(solids.line_numbers, facet_lines), ["", *names])  # "" is before any solid
     return contents
-
-
-def _typical_edge(soup: Contents) -> float:
-    """The median, over a sample of the faces, of how far the first edge goes along any axis."""
-    stride = 1 + len(soup.faces) // _EDGES_MEASURED
-    tails = soup.faces.starts[:-1:stride]  # before welding, corner h is vertex h
-    edges = soup.points[tails] - soup.points[tails + 1]
-    return float(np.median(np.abs(edges).max(axis=1)))
 
 
 def _options_in_title(data: bytes) -> dict[str, Any]:
@@ -159,36 +165,6 @@ def _options_in_title(data: bytes) -> dict[str, Any]:
 
 
 # Writing
-
-
-def _check_shape_is_final(mesh: Mesh) -> None:
-    """Refuse what would still change the shape. A refined mesh's faces show its sharpness and holes already."""
-    is_refined = getattr(layout_of(mesh), "level", 0) > 0  # a cage's layout has no level
-    still_to_apply = ("edits",) if is_refined else ("creases", "corners", "holes", "edits")
-    lost = [name for name in still_to_apply if getattr(mesh, name)]
-    if lost:
-        without = ", ".join(f"{name}=None" for name in lost)
-        raise MeshError(
-            f"STL cannot hold this mesh's {' and '.join(lost)}; OBJ, PLY, OFF and USD can. "
-            f"Use one of those, or save a subdivided mesh, or mesh.replace({without})."
-        )
-
-
-def _check_survives_rounding(points: Reals) -> None:
-    """Far from the origin, or at a tiny size, float32 may be too coarse to tell a mesh's vertices apart."""
-    rounded = in_float32(points, "Binary STL")
-    error = np.abs(rounded - points).max()
-    size = max(float(axis.max()) - float(axis.min()) for axis in points.T)
-    if error > _HARMLESS_ROUNDING * size and _distinct_count(rounded) < _distinct_count(points):
-        raise MeshError(
-            f"Binary STL keeps points in float32, which would move this mesh's by up to {error:.2g} and merge some. "
-            "Pass text=True, or use OBJ or PLY."
-        )
-
-
-def _distinct_count(points: Reals) -> int:
-    first_occurrences, _ = distinct(points)
-    return len(first_occurrences)
 
 
 def _triangle_chunks(mesh: Mesh) -> Iterator[Reals]:

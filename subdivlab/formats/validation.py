@@ -8,10 +8,14 @@ from numpy.typing import NDArray
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.source import QUOTED_WORD, PlaceOfRow
-from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals, first_outside
+from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Mask, Reals, first_outside, marked
+from subdivlab.mesh.layout import crease_dictionary
 from subdivlab.mesh.polygons import Polygons
+from subdivlab.mesh.topology import pair_keys
 
-NO_FACES = "The file has no faces, and a mesh needs at least one."
+NO_FACES = "The file has no faces, and a mesh needs at least one. sl.load_points reads its points alone."
+
+_LISTED_CREASES = 5  # in a message
 
 
 def checked_contents(
@@ -29,15 +33,21 @@ def checked_contents(
     """
     if len(sizes) == 0:
         raise MeshError(NO_FACES)
-    if not np.isfinite(points).all():
-        vertex = int(np.isfinite(points).all(axis=1).argmin())
-        raise MeshError(f"{vertex_place(vertex)}: A vertex must be finite, not {points[vertex].tolist()}.")
+    points = finite_points(points, vertex_place)
     if sizes.min() < 3:
         face = int(np.argmax(sizes < 3))
         raise MeshError(f"{face_place(face)}: A face needs at least 3 vertices, not {sizes[face]}.")
     check_corners(corners, sizes, len(points), "vertex", face_place, counted_from)
     faces = Polygons(corners.astype(np.int32, copy=False), sizes)
-    return Contents(points.astype(np.float64, copy=False), faces)
+    return Contents(points, faces)
+
+
+def finite_points(points: Reals, vertex_place: PlaceOfRow) -> Reals:
+    """The points in float64, unless one is not finite."""
+    if not np.isfinite(points).all():
+        vertex = int(np.isfinite(points).all(axis=1).argmin())
+        raise MeshError(f"{vertex_place(vertex)}: A vertex must be finite, not {points[vertex].tolist()}.")
+    return points.astype(np.float64, copy=False)
 
 
 def check_corners(
@@ -85,6 +95,36 @@ def in_float32(points: Reals, format_name: str) -> Reals:
     if largest > np.finfo(np.float32).max:
         raise MeshError(f"{format_name} keeps points in float32, which cannot hold {largest:g}. OBJ and PLY can.")
     return points.astype(np.float32)
+
+
+def are_edges(pairs: Indices, contents: Contents) -> Mask:
+    """Which pairs of integers are the vertices of some face's edge. This is far less work than the topology."""
+    vertex_count = len(contents.points)
+    exist = ((pairs >= 0) & (pairs < vertex_count)).all(axis=1)
+    if not exist.any():
+        return exist
+    tails = contents.faces.corners
+    heads = contents.faces.at_next(tails)
+    is_named = marked(pairs[exist], vertex_count)
+    may_match = is_named[tails] & is_named[heads]
+
+    # Each pair becomes one integer, to be found by binary search.
+    edge_keys = np.sort(pair_keys(tails[may_match], heads[may_match], vertex_count))
+    wanted_keys = pair_keys(pairs[:, 0], pairs[:, 1], vertex_count)
+    positions = np.searchsorted(edge_keys, wanted_keys)
+    return exist & (np.append(edge_keys, -1)[positions] == wanted_keys)  # a search may end past the last key
+
+
+def add_creases(contents: Contents, pairs: Indices, sharpness: Reals, crease_place: PlaceOfRow) -> None:
+    """Add the creases that are edges. Others, which modellers leave behind of deleted edges, are warned of."""
+    is_edge = are_edges(pairs, contents)
+    contents.options["creases"] = crease_dictionary(np.sort(pairs[is_edge]), sharpness[is_edge])
+    leftover = np.flatnonzero(~is_edge)
+    if len(leftover):
+        listed = ", ".join(str(tuple(pair)) for pair in pairs[leftover[:_LISTED_CREASES]].tolist())
+        more = f", or {len(leftover) - _LISTED_CREASES:,} more pairs" if len(leftover) > _LISTED_CREASES else ""
+        fault = f"No edge joins the vertices {listed}{more}, counted from 0. A crease that is no edge is left out."
+        contents.warnings.append(("creases", f"{crease_place(leftover[0])}: {fault}"))
 
 
 def _row_of(item: int, sizes: Indices) -> int:

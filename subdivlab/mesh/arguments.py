@@ -42,11 +42,12 @@ def checked_layout(
     *,
     origin: Connectivity | None = None,
     ancestry: Ancestry | None = None,
+    refined: bool = False,
 ) -> CageLayout:
     """The layout of checked faces, with creases, corners and holes as the user gave them."""
     hole_faces = np.unique(checked_indices(() if holes is None else holes, len(polygons), "holes", "face"))
     tags = as_tags(creases, corners, vertex_count)
-    return CageLayout(rules, vertex_count, polygons, tags, hole_faces, origin, ancestry)
+    return CageLayout(rules, vertex_count, polygons, tags, hole_faces, origin, ancestry, refined)
 
 
 def changed_layout(old: Layout, changes: Mapping[str, Any], vertex_count: int) -> Layout:
@@ -65,14 +66,16 @@ def changed_layout(old: Layout, changes: Mapping[str, Any], vertex_count: int) -
         creases = changes["creases"] if "creases" in changes else creases_in(old)
         corners = changes["corners"] if "corners" in changes else corners_in(old)
         origin = Connectivity(old.structure.surface, old.listed, old.inherits_faults)
-        return checked_layout(rules, vertex_count, old.polygons, creases, corners, holes, origin=origin)
+        return checked_layout(
+            rules, vertex_count, old.polygons, creases, corners, holes, origin=origin, refined=old.refined
+        )
 
     faces = as_polygons(changes["faces"], vertex_count)
     statement = stated(old)
     creases = changes.get("creases", statement.creases)
     corners = changes.get("corners", statement.corners)
     ancestry = statement.ancestry.for_faces(old.polygons, faces, vertex_count) if old.inherits_faults else None
-    return checked_layout(rules, vertex_count, faces, creases, corners, holes, ancestry=ancestry)
+    return checked_layout(rules, vertex_count, faces, creases, corners, holes, ancestry=ancestry, refined=old.refined)
 
 
 def checked_edits(edits: Any, layout: Layout, attributes: Mapping[str, Attribute]) -> tuple[AnyEdit, ...]:

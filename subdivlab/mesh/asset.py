@@ -24,7 +24,7 @@ class Material:
     Args:
         name: any text.
         color: the base colour, as linear RGB or RGBA from 0 to 1.
-        texture: the path of an image that gives the base colour at the attribute "uv". It is made absolute.
+        texture: the path of an image that multiplies the colour, at the attribute "uv". It is made absolute.
         image: the bytes of that file, if it was embedded in another. `texture` is then only its name.
 
     >>> Material("brick", color=[0.5, 0.1, 0])
@@ -69,15 +69,17 @@ class Asset:
         parts: a name for each value of the `PerFace` attribute "part". A mesh of one part needs no such attribute.
         materials: a `Material` for each value of the `PerFace` attribute "material", in which -1 means none.
             A mesh of one material needs no such attribute.
+        finished: whether a bilinear mesh is finished polygons, and not a cage. USD calls that the scheme `none`.
 
     >>> Asset(up="z", unit=0.001, parts=["Lid", "Jar"])
-    Asset(up='z', unit=0.001, parts=('Lid', 'Jar'), materials=())
+    Asset(up='z', unit=0.001, parts=('Lid', 'Jar'), materials=(), finished=False)
     """
 
     up: str | None = None
     unit: float | None = None
     parts: tuple[str, ...] = ()
     materials: tuple[Material, ...] = ()
+    finished: bool = False
 
     def __post_init__(self) -> None:
         if self.up is not None:
@@ -88,6 +90,7 @@ class Asset:
             object.__setattr__(self, "unit", float(self.unit))
         object.__setattr__(self, "parts", _tuple_of(self.parts, str, "parts"))
         object.__setattr__(self, "materials", _tuple_of(self.materials, Material, "materials"))
+        object.__setattr__(self, "finished", bool(self.finished))
 
     def replace(self, **changes: Any) -> Asset:
         """An asset with some of the constructor's arguments changed."""

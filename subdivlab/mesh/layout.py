@@ -73,6 +73,10 @@ class Layout(Protocol):
         """
 
     @property
+    def refined(self) -> bool:
+        """Whether subdivision made the faces, or those that they were made of. They then show the sharpness."""
+
+    @property
     def structure(self) -> Structure: ...
 
 
@@ -183,6 +187,7 @@ class CageLayout:
     holes: Indices
     origin: Connectivity | None = None
     ancestry: Ancestry | None = None
+    refined: bool = False
 
     __getstate__ = fields_only
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from subdivlab.mesh.asset import Asset, checked_asset
 from subdivlab.mesh.attributes import Attribute, FaceVarying, checked_attributes, find_channel, values_of
 from subdivlab.mesh.edits.hierarchy import Hierarchy, structural
 from subdivlab.mesh.edits.kinds import AnyEdit, Edit, PathEdit
-from subdivlab.mesh.layout import Layout, corners_in, creases_in, listed_edges
+from subdivlab.mesh.layout import CageLayout, Connectivity, Layout, corners_in, creases_in, listed_edges
 from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.restating import listed_topology
 from subdivlab.mesh.rules.options import Rules
@@ -313,6 +314,22 @@ def with_ancestry(mesh: Mesh, ancestry: Ancestry) -> Mesh:
     old = layout_of(mesh)
     ancestry = ancestry.checked(old.vertex_count, old.corner_count)
     layout = checked_layout(
-        old.rules, old.vertex_count, old.polygons, mesh.creases, mesh.corners, mesh.holes, ancestry=ancestry
+        old.rules,
+        old.vertex_count,
+        old.polygons,
+        mesh.creases,
+        mesh.corners,
+        mesh.holes,
+        ancestry=ancestry,
+        refined=old.refined,
     )
+    return assembled(mesh.points, Hierarchy(layout, ()), mesh._attributes, (), mesh.asset)
+
+
+def as_refined(mesh: Mesh) -> Mesh:
+    """A mesh that was given face by face and has no edits, marked as one that subdivision made."""
+    old = layout_of(mesh)
+    assert isinstance(old, CageLayout)
+    origin = Connectivity(old.structure.surface, None, old.inherits_faults) if len(old.tags.pairs) else None
+    layout = replace(old, origin=origin, refined=True)  # creases have needed the topology, which is then shared
     return assembled(mesh.points, Hierarchy(layout, ()), mesh._attributes, (), mesh.asset)

@@ -33,7 +33,8 @@ def joined_assets(cages: Sequence[Mesh]) -> tuple[Asset, dict[str, PerFace]]:
             attributes[name] = PerFace(joined)
     up = next((asset.up for asset in assets if asset.up), None)
     unit = next((asset.unit for asset in assets if asset.unit), None)
-    return Asset(up, unit, tuple(parts), tuple(materials)), attributes
+    finished = all(asset.finished for asset in assets)
+    return Asset(up, unit, tuple(parts), tuple(materials), finished), attributes
 
 
 def _part_numbers(cage: Mesh, parts: dict[str, int]) -> Indices:

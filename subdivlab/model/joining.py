@@ -108,6 +108,7 @@ def _joined_layout(cages: Sequence[Mesh], offsets: Sequence[_Offsets], vertex_co
         tags=Tags(*map(np.concatenate, zip(*tags, strict=True))),
         holes=np.concatenate(holes),
         ancestry=Ancestry(*map(np.concatenate, zip(*ancestries, strict=True))),
+        refined=all(layout_of(cage).refined for cage in cages),
     )
 
 

@@ -1,11 +1,15 @@
 """Moving a whole cage, and completing half of one with its mirror image."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subdivlab.errors import MeshError
 from subdivlab.mesh.arrays import Mask, Reals, finite, one_of, unit_scale
-from subdivlab.mesh.attributes import values_of, with_values
+from subdivlab.mesh.attributes import Attribute, values_of, with_values
 from subdivlab.mesh.edits.kinds import Edit, value_rows
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.model.draft import Renumbering, draft_of
@@ -40,25 +44,33 @@ def transform(cage: Mesh, matrix: ArrayLike) -> Mesh:
         )
     linear = affine[:3, :3]
     translation = affine[:3, 3]
-    x, y, z = (linear * unit_scale(linear)).T
-    mirrors = np.cross(x, y) @ z < 0
-
-    attributes = dict(cage.attributes)
-    normals = attributes.get("normal")
-    if normals is not None and values_of(normals).dtype.kind == "f" and values_of(normals).shape[1:] == (3,):
-        cofactors = np.cross([y, z, x], [z, x, y])  # the inverse transpose times the determinant, which may be 0
-        turned = units(values_of(normals) @ (-cofactors if mirrors else cofactors))
-        attributes["normal"] = with_values(normals, turned.astype(values_of(normals).dtype))
-
+    attributes = with_turned_normals(cage.attributes, linear)
     points = (cage.points @ linear.T + translation).astype(cage.points.dtype)
     edits = [
         _transformed_edit(edit, linear, translation) if isinstance(edit, Edit) and edit.attribute is None else edit
         for edit in cage.edits
     ]
     moved = cage.replace(points=points, attributes=attributes, edits=edits)
-    if not mirrors or not len(cage.polygons):
+    if not mirrors(linear) or not len(cage.polygons):
         return moved
     return rebuilt(moved, draft_of(moved).turned_over(np.ones(len(cage.polygons), bool)))
+
+
+def mirrors(linear: Reals) -> bool:
+    """Whether a 3×3 matrix has a negative determinant."""
+    x, y, z = (linear * unit_scale(linear)).T
+    return bool(np.cross(x, y) @ z < 0)
+
+
+def with_turned_normals(attributes: Mapping[str, Attribute], linear: Reals) -> dict[str, Attribute]:
+    """The attributes of a mesh whose points a 3×3 matrix has moved. Only "normal" changes."""
+    normals = attributes.get("normal")
+    if normals is None or values_of(normals).dtype.kind != "f" or values_of(normals).shape[1:] != (3,):
+        return dict(attributes)
+    x, y, z = (linear * unit_scale(linear)).T
+    cofactors = np.cross([y, z, x], [z, x, y])  # the inverse transpose times the determinant, which may be 0
+    turned = units(values_of(normals) @ (-cofactors if mirrors(linear) else cofactors))
+    return {**attributes, "normal": with_values(normals, turned.astype(values_of(normals).dtype))}
 
 
 def _transformed_edit(edit: Edit, linear: Reals, translation: Reals) -> Edit:

@@ -94,7 +94,8 @@ def _carried_layout(old: Layout, draft: Draft, vertex_count: int, new_vertices: 
         ancestry = ancestry.without_non_manifold_edges()
     faces = as_polygons(draft.faces, vertex_count)
     holes = np.flatnonzero(draft.holes).astype(np.int32)
-    return CageLayout(statement.rules, vertex_count, faces, Tags(*creases, *corners), holes, ancestry=ancestry)
+    tags = Tags(*creases, *corners)
+    return CageLayout(statement.rules, vertex_count, faces, tags, holes, ancestry=ancestry, refined=old.refined)
 
 
 def _carried_creases(old: Layout, tags: Tags, draft: Draft) -> tuple[Indices, Reals]:

@@ -46,6 +46,10 @@ class RefinedLayout:
     def rules(self) -> Rules:
         return self.cage.rules
 
+    @property
+    def refined(self) -> bool:
+        return self.level > 0
+
     @cached_property
     def vertex_count(self) -> int:
         return refined_counts(self.cage.topology.counts, self.rules.triangles, self.level).vertices

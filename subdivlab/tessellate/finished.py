@@ -37,6 +37,7 @@ class FinishedLayout:
     listed = None
     tagged = False
     inherits_faults = False
+    refined = True
 
     @property
     def vertex_count(self) -> int:

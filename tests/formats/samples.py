@@ -4,6 +4,7 @@ import importlib.util
 import io
 
 import numpy as np
+from PIL import Image
 
 import subdivlab as sl
 from subdivlab.mesh.attributes import values_of
@@ -81,6 +82,28 @@ def tagged(mesh):
     creases = {edges[0]: 0.1, edges[3]: 2.7, edges[4]: 10, edges[7]: np.inf}
     options = {"boundary": "edge-only", "creasing": "chaikin", "smooth_triangles": True}
     return mesh.replace(creases=creases, corners={2: 1 / 3, 5: 10}, holes=[2], edits=edits, **options)
+
+
+def png(color):
+    file = io.BytesIO()
+    Image.new("RGB", (2, 2), color).save(file, "PNG")
+    return file.getvalue()
+
+
+def two_parts(texture=None, **asset):
+    """A house named Jar and a cube named Lid, 3 above it along z. Two faces have no material."""
+    jar, lid = house(), sl.shapes.cube()
+    points = np.concatenate([jar.points, lid.points / 2 + [0, 0, 3]])
+    faces = jar.faces.tolist() + (lid.faces + len(jar.points)).tolist()
+    corners = np.concatenate(faces)
+    attributes = {
+        "part": sl.PerFace(np.array([1] * 7 + [0] * 6, np.int32)),
+        "uv": sl.FaceVarying(np.random.default_rng(3).random((5, 2)), corners % 4, "all"),
+        "material": sl.PerFace(np.array([1, 1, -1, -1, 0, 0, 1] + [0] * 6, np.int32)),
+    }
+    materials = [sl.Material("red paint", (0.8, 0.1, 0.1, 0.5)), sl.Material("wood", (0.5, 0.5, 0.5), texture)]
+    asset = sl.Asset(**{"parts": ["Lid", "Jar"], "materials": materials} | asset)
+    return sl.Mesh(points, faces, creases={(0, 1): 10, (10, 11): 10}, attributes=attributes, asset=asset)
 
 
 def assert_same(found, expected):

@@ -188,8 +188,8 @@ def test_tags_in_a_record_of_version_1_still_open(format):
 
 
 def test_a_record_from_a_later_version_is_refused():
-    with pytest.raises(sl.MeshError, match=r"line 1: .*version 2.*Upgrade"):
-        loaded(saved(house(), "obj").replace(b'"version":1', b'"version":2'))
+    with pytest.raises(sl.MeshError, match=r"line 1: .*version 3.*Upgrade"):
+        loaded(saved(house(), "obj").replace(b'"version":2', b'"version":3'))
 
 
 def damaged(data, random):

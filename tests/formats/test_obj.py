@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
-from tests.formats.samples import assert_same, house, loaded, saved, tagged
+from tests.formats.samples import assert_same, house, loaded, saved, tagged, two_parts
 
 SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
 QUAD = SQUARE + "f 1 2 3 4\n"
@@ -93,6 +93,69 @@ def test_keywords_replace_what_the_file_says():
         loaded(data, shceme="loop")
 
 
+def test_a_keyword_replaces_a_tag_before_that_is_checked():
+    text = QUAD + "t crease 2/1/0 0 1 -1\nt corner 1/1/0 9 1\nt hole 1/0/0 7\nt interpolateboundary 1/0/0 3"
+    assert_same(loaded(text, creases={}, corners={}, holes=[], boundary="edge-and-corner"), loaded(QUAD))
+
+
+def test_a_crease_that_is_no_edge_costs_only_itself():
+    with pytest.warns(UserWarning, match=r"line 7: No edge joins the vertices \(0, 2\), \(0, 9\)") as caught:
+        mesh = loaded(QUAD + "t crease 2/1/0 0 1 3\nt crease 4/1/0 0 2 0 9 3")
+    assert mesh.creases == {(0, 1): 3}
+    assert caught[0].filename.endswith("samples.py")  # the caller's
+
+
+def test_zbrush_ends_a_file_with_a_zero_byte_and_paints_in_comments():
+    mesh = loaded(SQUARE + "#MRGB ffff0000ff00ff00\r\n#MRGB ff0000ffff333333\r\nf 1 2 3 4\n\n\0")
+    assert mesh.attributes["color"].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.2] * 3]
+    with pytest.warns(UserWarning, match="MRGB"):
+        assert not loaded(QUAD + "#MRGB ffff0000").attributes
+
+
+def test_further_numbers_on_every_vertex_are_passed_over():
+    assert_same(loaded(SQUARE.replace("\n", " 0 0 1 .5 .5 .5\n") + "f 1 2 3 4"), loaded(QUAD))
+
+
+def test_a_library_gives_colours_and_textures(tmp_path):
+    (tmp_path / "maps").mkdir()
+    (tmp_path / "beside.png").touch()
+    (tmp_path / "my looks.mtl").write_text(
+        "newmtl Material #25\nKd 0.5\nTr 0.25\nmap_Kd -s 2 2 1 -clamp on maps\\red brick.png # of a wall\n"
+        "newmtl Material #26\nKd 0 0 0\nmap_Kd C:\\Users\\me\\beside.png\nnewmtl unused\n"
+    )
+    uses = "".join(f"usemtl {name}\nf 1 2 3\n" for name in ["Material #26", "(null)", "Material #25", "other"])
+    (tmp_path / "a.obj").write_text(f"mtllib my looks.mtl\nmtllib gone.mtl\n{QUAD}{uses}")
+    mesh = sl.load(tmp_path / "a.obj")
+    assert mesh.attributes["material"].values.tolist() == [-1, 0, -1, 1, 2]
+    assert mesh.asset.materials == (
+        sl.Material("Material #26", None, tmp_path / "beside.png"),
+        sl.Material("Material #25", (0.5, 0.5, 0.5, 0.75), tmp_path / "maps/red brick.png"),
+        sl.Material("other"),
+    )
+
+
+def test_names_and_materials_survive_subdividing():
+    mesh = loaded(f"mtllib jar.mtl\n{SQUARE}o Lid\nusemtl red\nf 1 2 3\no Jar\nusemtl blue\nf 1 3 4\n")
+    state, faces = {}, []
+    for line in saved(mesh.subdivide(1), "obj").decode().splitlines():
+        key, _, state[key] = line.partition(" ")
+        if key == "f":
+            faces.append((state["o"], state["usemtl"]))
+    assert faces == [("Lid", "red")] * 3 + [("Jar", "blue")] * 3
+
+
+def test_a_colour_changed_in_the_library_wins_over_the_record(tmp_path):
+    sl.save(tmp_path / "a.obj", house(asset=sl.Asset(materials=[sl.Material("paint", (1, 0, 0))])))
+    (tmp_path / "a.mtl").write_text("newmtl paint\nKd 0 0 1\n")
+    assert sl.load(tmp_path / "a.obj").asset.materials == (sl.Material("paint", (0, 0, 1)),)
+
+
+def test_the_record_repeats_nothing_that_obj_holds():
+    mesh = two_parts().subdivide(3)
+    data = saved(mesh.replace(attributes={**mesh.attributes, "normal": mesh.normals()}), "obj")
+    assert b"base64" not in b"".join(line.split()[-1] for line in data.splitlines() if line.startswith(b"#"))
+
+
 def test_a_name_sets_the_scheme_only_if_nothing_else_does(tmp_path):
     def scheme(name, text, **options):
         (tmp_path / name).write_text(text)
@@ -145,8 +208,7 @@ def test_a_plain_mesh_is_plain_obj():
         ("f 1 2", "at least 3"),
         ("f 1 2 3 /1", "needs a vertex"),
         ("f 1/1 2/1 3/2\nvt 0 0", "vt 2, but the file has 1"),
-        ("t crease 2/1/0 0 2 1", "No edge joins"),
-        ("t crease 2/1/0 0 4 1", "from 0 to 3"),
+        ("t corner 1/1/0 4 1", "from 0 to 3"),
         ("t crease 2/1/0 0 1 -1", "0 or more"),
         ("t crease 2/1/0 0 1", "call for 3"),
         ("t crease 3/1/0 0 1 2 1", "pairs"),

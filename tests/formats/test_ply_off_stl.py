@@ -6,7 +6,7 @@ import pytest
 
 import subdivlab as sl
 from subdivlab.formats import stl
-from tests.formats.samples import HOUSE_FACES, assert_same, house, loaded, saved
+from tests.formats.samples import HOUSE_FACES, assert_same, decorated, house, loaded, saved
 
 XYZ = "property float x\nproperty float y\nproperty float z\n"
 CORNERS = "property list uchar int vertex_indices\n"
@@ -47,6 +47,44 @@ def test_ply_texcoord_lists_have_seams_only_where_they_differ():
     uv = loaded(header + body).attributes["uv"]
     assert uv.indices.tolist() == [0, 1, 2, 0, 3, 4]
     assert uv.values[3].tolist() == [0.5, 0.5]
+
+
+def test_ply_strips_are_triangles_that_face_one_way():
+    header = f"ply\nformat ascii 1.0\nelement vertex 6\n{XYZ}element tristrips 2\n{CORNERS}end_header\n"
+    points = "".join(f"{x} {y} 0\n" for y in range(3) for x in range(2))
+    mesh = loaded(header + points + "9 0 1 2 3 -1 2 3 4 4\n3 4 3 5\n")
+    assert mesh.faces.tolist() == [[0, 1, 2], [2, 1, 3], [2, 3, 4], [4, 3, 5]]
+
+
+def test_lines_among_the_faces_are_passed_over():
+    ply = PLY.replace("face 1", "face 2").replace("end_header", "property int id\nend_header")
+    mesh = loaded(ply.replace("vertex_indices", "corners").replace("3 0 1 2", "2 0 1 7\n3 0 1 2 8"))
+    assert (mesh.faces.tolist(), mesh.attributes["id"].values.tolist()) == ([[0, 1, 2]], [8])
+    assert_same(loaded(OFF.replace("3 1 0", "3 2 0") + "2 0 1\n"), loaded(OFF))
+
+
+def test_a_scan_names_its_texture_in_a_comment(tmp_path):
+    (tmp_path / "a.ply").write_text(PLY.replace("element vertex", "comment TextureFile scan 1.jpg\nelement vertex"))
+    mesh = sl.load(tmp_path / "a.ply")
+    assert mesh.asset.materials == (sl.Material("scan 1", texture=tmp_path / "scan 1.jpg"),)
+    sl.save(tmp_path / "b.ply", mesh)
+    assert b"\ncomment TextureFile scan 1.jpg\n" in (tmp_path / "b.ply").read_bytes()
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_ply_properties_have_types_and_names_that_other_programs_read(text):
+    mesh = decorated(house())
+    data = saved(mesh.replace(attributes={**mesh.attributes, "flags": np.arange(10)}), "ply", text=text)
+    properties = [line.split()[1:] for line in data.split(b"\nend_header")[0].splitlines() if line.startswith(b"prop")]
+    assert [words[-1] for words in properties if b"double" in words] == [b"x", b"y", b"z"]
+    assert [b"list", b"uchar", b"float", b"texcoord"] in properties
+    assert [b"int", b"flags2"] in properties
+
+
+def test_a_ply_property_that_another_program_changed_wins_over_the_record():
+    data = saved(house(attributes={"heat": np.full(10, 0.1)}), "ply")
+    changed = data.replace(np.float32(0.1).tobytes(), bytes(4))
+    assert loaded(changed).attributes["heat"].tolist() == [0] * 10
 
 
 @pytest.mark.parametrize("start", ["OFF 3 1 0", "OFF3 1 0", "3 1 0", "off\n\n3 1"])

@@ -47,6 +47,11 @@ def test_polygons_and_every_attribute_come_back(format, text, cage):
         {"color": np.full((10, 3), np.nan)},
         {"color": np.arange(10.0), "uv": sl.FaceVarying([[0, 1], [2, 3]], np.arange(28) % 2)},
         {"displayColor": np.ones((10, 3)), "color": np.zeros((10, 3)), "st": np.ones((10, 2)), "red": np.ones(10)},
+        {"normal": np.arange(30).reshape(10, 3) / 7, "part": np.ones(10), "material": sl.PerFace(["a"] * 7)},
+        {"normal": sl.FaceVarying(np.eye(3) / 3, np.arange(28) % 3, "all"), "part": sl.PerFace(-np.arange(7))},
+        {"normal": sl.FaceVarying(np.eye(3), np.arange(28) % 2), "part": sl.PerFace(np.ones(7, np.uint8))},
+        {"normal": sl.PerFace(np.full((7, 3), 0.1)), "color": np.ones((10, 4)), "displayOpacity": np.zeros(10)},
+        {"tiny": np.full(10, 1e-300), "huge": np.full(10, -1e300)},
         {"": np.ones((10, 1)), "a": np.ones((10, 2)), "a_0": np.zeros(10)},
     ],
 )
@@ -109,6 +114,29 @@ def test_stl_keeps_a_far_or_tiny_mesh_as_text_and_refuses_to_round_it_away(scale
     assert len(loaded(saved(mesh, "stl", text=True)).points) == 800
     with pytest.raises(sl.MeshError, match="text=True"):
         saved(mesh, "stl")
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_binary_stl_at_map_coordinates_is_refused(level):
+    cube = sl.shapes.cube()
+    with pytest.raises(sl.MeshError, match="text=True"):
+        saved(cube.replace(points=cube.points + np.array([-2400000.1, 4600000.9, 3500000.5])).subdivide(level), "stl")
+
+
+def test_stl_takes_a_refined_mesh_whatever_was_done_to_it():
+    fine = sl.shapes.cube(creases={(0, 1): 10}).subdivide(2)
+    for mesh in fine.triangulated(), fine.creased().welded(), loaded(saved(fine, "obj")):
+        assert saved(mesh, "stl", text=True).count(b"endfacet") == 192
+    assert saved(fine.replace(holes=[0]), "stl", text=True).count(b"endfacet") == 190
+
+
+@pytest.mark.parametrize("format", ["obj", "ply", "off", "stl", "usda", "glb"])
+def test_a_mesh_with_no_visible_face_does_not_replace_a_good_file(tmp_path, format):
+    path = tmp_path / f"a.{format}"
+    path.write_bytes(b"old")
+    with pytest.raises(sl.MeshError, match="no visible face"):
+        sl.save(path, sl.shapes.cube(holes=range(6)).subdivide(1))
+    assert path.read_bytes() == b"old"
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,13 @@
+import io
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import subdivlab as sl
-from tests.formats.samples import assert_same, house, loaded, needs, saved, tagged
+from subdivlab.formats import joining
+from tests.formats.samples import assert_same, decorated, house, loaded, needs, saved, tagged, two_parts
 
 QUADS = """
     point3f[] points = [(0,0,0), (1,0,0), (2,0,0), (0,1,0), (1,1,0), (2,1,0)]
@@ -26,6 +31,19 @@ def stage(*prims, **options):
 
 def primvar(declaration, values, interpolation):
     return f'{declaration} = {values} (interpolation = "{interpolation}")\n'
+
+
+def instancer(prototypes, body="", positions="[(0, 0, 0), (5, 0, 0)]", name="Many", choices="[0, 0]"):
+    return f"""def PointInstancer "{name}" {{
+        rel prototypes = [{prototypes}]
+        int[] protoIndices = {choices}
+        point3f[] positions = {positions}
+        {body or prim()}
+    }}\n"""
+
+
+def moved(value, samples=""):
+    return f'double3 xformOp:translate{samples} = {value}\nuniform token[] xformOpOrder = ["xformOp:translate"]\n'
 
 
 def test_a_bare_prim_has_usd_s_defaults_and_a_polygon_mesh_is_bilinear():
@@ -108,11 +126,212 @@ def test_prims_that_differ_in_scheme_need_a_choice():
     assert len(stage(*prims, scheme="bilinear").faces) == 4
 
 
-def test_prims_with_a_broken_primvar_load_on_request_without_attributes():
-    prims = prim(), prim(primvar("float[] primvars:w", "[1, 2]", "vertex"), "b")
-    with pytest.raises(sl.MeshError, match=r"/b: primvar w: .*attributes=\{\}"):
+XY = "[(0,0), (1,0), (2,0), (0,1), (1,1), (2,1)]"
+CORNERS = "[0, 1, 4, 3, 1, 2, 5, 4]"
+
+
+def has_xy_as_uv(mesh):
+    uv = mesh.attributes["uv"]
+    return np.array_equal(uv.values[uv.indices], mesh.points[mesh.polygons.corners, :2])
+
+
+def test_a_bad_primvar_costs_only_itself():
+    st = primvar("texCoord2f[] primvars:st", XY, "vertex")
+    joints = 'int[] primvars:skel:jointIndices = {} (interpolation = "vertex"\nelementSize = {})\n'
+    short = primvar("float[] primvars:w", "[1, 2]", "vertex")
+    prims = prim(st + joints.format([0] * 6, 1)), prim(st + joints.format([0, 1] * 6, 2) + short, "b")
+    with pytest.warns(
+        UserWarning, match="/b: primvar w is left out.*needs 6|'skel:jointIndices' is left out"
+    ) as caught:
+        mesh = stage(*prims)
+    assert (len(caught), list(mesh.attributes)) == (2, ["uv", "part"])
+    assert has_xy_as_uv(mesh)
+
+
+def test_an_element_size_that_is_the_whole_array_is_ignored():
+    st = f'float2[] primvars:st = {XY} (interpolation = "faceVarying"\nelementSize = 6)\n'
+    assert has_xy_as_uv(stage(prim(f"{st}int[] primvars:st:indices = {CORNERS}")))
+
+
+def test_leftover_tags_cost_only_themselves():
+    body = """int[] creaseIndices = [1, 4, 3, 5, 0, 99]\nint[] creaseLengths = [2, 2, 2]
+        float[] creaseSharpnesses = [3, 3, 3]\nint[] holeIndices = [1, 2]"""
+    with pytest.warns(UserWarning, match=r"/a: (No edge joins the vertices \(3, 5\), \(0, 99\)|holeIndices has 2)"):
+        mesh = stage(prim(body))
+    assert (mesh.creases, mesh.holes) == ({(1, 4): 3}, [1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_keywords_replace_what_a_prim_says_before_it_is_checked():
+    body = (
+        'int[] creaseIndices = [0]\nint[] cornerIndices = [0]\nint[] holeIndices = [9]\ntoken interpolateBoundary = "x"'
+    )
+    prims = prim(body), prim(primvar("float[] primvars:w", "[1, 2]", "vertex"), "b")
+    assert len(stage(*prims, creases={}, corners={}, holes=[], boundary="none", attributes={}).faces) == 4
+
+
+def test_prims_with_different_uv_rules_keep_them_or_loading_asks():
+    def with_rule(rule, name):
+        st = primvar("texCoord2f[] primvars:st", XY, "faceVarying") + f"int[] primvars:st:indices = {CORNERS}\n"
+        return prim(f'{st}token faceVaryingLinearInterpolation = "{rule}"', name)
+
+    prims = with_rule("all", "a"), with_rule("cornersOnly", "b")
+    with pytest.raises(sl.MeshError, match=r"'all' in /a and 'corners-only' in /b.*linear="):
         stage(*prims)
-    assert len(stage(*prims, attributes={}).faces) == 4
+    assert stage(*prims, linear="none").attributes["uv"].linear == "none"
+    assert stage(*prims, part="b").attributes["uv"].linear == "corners-only"
+
+    per_vertex = prim(primvar("texCoord2f[] primvars:st", XY, "vertex"))
+    assert has_xy_as_uv(stage(per_vertex, with_rule("cornersPlus2", "b")).subdivide(2))  # with no seam, they agree
+
+
+def test_a_prim_that_lacks_an_opacity_is_opaque():
+    mesh = stage(prim(primvar("float[] primvars:displayOpacity", "[0.5]", "constant")), prim(name="b"))
+    assert mesh.attributes["displayOpacity"].values.tolist() == [0.5, 0.5, 1, 1]
+
+
+def test_a_part_is_read_alone_with_its_own_scheme():
+    lid = f'def Xform "Top" {{\n{moved((0, 0, 9))}{prim("""uniform token subdivisionScheme = "none" """, "Lid")}}}\n'
+    prims = prim().replace("5, 4]", "6, 4]"), lid, 'def "b" (references = @./gone.usda@) {}'
+    for name in "Lid", "Top", "/Top/Lid":
+        mesh = stage(*prims, part=name)
+        assert (mesh.scheme, mesh.asset.parts, mesh.points[0].tolist()) == ("bilinear", ("Lid",), [0, 0, 9])
+    with pytest.raises(sl.MeshError, match=r"no part 'Jar'\. The file has 'a', 'Lid'"):
+        stage(*prims[:2], part="Jar")
+
+
+def test_prims_of_one_name_are_told_apart_by_their_parents():
+    prims = [f'def Xform "{name}" {{\n{prim(name="mesh_0")}}}\n' for name in ("Lid", "Jar")]
+    assert stage(*prims, prim()).asset.parts == ("Lid/mesh_0", "Jar/mesh_0", "a")
+
+
+def test_a_prim_s_own_purpose_wins_over_its_parent_s():
+    children = prim('uniform token purpose = "render"', "drawn") + prim()
+    assert stage(f'def Xform "p" {{\nuniform token purpose = "proxy"\n{children}}}').asset.parts == ("drawn",)
+
+
+def test_a_point_instancer_gives_its_copies():
+    mesh = stage(instancer("</Many/a>"))
+    assert (len(mesh.faces), mesh.points[:, 0].max(), mesh.asset.parts) == (4, 7, ("a", "a_2"))
+
+
+def test_nested_instancers_compose_their_transforms_and_masks():
+    inner = instancer("</Outer/Kinds/Row/a>", prim(moved((0, 0, 1))), name="Row")
+    body = moved((0, 100, 0)) + "int64[] invisibleIds = [1]\nfloat3[] scales = [(1, 1, 1), (1, 1, 1), (2, 2, 2)]\n"
+    body += f'over "Kinds" {{\n{moved((7, 7, 7))}{inner}}}'
+    positions = "[(0, 0, 0), (0, 0, 10), (0, 0, 20)]"
+    mesh = stage(instancer("</Outer/Kinds/Row>", body, positions, "Outer", choices="[0, 0, 0]"))
+    assert mesh.points[::6].tolist() == [[0, 100, 1], [5, 100, 1], [0, 100, 22], [10, 100, 22]]
+
+
+def test_a_scene_of_too_many_copies_is_refused(monkeypatch):
+    monkeypatch.setattr(joining, "MOST_ELEMENTS", 20)
+    with pytest.raises(sl.TooLargeError, match="limit is 20"):
+        stage(instancer("</Many/a>"))
+    monkeypatch.setattr(joining, "MOST_OBJECTS", 1)
+    with pytest.raises(sl.TooLargeError, match="1 prims at most"):
+        stage(instancer("</Many/a>"))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        'def Material "Paint" (references = @./gone.usda@) {}',
+        'def "Paint" (references = @./gone.usda@) {}',
+        'def Scope "Looks" (references = @./gone.usda@) {}',
+        'def DomeLight "Sky" (payload = @./gone.usda@) {}',
+        'def Xform "Off" (references = @./gone.usda@) {\ntoken visibility = "invisible"\n}',
+        'def Xform "Stand_in" (references = @./gone.usda@) {\nuniform token purpose = "proxy"\n}',
+        'class "Kind" (references = @./gone.usda@) {}',
+    ],
+)
+def test_what_cannot_affect_the_visible_geometry_may_be_missing(other):
+    assert len(stage(prim("rel material:binding = </Paint>"), other).faces) == 2
+
+
+def test_a_stage_loads_at_its_start_or_at_any_time():
+    text = "(startTimeCode = 1\nendTimeCode = 3)\n" + prim(
+        moved("{-50: (100,0,0), 1: (0,0,0), 3: (4,0,0)}", ".timeSamples")
+    )
+    assert (stage(text).points[0, 0], stage(text, time=2.5).points[0, 0]) == (0, 3)
+    assert sl.load_frames(io.StringIO(f"#usda 1.0\n{text}"))[:, 0, 0].tolist() == [0, 2, 4]
+
+
+def test_frames_whose_faces_change_are_refused():
+    hiding = prim('token visibility.timeSamples = {0: "inherited", 1: "invisible"}', "b")
+    with pytest.raises(sl.MeshError, match="faces change at time 1"):
+        sl.load_frames(io.StringIO(f"#usda 1.0\n(startTimeCode = 0\nendTimeCode = 1)\n{prim()}{hiding}"))
+
+
+@pytest.mark.parametrize("make", [house, lambda: two_parts().subdivide(1)])
+def test_frames_come_back_exactly(tmp_path, make):
+    mesh, path = make(), tmp_path / "a.usdc"
+    frames = mesh.points + np.random.default_rng(0).random((3, *mesh.points.shape))
+    sl.save(path, mesh, frames=frames)
+    np.testing.assert_array_equal(sl.load_frames(path), frames)
+    assert_same(sl.load(path), mesh.replace(points=frames[0]))
+    np.testing.assert_array_equal(sl.load(path, time=2).points, frames[2])
+    with pytest.raises(sl.MeshError, match="frames must have shape"):
+        sl.save(path, mesh, frames=frames[:, 1:])
+    with pytest.raises(sl.MeshError, match="holds no frames"):
+        sl.save(tmp_path / "a.obj", mesh, frames=frames)
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"), [('upAxis = "Z"\nmetersPerUnit = 1', ("Z", 1)), ("", ("Y", 0.01)), (None, ("Y", 1))]
+)
+def test_a_stage_keeps_its_axis_and_unit_and_the_first_version_s_are_unknown(tmp_path, head, expected):
+    from pxr import Usd, UsdGeom
+
+    mesh = (
+        sl.load(Path(__file__).with_name("version1") / "square.usda")
+        if head is None
+        else stage(f"({head}\n)\n", prim())
+    )
+    sl.save(tmp_path / "a.usda", mesh.subdivide(1))
+    opened = Usd.Stage.Open(str(tmp_path / "a.usda"))
+    assert (UsdGeom.GetStageUpAxis(opened), UsdGeom.GetStageMetersPerUnit(opened)) == expected
+
+
+@pytest.mark.parametrize("scheme", ["none", "bilinear"])
+def test_a_prim_is_saved_with_the_scheme_that_it_had(scheme):
+    line = f'subdivisionScheme = "{scheme}"'
+    assert line.encode() in saved(loaded(saved(stage(prim(f"uniform token {line}")), "obj")), "usda")
+
+
+def test_pixar_s_library_sees_parts_as_prims_with_their_materials(tmp_path):
+    from pxr import Usd, UsdGeom, UsdShade
+
+    sl.save(tmp_path / "a.usda", two_parts())
+    opened = Usd.Stage.Open(str(tmp_path / "a.usda"))
+    found = {}
+    for each in opened.Traverse():
+        material, _ = UsdShade.MaterialBindingAPI(each).ComputeBoundMaterial()
+        if material:
+            faces = list(UsdGeom.Subset(each).GetIndicesAttr().Get()) if each.IsA(UsdGeom.Subset) else "all"
+            found[str(each.GetPath())] = (material.GetPrim().GetName(), faces)
+    assert found == {
+        "/Asset/Jar/red_paint": ("red_paint", [4, 5]),
+        "/Asset/Jar/wood": ("wood", [0, 1, 6]),
+        "/Asset/Lid": ("red_paint", "all"),
+    }
+
+
+def test_parts_that_share_vertices_stay_one_prim():
+    assert saved(decorated(house()), "usda").count(b"def Mesh") == 1
+
+
+def test_primvars_have_types_and_names_that_other_programs_read():
+    attributes = {"heat": np.arange(10) / 3, "color": np.full((10, 4), 0.3), "points": np.ones((10, 3))}
+    text = saved(house(attributes=attributes), "usda").decode()
+    declared = re.findall(r"(\S+) primvars:(\w+) =", text)
+    assert declared == [
+        ("color3f[]", "displayColor"),
+        ("float[]", "displayOpacity"),
+        ("float[]", "heat"),
+        ("float3[]", "points2"),
+    ]
+    assert b"float[] primvars:displayOpacity =" in saved(house(attributes={"displayOpacity": np.ones(10)}), "usda")
 
 
 def test_a_referenced_cage_takes_its_edits_along(tmp_path):
@@ -169,15 +388,15 @@ def test_the_file_counts_and_not_a_copy_in_memory_or_a_stale_twin(tmp_path):
         (prim().replace("5, 4]", "6, 4]"), "/a: face 1: .*vertex 6"),
         (prim().replace("[4, 4]", "[4, 1000000000]"), "/a: faceVertexCounts adds up"),
         (prim().replace("point3f[] points", "float2[] points").replace(",0)", ")"), "/a: points must be"),
-        (
-            prim("int[] creaseIndices = [0, 5]\nint[] creaseLengths = [2]\nfloat[] creaseSharpnesses = [1]"),
-            "/a: .*no edge",
-        ),
         (prim("int[] creaseIndices = [0, 1]\nint[] creaseLengths = [3]"), "/a: creaseLengths"),
         (prim('token interpolateBoundary = "always"'), "/a: interpolateBoundary must be"),
-        (prim(primvar("float[] primvars:w", "[1, 2]", "vertex")), "/a: primvar w: .*needs 6"),
         (prim() + 'def "b" (references = @./gone.usda@) {}', "missing.*gone.usda"),
-        (f'def PointInstancer "p" {{\n{prim()}}}', "/p: A PointInstancer"),
+        (prim() + 'def Xform "b" (payload = @./gone.usda@) {}', "missing.*gone.usda"),
+        ("(subLayers = [@./gone.usda@])\n" + prim(), "missing.*gone.usda"),
+        (instancer("</gone>"), "missing.*/gone"),
+        (instancer("</Many>"), "nested"),
+        (instancer("</Many/a>", positions="[(0, 0, 0)]"), "/Many: Each of its 2 instances"),
+        (f'def PointInstancer "p" {{\n{prim()}}}', "no faces"),
     ],
 )
 def test_a_broken_stage_is_refused_with_its_place(text, message):

@@ -11,18 +11,18 @@ from subdivlab.errors import MeshError
 from subdivlab.formats import record
 from subdivlab.formats.colors import RGB, RGBA, filled_colors
 from subdivlab.formats.contents import Contents
-from subdivlab.formats.obj import tag_reading
+from subdivlab.formats.obj import names, tag_reading
+from subdivlab.formats.obj.polypaint import add_polypaint
 from subdivlab.formats.source import PlaceOfRow, Source, on_lines
-from subdivlab.formats.text.chunks import read_chunks
+from subdivlab.formats.text.chunks import read_chunks, span_of_comments
 from subdivlab.formats.text.lines import Lines
-from subdivlab.formats.validation import NO_FACES, check_corners, checked_contents
+from subdivlab.formats.validation import NO_FACES, check_corners, checked_contents, finite_points
 from subdivlab.mesh.arrays import Indices, Mask, Reals
 from subdivlab.mesh.attributes import FaceVarying
 
 _XYZ = 3
 _XYZW = 4  # with a weight, which is ignored
-_NO_UV = np.iinfo(np.int64).min  # the texture vertex of a corner that has none
-_NO_NAME = -1
+_NO_INDEX = np.iinfo(np.int64).min  # the vt, or the vn, of a corner that has none
 
 # A keyword that can be passed over is an identifier, but not v, vt, f or t run together with a number, as in "v1.0".
 # DOS's end-of-file mark is harmless too.
@@ -38,6 +38,7 @@ class _ObjVertices(NamedTuple):
 class _ObjFaces(NamedTuple):
     corners: Indices  # counted from 0, as `uv_indices` are
     uv_indices: Indices | None  # None if no corner has one
+    normal_indices: Indices | None  # likewise, and if normals are not read
     sizes: Indices
     line_numbers: Indices
 
@@ -47,15 +48,20 @@ class _ObjChunk(NamedTuple):
 
     vertices: _ObjVertices  # v
     uvs: Reals  # vt
+    normals: Reals  # vn
     faces: _ObjFaces  # f
     tags: Lines  # t
     objects: Lines  # o
     groups: Lines  # g
+    material_uses: Lines  # usemtl
+    libraries: Lines  # mtllib
 
 
 def read(source: Source) -> Contents:
     """What an OBJ file holds."""
-    chunks = _read_all_chunks(source)
+    comments = span_of_comments(source.data)
+    found_record = record.in_comments(source.data, comments)
+    chunks = _read_all_chunks(source, reads_normals=record.is_in_own_place("normal", found_record))
     face_lines = np.concatenate([chunk.faces.line_numbers for chunk in chunks])
     contents = checked_contents(
         np.concatenate([chunk.vertices.points for chunk in chunks]),
@@ -65,20 +71,25 @@ def read(source: Source) -> Contents:
         face_place=on_lines(face_lines),
         counted_from=1,
     )
-    found_record = record.in_comments(source.data)
 
     color_table = _stacked([chunk.vertices.colors for chunk in chunks])
     colors = filled_colors(color_table, may_be_bytes=found_record is None)  # subdivlab never writes bytes here
     if colors is not None:
         contents.attributes["color"] = colors
-    with contents.deferring_attribute_errors():
+    add_polypaint(contents, source.data[comments])
+    with contents.deferring_errors("attributes"):
         _add_uv(contents, chunks, on_lines(face_lines))
-    # Objects replace groups as the parts, unless all faces are in one object.
-    _label_parts(contents, Lines.joined([chunk.groups for chunk in chunks]), face_lines)
-    _label_parts(contents, Lines.joined([chunk.objects for chunk in chunks]), face_lines)
+    _add_normals(contents, chunks)
+    objects = Lines.joined([chunk.objects for chunk in chunks])
+    groups = Lines.joined([chunk.groups for chunk in chunks])
+    names.add_parts(contents, objects, groups, face_lines)
+    material_uses = Lines.joined([chunk.material_uses for chunk in chunks])
+    libraries = Lines.joined([chunk.libraries for chunk in chunks])
+    names.add_materials(contents, material_uses, libraries, face_lines, source.folder)
 
     # Tags override the record's options, and the record's edits come last: each has an index among those of the tags.
     if found_record:
+        record.restore_asset(contents, found_record, source.folder)
         record.restore_all_but_edits(contents, found_record)
     tag_reading.apply_tags(Lines.joined([chunk.tags for chunk in chunks]), contents)
     if found_record:
@@ -87,12 +98,24 @@ def read(source: Source) -> Contents:
     return contents
 
 
-def _read_all_chunks(source: Source) -> list[_ObjChunk]:
+def read_points(source: Source) -> Reals:
+    """The vertices of an OBJ file."""
+    chunks = [np.empty((0, _XYZ))]
+    for lines in read_chunks(source):
+        keywords = lines.keywords()
+        is_vertex = _equal(keywords, b"v")
+        _check_other_keywords(lines, keywords, is_other=~is_vertex)
+        vertices = _read_vertices(lines.where(is_vertex, skip=1))
+        chunks.append(finite_points(vertices.points, on_lines(vertices.line_numbers)))
+    return np.concatenate(chunks)
+
+
+def _read_all_chunks(source: Source, reads_normals: bool) -> list[_ObjChunk]:
     chunks = []
     vertex_count = 0
     uv_count = 0
     for lines in read_chunks(source):
-        chunk = _read_chunk(lines, vertex_count, uv_count)
+        chunk = _read_chunk(lines, vertex_count, uv_count, reads_normals)
         chunks.append(chunk)
         vertex_count += len(chunk.vertices.points)
         uv_count += len(chunk.uvs)
@@ -101,7 +124,7 @@ def _read_all_chunks(source: Source) -> list[_ObjChunk]:
     return chunks
 
 
-def _read_chunk(lines: Lines, vertex_count: int, uv_count: int) -> _ObjChunk:
+def _read_chunk(lines: Lines, vertex_count: int, uv_count: int, reads_normals: bool) -> _ObjChunk:
     """The counts are those of the chunks before this one."""
     keywords = lines.keywords()
     is_vertex = _equal(keywords, b"v")
@@ -115,10 +138,13 @@ def _read_chunk(lines: Lines, vertex_count: int, uv_count: int) -> _ObjChunk:
     return _ObjChunk(
         vertices=_read_vertices(lines.where(is_vertex, skip=1)),
         uvs=_read_uvs(lines.where(is_uv, skip=1)),
-        faces=_read_faces(lines.where(is_face, skip=1), vertices_before, uvs_before),
+        normals=_read_normals(lines.where(_equal(keywords, b"vn") & reads_normals, skip=1)),
+        faces=_read_faces(lines.where(is_face, skip=1), vertices_before, uvs_before, reads_normals),
         tags=lines.where(is_tag, skip=1),
         objects=lines.where(_equal(keywords, b"o")),
         groups=lines.where(_equal(keywords, b"g")),
+        material_uses=lines.where(_equal(keywords, b"usemtl")),
+        libraries=lines.where(_equal(keywords, b"mtllib")),
     )
 
 
@@ -140,6 +166,8 @@ def _read_vertices(lines: Lines) -> _ObjVertices:
     counts = lines.word_counts
     has_color = (counts == _XYZ + RGB) | (counts == _XYZ + RGBA)
     is_known = (counts == _XYZ) | (counts == _XYZW) | has_color
+    if len(lines) > 1 and (counts == counts[0]).all():  # then further numbers are no slip, but some program's own
+        is_known |= counts > _XYZ
     lines.require(is_known, "A vertex needs x, y and z, and then a weight, a colour or nothing")
 
     points = np.ascontiguousarray(lines.table(values, _XYZ))
@@ -157,22 +185,30 @@ def _read_uvs(lines: Lines) -> Reals:
     return lines.table(lines.reals(), 2)
 
 
-def _read_faces(lines: Lines, vertices_before: Indices, uvs_before: Indices) -> _ObjFaces:
+def _read_normals(lines: Lines) -> Reals:
+    lines.require(lines.word_counts == _XYZ, "A normal needs x, y and z")
+    return lines.reals().reshape(-1, _XYZ)
+
+
+def _read_faces(lines: Lines, vertices_before: Indices, uvs_before: Indices, reads_normals: bool) -> _ObjFaces:
     """`vertices_before` and `uvs_before` count the v and vt lines that come before each face."""
     sizes = lines.word_counts
     uv_indices = None
+    normal_indices = None
     if b"/" in lines.data:
-        vertex_numbers, uv_numbers = _split_at_slashes(lines)
+        vertex_numbers, uv_numbers, normal_numbers = _split_at_slashes(lines)
         if uv_numbers.any():
-            uv_indices = np.where(uv_numbers == 0, _NO_UV, _counted_from_zero(uv_numbers, uvs_before, sizes))
+            uv_indices = np.where(uv_numbers == 0, _NO_INDEX, _counted_from_zero(uv_numbers, uvs_before, sizes))
+        if reads_normals:
+            normal_indices = normal_numbers - 1  # subdivlab wrote them, so they count forward
     else:
         vertex_numbers = lines.integers()
     corners = _counted_from_zero(vertex_numbers, vertices_before, sizes)
-    return _ObjFaces(corners, uv_indices, sizes.astype(np.int32), lines.line_numbers)
+    return _ObjFaces(corners, uv_indices, normal_indices, sizes.astype(np.int32), lines.line_numbers)
 
 
-def _split_at_slashes(lines: Lines) -> tuple[Indices, Indices]:
-    """The v and the vt of corners written as v, v/vt, v//vn or v/vt/vn. A missing vt is 0."""
+def _split_at_slashes(lines: Lines) -> tuple[Indices, Indices, Indices]:
+    """The v, the vt and the vn of corners written as v, v/vt, v//vn or v/vt/vn. One that is missing is 0."""
     data = lines.data.replace(b"//", b"/0/")
     fields = Lines.of(data.replace(b"/", b" "), lines.line_numbers)
     numbers = fields.integers()
@@ -182,10 +218,10 @@ def _split_at_slashes(lines: Lines) -> tuple[Indices, Indices]:
     vertices_on_line = np.diff(np.searchsorted(vertex_fields, fields.first_words))
     lines.require(vertices_on_line == lines.word_counts, "Each corner needs a vertex")
 
-    next_fields = vertex_fields + 1
-    has_uv = np.append(follows_slash, False)[next_fields]
-    uv_numbers = np.where(has_uv, numbers.take(next_fields, mode="clip"), 0)
-    return numbers[vertex_fields], uv_numbers
+    field_counts = np.diff(vertex_fields, append=len(numbers))
+    uv_numbers = np.where(field_counts > 1, numbers.take(vertex_fields + 1, mode="clip"), 0)
+    normal_numbers = np.where(field_counts > 2, numbers.take(vertex_fields + 2, mode="clip"), 0)
+    return numbers[vertex_fields], uv_numbers, normal_numbers
 
 
 def _counted_from_zero(numbers: Indices, count_before: Indices, sizes: Indices) -> Indices:
@@ -207,8 +243,8 @@ def _add_uv(contents: Contents, chunks: list[_ObjChunk], face_place: PlaceOfRow)
     values = np.concatenate([chunk.uvs for chunk in chunks])
     if len(values) == 0 or all(chunk.faces.uv_indices is None for chunk in chunks):
         return
-    indices = np.concatenate([_uv_indices(chunk.faces) for chunk in chunks])
-    has_none = indices == _NO_UV
+    indices = np.concatenate([_or_none(chunk.faces.uv_indices, chunk.faces) for chunk in chunks])
+    has_none = indices == _NO_INDEX
     check_corners(np.where(has_none, 0, indices), contents.faces.sizes, len(values), "vt", face_place, counted_from=1)
     if has_none.any():
         indices = np.where(has_none, len(values), indices)
@@ -216,21 +252,18 @@ def _add_uv(contents: Contents, chunks: list[_ObjChunk], face_place: PlaceOfRow)
     contents.attributes["uv"] = FaceVarying(values, indices)
 
 
-def _uv_indices(faces: _ObjFaces) -> Indices:
-    return np.full(len(faces.corners), _NO_UV) if faces.uv_indices is None else faces.uv_indices
-
-
-def _label_parts(contents: Contents, statements: Lines, face_lines: Indices) -> None:
-    """Label each face by the name in the last of the `o` or `g` statements that comes before it."""
-    if len(statements) == 0:
+def _add_normals(contents: Contents, chunks: list[_ObjChunk]) -> None:
+    """Add "normal", if normals were read and each corner still has one."""
+    values = np.concatenate([chunk.normals for chunk in chunks])
+    if len(values) == 0:
         return
-    label_of_name: dict[bytes, int] = {}
-    labels = [_NO_NAME]  # for faces before the first statement
-    for line in statements.data.removesuffix(b"\n").split(b"\n"):
-        name = b" ".join(line.split()[1:])
-        labels.append(label_of_name.setdefault(name, len(label_of_name)))
-    statements_before = np.searchsorted(statements.line_numbers, face_lines)
-    contents.label_parts(np.array(labels)[statements_before])
+    indices = np.concatenate([_or_none(chunk.faces.normal_indices, chunk.faces) for chunk in chunks])
+    with contents.warning_of_errors("Attribute 'normal'"):
+        contents.attributes["normal"] = FaceVarying(values, indices)
+
+
+def _or_none(indices: Indices | None, faces: _ObjFaces) -> Indices:
+    return np.full(len(faces.corners), _NO_INDEX) if indices is None else indices
 
 
 def _scheme_in_name(name: str, contents: Contents) -> str:

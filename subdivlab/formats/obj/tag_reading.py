@@ -10,14 +10,26 @@ from subdivlab.errors import MeshError
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import StoredEdit
 from subdivlab.formats.obj.tags import BOUNDARY_MODES, EDIT_TAGS
-from subdivlab.formats.source import QUOTED_LINE, QUOTED_WORD, located
+from subdivlab.formats.source import QUOTED_LINE, QUOTED_WORD, located, on_lines
 from subdivlab.formats.text.lines import Lines
-from subdivlab.mesh.arrays import Indices, Mask, Reals, checked_indices, marked, one_of
+from subdivlab.formats.validation import add_creases, as_integers
+from subdivlab.mesh.arrays import Indices, Mask, Reals, checked_indices, one_of
 from subdivlab.mesh.attributes import FaceVarying
+from subdivlab.mesh.layout import corner_dictionary
 from subdivlab.mesh.rules.seams import LINEAR_MODES
 
 _CREASINGS = {"normal": "uniform", "chaikin": "chaikin"}
 _SMOOTH_TRIANGLES = {"catmark": False, "smooth": True}
+_KEYWORD_OF_TAG = {  # that of `load` which replaces what the tag says
+    "hole": "holes",
+    "interpolateboundary": "boundary",
+    "facevaryinginterpolateboundary": "linear",
+    "creasemethod": "creasing",
+    "smoothtriangles": "smooth_triangles",
+    "vertexedit": "edits",
+    "edgeedit": "edits",
+    "faceedit": "edits",
+}
 _HEAD_WORDS = 2  # a tag's name and its counts
 _MOST_COUNT_DIGITS = 9
 _QUOTED_ARGUMENTS = 4
@@ -50,20 +62,27 @@ def apply_tags(lines: Lines, contents: Contents) -> None:
     argument_counts = lines.word_counts - _HEAD_WORDS
     is_one_crease = (names == b"crease") & (counts == b"2/1/0") & (argument_counts == 3)
     is_one_corner = (names == b"corner") & (counts == b"1/1/0") & (argument_counts == 2)
-    creases = [_one_row_per_line(lines.where(is_one_crease, skip=_HEAD_WORDS), vertices_per_row=2)]
-    corners = [_one_row_per_line(lines.where(is_one_corner, skip=_HEAD_WORDS), vertices_per_row=1)]
-
+    sharp_tags: dict[str, list[_TagLine]] = {"crease": [], "corner": []}
     for line in np.flatnonzero(~is_one_crease & ~is_one_corner).tolist():
         tag = _parsed(lines.between(line, line + 1))
-        with located(f"line {tag.line_number}"):
-            if tag.name == "crease":
-                creases.append(_rows_of_tag(tag, vertices_per_row=2))
-            elif tag.name == "corner":
-                corners.append(_rows_of_tag(tag, vertices_per_row=1))
-            else:
+        place = f"line {tag.line_number}"
+        if tag.name in sharp_tags:
+            sharp_tags[tag.name].append(tag)
+        elif tag.name in _KEYWORD_OF_TAG:
+            with contents.deferring_errors(_KEYWORD_OF_TAG[tag.name], place):
                 _apply_other_tag(tag, contents)
-    contents.options["creases"] = _creases(_in_file_order(creases), contents)
-    contents.options["corners"] = _corners(_in_file_order(corners), contents)
+        else:
+            name = tag.name[:QUOTED_WORD]
+            raise MeshError(f"{place}: The tag {name!r} is not known, and the surface may be wrong without it.")
+
+    with contents.deferring_errors("creases"):
+        rows = _sharp_rows(lines.where(is_one_crease, skip=_HEAD_WORDS), sharp_tags["crease"], vertices_per_row=2)
+        place_of_row = on_lines(rows.line_numbers)
+        pairs = as_integers(rows.vertices.ravel(), lambda number: place_of_row(number // 2)).reshape(-1, 2)
+        add_creases(contents, pairs, rows.sharpness, place_of_row)
+    with contents.deferring_errors("corners"):
+        rows = _sharp_rows(lines.where(is_one_corner, skip=_HEAD_WORDS), sharp_tags["corner"], vertices_per_row=1)
+        contents.options["corners"] = _corners(rows, len(contents.points))
 
 
 def _parsed(line: Lines) -> _TagLine:
@@ -91,6 +110,17 @@ def _parsed(line: Lines) -> _TagLine:
 # Creases and corners
 
 
+def _sharp_rows(single_rows: Lines, tags: list[_TagLine], vertices_per_row: int) -> _SharpRows:
+    """The creases, or the corners, of the lines that have one each and of the other `tags`."""
+    groups = [_one_row_per_line(single_rows, vertices_per_row)]
+    for tag in tags:
+        with located(f"line {tag.line_number}"):
+            groups.append(_rows_of_tag(tag, vertices_per_row))
+    rows = _in_file_order(groups)
+    _require(rows, rows.sharpness >= 0, "A sharpness must be 0 or more, not {sharpness}.")
+    return rows
+
+
 def _one_row_per_line(arguments: Lines, vertices_per_row: int) -> _SharpRows:
     table = arguments.reals().reshape(-1, vertices_per_row + 1)
     return _SharpRows(table[:, :-1], table[:, -1], arguments.line_numbers)
@@ -114,27 +144,11 @@ def _in_file_order(groups: list[_SharpRows]) -> _SharpRows:
     return _SharpRows(vertices[order], sharpness[order], line_numbers[order])
 
 
-def _creases(rows: _SharpRows, contents: Contents) -> dict[tuple[int, int], float]:
-    pairs = np.sort(_checked_vertices(rows, len(contents.points)))
-    if len(pairs):
-        _require(
-            rows, _are_edges(pairs, contents), "No edge joins the vertices {vertices}. Tags count vertices from 0."
-        )
-    return dict(zip(map(tuple, pairs.tolist()), rows.sharpness.tolist(), strict=True))
-
-
-def _corners(rows: _SharpRows, contents: Contents) -> dict[int, float]:
-    vertices = _checked_vertices(rows, len(contents.points)).ravel()
-    return dict(zip(vertices.tolist(), rows.sharpness.tolist(), strict=True))
-
-
-def _checked_vertices(rows: _SharpRows, vertex_count: int) -> Indices:
-    """The rows' vertices as integers, once they and the sharpness have been checked."""
-    exists = (rows.vertices >= 0) & (rows.vertices < vertex_count) & (rows.vertices == np.round(rows.vertices))
-    last = vertex_count - 1
-    _require(rows, exists.all(axis=1), f"A tag names vertex {{vertices}}, but in tags they run from 0 to {last}.")
-    _require(rows, rows.sharpness >= 0, "A sharpness must be 0 or more, not {sharpness}.")
-    return rows.vertices.astype(np.int64)
+def _corners(rows: _SharpRows, vertex_count: int) -> dict[int, float]:
+    vertices = rows.vertices.ravel()
+    exists = (vertices >= 0) & (vertices < vertex_count) & (vertices == np.round(vertices))
+    _require(rows, exists, f"A tag names vertex {{vertices}}, but in tags they run from 0 to {vertex_count - 1}.")
+    return corner_dictionary(vertices.astype(np.int64), rows.sharpness)
 
 
 def _require(rows: _SharpRows, good: Mask, template: str) -> None:
@@ -145,23 +159,6 @@ def _require(rows: _SharpRows, good: Mask, template: str) -> None:
     vertices = " and ".join(f"{vertex:.16g}" for vertex in rows.vertices[row])
     message = template.format(vertices=vertices, sharpness=rows.sharpness[row])
     raise MeshError(f"line {rows.line_numbers[row]}: {message}")
-
-
-def _are_edges(pairs: Indices, contents: Contents) -> Mask:
-    """Which sorted pairs of vertices are an edge of some face. This is far less work than building the topology."""
-    vertex_count = len(contents.points)
-    tails = contents.faces.corners
-    heads = contents.faces.at_next(tails)
-    is_named = marked(pairs, vertex_count)
-    may_match = is_named[tails] & is_named[heads]
-    lower = np.minimum(tails[may_match], heads[may_match]).astype(np.int64)
-    higher = np.maximum(tails[may_match], heads[may_match])
-
-    # Each pair becomes one integer, to be found by binary search.
-    edge_keys = np.sort(lower * vertex_count + higher)
-    wanted_keys = pairs[:, 0] * vertex_count + pairs[:, 1]
-    positions = np.searchsorted(edge_keys, wanted_keys)
-    return np.append(edge_keys, -1)[positions] == wanted_keys  # a search may end past the last key
 
 
 # Holes, options and edits
@@ -186,10 +183,6 @@ def _apply_other_tag(tag: _TagLine, contents: Contents) -> None:
             options["smooth_triangles"] = _choice(tag, tag.words, _SMOOTH_TRIANGLES)
         case "vertexedit" | "edgeedit" | "faceedit":
             contents.edits.extend(_edits(tag))
-        case _:
-            raise MeshError(
-                f"The tag {tag.name[:QUOTED_WORD]!r} is not known, and the surface may be wrong without it."
-            )
 
 
 def _choice(tag: _TagLine, arguments: list[Any], meanings: dict[Any, Any]) -> Any:

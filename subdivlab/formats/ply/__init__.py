@@ -4,7 +4,7 @@ As a container, a file is a list of *elements*: tables whose rows have named *pr
 `header`, `rows` and `row_writing` deal with that. `reading` and `writing` give the properties their meaning.
 """
 
-from subdivlab.formats.ply.reading import read
+from subdivlab.formats.ply.reading import read, read_points
 from subdivlab.formats.ply.writing import write
 
-__all__ = ["read", "write"]
+__all__ = ["read", "read_points", "write"]

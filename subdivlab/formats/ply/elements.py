@@ -15,6 +15,8 @@ RGBA_NAMES = ("red", "green", "blue", "alpha")
 ST_NAMES = ("s", "t")
 CORNER_LIST = "vertex_indices"
 UV_LIST = "texcoord"
+TEXTURE_COMMENT = "TextureFile"  # as MeshLab and scanners write it, before the name of an image
+TEXTURE_NUMBER = "texnumber"  # of a face, if there are several such comments
 
 # All the spellings that are read.
 COLOR_SPELLINGS = (RGBA_NAMES, tuple(f"diffuse_{name}" for name in RGBA_NAMES), ("r", "g", "b", "a"))
@@ -44,5 +46,6 @@ class Element:
     name: str
     count: int  # of rows
     columns: dict[str, PropertyValues] = field(default_factory=dict)
+    declared_float: set[str] = field(default_factory=set)  # columns of text that have more digits than their type
     properties: list[Property] = field(default_factory=list)  # only of an element that is read
     row_place: PlaceOfRow = str  # likewise

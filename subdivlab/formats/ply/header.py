@@ -37,7 +37,7 @@ _TYPE_NAMES = {  # by NumPy's code
     "f8": "double",
 }
 _TYPE_CODES = {name: code for code, name in _TYPE_NAMES.items()}
-_TYPE_CODES |= {np.dtype(code).name: code for code in [*_TYPE_NAMES, "i8", "u8"]}  # such as uint8 and float32
+_TYPE_CODES |= {np.dtype(code).name: code for code in [*_TYPE_NAMES, "i8", "u8", "f2"]}  # such as uint8 and float32
 _INTEGER_TYPES = {name for name, code in _TYPE_CODES.items() if np.dtype(code).kind != "f"}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER_END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r|\Z)")
@@ -68,7 +68,7 @@ def write_header(elements: list[Element], text: bool, comments: bytes) -> bytes:
     for element in elements:
         declarations.append(f"element {element.name} {element.count}")
         for name, column in element.columns.items():
-            type_name = _type_name(column.values.dtype)
+            type_name = "float" if name in element.declared_float else _type_name(column.values.dtype)
             if column.sizes is not None:
                 type_name = f"list {_type_name(smallest_size_dtype(column.sizes))} {type_name}"
             declarations.append(f"property {type_name} {name}")

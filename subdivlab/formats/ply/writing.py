@@ -1,4 +1,8 @@
-"""From a mesh to PLY's vertex and face properties."""
+"""From a mesh to PLY's vertex and face properties.
+
+Points are `double`. All other reals are `float`, since many programs read nothing else. Text has all their digits
+even so, and for a binary file the record has what rounding loses.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -8,8 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.formats import record
-from subdivlab.formats.attributes import as_table, is_real, plain_name, texture_coordinates_of, uv_loads_unchanged
+from subdivlab.formats.attributes import CornerValues, as_table, is_real, plain_name, texture_coordinates_of
 from subdivlab.formats.colors import LARGEST_BYTE, face_colors_of, vertex_colors_of
+from subdivlab.formats.companions import Companions
+from subdivlab.formats.labels import printable
+from subdivlab.formats.normals import has_own_normals, normals_of, unit_vectors
 from subdivlab.formats.ply.elements import (
     COLOR_SPELLINGS,
     CORNER_LIST,
@@ -17,6 +24,8 @@ from subdivlab.formats.ply.elements import (
     NORMAL_NAMES,
     RGBA_NAMES,
     ST_NAMES,
+    TEXTURE_COMMENT,
+    TEXTURE_NUMBER,
     UV_LIST,
     UV_SPELLINGS,
     XYZ_NAMES,
@@ -25,81 +34,112 @@ from subdivlab.formats.ply.elements import (
 )
 from subdivlab.formats.ply.header import write_header
 from subdivlab.formats.ply.row_writing import write_rows
-from subdivlab.mesh.arrays import Indices, Reals, marked
+from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import FaceVarying, PerFace, values_of
 from subdivlab.mesh.mesh import Mesh
 
-# Readers give these names a meaning, so no other attribute may have them.
-_RESERVED_NAMES = {*XYZ_NAMES, *NORMAL_NAMES, *chain(*COLOR_SPELLINGS, *UV_SPELLINGS), *CORNER_LIST_SPELLINGS, UV_LIST}
+# Readers give these names a meaning, so no other attribute may have them. MeshLab deletes the elements of some "flags".
+_RESERVED_NAMES = {
+    *chain(XYZ_NAMES, NORMAL_NAMES, *COLOR_SPELLINGS, *UV_SPELLINGS, CORNER_LIST_SPELLINGS),
+    *(UV_LIST, TEXTURE_NUMBER, "flags"),
+}
+
+_Keys = dict[str, Any]  # of an attribute's entry in the record
 
 
-def write(mesh: Mesh, text: bool) -> Iterator[bytes]:
+def write(mesh: Mesh, text: bool, companions: Companions) -> Iterator[bytes]:
     """The chunks of a PLY file."""
     vertex = Element("vertex", len(mesh.points))
     face = Element("face", len(mesh.polygons))
     _add_columns(vertex, XYZ_NAMES, mesh.points)
     face.columns[CORNER_LIST] = PropertyValues(mesh.polygons.corners, mesh.polygons.sizes)
-    held: dict[str, dict[str, Any]] = {}
 
-    # First come colours and texture coordinates, in the forms that most programs read.
-    for element, colors in (vertex, vertex_colors_of(mesh)), (face, face_colors_of(mesh)):
-        if colors is None:
-            continue
-        color_bytes = np.rint(colors.clip(0, 1) * LARGEST_BYTE).astype(np.uint8)
-        _add_columns(element, RGBA_NAMES[: colors.shape[1]], color_bytes)
-        if is_real(mesh.attributes["color"]) and (color_bytes / LARGEST_BYTE == colors).all():
-            held["color"] = {}
-    vertex_uv = _uv_without_seams(mesh)
-    if vertex_uv is not None:
-        _add_columns(vertex, ST_NAMES, vertex_uv)
-        if uv_loads_unchanged(mesh):
-            held["uv"] = {}
-
-    # Then comes every attribute of numbers that those do not hold exactly.
+    # First come the attributes for which programs have a place, and then all others that are numbers.
+    placed = _add_normals(mesh, vertex, text) | _add_colors(mesh, vertex, face) | _add_uv(mesh, vertex, face, text)
+    held = {name: keys for name, keys in placed.items() if keys is not None}
     for name, attribute in mesh.attributes.items():
-        table = None if name in held else as_table(values_of(attribute))
+        is_for_record = name in placed or isinstance(attribute, FaceVarying)  # lists of others stop several readers
+        table = None if is_for_record else as_table(values_of(attribute))
         if table is not None:
-            held[name] = _add_attribute(mesh, name, table, vertex, face)
+            stem = plain_name(name, taken={*_RESERVED_NAMES, *vertex.columns, *face.columns})
+            names = [stem] if table.shape[1] == 1 else [f"{stem}_{column}" for column in range(table.shape[1])]
+            keys = _add_numbers(face if isinstance(attribute, PerFace) else vertex, names, table, text)
+            held[name] = {"properties": names, **record.row_keys(values_of(attribute)), **keys}
 
-    comments = record.as_comments(record.describe_with_tags(mesh, held), b"comment")
+    comments = _texture_comment(mesh, companions)
+    comments += record.as_comments(record.describe_with_tags(mesh, held, companions), b"comment")
     yield write_header([vertex, face], text, comments)
     yield from write_rows(vertex, text)
     yield from write_rows(face, text)
 
 
-def _uv_without_seams(mesh: Mesh) -> Reals | None:
-    """The texture coordinates, if each vertex has its own pair."""
+# Each of the next three gives the attribute that it has placed: with its keys, or None if the record needs its values.
+
+
+def _add_normals(mesh: Mesh, vertex: Element, text: bool) -> dict[str, _Keys | None]:
+    normals = normals_of(mesh)
+    if normals is None:
+        return {}
+    if has_own_normals(mesh) and not isinstance(mesh.attributes["normal"], FaceVarying | PerFace):
+        keys = _add_numbers(vertex, NORMAL_NAMES, normals.values.astype(np.float64, copy=False), text)
+        return {"normal": {"properties": NORMAL_NAMES, **keys}}
+    _add_columns(vertex, NORMAL_NAMES, _mean_normals(normals, mesh).astype(np.float32))
+    return {"normal": None} if has_own_normals(mesh) else {}
+
+
+def _add_colors(mesh: Mesh, vertex: Element, face: Element) -> dict[str, _Keys | None]:
+    for element, colors in (vertex, vertex_colors_of(mesh)), (face, face_colors_of(mesh)):
+        if colors is not None:
+            color_bytes = np.rint(colors.clip(0, 1) * LARGEST_BYTE).astype(np.uint8)
+            _add_columns(element, RGBA_NAMES[: colors.shape[1]], color_bytes)
+            is_exact = is_real(mesh.attributes["color"]) and (color_bytes / LARGEST_BYTE == colors).all()
+            return {"color": {} if is_exact else None}
+    return {}
+
+
+def _add_uv(mesh: Mesh, vertex: Element, face: Element, text: bool) -> dict[str, _Keys | None]:
     uv = texture_coordinates_of(mesh)
-    if uv is not None and len(uv.values) == len(mesh.points) and np.array_equal(uv.indices, mesh.polygons.corners):
-        return uv.values
-    return None
-
-
-def _add_attribute(mesh: Mesh, name: str, table: NDArray[Any], vertex: Element, face: Element) -> dict[str, Any]:
-    """Add properties for an attribute whose values are `table`. Return the keys for its entry in the record."""
-    attribute = mesh.attributes[name]
-    stem = plain_name(name, taken={*_RESERVED_NAMES, *vertex.columns, *face.columns})
-    if isinstance(attribute, FaceVarying):
-        if name == "uv" and texture_coordinates_of(mesh) is not None:
-            stem = UV_LIST
-        properties = _add_corner_lists(face, stem, table, attribute.indices, mesh.polygons.sizes)
+    if uv is None:
+        return {}
+    attribute = mesh.attributes["uv"]
+    if len(uv.values) == len(mesh.points) and np.array_equal(uv.indices, mesh.polygons.corners):
+        keys = _add_numbers(vertex, ST_NAMES, uv.values, text)
     else:
-        width = table.shape[1]
-        properties = [stem] if width == 1 else [f"{stem}_{column}" for column in range(width)]
-        _add_columns(face if isinstance(attribute, PerFace) else vertex, properties, table)
+        assert isinstance(attribute, FaceVarying)
+        values, keys = _as_floats(face, [UV_LIST], uv.values, text)
+        face.columns[UV_LIST] = PropertyValues(values[uv.indices].ravel(), 2 * mesh.polygons.sizes)
+        keys = {"properties": [UV_LIST], "dtype": "<f8", "row": [2], **record.corner_keys(attribute, keys)}
+    return {"uv": keys if is_real(attribute) else None}
 
-    keys = {"properties": properties, **record.row_keys(values_of(attribute))}
-    if isinstance(attribute, FaceVarying) and not marked(attribute.indices, len(table)).all():
-        keys |= record.array_keys(attribute)  # the lists lack the values that no corner uses
+
+def _mean_normals(normals: CornerValues, mesh: Mesh) -> Reals:
+    """One normal for each vertex, which is all that PLY has room for. Splitting vertices would open the mesh."""
+    at_corners = [component[normals.indices] for component in normals.values.T]
+    sums = [np.bincount(mesh.polygons.corners, component, len(mesh.points)) for component in at_corners]
+    return unit_vectors(np.column_stack(sums))
+
+
+def _texture_comment(mesh: Mesh, companions: Companions) -> bytes:
+    """The comment by which MeshLab finds a texture, if there is just one."""
+    textures = {companions.texture(material) for material in mesh.asset.materials}
+    texture = textures.pop() if len(textures) == 1 else None
+    return b"" if texture is None else f"comment {TEXTURE_COMMENT} {printable(texture)}\n".encode()
+
+
+def _add_numbers(element: Element, names: Sequence[str], table: NDArray[Any], text: bool) -> _Keys:
+    keys: _Keys = {}
+    if table.dtype.kind == "f":
+        table, keys = _as_floats(element, names, table, text)
+    _add_columns(element, names, table)
     return keys
 
 
-def _add_corner_lists(face: Element, stem: str, table: NDArray[Any], indices: Indices, sizes: Indices) -> list[str]:
-    """Give each face a list of its corners' values and a list of their indices. Return the names of the two."""
-    index_name = f"{stem}_indices"
-    face.columns[stem] = PropertyValues(table[indices].ravel(), sizes * table.shape[1])
-    face.columns[index_name] = PropertyValues(indices, sizes)
-    return [stem, index_name]
+def _as_floats(element: Element, names: Sequence[str], table: Reals, text: bool) -> tuple[Reals, _Keys]:
+    """The values to write for some properties of the type `float`."""
+    if text:
+        element.declared_float.update(names)
+        return table, {}
+    return record.rounded(table)
 
 
 def _add_columns(element: Element, names: Sequence[str], table: NDArray[Any]) -> None:

@@ -2,12 +2,14 @@
 
 import base64
 import re
+import zlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
+from subdivlab.mesh.arrays import Reals
 
 _SAVED_KINDS = "biufcSUMm"  # NumPy's codes for booleans, numbers, text and times
 
@@ -28,6 +30,36 @@ def unpacked(entry: dict[str, Any]) -> NDArray[Any]:
     """The array that `packed` was given."""
     data = base64.b64decode(entry["base64"], validate=True)
     return np.frombuffer(data, checked_dtype(entry["dtype"], _SAVED_KINDS)).reshape(entry["shape"])
+
+
+def rounded(values: Reals) -> tuple[Reals, dict[str, Any]]:
+    """float64 values in float32, and the keys of an attribute's entry with what that loses.
+
+    Doubles that are next to each other have consecutive bits. So what is lost is a whole number of *steps* from each
+    rounded value to the exact one, which takes half the room of the value.
+    """
+    with np.errstate(over="ignore"):
+        singles = np.ascontiguousarray(values, np.float32)
+    steps = values.view(np.int64) - singles.astype(np.float64).view(np.int64)
+    if not steps.any():
+        return singles, {}
+    short_steps = steps.astype(np.int32)  # which will do, unless a value is outside the range of float32
+    steps = short_steps if np.array_equal(short_steps, steps) else steps
+    return singles, {"rounding": {"checksum": _checksum(singles), "steps": packed(steps)}}
+
+
+def unrounded(values: Reals, entry: dict[str, Any]) -> Reals:
+    """The values that `rounded` was given. If another program has changed the rounded ones, those stay."""
+    with np.errstate(over="ignore"):
+        singles = values.astype(np.float32)
+    if _checksum(singles) != entry["checksum"]:
+        return values
+    steps = unpacked(entry["steps"]).astype(np.int64, casting="safe").reshape(values.shape)
+    return (singles.astype(np.float64).view(np.int64) + steps).view(np.float64)
+
+
+def _checksum(singles: Reals) -> int:
+    return zlib.crc32(singles.astype("<f4").tobytes())
 
 
 def saved_dtype(array: NDArray[Any]) -> np.dtype[Any]:

@@ -2,17 +2,21 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from subdivlab.errors import MeshError
 from subdivlab.formats.source import located
 
-VERSION = 1
+VERSION = 2
 
 _MARK = b"subdivlab-record"
 _MARKED_TEXT = re.compile(_MARK + rb"[ \t]+(\S+)")
+_EVERYWHERE = slice(0, sys.maxsize)
 _CHARACTERS_PER_LINE = 160  # some readers have short buffers for a line
 
 
@@ -31,17 +35,19 @@ def as_text(record: dict[str, Any]) -> str:
 def as_comments(record: dict[str, Any], comment_sign: bytes) -> bytes:
     """The record as comment lines."""
     text = as_text(record).encode()
-    starts = range(0, len(text), _CHARACTERS_PER_LINE)
-    return b"".join(b"%s %s %s\n" % (comment_sign, _MARK, text[at : at + _CHARACTERS_PER_LINE]) for at in starts)
+    start_of_line = b"%s %s " % (comment_sign, _MARK)
+    padded = text + bytes(-len(text) % _CHARACTERS_PER_LINE)
+    pieces = np.frombuffer(padded, f"S{_CHARACTERS_PER_LINE}").tolist()  # which drops the padding again
+    return start_of_line + (b"\n" + start_of_line).join(pieces) + b"\n"
 
 
-def in_comments(data: bytes) -> FoundRecord | None:
-    """The record among a file's comments, if there is one."""
-    first = _MARKED_TEXT.search(data)
+def in_comments(data: bytes, span: slice = _EVERYWHERE) -> FoundRecord | None:
+    """The record among a file's comments, if there is one. They all lie in `span`."""
+    first = _MARKED_TEXT.search(data, span.start, span.stop)
     if first is None:
         return None
     line_number = len(data[: first.end()].splitlines())
-    text = b"".join(_MARKED_TEXT.findall(data, first.start()))
+    text = b"".join(_MARKED_TEXT.findall(data, first.start(), span.stop))
     return parsed(text, f"line {line_number}")
 
 

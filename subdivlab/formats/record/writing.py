@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.formats.attributes import kind_of
+from subdivlab.formats.companions import Companions
 from subdivlab.formats.edits import StoredEdit, stored
+from subdivlab.formats.record.asset import describe_asset
 from subdivlab.formats.record.packing import packed, saved_dtype
 from subdivlab.formats.record.text import VERSION
 from subdivlab.formats.source import located
 from subdivlab.mesh.ancestry import Ancestry
-from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.arrays import Indices, marked
 from subdivlab.mesh.attributes import Attribute, FaceVarying, independent_values, values_of
 from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
@@ -34,13 +36,15 @@ def describe(mesh: Mesh, held: Mapping[str, dict[str, Any]], edits: Mapping[int,
     record["attributes"] = {name: _attribute_entry(mesh, name, held.get(name)) for name in mesh.attributes}
     if not statement.ancestry.empty:
         record["ancestry"] = _ancestry_entry(statement.ancestry, mesh.polygons)
+    if layout_of(mesh).refined:
+        record["refined"] = True
     record["edits"] = [_edit_entry(index, edit) for index, edit in edits.items()]
     return record
 
 
-def describe_with_tags(mesh: Mesh, held: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    """The record for a format that has no place for creases, corners, holes or edits."""
-    record = describe(mesh, held, dict(enumerate(stored(mesh))))
+def describe_with_tags(mesh: Mesh, held: Mapping[str, dict[str, Any]], companions: Companions) -> dict[str, Any]:
+    """The record for a format that has no place for creases, corners, holes, edits or names."""
+    record = describe(mesh, held, dict(enumerate(stored(mesh)))) | describe_asset(mesh, companions)
     statement = stated(layout_of(mesh))
     tags = statement.tags
     if len(tags.pairs):
@@ -64,9 +68,16 @@ def array_keys(attribute: Attribute) -> dict[str, Any]:
     return {"values": packed(values_of(attribute))}
 
 
-def checksum(faces: Polygons) -> int:
+def corner_keys(attribute: FaceVarying, rounding_keys: dict[str, Any]) -> dict[str, Any]:
+    """The keys of the entry of an attribute that the format holds as a value for each corner."""
+    if not marked(attribute.indices, len(attribute.values)).all():  # the corners lack the values that none uses
+        return array_keys(attribute)
+    return {"indices": packed(attribute.indices), **rounding_keys}
+
+
+def checksum(corners: Indices) -> int:
     """A number that tells whether another program has changed the faces, and kept the record."""
-    return zlib.crc32(faces.corners.astype("<i4").tobytes())
+    return zlib.crc32(corners.astype("<i4").tobytes())
 
 
 def _attribute_entry(mesh: Mesh, name: str, where_held: dict[str, Any] | None) -> dict[str, Any]:
@@ -85,7 +96,7 @@ def _attribute_entry(mesh: Mesh, name: str, where_held: dict[str, Any] | None) -
 
 def _ancestry_entry(ancestry: Ancestry, faces: Polygons) -> dict[str, Any]:
     return {
-        "checksum": checksum(faces),
+        "checksum": checksum(faces.corners),
         "sliding": _packed_indices(ancestry.sliding),
         "crossed": _packed_indices(ancestry.non_manifold),
         "parallel": _packed_indices(ancestry.parallel),

@@ -13,7 +13,12 @@ from subdivlab.formats.text.lines import NO_LINES, Lines
 CHUNK_CHARACTERS = 2**20  # few enough to stay in the processor's cache
 LONGEST_LINE = 2**26
 
-_COMMENT = re.compile(rb"#(?<!1\.#)(?<![A-Za-z]#)[^\n]*")  # not Windows' NaN, -1.#IND, nor a name like Box#2
+_COMMENT = re.compile(rb"#(?<!1\.#)(?<![A-Za-z]#)(?!\d)[^\n]*")  # not Windows' NaN, -1.#IND, nor a name like Box#b
+_NUMBERED_COMMENT = re.compile(rb"#\d[^\n]*")  # unless it is in a name, such as Material #25
+_LINE_WITH_NAME = re.compile(rb"[ \t]*(?:o|g|usemtl|mtllib|solid)[ \t]")
+_REST_OF_LINE = re.compile(rb"[^\r\n]*")
+_PADDING = b"\0\x1a \t\r\n"  # what may follow a zero byte that only ends the file, as ZBrush's does
+_PADDING_BYTES = 16
 _CONTINUATION = re.compile(rb"\\[ \t]*\n")
 _CONTINUED_LINE = re.compile(r"[^#]*\\[ \t]*\n")
 _JOINT = b"\v"  # white space that marks where a line was continued
@@ -25,7 +30,7 @@ def read_chunks(source: Source, start: int = 0, line_number: int = 1) -> Iterato
 
     Comments and blank lines are left out, and a line that ends in a backslash is joined to the next.
     """
-    stream = io.BytesIO(source.data)
+    stream = io.BytesIO(without_final_zeros(source.data))
     stream.seek(start)
     file = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")  # which turns every kind of line end into \n
     while text := file.read(CHUNK_CHARACTERS):
@@ -35,7 +40,7 @@ def read_chunks(source: Source, start: int = 0, line_number: int = 1) -> Iterato
         if not data.endswith(b"\n"):
             data += b"\n"
         if b"#" in data:
-            data = _COMMENT.sub(b"", data)
+            data = _NUMBERED_COMMENT.sub(_kept_in_name, _COMMENT.sub(b"", data))
         if b"\\" in data:
             lines = _with_continuations_joined(data, line_number)
             line_number += data.count(b"\n")
@@ -43,6 +48,22 @@ def read_chunks(source: Source, start: int = 0, line_number: int = 1) -> Iterato
             lines = Lines.of(data, line_number)
             line_number += len(lines)
         yield lines.where(lines.word_counts > 0)
+
+
+def without_final_zeros(data: bytes) -> bytes:
+    """A text without the zero bytes that some programs leave at its end."""
+    ends_in_zero = b"\0" in data[-_PADDING_BYTES:]
+    return data.rstrip(_PADDING) if ends_in_zero else data
+
+
+def span_of_comments(data: bytes) -> slice:
+    """The bytes from the first # to the end of the line with the last. Searching those is far quicker than all."""
+    start = data.find(b"#")
+    if start < 0:
+        return slice(0, 0)
+    last_comment = _REST_OF_LINE.match(data, data.rfind(b"#"))
+    assert last_comment
+    return slice(start, last_comment.end())
 
 
 class LineCursor:
@@ -86,6 +107,11 @@ class LineCursor:
             self._chunk = chunk
             self._taken = 0
         return True
+
+
+def _kept_in_name(comment: re.Match[bytes]) -> bytes:
+    line_start = comment.string.rfind(b"\n", 0, comment.start()) + 1
+    return comment[0] if _LINE_WITH_NAME.match(comment.string, line_start) else b""
 
 
 def _rest_of_last_line(text: str, file: io.TextIOWrapper, line_number: int) -> str:

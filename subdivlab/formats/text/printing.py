@@ -48,16 +48,16 @@ def table(prefix: bytes, *arrays: NDArray[Any], trim: bool = False) -> Iterator[
         yield ragged(prefix, values.ravel(), np.full(row_count, width), trim=trim)
 
 
-def ragged(prefix: bytes, values: NDArray[Any], sizes: Indices, *, pairs: bool = False, trim: bool = False) -> bytes:
+def ragged(prefix: bytes, values: NDArray[Any], sizes: Indices, *, slashed: int = 1, trim: bool = False) -> bytes:
     """Lines that each have the prefix and then as many values as `sizes` says.
 
-    `pairs` joins the values by twos with a slash, as in 1/5 2/6. `trim` prints 3.0 as 3.
+    `slashed` joins so many values with slashes, as in 1/5 2/6 for 2. `trim` prints 3.0 as 3.
     """
     characters = _each_with_comma(values)
     separators = np.flatnonzero(characters == ord(","))
-    characters[separators] = ord(" ")
-    if pairs:
-        characters[separators[::2]] = ord("/")
+    if slashed > 1:
+        characters[separators] = ord("/")
+    characters[separators[slashed - 1 :: slashed]] = ord(" ")
     last_values = np.cumsum(sizes) - 1
     characters[separators[last_values]] = ord("\n")
 
