@@ -81,8 +81,10 @@ class Companions:
 
     def _placed(self, material: Material) -> str | None:
         texture = material.texture
-        if texture is None or self.path is None:
-            return texture and texture.as_posix()
+        if texture is None:
+            return None
+        if self.path is None:
+            return texture.as_posix()
         folder = self.path.absolute().parent
         is_in_folder = material.image is None and Path(os.path.normpath(texture)).is_relative_to(folder)
         image = None if is_in_folder else image_of(material)

@@ -39,4 +39,4 @@ def face_normals(points: Reals, faces: Polygons) -> Reals:
 def unit_vectors(vectors: Reals) -> Reals:
     """The vectors at length 1. Formats allow no other, so one that has no direction is given any."""
     directions = units(vectors)
-    return np.where(directions.any(axis=1)[:, None], directions, _ANY_DIRECTION)
+    return np.where(directions.any(axis=1, keepdims=True), directions, _ANY_DIRECTION)

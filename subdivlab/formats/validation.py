@@ -102,7 +102,7 @@ def are_edges(pairs: Indices, contents: Contents) -> Mask:
     vertex_count = len(contents.points)
     exist = ((pairs >= 0) & (pairs < vertex_count)).all(axis=1)
     if not exist.any():
-        return exist
+        return np.zeros(len(pairs), bool)
     tails = contents.faces.corners
     heads = contents.faces.at_next(tails)
     is_named = marked(pairs[exist], vertex_count)

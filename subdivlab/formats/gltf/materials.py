@@ -42,7 +42,7 @@ def read_material(document: Document, index: int) -> Material:
     data = bytes(document.view(image["bufferView"])) if "bufferView" in image else embedded(uri)
     if data is None:
         return material.replace(texture=document.path(uri))
-    suffix = _SUFFIXES.get(_type_of(data) or image.get("mimeType"), _SUFFIXES[_PNG])
+    suffix = _SUFFIXES.get(_type_of(data) or image.get("mimeType", _PNG), _SUFFIXES[_PNG])
     name = PurePosixPath(str(image.get("name", ""))).name.removesuffix(suffix) or f"image{source}"
     return material.replace(texture=name + suffix, image=data)
 

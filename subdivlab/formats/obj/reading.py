@@ -100,7 +100,7 @@ def read(source: Source) -> Contents:
 
 def read_points(source: Source) -> Reals:
     """The vertices of an OBJ file."""
-    chunks = [np.empty((0, _XYZ))]
+    chunks: list[Reals] = [np.empty((0, _XYZ))]
     for lines in read_chunks(source):
         keywords = lines.keywords()
         is_vertex = _equal(keywords, b"v")

@@ -88,7 +88,7 @@ def _face_lines(mesh: Mesh, uv: CornerValues | None, normals: CornerValues | Non
 def _statements(parts: NamedLabels | None, materials: NamedLabels | None) -> list[_Statements]:
     """The lines that say where a part starts, and those that say where a material does."""
     statements = []
-    part_starts = np.empty(0, np.intp)
+    part_starts: Indices = np.empty(0, np.intp)
     if parts is not None:
         part_starts = run_starts(parts.of_faces)
         keyword = "o" if len(part_starts) == len(parts.names) else "g"  # only a group can be taken up again

@@ -44,8 +44,8 @@ def rounded(values: Reals) -> tuple[Reals, dict[str, Any]]:
     if not steps.any():
         return singles, {}
     short_steps = steps.astype(np.int32)  # which will do, unless a value is outside the range of float32
-    steps = short_steps if np.array_equal(short_steps, steps) else steps
-    return singles, {"rounding": {"checksum": _checksum(singles), "steps": packed(steps)}}
+    saved_steps = packed(short_steps if np.array_equal(short_steps, steps) else steps)
+    return singles, {"rounding": {"checksum": _checksum(singles), "steps": saved_steps}}
 
 
 def unrounded(values: Reals, entry: dict[str, Any]) -> Reals:

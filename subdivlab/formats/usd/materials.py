@@ -38,7 +38,7 @@ class MaterialReader:
         materials = []
         labels = np.full(len(contents.faces), NO_MATERIAL)
         subsets = subsets_of(prim, _BINDING_FAMILY, len(contents.faces), self._time)
-        for owner, faces in [(prim, slice(None)), *subsets]:
+        for owner, faces in [(prim, np.arange(len(labels))), *subsets]:
             bound, _ = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial(UsdShade.Tokens.preview)
             if not bound:
                 bound, _ = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial(UsdShade.Tokens.full)
@@ -96,7 +96,7 @@ class MaterialReader:
 
 def subsets_of(prim: Any, family: str, face_count: int, time: Any) -> list[tuple[Any, Indices]]:
     """The prim of each subset of faces in a family, and those of its faces that exist."""
-    subsets = []
+    subsets: list[tuple[Any, Indices]] = []
     for child in prim.GetChildren():
         subset = UsdGeom.Subset(child)
         if not subset or subset.GetElementTypeAttr().Get() != "face":

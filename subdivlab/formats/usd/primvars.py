@@ -168,7 +168,7 @@ def _as_attribute(primvar: Any, time: Any, contents: Contents, linear: str, is_f
     needed = counts.get(interpolation, len(contents.points))
     given_indices = np.array(primvar.GetIndices(time), int) if primvar.IsIndexed() else None
     values = _in_elements(values, primvar.GetElementSize(), given_indices, needed)
-    indices = np.arange(len(values))
+    indices: Indices = np.arange(len(values))
     if given_indices is not None:
         indices = checked_indices(given_indices, len(values), "Its indices", "value")
 

@@ -92,7 +92,7 @@ def read_points(source: Source) -> Reals:
         time = Usd.TimeCode(stage.GetStartTimeCode())
         scene.check_nothing_is_missing(stage, time)
         placed = scene.placements(stage, time)
-        chunks = [np.empty((0, 3))]
+        chunks: list[Reals] = [np.empty((0, 3))]
         if any(_has_faces(each.prim, time) for each in placed):
             chunks.append(_whole(stage, source, time, lambda prim: read_geometry(prim, time)).points)
         for prim, matrix, _ in placed:
