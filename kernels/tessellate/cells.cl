@@ -15,6 +15,7 @@
 #include "tessellate/vectors.cl"
 #include <subdivlab.tessellate.cells:cell_type>
 #include <subdivlab.tessellate.cells:ARC>
+#include <subdivlab.tessellate.cells:Crease>
 
 #define NONE (-1)
 #define BOTTOM 0

@@ -26,7 +26,6 @@
 #define LEAST_EDGE_COSINE 0.01f  // between the triangle's normal and the surface's along its edges,
 #define LEAST_INNER_COSINE 0.2f  // and inside it
 #define SHARP_TURN_COSINE 0.5f   // between the normals at the ends of an edge
-#define NOISE 4                // roundings that a difference of points may be off by
 #define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)  // of an edge that may still be split
 #define JUMP_SHARE 0.25f       // of the tolerance. A displacement that differs by more across an arc jumps there
 
@@ -136,8 +135,21 @@ typedef struct {
     bool is_flipped;
 } Findings;
 
+INLINE bool faces_away(const Probed *triangle) {
+    int steps = triangle->steps;
+    for (int row = 0; row <= steps; ++row) {
+        for (int column = 0; column <= steps - row; ++column) {
+            bool is_inside = row > 0 && column > 0 && column + row < steps;
+            real cosine = inner(vload3(probe_at(steps, column, row), triangle->probe_normals), triangle->normal);
+            if (cosine < (is_inside ? LEAST_INNER_COSINE : LEAST_EDGE_COSINE)) return true;
+        }
+    }
+    return false;
+}
+
 INLINE void examine_probes(const Probed *triangle, Findings *findings) {
     int steps = triangle->steps;
+    findings->is_flipped = triangle->probe_normals && faces_away(triangle);
     for (int row = 0; row < steps; ++row) {
         for (int column = row == 0 ? 1 : 0; column <= steps - row && column < steps; ++column) {  // all but the corners
             int probe = probe_at(steps, column, row);
@@ -145,13 +157,9 @@ INLINE void examine_probes(const Probed *triangle, Findings *findings) {
             real height = inner(point, triangle->normal);
             int edge = row == 0 ? 0 : column + row == steps ? 1 : column == 0 ? 2 : NONE;
 
-            real tilt = 1;  // a displaced surface may turn any way
-            if (triangle->probe_normals) {
-                real3 normal = vload3(probe, triangle->probe_normals);
-                real cosine = inner(normal, triangle->normal);
-                if (cosine > 0) tilt = magnitude(cross(normal, triangle->normal));
-                if (cosine < (edge == NONE ? LEAST_INNER_COSINE : LEAST_EDGE_COSINE)) findings->is_flipped = true;
-            }
+            real tilt = 1;  // a displaced or folded surface may turn any way
+            if (triangle->probe_normals && !findings->is_flipped)
+                tilt = magnitude(cross(vload3(probe, triangle->probe_normals), triangle->normal));
             real error = fabs(height) + hidden_by(triangle, bend_at(triangle, column, row, height)) +
                          tilt * overshoot_of(triangle, point, height);
             if (edge == NONE) findings->inside = GREATER(findings->inside, error);
@@ -201,12 +209,11 @@ INLINE bool is_collapsed(const Probed *triangle) {
 
 // A triangle flips if it is a sliver along a curve, or if the surface turns too far under it.
 INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 normals[3]) {
-    real3 facing = (real3)(inner(normals[0], triangle->normal), inner(normals[1], triangle->normal),
-                           inner(normals[2], triangle->normal));
     // One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is.
     bool is_displaced = !triangle->probe_normals;
-    real at_corners = is_displaced ? facing.x + facing.y + facing.z : least_of(facing.x, facing.y, facing.z);
-    if ((at_corners >= LEAST_EDGE_COSINE && !findings->is_flipped) || is_collapsed(triangle)) return 0;
+    real mean_cosine = inner(normals[0] + normals[1] + normals[2], triangle->normal) / 3;
+    bool is_flipped = is_displaced ? mean_cosine < LEAST_EDGE_COSINE : findings->is_flipped;
+    if (!is_flipped || is_collapsed(triangle)) return 0;
 
     real turns[3];
     for (int edge = 0; edge < 3; ++edge) turns[edge] = -inner(normals[edge], normals[NEXT(edge)]);
@@ -232,7 +239,7 @@ INLINE real reach_from_arc(global const Cell *cells, SAMPLE_PARAMETERS, int samp
 // `details` has the texels or polynomial pieces along each Ptex face, and `speeds` its length, at most.
 // `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle has failed already.
 KERNEL check_triangles(int count, global const int *suspects, int first, int steps, int most_steps, int is_late,
-                       int mends_flips, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
+                       global int *flip_count, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
                        TARGET_PARAMETERS, global const float *details, global const float *speeds,
                        global const real *probe_points, global const real *probe_normals, REQUEST_PARAMETERS,
                        int sample_count, global int *wanted_steps) {
@@ -291,7 +298,10 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
             edges |= 1 << k;
     }
     bool is_bridge = jumps[0] || jumps[1] || jumps[2];
-    if (!edges && mends_flips && !is_bridge) edges = edges_for_flip(&triangle, &findings, corner_normals);
+    if (!edges && flip_count && !is_bridge) {
+        edges = edges_for_flip(&triangle, &findings, corner_normals);
+        if (edges) atomic_inc(flip_count);
+    }
 
     int wanted = convert_int_sat(ceil(PROBES_PER_DETAIL * details[face] * extent_of(uv[0], uv[1], uv[2])));
     if (!edges && wanted > most_steps) edges = edge_of_largest(uv_lengths);

@@ -4,9 +4,6 @@
 #include "tessellate/strips.cl"
 #include "tessellate/tracks.cl"
 
-#define TRACK_PARAMETERS GRID_PARAMETERS, global const real *line_measures, global const real *band_measures
-#define TRACK_ARGUMENTS GRID_ARGUMENTS, line_measures, band_measures
-
 #define SHORTEST_ROW 0.25f  // as a share of its margins. A shorter row is one sample
 
 // A part of a track, by the measures at its ends. It may run backward.

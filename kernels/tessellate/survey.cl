@@ -5,8 +5,9 @@
 //
 //      place_nodes      one work-item for each line
 //      space_rows       for each band, the spacing of rows that takes the fewest triangles
-//      measure_lines    for each line, the spacing of points that goes with those rows
-//      plan_cells       for each cell, the number of rows and the measures of its sides
+//      measure_bands    for each cell, the measures of its rows, and of its left and right sides
+//      measure_lines    for each line, the measure of the points that go with those rows
+//      plan_cells       for each cell, the number of its rows, and where they start and end
 //
 // A *measure* counts the steps that are needed from the start of a line up to each node. See tracks.cl.
 //
@@ -29,6 +30,9 @@
 #define FIRST_SHARE 0.97f    // the search for a spacing starts at this share of the widest that can work
 #define SHRINKING 0.85f      // and tries ever smaller ones,
 #define MOST_TRIES 100       // so many at most
+#define STEP_GROWTH 4.0f     // a step is longer than an earlier one by at most this times the distance between them
+#define SLIGHT_MEASURE 0.4f  // of a bend that needs no easing
+#define ROW_SHARE 0.1f       // of the distance to the next row, by which a row's chords may stray within the surface
 #define LEAST_DENSITY 1e-3f  // of steps, so that every measure rises
 
 #define NODE_PARAMETERS global const real *node_points, global const real *node_normals
@@ -148,7 +152,7 @@ KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global c
     Grid grid = grids[line_cells[line]];
     if (line == grid.first_line + grid.bands) return;  // the top line has no band above it
 
-    Forms forms[MOST_COLUMNS];
+    Forms forms[MOST_INTERVALS];
     real most_across = 0;
     for (int column = 0; column < grid.columns; ++column) {
         forms[column] = forms_at(cell, grid, GRID_ARGUMENTS, node_points, node_normals, targets, face_limits, line,
@@ -174,11 +178,7 @@ KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global c
     }
 }
 
-INLINE real rows_in_band(global const real *line_places, global const real *spacings, int line) {
-    return (line_places[line + 1] - line_places[line]) / spacings[line];
-}
-
-// ---- Sharp sides, which must also follow their curves within the surface
+// ---- Creases and boundaries, which must also follow their curves within the surface
 
 // The curvature of a run of nodes, `stride` apart, at one that is not at an end.
 INLINE real curvature_at(global const real *points, Targets targets, int node, int stride) {
@@ -188,98 +188,143 @@ INLINE real curvature_at(global const real *points, Targets targets, int node, i
     real length_after = magnitude(after);
     real shorter = LESSER(length_before, length_after);
     if (!(shorter > 0)) return 0;
-    real turn = magnitude(after / length_after - before / length_before) - 4 * targets.rounding / shorter;
+    real turn = magnitude(after / length_after - before / length_before) - NOISE * targets.rounding / shorter;
     return GREATER(turn, 0) / ((length_before + length_after) / 2);
 }
 
-// The steps that a side needs in one of its `intervals`, or 0 if it is not sharp. Its nodes start at `first`.
-INLINE real steps_along_curve(global const Cell *cell, int side, global const real *points, TARGET_PARAMETERS,
-                              global const real *places, int first, int stride, int intervals, int interval) {
-    if (!cell->is_sharp[side]) return 0;
+INLINE real distance_between(global const real *points, Targets targets, int node, int other) {
+    return magnitude((vload3(other, points) - vload3(node, points)) * targets.scale);
+}
+
+// The steps that keep chords within `distance` of a run of nodes, in one of its `intervals`.
+INLINE real steps_along_curve(global const real *points, Targets targets, int first, int stride, int intervals,
+                              int interval, real distance) {
     real at_start = curvature_at(points, targets, first + stride * max(interval, 1), stride);
     real at_end = curvature_at(points, targets, first + stride * min(interval + 1, intervals - 1), stride);
     int node = first + stride * interval;
-    real length = magnitude((vload3(node + stride, points) - vload3(node, points)) * targets.scale);
-    real2 uv = uv_on_side(cell, side, (places[interval] + places[interval + 1]) / 2);
-    real tolerance = limits_at(targets, face_limits, cell->face, uv).tolerance;
-    return length * sqrt((at_start + at_end) / 2 / (8 * CURVE_AIM * tolerance));
+    return distance_between(points, targets, node, node + stride) * sqrt((at_start + at_end) / 2 / (8 * distance));
 }
 
 // ---- Measures
 
+// Makes steps grow gradually, in one direction. A long chord that starts inside a tight bend strays up to four times
+// as far as the measure says. That does no harm only if the whole bend is slight.
+INLINE void ease_steps(real *densities, global const real *places, int intervals, bool forward) {
+    real measure = 0;
+    real step = INFINITY;
+    for (int k = 0; k < intervals; ++k) {
+        int i = forward ? k : intervals - 1 - k;
+        real width = places[i + 1] - places[i];
+        real own_density = densities[i];
+        real longest_step = step + STEP_GROWTH * width / 2;
+        if (own_density * longest_step < 1) densities[i] = 1 / longest_step;
+        measure += own_density * width;
+        step += STEP_GROWTH * width;
+        if (measure > SLIGHT_MEASURE && own_density * step > 1) step = 1 / own_density;
+    }
+}
+
+// Writes the measures along t: that of the rows, and those of the left and the right side.
+KERNEL measure_bands(int count, global const Cell *cells, GRID_PARAMETERS, global const real *node_points,
+                     TARGET_PARAMETERS, global const real *spacings, global real *band_measures) {
+    int index = get_global_id(0);
+    if (index >= count) return;
+    global const Cell *cell = cells + index;
+    Grid grid = grids[index];
+    global const real *places = line_places + grid.first_line;
+    real densities[MOST_INTERVALS];
+    for (int band = 0; band < grid.bands; ++band) densities[band] = 1 / spacings[grid.first_line + band];
+    ease_steps(densities, places, grid.bands, true);
+    ease_steps(densities, places, grid.bands, false);
+
+    global real *rows = band_measures + band_measure_start(grid, NONE);
+    global real *left = band_measures + band_measure_start(grid, LEFT);
+    global real *right = band_measures + band_measure_start(grid, RIGHT);
+    rows[0] = left[0] = right[0] = 0;
+    for (int band = 0; band < grid.bands; ++band) {
+        real row_steps = densities[band] * (places[band + 1] - places[band]);
+        real side_steps[2] = {row_steps, row_steps};
+        for (int end = 0; end < 2; ++end) {
+            int crease = cell->creases[end == 0 ? LEFT : RIGHT];
+            if (crease == SMOOTH) continue;
+            real2 uv = uv_in_cell(cell, end, places[band]);
+            real distance = CURVE_AIM * limits_at(targets, face_limits, cell->face, uv).tolerance;
+            int first = grid.first_node + end * grid.columns;
+            real steps = steps_along_curve(node_points, targets, first, grid.columns + 1, grid.bands, band, distance);
+            side_steps[end] = fmax(side_steps[end], steps);
+            // The rows start very near a semi-sharp side, so they must follow it too.
+            if (crease == SEMI_SHARP) row_steps = fmax(row_steps, steps);
+        }
+        rows[band + 1] = rows[band] + row_steps;
+        left[band + 1] = left[band] + side_steps[0];
+        right[band + 1] = right[band] + side_steps[1];
+    }
+}
+
+// How far apart the rows in a band will lie. A whole number of them lie a little closer than they need to.
+INLINE real final_spacing(Track rows, int band) {
+    real tightening = LESSER(total_measure(rows) / whole_steps(total_measure(rows)), 1);
+    real steps = measure_of(rows, band + 1) - measure_of(rows, band);
+    return tightening * (rows.places[band + 1] - rows.places[band]) / steps;
+}
+
 KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells,
-                     NODE_PARAMETERS, TARGET_PARAMETERS, global const real *spacings, global real *line_measures) {
+                     NODE_PARAMETERS, TARGET_PARAMETERS, global const real *band_measures, global real *line_measures) {
     int line = get_global_id(0);
     if (line >= count) return;
     global const Cell *cell = cells + line_cells[line];
     Grid grid = grids[line_cells[line]];
-    int top_line = grid.first_line + grid.bands;
-
-    // A whole number of rows lie a little closer than they need to.
-    real rows = 0;
-    for (int band = grid.first_line; band < top_line; ++band) rows += rows_in_band(line_places, spacings, band);
-    real tightening = LESSER(rows / whole_steps(rows), 1);
-
-    int side = NONE;
-    if (line == grid.first_line) side = BOTTOM;
-    if (line == top_line && SIDES == 4) side = TOP;
-    int first_band = max(line - 1, grid.first_line);
-    int last_band = min(line, top_line - 1);
+    Track rows = band_track(grid, line_places, band_measures, NONE);
+    int number = line - grid.first_line;
     int first = first_node_of(grid, line);
     global const real *places = node_places + first;
+
+    // A line has the mean of what it needs for the band below and for the band above.
+    int first_band = max(number - 1, 0);
+    int last_band = min(number, grid.bands - 1);
+    real densities[MOST_INTERVALS];
+    for (int column = 0; column < grid.columns; ++column) densities[column] = 0;
+    for (int band = first_band; band <= last_band; ++band) {
+        real spacing = LESSER(final_spacing(rows, band), 1);
+        for (int column = 0; column < grid.columns; ++column) {
+            Forms forms = forms_at(cell, grid, GRID_ARGUMENTS, node_points, node_normals, targets, face_limits,
+                                   grid.first_line + band, column, number - band);
+            // The forms on a line differ a little from those in the middle of the band, which chose the spacing.
+            real widest = FIRST_SHARE / sqrt(GREATER(fabs(forms.error.tt), forms.length.tt));
+            densities[column] += density_of_points(forms, LESSER(spacing, widest)) / (last_band - first_band + 1);
+        }
+    }
+    ease_steps(densities, places, grid.columns, true);
+    ease_steps(densities, places, grid.columns, false);
+
+    // Beside a semi-sharp side, rows lie so close that a chord of one could cross the next.
+    int top_crease = SIDES == 4 ? cell->creases[TOP] : SMOOTH;
+    int crease = number == 0 ? cell->creases[BOTTOM] : number == grid.bands ? top_crease : SMOOTH;
+    bool has_close_rows = cell->creases[BOTTOM] == SEMI_SHARP || top_crease == SEMI_SHARP;
+    int band_node = first_node_of(grid, grid.first_line + last_band);
+    real bands_in_row = final_spacing(rows, last_band) / (rows.places[last_band + 1] - rows.places[last_band]);
+
+    real least_density = cell->least_steps > 1 ? cell->least_steps : LEAST_DENSITY;
     real measure = 0;
     line_measures[first] = 0;
     for (int column = 0; column < grid.columns; ++column) {
-        real density = 0;
-        for (int band = first_band; band <= last_band; ++band) {
-            Forms forms = forms_at(cell, grid, GRID_ARGUMENTS, node_points, node_normals, targets, face_limits, band,
-                                   column, line - band);
-            // The forms on a line differ a little from those in the middle of the band, which chose the spacing.
-            real widest = FIRST_SHARE / sqrt(GREATER(fabs(forms.error.tt), forms.length.tt));
-            real spacing = least_of(spacings[band] * tightening, widest, 1);
-            density += density_of_points(forms, spacing) / (last_band - first_band + 1);
-        }
-        real least_density = cell->least_steps > 1 ? cell->least_steps : LEAST_DENSITY;
-        real steps = (places[column + 1] - places[column]) * fmax(density, least_density);
-        if (side != NONE) {
-            real for_curve =
-                steps_along_curve(cell, side, node_points, targets, face_limits, places, first, 1, grid.columns, column);
-            steps = fmax(steps, for_curve);
+        real steps = (places[column + 1] - places[column]) * fmax(densities[column], least_density);
+        if (crease != SMOOTH || has_close_rows) {
+            real2 uv = uv_in_cell(cell, places[column], line_places[line]);
+            real distance = CURVE_AIM * limits_at(targets, face_limits, cell->face, uv).tolerance;
+            real band_width = distance_between(node_points, targets, band_node + column, band_node + column + grid.columns + 1);
+            if (crease == SMOOTH) distance = GREATER(distance, ROW_SHARE * bands_in_row * band_width);
+            steps = fmax(steps, steps_along_curve(node_points, targets, first, 1, grid.columns, column, distance));
         }
         measure += steps;
         line_measures[first + column + 1] = measure;
     }
 }
 
-// Writes the measures along t: that of the rows, and those of the left and the right side.
-INLINE void measure_bands(global const Cell *cell, Grid grid, global const real *line_places,
-                          global const real *spacings, global const real *node_points, TARGET_PARAMETERS,
-                          global real *band_measures) {
-    global real *rows = band_measures + band_measure_start(grid, NONE);
-    global real *left = band_measures + band_measure_start(grid, LEFT);
-    global real *right = band_measures + band_measure_start(grid, RIGHT);
-    global const real *places = line_places + grid.first_line;
-    int stride = grid.columns + 1;
-    rows[0] = left[0] = right[0] = 0;
-    for (int band = 0; band < grid.bands; ++band) {
-        real steps = rows_in_band(line_places, spacings, grid.first_line + band);
-        real on_left = steps_along_curve(cell, LEFT, node_points, targets, face_limits, places, grid.first_node, stride,
-                                         grid.bands, band);
-        real on_right = steps_along_curve(cell, RIGHT, node_points, targets, face_limits, places,
-                                          grid.first_node + grid.columns, stride, grid.bands, band);
-        rows[band + 1] = rows[band] + steps;
-        left[band + 1] = left[band] + fmax(steps, on_left);
-        right[band + 1] = right[band] + fmax(steps, on_right);
-    }
-}
-
-KERNEL plan_cells(int count, global const Cell *cells, GRID_PARAMETERS, global const real *node_points,
-                  TARGET_PARAMETERS, global const real *spacings, global const real *line_measures,
-                  global real *band_measures, global Plan *plans) {
+KERNEL plan_cells(int count, TRACK_PARAMETERS, global Plan *plans) {
     int index = get_global_id(0);
     if (index >= count) return;
     Grid grid = grids[index];
-    measure_bands(cells + index, grid, line_places, spacings, node_points, targets, face_limits, band_measures);
     Track rows = band_track(grid, line_places, band_measures, NONE);
 
     Track densest = line_track(grid, node_places, line_measures, grid.first_line, 0);

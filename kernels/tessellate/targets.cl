@@ -8,6 +8,8 @@
 // `face_limits` is null, or has two vectors for each Ptex face: the tolerance and the longest edge at its corners.
 #define TARGET_PARAMETERS Targets targets, global const real *face_limits
 
+#define NOISE 4  // times `targets.rounding`: how far a second difference of points may be off
+
 typedef struct {
     real tolerance, max_edge;
 } Limits;

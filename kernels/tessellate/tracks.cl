@@ -17,6 +17,9 @@
 #define GRID_PARAMETERS global const Grid *grids, global real *node_places, global real *line_places
 #define GRID_ARGUMENTS grids, node_places, line_places
 
+#define TRACK_PARAMETERS GRID_PARAMETERS, global const real *line_measures, global const real *band_measures
+#define TRACK_ARGUMENTS GRID_ARGUMENTS, line_measures, band_measures
+
 #define MOST_STEPS 8192    // on a track. Splitting adds any more, so that no work-item runs for long
 #define STEP_SLACK 0.001f  // a measure that rounding has put this little over a whole number takes no further step
 

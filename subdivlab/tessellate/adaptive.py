@@ -6,10 +6,13 @@ split, round after round. The guess decides how many triangles there are. Only t
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
+from subdivlab.compute.call import read
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.tessellate.cells import Cells
@@ -25,10 +28,10 @@ from subdivlab.tessellate.welding import welded
 PROGRESS_DELAY = 2.0  # seconds before a progress bar shows
 _EARLY_ROUNDS = 10
 
-# Where the surface itself folds over, no splitting ends the flips: each round only makes more. So after the early
-# rounds, they are mended only while that costs little.
+# Where the surface itself folds over, no splitting ends the flips: each round only makes more. So there is a budget.
 _MOST_FLIP_ROUNDS = 32
-_MOST_LATE_GROWTH = 1.25
+_FLIPS_ALLOWED = 2000
+_FLIPS_ALLOWED_PER_TRIANGLE = 0.05
 
 
 def tessellate_adaptively(
@@ -49,16 +52,15 @@ def tessellate_adaptively(
 
 def _mend(mesh: Triangulation, targets: Targets, checker: Checker) -> None:
     """Split triangles until none fails. That ends, since check.cl asks for no edge below a least length."""
+    runtime = mesh.shape.runtime
+    flip_count = runtime.array(np.zeros(1, np.int32))
     changed = None  # at first, all are checked
-    early_count = mesh.triangle_count
-    rounds = 0
-    while changed is None or len(changed):
-        is_late = rounds >= _EARLY_ROUNDS
-        if not is_late:
-            early_count = mesh.triangle_count
-        mends_flips = rounds < _MOST_FLIP_ROUNDS and mesh.triangle_count <= _MOST_LATE_GROWTH * early_count
-        requests = checker.requests(changed, Round(is_late, mends_flips))
+    for number in itertools.count():
+        flips_allowed = _FLIPS_ALLOWED + _FLIPS_ALLOWED_PER_TRIANGLE * mesh.triangle_count
+        mends_flips = number < _MOST_FLIP_ROUNDS and (number < 2 or read(runtime, flip_count)[0] < flips_allowed)
+        requests = checker.requests(changed, Round(number >= _EARLY_ROUNDS, flip_count if mends_flips else None))
         if requests is None:
             return
         changed = split(mesh, targets, requests)
-        rounds += 1
+        if not len(changed):
+            return

@@ -13,6 +13,7 @@ from one corner of any cell to the next. So a quad has two arcs along a side tha
 
 from __future__ import annotations
 
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -46,6 +47,15 @@ ARC = struct(
     starts_irregular=np.int16,  # at an extraordinary or a sharp vertex
 )
 _CROWDED_STEPS = 3
+_LEAST_SEMI_SHARPNESS = 2  # a softer crease is meshed like a smooth edge
+
+
+class Crease(IntEnum):
+    """What lies along a side of a cell."""
+
+    SMOOTH = 0
+    SEMI_SHARP = 1
+    SHARP = 2
 
 
 def cell_type(real: np.dtype[Any], sides: int) -> np.dtype[Any]:
@@ -55,7 +65,7 @@ def cell_type(real: np.dtype[Any], sides: int) -> np.dtype[Any]:
         corners=(real, 2 * sides),
         face=np.int32,
         side_arcs=(np.int32, sides + 1),
-        is_sharp=(np.int32, sides),
+        creases=(np.int32, sides),
         least_steps=np.int32,
     )
 
@@ -88,7 +98,9 @@ class Cells:
         self.corners = self._outlines.corners  # of `structure`, where each arc starts
         self.edges = edge_of(self._outlines.edge_sides)  # of `structure`, one along each arc
         self.arcs = self._arcs()
-        self.records = self._records()
+        crowded = self._crowded()
+        self.arcs["is_sharp"] |= crowded[self.arcs["cell"]]  # two such cells may lie back to back
+        self.records = self._records(crowded)
 
     def first_arcs(self, corner_labels: Indices) -> Indices:
         """For each arc, the first one that starts at a corner with the same label."""
@@ -148,7 +160,7 @@ class Cells:
         arcs["starts_irregular"] = _irregular_vertices(self.structure)[self._vertices]
         return arcs
 
-    def _records(self) -> NDArray[Any]:
+    def _records(self, crowded: Mask) -> NDArray[Any]:
         outlines = self._outlines
         sides = self._shape.sides
         records = np.empty(self.count, cell_type(self._shape.dtype, sides))
@@ -156,8 +168,9 @@ class Cells:
         records["face"] = outlines.faces
         records["side_arcs"][:, :sides] = outlines.side_arcs
         records["side_arcs"][:, sides] = np.append(outlines.side_arcs[1:, 0], len(self.arcs))
-        records["is_sharp"] = self._largest_on_sides(self.arcs["is_sharp"])
-        records["least_steps"] = np.where(self._crowded(), _CROWDED_STEPS, 1)
+        unless_sharp = np.where(self.side_sharpness >= _LEAST_SEMI_SHARPNESS, Crease.SEMI_SHARP, Crease.SMOOTH)
+        records["creases"] = np.where(self._largest_on_sides(self.arcs["is_sharp"]), Crease.SHARP, unless_sharp)
+        records["least_steps"] = np.where(crowded, _CROWDED_STEPS, 1)
         return records
 
     @cached_property

@@ -33,7 +33,7 @@ class Round(NamedTuple):
     """How the triangles of one round are treated."""
 
     is_late: bool  # if so, a triangle that fails has its longest edge split too
-    mends_flips: bool
+    flip_count: cla.Array | None  # counts the triangles that are split only for being flipped. If None, none are
 
 
 class Checker:

@@ -19,11 +19,11 @@ from subdivlab.tessellate.targets import Targets
 
 # Every cell's grid has the same number of even intervals each way, so that all have about this many nodes together.
 NODES = 2**16
-_FEWEST_INTERVALS = 3
-_MOST_INTERVALS = 32
+_FEWEST_EVEN_INTERVALS = 3
+_MOST_EVEN_INTERVALS = 32
 _BAND_MEASURES = 3  # see tracks.cl
 
-SURVEY_SIZES = IntEnum("SURVEY_SIZES", {"MOST_COLUMNS": _MOST_INTERVALS + 2 * int(INFINITE)})
+SURVEY_SIZES = IntEnum("SURVEY_SIZES", {"MOST_INTERVALS": _MOST_EVEN_INTERVALS + 2 * int(INFINITE)})
 
 # A cell's nodes. `halvings` says how often the interval beside the bottom, right, top and left is halved toward it.
 GRID = struct(
@@ -47,7 +47,7 @@ class Survey(NamedTuple):
 def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array) -> Survey:
     """Sample each cell on a grid, and plan its rows."""
     runtime = shape.runtime
-    even = min(max(math.isqrt(NODES // max(cells.count, 1)), _FEWEST_INTERVALS), _MOST_INTERVALS)
+    even = min(max(math.isqrt(NODES // max(cells.count, 1)), _FEWEST_EVEN_INTERVALS), _MOST_EVEN_INTERVALS)
     grids = _grids(cells, even)
     line_cells = np.arange(cells.count, dtype=np.int32).repeat(grids["bands"] + 1)
     line_count = len(line_cells)
@@ -69,14 +69,15 @@ def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array
     line_measures = runtime.empty(node_count, shape.dtype)
     band_measures = runtime.empty(_BAND_MEASURES * line_count, shape.dtype)
     plans = runtime.empty(cells.count, plan_type(shape.dtype))
-    shared = {"node_points": points, "spacings": runtime.empty(line_count, shape.dtype), **targets.arguments}
-    shape.run("survey", "space_rows", line_count, **lines, **shared, node_normals=normals)
-    shape.run(
-        "survey", "measure_lines", line_count, **lines, **shared, node_normals=normals, line_measures=line_measures
-    )
-    tracks = {**grid, "line_measures": line_measures, "band_measures": band_measures}
-    shape.run("survey", "plan_cells", cells.count, cells=device_cells, **tracks, **shared, plans=plans)
-    return Survey(read(runtime, plans), plans, tracks)
+    spacings = runtime.empty(line_count, shape.dtype)
+    nodes = {"node_points": points, **targets.arguments}
+    measures = {"line_measures": line_measures, "band_measures": band_measures}
+    shape.run("survey", "space_rows", line_count, **lines, **nodes, node_normals=normals, spacings=spacings)
+    bands = {"spacings": spacings, "band_measures": band_measures}
+    shape.run("survey", "measure_bands", cells.count, cells=device_cells, **grid, **nodes, **bands)
+    shape.run("survey", "measure_lines", line_count, **lines, **nodes, node_normals=normals, **measures)
+    shape.run("survey", "plan_cells", cells.count, **grid, **measures, plans=plans)
+    return Survey(read(runtime, plans), plans, grid | measures)
 
 
 def _grids(cells: Cells, even: int) -> NDArray[Any]:
