@@ -20,13 +20,20 @@
 
 #include "tessellate/requests.cl"
 #include "tessellate/targets.cl"
+#include <subdivlab.tessellate.checking:CHECK_SIZES>
+#include <subdivlab.tessellate.traits:FACE_TRAITS>
 
-#define HIDDEN_SHARE 0.5f      // of a second difference
-#define PROBES_PER_DETAIL 2    // along each texel, or each polynomial piece of an edit
+// The shares of a second difference that may hide between probes. A displacement may have a kink half way between
+// two. The limit surface bends tightly only at a triangle's ends, where a quarter would do.
+#define HIDDEN_IF_DISPLACED 0.5f
+#define HIDDEN_IF_SMOOTH 0.3f
+
 #define LEAST_EDGE_COSINE 0.01f  // between the triangle's normal and the surface's along its edges,
 #define LEAST_INNER_COSINE 0.2f  // and inside it
 #define SHARP_TURN_COSINE 0.5f   // between the normals at the ends of an edge
 #define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)  // of an edge that may still be split
+#define SHORTEST_FLIPPED_IN_UV 0x1p-16f  // A smaller flipped triangle lies at a point where the surface has no normal
+#define SHORTEST_FLIPPED 0x1p-19f
 #define JUMP_SHARE 0.25f       // of the tolerance. A displacement that differs by more across an arc jumps there
 
 // A set of a triangle's edges, with bit k for edge k.
@@ -125,7 +132,9 @@ INLINE real bend_at(const Probed *triangle, int column, int row, real height) {
     return largest_of(fabs(along_row), fabs(along_column), fabs(along_diagonal));
 }
 
-INLINE real hidden_by(const Probed *triangle, real bend) { return HIDDEN_SHARE * GREATER(bend - triangle->noise, 0); }
+INLINE real hidden_by(const Probed *triangle, real bend) {
+    return (triangle->probe_normals ? HIDDEN_IF_SMOOTH : HIDDEN_IF_DISPLACED) * GREATER(bend - triangle->noise, 0);
+}
 
 // ---- Errors
 
@@ -236,11 +245,11 @@ INLINE real reach_from_arc(global const Cell *cells, SAMPLE_PARAMETERS, int samp
 
 // ---- The kernel
 
-// `details` has the texels or polynomial pieces along each Ptex face, and `speeds` its length, at most.
+// `flip_count` counts the triangles that fail only for being flipped. If it is null, those pass.
 // `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle has failed already.
-KERNEL check_triangles(int count, global const int *suspects, int first, int steps, int most_steps, int is_late,
+KERNEL check_triangles(int count, global const int *suspects, int first, int steps, int is_late,
                        global int *flip_count, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
-                       TARGET_PARAMETERS, global const float *details, global const float *speeds,
+                       TARGET_PARAMETERS, global const FaceTraits *traits,
                        global const real *probe_points, global const real *probe_normals, REQUEST_PARAMETERS,
                        int sample_count, global int *wanted_steps) {
     int i = get_global_id(0);
@@ -288,7 +297,7 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
     }
 
     Edges edges = edges_for_error(&triangle, &findings, limits.tolerance, is_late);
-    real widest_bridge = LESSER(limits.tolerance, limits.max_edge / 2) / speeds[face];
+    real widest_bridge = LESSER(limits.tolerance, limits.max_edge / 2) / traits[face].speed;
     for (int k = 0; k < 3; ++k) {
         int next = NEXT(k);
         if (triangle.lengths[k] > limits.max_edge) edges |= 1 << k;
@@ -297,14 +306,17 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
         if (jumps[next] && reach_from_arc(cells, SAMPLE_ARGUMENTS, samples[next], samples[k]) > widest_bridge)
             edges |= 1 << k;
     }
+    real extent = extent_of(uv[0], uv[1], uv[2]);
     bool is_bridge = jumps[0] || jumps[1] || jumps[2];
-    if (!edges && flip_count && !is_bridge) {
+    bool is_tiny = extent < SHORTEST_FLIPPED_IN_UV ||
+                   largest_of(triangle.lengths[0], triangle.lengths[1], triangle.lengths[2]) < SHORTEST_FLIPPED;
+    if (!edges && flip_count && !is_bridge && !is_tiny) {
         edges = edges_for_flip(&triangle, &findings, corner_normals);
         if (edges) atomic_inc(flip_count);
     }
 
-    int wanted = convert_int_sat(ceil(PROBES_PER_DETAIL * details[face] * extent_of(uv[0], uv[1], uv[2])));
-    if (!edges && wanted > most_steps) edges = edge_of_largest(uv_lengths);
+    int wanted = convert_int_sat(ceil(PROBES_PER_DETAIL * traits[face].details * extent));
+    if (!edges && wanted > MOST_LATTICE_STEPS) edges = edge_of_largest(uv_lengths);
     wanted_steps[first + i] = edges ? 0 : wanted;
 
     for (int k = 0; k < 3; ++k) {

@@ -97,8 +97,9 @@ INLINE Row row_of(TRACK_PARAMETERS, int cell, Plan plan, int number) {
     real up = share_between(rows.places[band], rows.places[band + 1], row.t);
     Track track = line_track(grid, node_places, line_measures, grid.first_line + band, up);
 
-    real left = plan.left_margin / width_at(row.t);
-    real right = plan.right_margin / width_at(row.t);
+    real to_s = (1 - plan.taper * row.t) / width_at(row.t);
+    real left = plan.left_margin * to_s;
+    real right = plan.right_margin * to_s;
     row.span = span_of(track, left, 1 - right);
     row.steps = 1 - left - right < SHORTEST_ROW * LESSER(left, right) ? 0 : whole_steps(steps_in(row.span));
     return row;

@@ -11,10 +11,12 @@
 
 #include "tessellate/samples.cl"
 #include "tessellate/targets.cl"
+#include <subdivlab.tessellate.traits:FACE_TRAITS>
 
 #define WAVE_WEIGHT 0.15f     // a wave peaks at 0.096 on its edge. The rest allows for one inside the triangle
 #define LARGEST_TRUSTED 0.51f  // of a triangle, as a share of one polynomial piece of the surface
 #define SIZE_MARGIN 1.0f      // for the terms beyond the cubic, times that share squared
+#define SWERVE_MARGIN 1.5f     // for what the survey does not show
 #define LEAST_COSINE 0.7f     // between the triangle's normal and that at each corner
 
 // The largest magnitude of a x y + b y z + c z x, where x, y and z are barycentric coordinates.
@@ -39,7 +41,7 @@ INLINE bool touches_a_feature(global const int *sample_arcs, global const Arc *a
     return arcs[arc].is_sharp && arc_along(sample_arcs, arcs, arc_samples, start, end) != NONE;
 }
 
-INLINE bool is_plainly_good(SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const float *details, int3 corners) {
+INLINE bool is_plainly_good(SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const FaceTraits *traits, int3 corners) {
     int a = corners.x;
     int b = corners.y;
     int c = corners.z;
@@ -59,11 +61,20 @@ INLINE bool is_plainly_good(SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const f
     real3 end_slopes = (real3)(inner(ab, normal_b), inner(bc, normal_c), inner(ca, normal_a));
     real3 bulges = (start_slopes + end_slopes) / (2 * limits.tolerance);
     real3 waves = (start_slopes - end_slopes) / (2 * limits.tolerance);
-    real size = extent_of(uv_a, uv_b, uv_c) * details[face];
+    real extent = extent_of(uv_a, uv_b, uv_c);
+    real size = extent * traits[face].details;
     real error = peak_of_quadratic(bulges.x, bulges.y, bulges.z) + WAVE_WEIGHT * largest_part(waves);
-    if (!(size <= LARGEST_TRUSTED && error * (1 + SIZE_MARGIN * size * size) <= 1)) return false;
+    error *= 1 + SIZE_MARGIN * size * size;
 
-    if (!(largest_of(squared(ab), squared(bc), squared(ca)) <= limits.max_edge * limits.max_edge)) return false;
+    // A ridge that swerves leaves a chord by its length times the angle over 8, and the chord then lies on its flank.
+    real3 squared_lengths = (real3)(squared(ab), squared(bc), squared(ca));
+    real3 squared_turns = (real3)(squared(normal_b - normal_a), squared(normal_c - normal_b), squared(normal_a - normal_c));
+    real curvature = sqrt(largest_part(squared_turns / squared_lengths));
+    real aside = SWERVE_MARGIN * traits[face].swerve * extent / 8;
+    error += curvature * largest_part(squared_lengths) * aside * aside / (2 * limits.tolerance);
+    if (!(size <= LARGEST_TRUSTED && error <= 1)) return false;
+
+    if (!(largest_part(squared_lengths) <= limits.max_edge * limits.max_edge)) return false;
 
     real3 area = cross(ab, bc);
     real facing = least_of(inner(area, normal_a), inner(area, normal_b), inner(area, normal_c));
@@ -78,13 +89,13 @@ INLINE bool is_plainly_good(SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const f
 INLINE int listed_triangle(global const int *listed, int i) { return listed ? listed[i] : i; }
 
 KERNEL screen_triangles(int count, global const int *listed, global const int *triangles, SAMPLE_PARAMETERS,
-                        TARGET_PARAMETERS, global const float *details, global int *are_suspect) {
+                        TARGET_PARAMETERS, global const FaceTraits *traits, global int *are_suspect) {
     int i = get_global_id(0);
     if (i >= count) return;
     int triangle = listed_triangle(listed, i);
     bool is_suspect = triangle != NONE;
     if (is_suspect && !targets.is_displaced)
-        is_suspect = !is_plainly_good(SAMPLE_ARGUMENTS, targets, face_limits, details, vload3(triangle, triangles));
+        is_suspect = !is_plainly_good(SAMPLE_ARGUMENTS, targets, face_limits, traits, vload3(triangle, triangles));
     are_suspect[i] = is_suspect ? 1 : 0;
 }
 

@@ -7,6 +7,7 @@
 //      space_rows       for each band, the spacing of rows that takes the fewest triangles
 //      measure_bands    for each cell, the measures of its rows, and of its left and right sides
 //      measure_lines    for each line, the measure of the points that go with those rows
+//      find_swerves     for each line, how sharply the grid turns there within the surface
 //      plan_cells       for each cell, the number of its rows, and where they start and end
 //
 // A *measure* counts the steps that are needed from the start of a line up to each node. See tracks.cl.
@@ -22,7 +23,7 @@
 #include <subdivlab.tessellate.survey:SURVEY_SIZES>
 
 // The shares of the limits that are aimed at. The rest is for what the nodes do not show.
-#define TOLERANCE_AIM 0.9f
+#define TOLERANCE_AIM 0.92f
 #define CURVE_AIM 0.8f
 #define MAX_EDGE_AIM 0.97f
 
@@ -32,7 +33,8 @@
 #define MOST_TRIES 100       // so many at most
 #define STEP_GROWTH 4.0f     // a step is longer than an earlier one by at most this times the distance between them
 #define SLIGHT_MEASURE 0.4f  // of a bend that needs no easing
-#define ROW_SHARE 0.1f       // of the distance to the next row, by which a row's chords may stray within the surface
+#define ROW_SHARE 0.2f       // of the distance to the next row, by which a row's chords may stray within the surface
+#define SHEAR_SHARE 0.9f     // of the gain from joining rows at a slant, which their ends cannot do
 #define LEAST_DENSITY 1e-3f  // of steps, so that every measure rises
 
 #define NODE_PARAMETERS global const real *node_points, global const real *node_normals
@@ -72,6 +74,7 @@ KERNEL place_nodes(int count, global const Cell *cells, GRID_PARAMETERS, global 
 // The form ss x^2 + 2 st x y + tt y^2, scaled so that a step may take it from -1 to 1. ss and st are not negative.
 typedef struct {
     real ss, st, tt;
+    real sheared_tt;  // what is left of tt on the best step from one row to the next
 } Form;
 
 typedef struct {
@@ -82,6 +85,8 @@ typedef struct {
 INLINE Form form_of(real ss, real st, real tt) {
     real harmless_twist = ss * tt > 0 ? sqrt(ss * tt) : 0;
     Form form = {fabs(ss), GREATER(fabs(st) - harmless_twist, 0), ss < 0 ? -tt : tt};
+    real used_twist = LESSER(fabs(st), harmless_twist);
+    form.sheared_tt = used_twist > 0 ? form.tt - SHEAR_SHARE * used_twist * used_twist / form.ss : form.tt;
     return form;
 }
 
@@ -127,7 +132,7 @@ INLINE Forms forms_at(global const Cell *cell, Grid grid, GRID_PARAMETERS, NODE_
 // 1 / h, for the longest step h along rows that are `spacing` apart. The form must stay within 1 on the step (h, 0),
 // and on the steps (x, spacing) for all x from -h to h, since the points of two rows need not line up.
 INLINE real density_under(Form form, real spacing) {
-    real across = form.tt * spacing * spacing;
+    real across = form.sheared_tt * spacing * spacing;
     real twist = form.st * spacing;
     real room_above = 1 - across;
     real room_below = 1 + across;
@@ -203,6 +208,38 @@ INLINE real steps_along_curve(global const real *points, Targets targets, int fi
     real at_end = curvature_at(points, targets, first + stride * min(interval + 1, intervals - 1), stride);
     int node = first + stride * interval;
     return distance_between(points, targets, node, node + stride) * sqrt((at_start + at_end) / 2 / (8 * distance));
+}
+
+// ---- Swerving, which screen.cl cannot see from a triangle's corners
+
+// How fast a run of nodes turns within the surface at one that is not at an end, in radians for each unit of `places`.
+INLINE real swerve_at(NODE_PARAMETERS, Targets targets, global const real *places, int node, int stride) {
+    real3 before = (vload3(node, node_points) - vload3(node - stride, node_points)) * targets.scale;
+    real3 after = (vload3(node + stride, node_points) - vload3(node, node_points)) * targets.scale;
+    real lengths = sqrt(squared(before) * squared(after));
+    real sine = lengths > 0 ? fabs(inner(cross(before, after), vload3(node, node_normals))) / lengths : 0;
+    return 2 * sine / (places[1] - places[-1]);
+}
+
+KERNEL find_swerves(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells,
+                    NODE_PARAMETERS, TARGET_PARAMETERS, global real *swerves) {
+    int line = get_global_id(0);
+    if (line >= count) return;
+    Grid grid = grids[line_cells[line]];
+    bool is_inner_line = line > grid.first_line && line < grid.first_line + grid.bands;
+    real width = width_at(line_places[line]);
+    real largest = 0;
+    for (int column = 0; column <= grid.columns; ++column) {
+        int node = first_node_of(grid, line) + column;
+        real along_s = 0;
+        real along_t = 0;
+        if (column > 0 && column < grid.columns && width > 0)
+            along_s = swerve_at(node_points, node_normals, targets, node_places + node, node, 1) / width;
+        if (is_inner_line)
+            along_t = swerve_at(node_points, node_normals, targets, line_places + line, node, grid.columns + 1);
+        largest = largest_of(largest, along_s, along_t);
+    }
+    swerves[line] = largest;
 }
 
 // ---- Measures
@@ -321,7 +358,7 @@ KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, globa
     }
 }
 
-KERNEL plan_cells(int count, TRACK_PARAMETERS, global Plan *plans) {
+KERNEL plan_cells(int count, TRACK_PARAMETERS, global const real *swerves, global Plan *plans) {
     int index = get_global_id(0);
     if (index >= count) return;
     Grid grid = grids[index];
@@ -341,6 +378,8 @@ KERNEL plan_cells(int count, TRACK_PARAMETERS, global Plan *plans) {
     bool is_one_split = SIDES == 3 && row_count == 2 && most_steps == 2;  // a triangle in four has no inner point
     plan.inner_rows = most_steps == 1 || is_one_split ? 0 : row_count - 1;
     plan.triangles = triangles;
+    plan.swerve = 0;
+    for (int line = 0; line <= grid.bands; ++line) plan.swerve = fmax(plan.swerve, swerves[grid.first_line + line]);
 
     // The margins are the first and the last step of the densest row. They must fit in the narrowest row.
     int interval = 0;
@@ -349,8 +388,11 @@ KERNEL plan_cells(int count, TRACK_PARAMETERS, global Plan *plans) {
     real right_margin = 1 - place_at(densest, step * (most_steps - 1), &interval);
     interval = 0;
     real last_row = place_at(rows, total_measure(rows) * (row_count - 1) / row_count, &interval);
-    real fitting = LESSER(width_at(last_row) / (left_margin + right_margin), 1);
-    plan.left_margin = left_margin * fitting;
-    plan.right_margin = right_margin * fitting;
+    real at_last_row = LESSER(width_at(last_row) / (left_margin + right_margin), 1);
+    // So in a triangle they taper, but to no less than half of that at the apex. The strips then stay convex.
+    real at_bottom = LESSER(at_last_row * (1 + last_row / (2 * (1 - last_row))), 1);
+    plan.left_margin = left_margin * at_bottom;
+    plan.right_margin = right_margin * at_bottom;
+    plan.taper = last_row > 0 ? (1 - at_last_row / at_bottom) / last_row : 0;
     plans[index] = plan;
 }

@@ -22,6 +22,7 @@ from subdivlab.tessellate.shape import Displacement, Shape
 from subdivlab.tessellate.splitting import split
 from subdivlab.tessellate.survey import survey
 from subdivlab.tessellate.targets import Targets
+from subdivlab.tessellate.traits import face_traits
 from subdivlab.tessellate.triangulation import Triangulation
 from subdivlab.tessellate.welding import welded
 
@@ -46,7 +47,7 @@ def tessellate_adaptively(
         found = survey(shape, targets, cells, device_cells)
         targets.check_fits(float(found.plans["triangles"].sum(dtype=np.float64)))
         mesh = dice(shape, targets, cells, device_cells, found)
-        _mend(mesh, targets, Checker(mesh, targets, device_cells, bar.update))
+        _mend(mesh, targets, Checker(mesh, targets, face_traits(shape, targets, cells, found), bar.update))
         return welded(mesh, cells)
 
 

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.structs import struct
 from subdivlab.limit.surface import topology_of
-from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
+from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, ranges
 from subdivlab.mesh.edits.addresses import addresses_of
 from subdivlab.mesh.mesh import Mesh, hierarchy_of, layout_of
 from subdivlab.mesh.numbering import ORIGINS
@@ -93,7 +93,8 @@ class Cells:
         self.structure = hierarchy_of(cage).located.structure_at(cage_structure, self.level)
         self.kinks = Kinks(self.structure)
         self._shape = shape
-        self._outlines = _merged_outlines(shape, self.structure, self.level) if self.level else self._whole_outlines()
+        outlines = _merged_outlines(shape, self.structure, self.level) if self.level else self._whole_outlines()
+        self._outlines = _turned(outlines, _best_bottoms(shape, self.structure, outlines))
         self.count = len(self._outlines.faces)
         self.corners = self._outlines.corners  # of `structure`, where each arc starts
         self.edges = edge_of(self._outlines.edge_sides)  # of `structure`, one along each arc
@@ -206,6 +207,39 @@ class Cells:
         has_valence_2 = (surface.face_valence == 2) & (surface.count_at_vertices(surface.open_edges) == 0)
         crowded_arcs = has_valence_2[vertices] | (vertices == ends) | np.isin(arc_keys, repeated)
         return marked(self.arcs["cell"][crowded_arcs], self.count) | np.isin(diagonal_keys, repeated).any(axis=1)
+
+
+def _best_bottoms(shape: Shape, structure: Structure, outlines: _Outlines) -> Indices:
+    """The side of each cell that its rows should run along."""
+    if shape.sides == 4:  # a semi-sharp crease, since all that is needed for it then stays in the nearest rows
+        sharpness = structure.edge_sharpness[edge_of(outlines.edge_sides[outlines.side_arcs])]
+        is_semi_sharp = (sharpness > 0) & (sharpness < INFINITE)
+        if not is_semi_sharp.any():
+            return np.zeros(len(sharpness), int)
+        return np.where(is_semi_sharp[:, 0::2].any(axis=1) | ~is_semi_sharp.any(axis=1), 0, 1)
+    # A triangle's most curved side, since its rows must be as close as either of the other two needs.
+    at = shape.surface.evaluate(outlines.faces[:, None], outlines.uvs.astype(shape.dtype), only=["points", "normals"])
+    chords = np.roll(at.points, -1, axis=1) - at.points
+    turns = np.roll(at.normals, -1, axis=1) - at.normals
+    return np.abs(np.einsum("csx,csx->cs", chords, turns)).argmax(axis=1)
+
+
+def _turned(outlines: _Outlines, bottoms: Indices) -> _Outlines:
+    """The same cells, each starting from another of its sides."""
+    if not bottoms.any():
+        return outlines
+    count, sides = outlines.side_arcs.shape
+    old_sides = (np.arange(count)[:, None] * sides + (bottoms[:, None] + np.arange(sides)) % sides).ravel()
+    side_firsts = outlines.side_arcs.ravel()
+    arc_counts = np.diff(side_firsts, append=len(outlines.corners))[old_sides]
+    old_arcs = ranges(side_firsts[old_sides], arc_counts)
+    return outlines._replace(
+        uvs=outlines.uvs.reshape(-1, 2).take(old_sides, axis=0).reshape(count, sides, 2),
+        side_arcs=(np.cumsum(arc_counts) - arc_counts).reshape(count, sides),
+        corners=outlines.corners[old_arcs],
+        edge_sides=outlines.edge_sides[old_arcs],
+        starts=outlines.starts[old_arcs],
+    )
 
 
 def _rings(edges: Indices, edge_count: int) -> tuple[Indices, Indices]:

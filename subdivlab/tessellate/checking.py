@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl.array as cla
+from numpy.typing import NDArray
 
 from subdivlab.compute.call import read
 from subdivlab.compute.scan import scan, total_of
-from subdivlab.limit.surface import topology_of
-from subdivlab.mesh.arrays import Reals
-from subdivlab.mesh.ptex import cells as ptex_cells
-from subdivlab.tessellate.cells import edit_levels
-from subdivlab.tessellate.shape import Shape
 from subdivlab.tessellate.splitting import no_requests
 from subdivlab.tessellate.targets import Targets
-from subdivlab.tessellate.texture import Texture
 from subdivlab.tessellate.triangulation import Triangulation
 
 # The steps along an edge of each lattice of probes. Every suspect gets the first. One that passes, but may hide a
 # detail, then gets the first that shows all.
 _LATTICES = (4, 8, 12, 16, 24, 32, 48, 64)
-_PROBES_PER_DETAIL = 2  # as in check.cl
+_PROBES_PER_DETAIL = 2  # along each texel, or each polynomial piece of an edit
 _PROBES_AT_ONCE = 2**21
-FUNCTION_DETAILS = 128  # along the cage's diagonal. A function has no texels, so it is taken to have this many
-_SPEED_LEVEL = 2  # a face's speed is the largest at the middles of its cells of this level
+
+CHECK_SIZES = IntEnum("CHECK_SIZES", {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1]})
 
 
 class Round(NamedTuple):
@@ -40,18 +36,12 @@ class Checker:
     """Checks the triangles of one triangulation, round after round. `progress` hears of each batch of them."""
 
     def __init__(
-        self, mesh: Triangulation, targets: Targets, cells: cla.Array, progress: Callable[[int], object]
+        self, mesh: Triangulation, targets: Targets, traits: NDArray[Any], progress: Callable[[int], object]
     ) -> None:
         self._mesh = mesh
-        self._targets = targets
-        self._cells = cells
         self._progress = progress
-        shape = mesh.shape
-        speeds = np.ones(1) if shape.displacement is None else _speeds(shape, None, targets.scale)
-        details = _details(shape, targets, speeds)
-        self._has_fine_details = _PROBES_PER_DETAIL * details.max(initial=0) > _LATTICES[0]
-        self._details = shape.runtime.array(details.astype(np.float32))
-        self._speeds = shape.runtime.array(np.broadcast_to(speeds, details.shape).astype(np.float32))
+        self._has_fine_details = _PROBES_PER_DETAIL * traits["details"].max(initial=0) > _LATTICES[0]
+        self._criteria = {**targets.arguments, "traits": mesh.shape.runtime.array(traits)}
 
     def requests(self, listed: cla.Array | None, this_round: Round) -> dict[str, cla.Array] | None:
         """The edges to split for the `listed` triangles, or for all. It is None if they are all plainly good."""
@@ -80,8 +70,7 @@ class Checker:
             listed=listed,
             triangles=mesh.triangles,
             **mesh.arguments,
-            **self._targets.arguments,
-            details=self._details,
+            **self._criteria,
             are_suspect=places,
         )
         scan(shape.runtime, places)
@@ -114,12 +103,9 @@ class Checker:
                 **shared,
                 **this_round._asdict(),
                 **mesh.arguments,
-                **self._targets.arguments,
+                **self._criteria,
                 **requests,
-                most_steps=_LATTICES[-1],
-                cells=self._cells,
-                details=self._details,
-                speeds=self._speeds,
+                cells=mesh.cells,
                 probe_points=points,
                 probe_normals=normals,
                 sample_count=mesh.sample_count,
@@ -129,27 +115,3 @@ class Checker:
                 shape.runtime.synchronize()  # so that the progress is true, and Ctrl+C is heard
             self._progress(count)
         return wanted_steps
-
-
-def _details(shape: Shape, targets: Targets, speeds: Reals) -> Reals:
-    """How many of the smallest features fit along each Ptex face: polynomial pieces that edits make, or texels."""
-    ptex = topology_of(shape.surface).ptex
-    if not targets.has_tolerance:
-        return np.zeros(ptex.count)
-    details = np.exp2(edit_levels(shape.cage)).repeat(ptex.counts)
-    if isinstance(shape.displacement, Texture):
-        rows, columns, _ = shape.displacement.values.shape
-        return np.maximum(details, _speeds(shape, shape.displacement.attribute, np.array([columns, rows])))
-    if shape.displacement is not None and targets.diagonal > 0:
-        return np.maximum(details, speeds * FUNCTION_DETAILS / (targets.diagonal * targets.scale))
-    return details
-
-
-def _speeds(shape: Shape, attribute: str | None, scale: Reals | float) -> Reals:
-    """For each Ptex face, how fast the points or an attribute change with u or v at most, times `scale`."""
-    origins, sizes = ptex_cells(shape.sides, _SPEED_LEVEL)
-    middles = origins + sizes[:, None] / (2 if shape.sides == 4 else 3)
-    faces = np.arange(shape.surface.face_count)[:, None]
-    at = shape.surface.evaluate(faces, middles, only=["du", "dv"], attribute=attribute)
-    speeds = np.linalg.norm(np.concatenate([at.du, at.dv], axis=1) * scale, axis=2)
-    return np.nan_to_num(speeds).max(axis=1)  # a hole has NaN

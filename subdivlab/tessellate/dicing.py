@@ -43,7 +43,7 @@ def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, 
     first_inner = int(total_of(runtime, arc_samples))
     inner_count, triangle_count = total_of(runtime, strip_starts).tolist()
     targets.check_fits(triangle_count)
-    mesh = Triangulation(shape, arcs, arc_samples)
+    mesh = Triangulation(shape, device_cells, arcs, arc_samples)
     mesh.grow(first_inner + inner_count, triangle_count)
     shape.run(
         "dice", "place_arc_samples", arc_count, cells=device_cells, **survey.tracks, needs=needs, **mesh.arguments

@@ -14,10 +14,11 @@ _SPARE_SHARE = 0.25  # of each array, so that splitting seldom has to move it
 class Triangulation:
     """Arrays with room to grow. `triangles` has three samples in each row, and `samples` has the arrays by name."""
 
-    def __init__(self, shape: Shape, arcs: cla.Array, arc_samples: cla.Array) -> None:
+    def __init__(self, shape: Shape, cells: cla.Array, arcs: cla.Array, arc_samples: cla.Array) -> None:
         self.shape = shape
         self.sample_count = 0
         self.triangle_count = 0
+        self.cells = cells
         self.arcs = arcs
         self.arc_samples = arc_samples
         empty = shape.runtime.empty
