@@ -31,18 +31,9 @@
 #define LEAST_EDGE_COSINE 0.01f  // between the triangle's normal and the surface's along its edges,
 #define LEAST_INNER_COSINE 0.2f  // and inside it
 #define SHARP_TURN_COSINE 0.5f   // between the normals at the ends of an edge
-#define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)  // of an edge that may still be split
 #define SHORTEST_FLIPPED_IN_UV 0x1p-16f  // A smaller flipped triangle lies at a point where the surface has no normal
 #define SHORTEST_FLIPPED 0x1p-19f
 #define JUMP_SHARE 0.25f       // of the tolerance. A displacement that differs by more across an arc jumps there
-
-// A set of a triangle's edges, with bit k for edge k.
-typedef int Edges;
-
-INLINE Edges edge_of_largest(const real values[3]) {
-    if (values[0] >= values[1] && values[0] >= values[2]) return 1 << 0;
-    return values[1] >= values[2] ? 1 << 1 : 1 << 2;
-}
 
 // ---- The lattice
 
@@ -200,9 +191,7 @@ INLINE Edges edges_for_error(const Probed *triangle, const Findings *findings, r
     Edges longest = edge_of_largest(triangle->lengths);
     if (2 * worst_edge < findings->inside) return longest;
 
-    Edges edges = edge_of_largest(findings->on_edges);
-    for (int edge = 0; edge < 3; ++edge)
-        if (findings->on_edges[edge] > GREATER(tolerance, worst_edge / 2)) edges |= 1 << edge;
+    Edges edges = edges_with_most(findings->on_edges, tolerance);
     return is_late ? edges | longest : edges;  // which makes sure that triangles shrink in the end
 }
 
@@ -210,7 +199,7 @@ INLINE Edges edges_for_error(const Probed *triangle, const Findings *findings, r
 
 // Whether the surface itself has no area here, as on a collapsed face. No splitting would give the triangle any.
 INLINE bool is_collapsed(const Probed *triangle) {
-    int longest = popcount(edge_of_largest(triangle->lengths) - 1);
+    int longest = place_of_largest(triangle->lengths);
     for (int probe = 0; probe < probe_count(triangle->steps); ++probe)
         if (magnitude(offset_from_edge(triangle, longest, probe_point(triangle, probe))) > triangle->noise) return false;
     return true;
@@ -251,7 +240,7 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
                        global int *flip_count, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
                        TARGET_PARAMETERS, global const FaceTraits *traits,
                        global const real *probe_points, global const real *probe_normals, REQUEST_PARAMETERS,
-                       int sample_count, global int *wanted_steps) {
+                       global int *wanted_steps) {
     int i = get_global_id(0);
     if (i >= count) return;
     global const int *samples = triangles + 3 * (size_t)suspects[first + i];
@@ -319,8 +308,7 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
     if (!edges && wanted > MOST_LATTICE_STEPS) edges = edge_of_largest(uv_lengths);
     wanted_steps[first + i] = edges ? 0 : wanted;
 
-    for (int k = 0; k < 3; ++k) {
-        if ((edges & 1 << k) && uv_lengths[k] > SHORTEST_IN_UV)
-            request_split(first_requests, requests, sample_count, owners[samples[k]], owners[samples[NEXT(k)]]);
-    }
+    for (int k = 0; k < 3; ++k)
+        if (uv_lengths[k] <= SHORTEST_IN_UV) edges &= ~(1 << k);
+    request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, samples, edges);
 }

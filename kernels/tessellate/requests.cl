@@ -7,18 +7,57 @@
 #include "tessellate/samples.cl"
 #include <subdivlab.tessellate.splitting:REQUEST>
 
-// `first_requests` has the start of each sample's list, or NONE. After those, it has the number of requests, less 1.
-#define REQUEST_PARAMETERS global int *first_requests, global Request *requests
+// `heads` is one array, so that one fill with NONE empties the set:
+//
+//      [ the latest request | for each Ptex face, NONE unless it has such an edge | each sample's first request ]
+#define REQUEST_PARAMETERS global int *heads, int face_count, global Request *requests
+#define REQUEST_ARGUMENTS heads, face_count, requests
 
-INLINE void request_split(REQUEST_PARAMETERS, int sample_count, int owner, int other_owner) {
-    int request = atomic_inc(first_requests + sample_count) + 1;
-    requests[request].higher_end = max(owner, other_owner);
-    requests[request].middle = INT_MAX;
-    requests[request].next = atomic_xchg(first_requests + min(owner, other_owner), request);
+INLINE global int *face_marks(REQUEST_PARAMETERS) { return heads + 1; }
+INLINE global int *first_requests(REQUEST_PARAMETERS) { return heads + 1 + face_count; }
+
+#define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)  // an edge that is no longer is never asked for
+
+// A set of a triangle's edges, with bit k for edge k.
+typedef int Edges;
+
+INLINE int place_of_largest(const real values[3]) {
+    if (values[0] >= values[1] && values[0] >= values[2]) return 0;
+    return values[1] >= values[2] ? 1 : 2;
+}
+
+INLINE Edges edge_of_largest(const real values[3]) { return 1 << place_of_largest(values); }
+
+// The edge with the largest error, and any other that is about as bad, and too large by itself.
+INLINE Edges edges_with_most(const real errors[3], real tolerance) {
+    real threshold = GREATER(tolerance, errors[place_of_largest(errors)] / 2);
+    Edges edges = edge_of_largest(errors);
+    for (int edge = 0; edge < 3; ++edge)
+        if (errors[edge] > threshold) edges |= 1 << edge;
+    return edges;
+}
+
+// Asks for some edges of the triangle with these `corners` to be split.
+INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const int *corners, Edges edges) {
+    for (int k = 0; k < 3; ++k) {
+        if (!(edges & 1 << k)) continue;
+        int start = corners[k];
+        int end = corners[NEXT(k)];
+        int request = atomic_inc(heads) + 1;
+        requests[request].higher_end = max(owners[start], owners[end]);
+        requests[request].middle = INT_MAX;
+        requests[request].next = atomic_xchg(first_requests(REQUEST_ARGUMENTS) + min(owners[start], owners[end]), request);
+
+        atomic_xchg(face_marks(REQUEST_ARGUMENTS) + faces[start], request);
+        int arc = arc_along(sample_arcs, arcs, arc_samples, start, end);
+        if (arc == NONE) continue;
+        for (int twin = arcs[arc].twin; twin != arc; twin = arcs[twin].twin)
+            atomic_xchg(face_marks(REQUEST_ARGUMENTS) + faces[arc_samples[twin]], request);
+    }
 }
 
 INLINE int find_request(REQUEST_PARAMETERS, int owner, int other_owner) {
-    int request = first_requests[min(owner, other_owner)];
+    int request = first_requests(REQUEST_ARGUMENTS)[min(owner, other_owner)];
     while (request != NONE && requests[request].higher_end != max(owner, other_owner)) request = requests[request].next;
     return request;
 }

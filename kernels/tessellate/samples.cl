@@ -5,12 +5,13 @@
 
 #include "tessellate/cells.cl"
 
+// `du` and `dv` are not set on a displaced surface.
 // `sample_arcs` has the arc that each sample lies on or starts, or NONE inside a cell. `arc_samples` has each arc's
 // first sample, and then the number of all that the arcs have before any is split.
 #define SAMPLE_PARAMETERS \
-    global int *faces, global real *uvs, global real *points, global real *normals, global int *owners, \
-    global int *sample_arcs, global const Arc *arcs, global const int *arc_samples
-#define SAMPLE_ARGUMENTS faces, uvs, points, normals, owners, sample_arcs, arcs, arc_samples
+    global int *faces, global real *uvs, global real *points, global real *normals, global real *du, global real *dv, \
+    global int *owners, global int *sample_arcs, global const Arc *arcs, global const int *arc_samples
+#define SAMPLE_ARGUMENTS faces, uvs, points, normals, du, dv, owners, sample_arcs, arcs, arc_samples
 
 #define NEXT(corner) ((corner) == 2 ? 0 : (corner) + 1)  // of a triangle. Edge k runs from corner k to the next
 

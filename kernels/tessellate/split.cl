@@ -20,23 +20,40 @@ INLINE int3 requests_of(REQUEST_PARAMETERS, global const int *owners, int3 corne
     int a = owners[corners.x];
     int b = owners[corners.y];
     int c = owners[corners.z];
-    if (max(max(first_requests[a], first_requests[b]), first_requests[c]) == NONE) return NONE;
-    return (int3)(find_request(first_requests, requests, a, b), find_request(first_requests, requests, b, c),
-                  find_request(first_requests, requests, c, a));
+    return (int3)(find_request(REQUEST_ARGUMENTS, a, b), find_request(REQUEST_ARGUMENTS, b, c),
+                  find_request(REQUEST_ARGUMENTS, c, a));
 }
 
-KERNEL count_splits(int count, int triangle_count, global const int *triangles, global const int *owners,
-                    REQUEST_PARAMETERS, global int *block_splits) {
+// Counts a block's split edges, and its triangles that have any.
+//
+// The first `known_blocks` were full in an earlier round. Each has noted its Ptex face in `block_faces`, or NONE if it
+// has several. So a round with few requests looks at few triangles.
+KERNEL count_splits(int count, int triangle_count, global const int *triangles, global const int *faces,
+                    global const int *owners, REQUEST_PARAMETERS, int known_blocks, global int *block_faces,
+                    global int2 *block_splits) {
     int block = get_global_id(0);
     if (block >= count) return;
-    int splits = 0;
-    for (int triangle = block * BLOCK; triangle < min((block + 1) * BLOCK, triangle_count); ++triangle) {
-        int3 found = requests_of(first_requests, requests, owners, vload3(triangle, triangles));
-        if (found.x != NONE) ++splits;
-        if (found.y != NONE) ++splits;
-        if (found.z != NONE) ++splits;
+    int first = block * SPLIT_BLOCK;
+    int end = min(first + SPLIT_BLOCK, triangle_count);
+    int face;
+    if (block < known_blocks) {
+        face = block_faces[block];
+    } else {
+        face = faces[triangles[3 * (size_t)first]];
+        for (int triangle = first + 1; triangle < end; ++triangle)
+            if (faces[triangles[3 * (size_t)triangle]] != face) face = NONE;
+        block_faces[block] = face;
     }
-    block_splits[block] = splits;
+
+    int2 counts = 0;
+    if (face == NONE || face_marks(REQUEST_ARGUMENTS)[face] != NONE) {
+        for (int triangle = first; triangle < end; ++triangle) {
+            int3 found = requests_of(REQUEST_ARGUMENTS, owners, vload3(triangle, triangles));
+            int splits = (found.x != NONE ? 1 : 0) + (found.y != NONE ? 1 : 0) + (found.z != NONE ? 1 : 0);
+            counts += (int2)(splits, min(splits, 1));
+        }
+    }
+    block_splits[block] = counts;
 }
 
 // Writes a new sample in the middle of an edge. Until `find_owners` runs, it has its request in place of its owner.
@@ -84,15 +101,16 @@ INLINE void write_parts(global const real *points, real scale, const int corners
     vstore3(ab_is_longer ? (int3)(ab, bc, c) : (int3)(a, bc, c), first_new + 1, triangles);
 }
 
-// `block_splits` is scanned. `changed` gets two entries for each split: its new triangle, and the old one or NONE.
-KERNEL split_triangles(int count, int triangle_count, int sample_count, global const int *block_splits, real scale,
+// `block_splits` is scanned. `changed` gets all the parts.
+KERNEL split_triangles(int count, int triangle_count, int sample_count, global const int2 *block_splits, real scale,
                        global int *triangles, SAMPLE_PARAMETERS, REQUEST_PARAMETERS, global int *changed) {
     int block = get_global_id(0);
     if (block >= count) return;
-    int split = block_splits[block];
-    for (int triangle = block * BLOCK; split < block_splits[block + 1]; ++triangle) {
+    int split = block_splits[block].x;
+    changed += block_splits[block].x + block_splits[block].y;
+    for (int triangle = block * SPLIT_BLOCK; split < block_splits[block + 1].x; ++triangle) {
         int3 samples = vload3(triangle, triangles);
-        int3 found = requests_of(first_requests, requests, owners, samples);
+        int3 found = requests_of(REQUEST_ARGUMENTS, owners, samples);
         int corners[3] = {samples.x, samples.y, samples.z};
         int edge_requests[3] = {found.x, found.y, found.z};
         int middles[3] = {NONE, NONE, NONE};
@@ -101,12 +119,13 @@ KERNEL split_triangles(int count, int triangle_count, int sample_count, global c
             if (edge_requests[k] == NONE) continue;
             middles[k] = sample_count + split;
             add_middle(SAMPLE_ARGUMENTS, requests, edge_requests[k], corners[k], corners[NEXT(k)], middles[k]);
-            vstore2((int2)(triangle_count + split, split == first_split ? triangle : NONE), split, changed);
+            *changed++ = triangle_count + split;
             ++split;
         }
         int splits = split - first_split;
-        if (splits > 0)
-            write_parts(points, scale, corners, middles, splits, triangles, triangle, triangle_count + first_split);
+        if (splits == 0) continue;
+        write_parts(points, scale, corners, middles, splits, triangles, triangle, triangle_count + first_split);
+        *changed++ = triangle;
     }
 }
 

@@ -7,7 +7,6 @@
 //      space_rows       for each band, the spacing of rows that takes the fewest triangles
 //      measure_bands    for each cell, the measures of its rows, and of its left and right sides
 //      measure_lines    for each line, the measure of the points that go with those rows
-//      find_swerves     for each line, how sharply the grid turns there within the surface
 //      plan_cells       for each cell, the number of its rows, and where they start and end
 //
 // A *measure* counts the steps that are needed from the start of a line up to each node. See tracks.cl.
@@ -210,38 +209,6 @@ INLINE real steps_along_curve(global const real *points, Targets targets, int fi
     return distance_between(points, targets, node, node + stride) * sqrt((at_start + at_end) / 2 / (8 * distance));
 }
 
-// ---- Swerving, which screen.cl cannot see from a triangle's corners
-
-// How fast a run of nodes turns within the surface at one that is not at an end, in radians for each unit of `places`.
-INLINE real swerve_at(NODE_PARAMETERS, Targets targets, global const real *places, int node, int stride) {
-    real3 before = (vload3(node, node_points) - vload3(node - stride, node_points)) * targets.scale;
-    real3 after = (vload3(node + stride, node_points) - vload3(node, node_points)) * targets.scale;
-    real lengths = sqrt(squared(before) * squared(after));
-    real sine = lengths > 0 ? fabs(inner(cross(before, after), vload3(node, node_normals))) / lengths : 0;
-    return 2 * sine / (places[1] - places[-1]);
-}
-
-KERNEL find_swerves(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells,
-                    NODE_PARAMETERS, TARGET_PARAMETERS, global real *swerves) {
-    int line = get_global_id(0);
-    if (line >= count) return;
-    Grid grid = grids[line_cells[line]];
-    bool is_inner_line = line > grid.first_line && line < grid.first_line + grid.bands;
-    real width = width_at(line_places[line]);
-    real largest = 0;
-    for (int column = 0; column <= grid.columns; ++column) {
-        int node = first_node_of(grid, line) + column;
-        real along_s = 0;
-        real along_t = 0;
-        if (column > 0 && column < grid.columns && width > 0)
-            along_s = swerve_at(node_points, node_normals, targets, node_places + node, node, 1) / width;
-        if (is_inner_line)
-            along_t = swerve_at(node_points, node_normals, targets, line_places + line, node, grid.columns + 1);
-        largest = largest_of(largest, along_s, along_t);
-    }
-    swerves[line] = largest;
-}
-
 // ---- Measures
 
 // Makes steps grow gradually, in one direction. A long chord that starts inside a tight bend strays up to four times
@@ -358,7 +325,7 @@ KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, globa
     }
 }
 
-KERNEL plan_cells(int count, TRACK_PARAMETERS, global const real *swerves, global Plan *plans) {
+KERNEL plan_cells(int count, TRACK_PARAMETERS, global Plan *plans) {
     int index = get_global_id(0);
     if (index >= count) return;
     Grid grid = grids[index];
@@ -378,8 +345,6 @@ KERNEL plan_cells(int count, TRACK_PARAMETERS, global const real *swerves, globa
     bool is_one_split = SIDES == 3 && row_count == 2 && most_steps == 2;  // a triangle in four has no inner point
     plan.inner_rows = most_steps == 1 || is_one_split ? 0 : row_count - 1;
     plan.triangles = triangles;
-    plan.swerve = 0;
-    for (int line = 0; line <= grid.bands; ++line) plan.swerve = fmax(plan.swerve, swerves[grid.first_line + line]);
 
     // The margins are the first and the last step of the densest row. They must fit in the narrowest row.
     int interval = 0;

@@ -19,7 +19,7 @@ from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.checking import Checker, Round
 from subdivlab.tessellate.dicing import dice
 from subdivlab.tessellate.shape import Displacement, Shape
-from subdivlab.tessellate.splitting import split
+from subdivlab.tessellate.splitting import Splitter
 from subdivlab.tessellate.survey import survey
 from subdivlab.tessellate.targets import Targets
 from subdivlab.tessellate.traits import face_traits
@@ -47,7 +47,7 @@ def tessellate_adaptively(
         found = survey(shape, targets, cells, device_cells)
         targets.check_fits(float(found.plans["triangles"].sum(dtype=np.float64)))
         mesh = dice(shape, targets, cells, device_cells, found)
-        _mend(mesh, targets, Checker(mesh, targets, face_traits(shape, targets, cells, found), bar.update))
+        _mend(mesh, targets, Checker(mesh, targets, face_traits(shape, targets, cells), bar.update))
         return welded(mesh, cells)
 
 
@@ -55,13 +55,12 @@ def _mend(mesh: Triangulation, targets: Targets, checker: Checker) -> None:
     """Split triangles until none fails. That ends, since check.cl asks for no edge below a least length."""
     runtime = mesh.shape.runtime
     flip_count = runtime.array(np.zeros(1, np.int32))
+    splitter = Splitter(mesh, targets)
     changed = None  # at first, all are checked
     for number in itertools.count():
         flips_allowed = _FLIPS_ALLOWED + _FLIPS_ALLOWED_PER_TRIANGLE * mesh.triangle_count
         mends_flips = number < _MOST_FLIP_ROUNDS and (number < 2 or read(runtime, flip_count)[0] < flips_allowed)
         requests = checker.requests(changed, Round(number >= _EARLY_ROUNDS, flip_count if mends_flips else None))
-        if requests is None:
-            return
-        changed = split(mesh, targets, requests)
+        changed = splitter.split(requests)
         if not len(changed):
             return

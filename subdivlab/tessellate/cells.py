@@ -158,7 +158,7 @@ class Cells:
         arcs["vertex_owner"] = self.first_arcs(self.structure.surface.corners)
         arcs["direction"] = direction_of(outlines.edge_sides)
         arcs["is_sharp"] = self.kinks.edges[self.edges] | (twins == np.arange(count))
-        arcs["starts_irregular"] = _irregular_vertices(self.structure)[self._vertices]
+        arcs["starts_irregular"] = _irregular_vertices(self.structure)[self.vertices]
         return arcs
 
     def _records(self, crowded: Mask) -> NDArray[Any]:
@@ -175,7 +175,7 @@ class Cells:
         return records
 
     @cached_property
-    def _vertices(self) -> Indices:
+    def vertices(self) -> Indices:
         """Where each arc starts."""
         return self.structure.surface.corners[self.corners]
 
@@ -192,7 +192,7 @@ class Cells:
         That is where two cells share more than one edge, as at a vertex of valence 2, or a cell has a vertex twice.
         """
         surface = self.structure.surface
-        vertices = self._vertices
+        vertices = self.vertices
         cell_vertices = vertices[self._outlines.side_arcs]
         ends = vertices[self.arcs["next"]]
         arc_keys = pair_keys(vertices, ends, surface.vertex_count)

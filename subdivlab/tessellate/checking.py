@@ -11,6 +11,7 @@ import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.compute.call import read
+from subdivlab.compute.launches import divided_up
 from subdivlab.compute.scan import scan, total_of
 from subdivlab.tessellate.splitting import no_requests
 from subdivlab.tessellate.targets import Targets
@@ -21,8 +22,13 @@ from subdivlab.tessellate.triangulation import Triangulation
 _LATTICES = (4, 8, 12, 16, 24, 32, 48, 64)
 _PROBES_PER_DETAIL = 2  # along each texel, or each polynomial piece of an edit
 _PROBES_AT_ONCE = 2**21
+_VERDICT_BLOCK = 64  # the verdicts that one work-item counts
+_FEWEST_TO_SCREEN = 256  # fewer triangles are probed sooner than they are screened
 
-CHECK_SIZES = IntEnum("CHECK_SIZES", {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1]})
+CHECK_SIZES = IntEnum(
+    "CHECK_SIZES",
+    {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1], "VERDICT_BLOCK": _VERDICT_BLOCK},
+)
 
 
 class Round(NamedTuple):
@@ -43,59 +49,68 @@ class Checker:
         self._has_fine_details = _PROBES_PER_DETAIL * traits["details"].max(initial=0) > _LATTICES[0]
         self._criteria = {**targets.arguments, "traits": mesh.shape.runtime.array(traits)}
 
-    def requests(self, listed: cla.Array | None, this_round: Round) -> dict[str, cla.Array] | None:
-        """The edges to split for the `listed` triangles, or for all. It is None if they are all plainly good."""
-        suspects = self._suspects(listed)
-        if not len(suspects):
-            return None
-        requests = no_requests(self._mesh, len(suspects))
+    def requests(self, listed: cla.Array | None, this_round: Round) -> dict[str, Any]:
+        """The edges to split for the `listed` triangles, or for all, as REQUEST_PARAMETERS."""
+        mesh = self._mesh
+        runtime = mesh.shape.runtime
+        is_displaced = mesh.shape.displacement is not None
+        if is_displaced and listed is None:
+            listed = runtime.array(np.arange(mesh.triangle_count, dtype=np.int32))
+        # Screening cannot see a displacement, nor does it make sure that triangles shrink in the end.
+        if listed is None or not (is_displaced or this_round.is_late or len(listed) < _FEWEST_TO_SCREEN):
+            suspects, requests = self._screened(listed)
+        else:
+            suspects = listed
+            requests = no_requests(mesh, len(listed))
+
         wanted_steps = self._probe(suspects, _LATTICES[0], this_round, requests)
         if self._has_fine_details:
-            runtime = self._mesh.shape.runtime
             lattice_numbers = np.searchsorted(_LATTICES, read(runtime, wanted_steps))
             triangles = read(runtime, suspects)
             for number, steps in enumerate(_LATTICES[1:], start=1):
                 self._probe(runtime.array(triangles[lattice_numbers == number]), steps, this_round, requests)
         return requests
 
-    def _suspects(self, listed: cla.Array | None) -> cla.Array:
+    def _screened(self, listed: cla.Array | None) -> tuple[cla.Array, dict[str, Any]]:
+        """The suspects, and the requests of the triangles that plainly fail."""
         mesh = self._mesh
         shape = mesh.shape
+        runtime = shape.runtime
         count = mesh.triangle_count if listed is None else len(listed)
-        places = shape.runtime.empty(count + 1, np.int32)
-        shape.run(
-            "screen",
-            "screen_triangles",
-            count,
-            listed=listed,
-            triangles=mesh.triangles,
-            **mesh.arguments,
-            **self._criteria,
-            are_suspect=places,
-        )
-        scan(shape.runtime, places)
-        suspects = shape.runtime.empty(int(total_of(shape.runtime, places)), np.int32)
-        shape.run("screen", "list_suspects", count, listed=listed, places=places, suspects=suspects)
-        return suspects
+        verdicts = runtime.empty(count, np.uint8)
+        shared = {"listed": listed, "triangles": mesh.triangles, "verdicts": verdicts, **mesh.arguments}
+        shape.run("screen", "screen_triangles", count, **shared, **self._criteria)
 
-    def _probe(self, suspects: cla.Array, steps: int, this_round: Round, requests: dict[str, cla.Array]) -> cla.Array:
+        block_count = divided_up(count, _VERDICT_BLOCK)
+        counts = runtime.empty((block_count + 1, 2), np.int32)
+        shape.run("screen", "count_verdicts", block_count, verdict_count=count, verdicts=verdicts, block_counts=counts)
+        scan(runtime, counts)
+        suspect_count, not_good_count = total_of(runtime, counts).tolist()
+        suspects = runtime.empty(suspect_count, np.int32)
+        requests = no_requests(mesh, not_good_count)
+        shape.run(
+            "screen", "follow_verdicts", block_count, **shared, **requests, block_counts=counts, suspects=suspects
+        )
+        return suspects, requests
+
+    def _probe(self, suspects: cla.Array, steps: int, this_round: Round, requests: dict[str, Any]) -> cla.Array:
         """Check triangles on one lattice, and add to `requests`. This gives the steps that each would need."""
         mesh = self._mesh
         shape = mesh.shape
         empty = shape.runtime.empty
         probes_each = (steps + 1) * (steps + 2) // 2
         batch = _PROBES_AT_ONCE // probes_each
+        names = ["points", "normals"] if shape.displacement is None else ["points"]
         wanted_steps = empty(len(suspects), np.int32)
         for first in range(0, len(suspects), batch):
             count = min(batch, len(suspects) - first)
             faces = empty(count * probes_each, np.int32)
             uvs = empty((len(faces), 2), shape.dtype)
-            points = empty((len(faces), 3), shape.dtype)
-            normals = empty((len(faces), 3), shape.dtype) if shape.displacement is None else None
+            probes = {name: empty((len(faces), 3), shape.dtype) for name in names}
             shared = {"suspects": suspects, "first": first, "steps": steps, "triangles": mesh.triangles}
             corners = {name: mesh.samples[name] for name in ("faces", "uvs")}
             shape.run("check", "place_probes", count, **shared, **corners, probe_faces=faces, probe_uvs=uvs)
-            shape.evaluate(faces, uvs, points, normals)
+            shape.evaluate(faces, uvs, **probes)
             shape.run(
                 "check",
                 "check_triangles",
@@ -106,9 +121,8 @@ class Checker:
                 **self._criteria,
                 **requests,
                 cells=mesh.cells,
-                probe_points=points,
-                probe_normals=normals,
-                sample_count=mesh.sample_count,
+                probe_points=probes["points"],
+                probe_normals=probes.get("normals"),
                 wanted_steps=wanted_steps,
             )
             if first + count < len(suspects):

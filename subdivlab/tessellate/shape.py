@@ -56,19 +56,21 @@ class Shape:
             self._texels = device.array(displacement.values.astype(device.real(displacement.values.dtype), copy=False))
         self.surface = surface if evaluated is cage else LimitSurface(evaluated, device=device)
 
-    def evaluate(self, face: cla.Array, uv: cla.Array, points: cla.Array, normals: cla.Array | None = None) -> None:
-        """Write the (n, 3) `points`, and `normals` if given, at (n,) `face` and (n, 2) `uv`. All may be slices."""
+    def evaluate(self, face: cla.Array, uv: cla.Array, **out: cla.Array) -> None:
+        """Write (n, 3) results at (n,) `face` and (n, 2) `uv`. All may be slices.
+
+        `out` has "points", and may have "normals". Without a displacement it may have "du" and "dv" too.
+        """
         if self.displacement is None:
-            out = {"points": points} if normals is None else {"points": points, "normals": normals}
             self.surface.evaluate(face, uv, only=list(out), out=out)
             return
         device = self.surface.device
         for start in range(0, len(face), _BATCH):
             batch = slice(start, start + _BATCH)
             displaced, limit_normals = self._displaced(face[batch], uv[batch])
-            device.copy(points[batch], displaced)
-            if normals is not None:
-                device.copy(normals[batch], self._displaced_normals(face[batch], uv[batch], limit_normals))
+            device.copy(out["points"][batch], displaced)
+            if "normals" in out:
+                device.copy(out["normals"][batch], self._displaced_normals(face[batch], uv[batch], limit_normals))
 
     def run(self, file: str, kernel: str, count: int, /, **arguments: Any) -> None:
         """Launch a kernel of kernels/tessellate for `count` items. A device array must start where its buffer does."""

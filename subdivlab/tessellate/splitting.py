@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pyopencl.array as cla
@@ -17,49 +18,84 @@ from subdivlab.tessellate.triangulation import Triangulation
 _NONE = -1
 _BLOCK = 16  # the triangles that one work-item looks through
 
-SPLIT_SIZES = IntEnum("SPLIT_SIZES", {"BLOCK": _BLOCK})
+SPLIT_SIZES = IntEnum("SPLIT_SIZES", {"SPLIT_BLOCK": _BLOCK})
 
 # An edge that is to be split. `middle` gets the owner of the new samples there.
 REQUEST = struct("Request", higher_end=np.int32, next=np.int32, middle=np.int32)
 
 
-def no_requests(mesh: Triangulation, triangle_count: int) -> dict[str, cla.Array]:
+def no_requests(mesh: Triangulation, triangle_count: int) -> dict[str, Any]:
     """The REQUEST_PARAMETERS of a kernel: an empty set, with room for the edges of so many triangles."""
     runtime = mesh.shape.runtime
-    first_requests = runtime.empty(mesh.sample_count + 1, np.int32)
-    fill(runtime, first_requests, _NONE, None)
-    return {"first_requests": first_requests, "requests": runtime.empty(3 * triangle_count, REQUEST)}
+    face_count = mesh.shape.surface.face_count
+    heads = runtime.empty(1 + face_count + mesh.sample_count, np.int32)
+    fill(runtime, heads, _NONE, None)
+    return {"heads": heads, "face_count": face_count, "requests": runtime.empty(3 * triangle_count, REQUEST)}
 
 
-def split(mesh: Triangulation, targets: Targets, requests: dict[str, cla.Array]) -> cla.Array:
-    """Halve the requested edges. This gives a list of the triangles that have changed or are new, with -1 in gaps."""
-    shape = mesh.shape
-    runtime = shape.runtime
-    triangle_count = mesh.triangle_count
-    sample_count = mesh.sample_count
-    block_count = divided_up(triangle_count, _BLOCK)
-    block_splits = runtime.empty(block_count + 1, np.int32)
-    shared = {"triangle_count": triangle_count, "block_splits": block_splits, **requests}
-    shape.run("split", "count_splits", block_count, **shared, triangles=mesh.triangles, owners=mesh.samples["owners"])
-    scan(runtime, block_splits)
-    splits = int(total_of(runtime, block_splits))
+class Splitter:
+    """Splits the triangles of one triangulation, round after round."""
 
-    changed = runtime.empty(2 * splits, np.int32)
-    if splits:
-        targets.check_fits(triangle_count + splits)
+    def __init__(self, mesh: Triangulation, targets: Targets) -> None:
+        self._mesh = mesh
+        self._targets = targets
+        self._block_faces = mesh.shape.runtime.empty(0, np.int32)
+        self._known_blocks = 0
+
+    def split(self, requests: dict[str, Any]) -> cla.Array:
+        """Halve the requested edges. This gives a list of the triangles that have changed or are new."""
+        mesh = self._mesh
+        shape = mesh.shape
+        block_splits = self._counted(requests)
+        splits, split_triangles = total_of(shape.runtime, block_splits).tolist()
+        changed = shape.runtime.empty(splits + split_triangles, np.int32)
+        if not splits:
+            return changed
+
+        old_triangles = mesh.triangle_count
+        old_samples = mesh.sample_count
+        self._targets.check_fits(old_triangles + splits)
         mesh.grow(splits, splits)
         shape.run(
             "split",
             "split_triangles",
-            block_count,
-            **shared,
+            len(block_splits) - 1,
+            **requests,
             **mesh.arguments,
-            sample_count=sample_count,
-            scale=targets.scale,
+            triangle_count=old_triangles,
+            sample_count=old_samples,
+            block_splits=block_splits,
+            scale=self._targets.scale,
             triangles=mesh.triangles,
             changed=changed,
         )
         owners = mesh.samples["owners"]
-        shape.run("split", "find_owners", splits, first=sample_count, requests=requests["requests"], owners=owners)
-        mesh.evaluate(sample_count)
-    return changed
+        shape.run("split", "find_owners", splits, first=old_samples, requests=requests["requests"], owners=owners)
+        mesh.evaluate(old_samples)
+        return changed
+
+    def _counted(self, requests: dict[str, Any]) -> cla.Array:
+        """For each block of triangles, how many edges and triangles are split before it."""
+        mesh = self._mesh
+        runtime = mesh.shape.runtime
+        block_count = divided_up(mesh.triangle_count, _BLOCK)
+        if block_count > len(self._block_faces):
+            self._block_faces = runtime.empty(divided_up(len(mesh.triangles), _BLOCK), np.int32)
+            self._known_blocks = 0
+        block_splits = runtime.empty((block_count + 1, 2), np.int32)
+        mesh.shape.run(
+            "split",
+            "count_splits",
+            block_count,
+            **requests,
+            triangle_count=mesh.triangle_count,
+            triangles=mesh.triangles,
+            faces=mesh.samples["faces"],
+            owners=mesh.samples["owners"],
+            known_blocks=self._known_blocks,
+            block_faces=self._block_faces,
+            block_splits=block_splits,
+        )
+        self._known_blocks = mesh.triangle_count // _BLOCK
+        scan(runtime, block_splits)
+        return block_splits

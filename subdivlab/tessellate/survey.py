@@ -33,9 +33,7 @@ GRID = struct(
 
 def plan_type(real: np.dtype[Any]) -> np.dtype[Any]:
     """How a cell is to be diced (kernels/tessellate/strips.cl), and about how many triangles that makes."""
-    return struct(
-        "Plan", left_margin=real, right_margin=real, taper=real, triangles=real, swerve=real, inner_rows=np.int32
-    )
+    return struct("Plan", left_margin=real, right_margin=real, taper=real, triangles=real, inner_rows=np.int32)
 
 
 class Survey(NamedTuple):
@@ -66,7 +64,7 @@ def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array
     points = runtime.empty((node_count, 3), shape.dtype)
     normals = runtime.empty((node_count, 3), shape.dtype)
     shape.run("survey", "place_nodes", line_count, **lines, even=even, faces=faces, uvs=uvs)
-    shape.evaluate(faces, uvs, points, normals)
+    shape.evaluate(faces, uvs, points=points, normals=normals)
 
     line_measures = runtime.empty(node_count, shape.dtype)
     band_measures = runtime.empty(_BAND_MEASURES * line_count, shape.dtype)
@@ -78,9 +76,7 @@ def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array
     bands = {"spacings": spacings, "band_measures": band_measures}
     shape.run("survey", "measure_bands", cells.count, cells=device_cells, **grid, **nodes, **bands)
     shape.run("survey", "measure_lines", line_count, **lines, **nodes, node_normals=normals, **measures)
-    swerves = runtime.empty(line_count, shape.dtype)
-    shape.run("survey", "find_swerves", line_count, **lines, **nodes, node_normals=normals, swerves=swerves)
-    shape.run("survey", "plan_cells", cells.count, **grid, **measures, swerves=swerves, plans=plans)
+    shape.run("survey", "plan_cells", cells.count, **grid, **measures, plans=plans)
     return Survey(read(runtime, plans), plans, grid | measures)
 
 

@@ -13,30 +13,47 @@ from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.ptex import cells as ptex_cells
 from subdivlab.tessellate.cells import Cells, edit_levels
 from subdivlab.tessellate.shape import Shape
-from subdivlab.tessellate.survey import Survey
 from subdivlab.tessellate.targets import Targets
 from subdivlab.tessellate.texture import Texture
 
-# Each is the most that the face has, for one unit of u or v.
+# The first two are the most that the face has, for one unit of u or v.
 FACE_TRAITS = struct(
     "FaceTraits",
     details=np.float32,  # its smallest features: polynomial pieces that edits make, or texels
     speed=np.float32,  # its scaled length. Only a displacement needs this
-    swerve=np.float32,  # the angle by which lines of constant u or v turn within the surface
+    tight_corners=np.int32,  # bit u + 2v is set for a corner (u, v) toward which the features shrink
 )
 FUNCTION_DETAILS = 128  # along the cage's diagonal. A function has no texels, so it is taken to have this many
+_HIGHEST_MILD_VALENCE = 8
+_CHAIKIN_DETAILS = 4
 _SPEED_LEVEL = 2  # a face's speed is the largest at the middles of its cells of this level
 
 
-def face_traits(shape: Shape, targets: Targets, cells: Cells, survey: Survey) -> NDArray[Any]:
+def face_traits(shape: Shape, targets: Targets, cells: Cells) -> NDArray[Any]:
     """The `FACE_TRAITS` of each Ptex face."""
     traits = np.zeros(shape.surface.face_count, FACE_TRAITS)
     traits["speed"] = 1 if shape.displacement is None else _speeds(shape, None, targets.scale)
     if targets.has_tolerance:
         traits["details"] = _details(shape, targets, traits["speed"])
-    cell_sizes = np.ptp(cells.records["corners"][:, 0::2], axis=1) if cells.level else 1
-    np.maximum.at(traits["swerve"], cells.records["face"], (survey.plans["swerve"] / cell_sizes).astype(np.float32))
+        _note_tight_corners(traits, cells)
     return traits
+
+
+def _note_tight_corners(traits: NDArray[Any], cells: Cells) -> None:
+    """Toward a semi-sharp vertex or one of high valence, the pieces of the surface shrink and differ widely."""
+    structure = cells.structure
+    surface = structure.surface
+    is_tight = (structure.vertex_tags > 0) | (surface.face_valence > _HIGHEST_MILD_VALENCE)
+    is_tight[surface.edges[structure.semi_sharp_edges]] = True
+    corner_arcs = cells.records["side_arcs"][:, :-1]
+    cell, corner = np.nonzero(is_tight[cells.vertices[corner_arcs]])
+    u, v = cells.records["corners"].reshape(*corner_arcs.shape, 2)[cell, corner].T
+    of_ptex_face = (u % 1 == 0) & (v % 1 == 0)
+    bits = 1 << (u + 2 * v).astype(np.int32)
+    np.bitwise_or.at(traits["tight_corners"], cells.records["face"][cell[of_ptex_face]], bits[of_ptex_face])
+    if structure.rules.creasing == "chaikin":  # then they may differ all along a crease
+        creased = cells.records["face"][cells.side_sharpness.any(axis=1)]
+        traits["details"][creased] = np.maximum(traits["details"][creased], _CHAIKIN_DETAILS)
 
 
 def _details(shape: Shape, targets: Targets, speeds: Reals) -> Reals:

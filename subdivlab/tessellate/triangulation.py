@@ -28,6 +28,8 @@ class Triangulation:
             "uvs": empty((0, 2), shape.dtype),
             "points": empty((0, 3), shape.dtype),
             "normals": empty((0, 3), shape.dtype),
+            "du": empty((0, 3), shape.dtype),
+            "dv": empty((0, 3), shape.dtype),
             "owners": empty(0, np.int32),
             "sample_arcs": empty(0, np.int32),
         }
@@ -48,13 +50,16 @@ class Triangulation:
     def evaluate(self, first: int) -> None:
         """Work out the points and the normals of the samples from `first` on."""
         new = slice(first, self.sample_count)
-        self.shape.evaluate(*(self.samples[name][new] for name in ("faces", "uvs", "points", "normals")))
+        names = ["points", "normals", "du", "dv"] if self.shape.displacement is None else ["points", "normals"]
+        out = {name: self.samples[name][new] for name in names}
+        self.shape.evaluate(self.samples["faces"][new], self.samples["uvs"][new], **out)
 
     def _with_room(self, array: cla.Array, used: int, more: int) -> cla.Array:
-        if used + more <= len(array):
+        """An array with one row to spare at least, since screen.cl reads a little past the last."""
+        if used + more < len(array):
             return array
         runtime = self.shape.runtime
-        larger = runtime.empty((int((used + more) * (1 + _SPARE_SHARE)), *array.shape[1:]), array.dtype)
+        larger = runtime.empty((int((used + more) * (1 + _SPARE_SHARE)) + 1, *array.shape[1:]), array.dtype)
         if used:
             copy(runtime, larger, array, used, None)
         return larger

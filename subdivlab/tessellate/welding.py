@@ -64,7 +64,7 @@ def _normals(mesh: Triangulation, cells: Cells, vertices: _Rows) -> Attribute:
     kinks = cells.kinks
     if not kinks.split_normals:
         return _vectors_at(mesh, "normals", vertices)
-    at_tip = kinks.tips[cells.structure.surface.corners[cells.corners]]
+    at_tip = kinks.tips[cells.vertices]
     corner_leaders = np.where(at_tip, np.arange(len(at_tip)), cells.first_arcs(kinks.fans))
     rows = _rows(mesh, corner_leaders, kinks.edges[cells.edges])
     return face_varying(_vectors_at(mesh, "normals", rows), Seams("all", rows.indices))
