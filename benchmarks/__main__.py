@@ -16,6 +16,7 @@ SUITES = {
     "limit": "limit:run",
     "builds": "limit:builds",
     "stencils": "limit:stencils",
+    "tessellation": "tessellation:run",
     "sorting": "sorting:run",
     "bandwidth": "bandwidth:run",
     "rays": "queries:rays",

@@ -35,6 +35,7 @@ JOBS = [
     Job("Limit point, du and dv", "OpenSubdiv", "Limit point", plotted=True),
     Job("Cage to limit surface", "OpenSubdiv", "Cage to limit", plotted=True),
     Job("Cage to level-4 stencils", "OpenSubdiv", "Cage to level-4", plotted=True),
+    Job("Cage to adaptive mesh", "OpenSubdiv", "Cage to adaptive", plotted=True),
     Job("Cage to 1M ray hits", "Embree", "Cage to 1M ray", plotted=True),
     Job("Cage to 100k nearest points", "OpenSubdiv, Open3D", "Cage to 100k", plotted=True),
     Job("Sort pairs", "PyOpenCL", "Sort pairs, beside PyOpenCL", plotted=True),

@@ -28,11 +28,12 @@
 #define HIDDEN_IF_DISPLACED 0.5f
 #define HIDDEN_IF_SMOOTH 0.3f
 
-#define LEAST_EDGE_COSINE 0.01f  // between the triangle's normal and the surface's along its edges,
-#define LEAST_INNER_COSINE 0.2f  // and inside it
+#define LEAST_EDGE_COSINE 0.002f  // between the triangle's normal and the surface's along its edges,
+#define LEAST_INNER_COSINE 0.1f  // and inside it
 #define SHARP_TURN_COSINE 0.5f   // between the normals at the ends of an edge
 #define SHORTEST_FLIPPED_IN_UV 0x1p-16f  // A smaller flipped triangle lies at a point where the surface has no normal
 #define SHORTEST_FLIPPED 0x1p-19f
+#define BRIDGE_SHARE 0.7f      // of the tolerance: the width of the triangles that bridge a jump
 #define JUMP_SHARE 0.25f       // of the tolerance. A displacement that differs by more across an arc jumps there
 
 // ---- The lattice
@@ -286,7 +287,7 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
     }
 
     Edges edges = edges_for_error(&triangle, &findings, limits.tolerance, is_late);
-    real widest_bridge = LESSER(limits.tolerance, limits.max_edge / 2) / traits[face].speed;
+    real widest_bridge = LESSER(BRIDGE_SHARE * limits.tolerance, limits.max_edge / 2) / traits[face].speed;
     for (int k = 0; k < 3; ++k) {
         int next = NEXT(k);
         if (triangle.lengths[k] > limits.max_edge) edges |= 1 << k;
@@ -296,10 +297,9 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
             edges |= 1 << k;
     }
     real extent = extent_of(uv[0], uv[1], uv[2]);
-    bool is_bridge = jumps[0] || jumps[1] || jumps[2];
     bool is_tiny = extent < SHORTEST_FLIPPED_IN_UV ||
                    largest_of(triangle.lengths[0], triangle.lengths[1], triangle.lengths[2]) < SHORTEST_FLIPPED;
-    if (!edges && flip_count && !is_bridge && !is_tiny) {
+    if (!edges && flip_count && !is_tiny) {
         edges = edges_for_flip(&triangle, &findings, corner_normals);
         if (edges) atomic_inc(flip_count);
     }
@@ -310,5 +310,5 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
 
     for (int k = 0; k < 3; ++k)
         if (uv_lengths[k] <= SHORTEST_IN_UV) edges &= ~(1 << k);
-    request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, samples, edges);
+    request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles, suspects[first + i], edges);
 }

@@ -7,14 +7,14 @@
 #include "tessellate/samples.cl"
 #include <subdivlab.tessellate.splitting:REQUEST>
 
-// `heads` is one array, so that one fill with NONE empties the set:
-//
-//      [ the latest request | for each Ptex face, NONE unless it has such an edge | each sample's first request ]
+// `heads` has each sample's first request, after a mark for each Ptex face that has such an edge. So one fill with
+// NONE empties the set. The request for edge k of triangle t is number 3 t + k.
 #define REQUEST_PARAMETERS global int *heads, int face_count, global Request *requests
 #define REQUEST_ARGUMENTS heads, face_count, requests
+#define MARKED 0
 
-INLINE global int *face_marks(REQUEST_PARAMETERS) { return heads + 1; }
-INLINE global int *first_requests(REQUEST_PARAMETERS) { return heads + 1 + face_count; }
+INLINE global int *face_marks(REQUEST_PARAMETERS) { return heads; }
+INLINE global int *first_requests(REQUEST_PARAMETERS) { return heads + face_count; }
 
 #define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)  // an edge that is no longer is never asked for
 
@@ -37,22 +37,23 @@ INLINE Edges edges_with_most(const real errors[3], real tolerance) {
     return edges;
 }
 
-// Asks for some edges of the triangle with these `corners` to be split.
-INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const int *corners, Edges edges) {
+INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const int *triangles, int triangle,
+                           Edges edges) {
     for (int k = 0; k < 3; ++k) {
         if (!(edges & 1 << k)) continue;
-        int start = corners[k];
-        int end = corners[NEXT(k)];
-        int request = atomic_inc(heads) + 1;
+        int request = 3 * triangle + k;
+        int start = triangles[request];
+        int end = triangles[3 * triangle + NEXT(k)];
+        global int *first = first_requests(REQUEST_ARGUMENTS) + min(owners[start], owners[end]);
         requests[request].higher_end = max(owners[start], owners[end]);
         requests[request].middle = INT_MAX;
-        requests[request].next = atomic_xchg(first_requests(REQUEST_ARGUMENTS) + min(owners[start], owners[end]), request);
+        requests[request].next = atomic_xchg(first, request);
 
-        atomic_xchg(face_marks(REQUEST_ARGUMENTS) + faces[start], request);
+        face_marks(REQUEST_ARGUMENTS)[faces[start]] = MARKED;
         int arc = arc_along(sample_arcs, arcs, arc_samples, start, end);
         if (arc == NONE) continue;
         for (int twin = arcs[arc].twin; twin != arc; twin = arcs[twin].twin)
-            atomic_xchg(face_marks(REQUEST_ARGUMENTS) + faces[arc_samples[twin]], request);
+            face_marks(REQUEST_ARGUMENTS)[faces[arc_samples[twin]]] = MARKED;
     }
 }
 

@@ -15,15 +15,17 @@
 #include <subdivlab.tessellate.checking:CHECK_SIZES>
 #include <subdivlab.tessellate.traits:FACE_TRAITS>
 
-#define WAVE_WEIGHT 0.15f      // a wave peaks at 0.096 on its edge. The rest allows for one inside the triangle
-#define SIZE_MARGIN 1.0f       // for the terms beyond the cubic, times the size squared
+#define WAVE_WEIGHT 0.12f      // a wave peaks at 0.096 on its edge. The rest allows for one inside the triangle
+#define SIZE_MARGIN 0.8f       // for the terms beyond the cubic, times the size squared
 #define SWERVE_MARGIN 1.5f     // for the curvature across a ridge, which the corners show only on average
+#define SHARPEST_SWERVE 8.0f   // in radians over one polynomial piece. A line that turns by a leaves its chord by a / 8
 #define LARGEST_TRUSTED 0.51f  // size of a triangle, as a share of one polynomial piece of the surface
 #define LEAST_COSINE 0.7f      // between the triangle's normal and that at each corner
-#define LIKELY_TO_FAIL 0.85f   // a peak of this share of the tolerance would not pass check.cl either,
+#define LIKELY_TO_FAIL 0.9f    // a peak of this share of the tolerance would not pass check.cl either,
 #define MOST_DOUBT 0.5f        // unless the doubt is more than this share of the peak
 
-// A verdict is the set of edges to split, which is empty for a good triangle, or else this.
+// A verdict is the set of edges to split, or else one of these.
+#define GOOD 0
 #define SUSPECT 8
 
 // ---- A triangle's three corners, or its three edges, are worked on at once. The fourth lane repeats the first
@@ -127,16 +129,22 @@ INLINE int verdict_on(SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const FaceTra
     real4 waves = inners(edges, corner_normals) * per_tolerance + bulges;
     real peak = peak_of_quadratic(bulges);
 
-    // A line of the surface that starts along the tangent leaves the chord by a quarter of the part across it.
+    real doubt = WAVE_WEIGHT * largest_lane(fabs(waves)) + SIZE_MARGIN * size * size * peak;
+
+    // A chord that is x to the side of a ridge is lower by the curvature across it times x^2 / 2. For most triangles,
+    // the sharpest swerve that is at all likely would do no harm, and the tangents need not be read.
     real4 squared_lengths = inners(edges, edges);
-    real4 per_squared_length = 1 / squared_lengths;
-    Vectors tangents = combined(at_corners(du, corners), u_steps * targets.scale, at_corners(dv, corners),
-                                v_steps * targets.scale);
-    real4 along = inners(tangents, edges);
-    real squared_swerve = largest_lane(inners(tangents, tangents) - along * along * per_squared_length) / 16;
-    real curvature = sqrt(largest_lane(inners(turns, turns) * per_squared_length));
-    real doubt = WAVE_WEIGHT * largest_lane(fabs(waves)) + SIZE_MARGIN * size * size * peak +
-                 SWERVE_MARGIN * curvature * squared_swerve * per_tolerance / 2;
+    real curvature = sqrt(largest_lane(inners(turns, turns) / squared_lengths));
+    real drop_per_squared_swerve = SWERVE_MARGIN * curvature * per_tolerance / 2;
+    real squared_swerve = largest_lane(squared_lengths) * size * size * (SHARPEST_SWERVE * SHARPEST_SWERVE / 64);
+    if (peak + doubt + drop_per_squared_swerve * squared_swerve > 1) {
+        // A line of the surface that starts along the tangent leaves the chord by a quarter of the part across it.
+        Vectors tangents = combined(at_corners(du, corners), u_steps * targets.scale, at_corners(dv, corners),
+                                    v_steps * targets.scale);
+        real4 along = inners(tangents, edges);
+        squared_swerve = largest_lane(inners(tangents, tangents) - along * along / squared_lengths) / 16;
+    }
+    doubt += drop_per_squared_swerve * squared_swerve;
 
     Vectors areas = areas_of(edges);
     real4 facing = inners(areas, corner_normals);
@@ -149,52 +157,45 @@ INLINE int verdict_on(SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const FaceTra
         return edges_with_most(errors, 1);
     }
     if (largest_lane(squared_lengths) > limits.max_edge * limits.max_edge) return SUSPECT;
-    if (max(max(sample_arcs[corners.x], sample_arcs[corners.y]), sample_arcs[corners.z]) == NONE) return 0;
+    if (max(max(sample_arcs[corners.x], sample_arcs[corners.y]), sample_arcs[corners.z]) == NONE) return GOOD;
     real allowed = limits.tolerance / (1 + SIZE_MARGIN * size * size);
     bool is_unsafe = is_unsafe_on_arc(SAMPLE_ARGUMENTS, targets.scale, allowed, corners.x, corners.y) ||
                      is_unsafe_on_arc(SAMPLE_ARGUMENTS, targets.scale, allowed, corners.y, corners.z) ||
                      is_unsafe_on_arc(SAMPLE_ARGUMENTS, targets.scale, allowed, corners.z, corners.x);
-    return is_unsafe ? SUSPECT : 0;
+    return is_unsafe ? SUSPECT : GOOD;
 }
 
 // ---- The kernels. `listed` has the triangles to look at. If it is null, they are all
 
 INLINE int listed_triangle(global const int *listed, int i) { return listed ? listed[i] : i; }
 
-// One work-item does one triangle.
+// One work-item does one triangle. If that plainly fails, it asks for the splits at once.
 KERNEL screen_triangles(int count, global const int *listed, global const int *triangles, SAMPLE_PARAMETERS,
-                        TARGET_PARAMETERS, global const FaceTraits *traits, global uchar *verdicts) {
+                        TARGET_PARAMETERS, global const FaceTraits *traits, REQUEST_PARAMETERS,
+                        global uchar *are_suspect) {
     int i = get_global_id(0);
     if (i >= count) return;
-    int3 corners = vload3(listed_triangle(listed, i), triangles);
-    verdicts[i] = verdict_on(SAMPLE_ARGUMENTS, targets, face_limits, traits, corners);
+    int triangle = listed_triangle(listed, i);
+    int verdict = verdict_on(SAMPLE_ARGUMENTS, targets, face_limits, traits, vload3(triangle, triangles));
+    are_suspect[i] = verdict == SUSPECT ? 1 : 0;
+    if (verdict != GOOD && verdict != SUSPECT)
+        request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles, triangle, verdict);
 }
 
-// One work-item counts the suspects in a block of verdicts, and all that are not good.
-KERNEL count_verdicts(int count, int verdict_count, global const uchar *verdicts, global int2 *block_counts) {
+// Suspects are few, so one work-item counts a block of triangles. After a scan, it lists that block's suspects.
+KERNEL count_suspects(int count, int listed_count, global const uchar *are_suspect, global int *block_counts) {
     int block = get_global_id(0);
     if (block >= count) return;
     int suspects = 0;
-    int not_good = 0;
-    for (int i = block * VERDICT_BLOCK; i < min((block + 1) * VERDICT_BLOCK, verdict_count); ++i) {
-        suspects += verdicts[i] == SUSPECT ? 1 : 0;
-        not_good += verdicts[i] != 0 ? 1 : 0;
-    }
-    block_counts[block] = (int2)(suspects, not_good);
+    for (int i = block * SCREEN_BLOCK; i < min((block + 1) * SCREEN_BLOCK, listed_count); ++i) suspects += are_suspect[i];
+    block_counts[block] = suspects;
 }
 
-// With `block_counts` scanned, one work-item lists a block's suspects, and asks for the splits of its failures.
-KERNEL follow_verdicts(int count, global const uchar *verdicts, global const int2 *block_counts,
-                       global const int *listed, global const int *triangles, SAMPLE_PARAMETERS, REQUEST_PARAMETERS,
-                       global int *suspects) {
+KERNEL list_suspects(int count, global const int *listed, global const uchar *are_suspect,
+                     global const int *block_counts, global int *suspects) {
     int block = get_global_id(0);
     if (block >= count) return;
-    int2 done = block_counts[block];
-    for (int i = block * VERDICT_BLOCK; done.y < block_counts[block + 1].y; ++i) {
-        if (verdicts[i] == 0) continue;
-        ++done.y;
-        int triangle = listed_triangle(listed, i);
-        if (verdicts[i] == SUSPECT) suspects[done.x++] = triangle;
-        else request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles + 3 * (size_t)triangle, verdicts[i]);
-    }
+    int place = block_counts[block];
+    for (int i = block * SCREEN_BLOCK; place < block_counts[block + 1]; ++i)
+        if (are_suspect[i]) suspects[place++] = listed_triangle(listed, i);
 }

@@ -46,7 +46,7 @@ KERNEL count_splits(int count, int triangle_count, global const int *triangles, 
     }
 
     int2 counts = 0;
-    if (face == NONE || face_marks(REQUEST_ARGUMENTS)[face] != NONE) {
+    if (face == NONE || face_marks(REQUEST_ARGUMENTS)[face] == MARKED) {
         for (int triangle = first; triangle < end; ++triangle) {
             int3 found = requests_of(REQUEST_ARGUMENTS, owners, vload3(triangle, triangles));
             int splits = (found.x != NONE ? 1 : 0) + (found.y != NONE ? 1 : 0) + (found.z != NONE ? 1 : 0);

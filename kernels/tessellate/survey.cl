@@ -22,7 +22,7 @@
 #include <subdivlab.tessellate.survey:SURVEY_SIZES>
 
 // The shares of the limits that are aimed at. The rest is for what the nodes do not show.
-#define TOLERANCE_AIM 0.92f
+#define TOLERANCE_AIM 0.9f
 #define CURVE_AIM 0.8f
 #define MAX_EDGE_AIM 0.97f
 

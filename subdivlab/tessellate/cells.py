@@ -44,7 +44,7 @@ ARC = struct(
     vertex_owner=np.int32,
     direction=np.int32,  # along its edge or against it
     is_sharp=np.int16,  # a kink or a boundary
-    starts_irregular=np.int16,  # at an extraordinary or a sharp vertex
+    starts_irregular=np.int16,  # at a vertex round which the surface is no polynomial
 )
 _CROWDED_STEPS = 3
 _LEAST_SEMI_SHARPNESS = 2  # a softer crease is meshed like a smooth edge
@@ -92,6 +92,7 @@ class Cells:
         self.level = max(edited_level(cage), 0 if cage_structure.gridded else 1, *(each.level for each in hidings))
         self.structure = hierarchy_of(cage).located.structure_at(cage_structure, self.level)
         self.kinks = Kinks(self.structure)
+        self.irregular_vertices = _irregular_vertices(self.structure)
         self._shape = shape
         outlines = _merged_outlines(shape, self.structure, self.level) if self.level else self._whole_outlines()
         self._outlines = _turned(outlines, _best_bottoms(shape, self.structure, outlines))
@@ -158,7 +159,7 @@ class Cells:
         arcs["vertex_owner"] = self.first_arcs(self.structure.surface.corners)
         arcs["direction"] = direction_of(outlines.edge_sides)
         arcs["is_sharp"] = self.kinks.edges[self.edges] | (twins == np.arange(count))
-        arcs["starts_irregular"] = _irregular_vertices(self.structure)[self.vertices]
+        arcs["starts_irregular"] = self.irregular_vertices[self.vertices]
         return arcs
 
     def _records(self, crowded: Mask) -> NDArray[Any]:
@@ -257,11 +258,25 @@ def _rings(edges: Indices, edge_count: int) -> tuple[Indices, Indices]:
 
 
 def _irregular_vertices(structure: Structure) -> Mask:
-    """Those that are extraordinary, or sharp, or on a sharp edge."""
+    """All but the regular ones: smooth, on a boundary, or on a crease of quads that runs straight and evenly sharp."""
     surface = structure.surface
     regular_valence = 6 if structure.rules.triangles else 4
-    on_sharp_edge = surface.count_at_vertices(structure.edge_sharpness > 0) > 0
-    return (surface.face_valence != regular_valence) | (structure.vertex_sharpness > 0) | on_sharp_edge
+    is_sharp = structure.edge_sharpness > 0
+    sharp_edges = surface.count_at_vertices(is_sharp)
+    is_regular = (surface.face_valence == regular_valence) & (sharp_edges == 0)
+    if is_sharp.any():
+        on_boundary = surface.count_at_vertices(surface.boundary_edges) == 2
+        is_regular |= on_boundary & (surface.face_valence == regular_valence // 2) & (sharp_edges == 2)
+    if is_sharp.any() and not structure.rules.triangles:
+        # Going round such a vertex, each face has the crease on one side, and the two halves of it are equally sharp.
+        leaving = structure.edge_sharpness[edge_of(surface.sides)]
+        arriving = surface.polygons.at_previous(leaving)
+        at_corners = leaving + arriving
+        turns = (leaving > 0) & (arriving > 0)
+        is_uneven = turns | (at_corners != at_corners[surface.corner_at[surface.corners]])
+        on_even_crease = ~marked(surface.corners[is_uneven], surface.vertex_count) & (sharp_edges == 2)
+        is_regular |= on_even_crease & (surface.face_valence == regular_valence)
+    return ~is_regular | (structure.vertex_sharpness > 0)
 
 
 # ---- Cells from a refined level

@@ -22,12 +22,12 @@ from subdivlab.tessellate.triangulation import Triangulation
 _LATTICES = (4, 8, 12, 16, 24, 32, 48, 64)
 _PROBES_PER_DETAIL = 2  # along each texel, or each polynomial piece of an edit
 _PROBES_AT_ONCE = 2**21
-_VERDICT_BLOCK = 64  # the verdicts that one work-item counts
+_SCREEN_BLOCK = 64  # the triangles among which one work-item counts the suspects
 _FEWEST_TO_SCREEN = 256  # fewer triangles are probed sooner than they are screened
 
 CHECK_SIZES = IntEnum(
     "CHECK_SIZES",
-    {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1], "VERDICT_BLOCK": _VERDICT_BLOCK},
+    {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1], "SCREEN_BLOCK": _SCREEN_BLOCK},
 )
 
 
@@ -57,11 +57,11 @@ class Checker:
         if is_displaced and listed is None:
             listed = runtime.array(np.arange(mesh.triangle_count, dtype=np.int32))
         # Screening cannot see a displacement, nor does it make sure that triangles shrink in the end.
+        requests = no_requests(mesh)
         if listed is None or not (is_displaced or this_round.is_late or len(listed) < _FEWEST_TO_SCREEN):
-            suspects, requests = self._screened(listed)
+            suspects = self._screen(listed, requests)
         else:
             suspects = listed
-            requests = no_requests(mesh, len(listed))
 
         wanted_steps = self._probe(suspects, _LATTICES[0], this_round, requests)
         if self._has_fine_details:
@@ -71,27 +71,23 @@ class Checker:
                 self._probe(runtime.array(triangles[lattice_numbers == number]), steps, this_round, requests)
         return requests
 
-    def _screened(self, listed: cla.Array | None) -> tuple[cla.Array, dict[str, Any]]:
-        """The suspects, and the requests of the triangles that plainly fail."""
+    def _screen(self, listed: cla.Array | None, requests: dict[str, Any]) -> cla.Array:
+        """Add the requests of the triangles that plainly fail. This gives those that are in doubt."""
         mesh = self._mesh
         shape = mesh.shape
         runtime = shape.runtime
         count = mesh.triangle_count if listed is None else len(listed)
-        verdicts = runtime.empty(count, np.uint8)
-        shared = {"listed": listed, "triangles": mesh.triangles, "verdicts": verdicts, **mesh.arguments}
-        shape.run("screen", "screen_triangles", count, **shared, **self._criteria)
+        are_suspect = runtime.empty(count, np.uint8)
+        shared = {"triangles": mesh.triangles, **mesh.arguments, **self._criteria, **requests}
+        shape.run("screen", "screen_triangles", count, **shared, listed=listed, are_suspect=are_suspect)
 
-        block_count = divided_up(count, _VERDICT_BLOCK)
-        counts = runtime.empty((block_count + 1, 2), np.int32)
-        shape.run("screen", "count_verdicts", block_count, verdict_count=count, verdicts=verdicts, block_counts=counts)
-        scan(runtime, counts)
-        suspect_count, not_good_count = total_of(runtime, counts).tolist()
-        suspects = runtime.empty(suspect_count, np.int32)
-        requests = no_requests(mesh, not_good_count)
-        shape.run(
-            "screen", "follow_verdicts", block_count, **shared, **requests, block_counts=counts, suspects=suspects
-        )
-        return suspects, requests
+        block_count = divided_up(count, _SCREEN_BLOCK)
+        blocks = {"are_suspect": are_suspect, "block_counts": runtime.empty(block_count + 1, np.int32)}
+        shape.run("screen", "count_suspects", block_count, **blocks, listed_count=count)
+        scan(runtime, blocks["block_counts"])
+        suspects = runtime.empty(int(total_of(runtime, blocks["block_counts"])), np.int32)
+        shape.run("screen", "list_suspects", block_count, **blocks, listed=listed, suspects=suspects)
+        return suspects
 
     def _probe(self, suspects: cla.Array, steps: int, this_round: Round, requests: dict[str, Any]) -> cla.Array:
         """Check triangles on one lattice, and add to `requests`. This gives the steps that each would need."""

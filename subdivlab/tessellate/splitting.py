@@ -24,13 +24,13 @@ SPLIT_SIZES = IntEnum("SPLIT_SIZES", {"SPLIT_BLOCK": _BLOCK})
 REQUEST = struct("Request", higher_end=np.int32, next=np.int32, middle=np.int32)
 
 
-def no_requests(mesh: Triangulation, triangle_count: int) -> dict[str, Any]:
-    """The REQUEST_PARAMETERS of a kernel: an empty set, with room for the edges of so many triangles."""
+def no_requests(mesh: Triangulation) -> dict[str, Any]:
+    """The REQUEST_PARAMETERS of a kernel: an empty set."""
     runtime = mesh.shape.runtime
     face_count = mesh.shape.surface.face_count
-    heads = runtime.empty(1 + face_count + mesh.sample_count, np.int32)
+    heads = runtime.empty(face_count + mesh.sample_count, np.int32)
     fill(runtime, heads, _NONE, None)
-    return {"heads": heads, "face_count": face_count, "requests": runtime.empty(3 * triangle_count, REQUEST)}
+    return {"heads": heads, "face_count": face_count, "requests": runtime.empty(3 * len(mesh.triangles), REQUEST)}
 
 
 class Splitter:

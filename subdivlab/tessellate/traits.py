@@ -45,6 +45,7 @@ def _note_tight_corners(traits: NDArray[Any], cells: Cells) -> None:
     surface = structure.surface
     is_tight = (structure.vertex_tags > 0) | (surface.face_valence > _HIGHEST_MILD_VALENCE)
     is_tight[surface.edges[structure.semi_sharp_edges]] = True
+    is_tight &= cells.irregular_vertices
     corner_arcs = cells.records["side_arcs"][:, :-1]
     cell, corner = np.nonzero(is_tight[cells.vertices[corner_arcs]])
     u, v = cells.records["corners"].reshape(*corner_arcs.shape, 2)[cell, corner].T
