@@ -6,6 +6,7 @@ from PIL import Image
 from scipy.ndimage import map_coordinates
 
 import subdivlab as sl
+from tests.tessellate.measuring import area_vectors, assert_closed_like, distances_to, samples_in_triangles
 
 
 def sheet(dtype=np.float64, scheme="catmull-clark"):
@@ -89,3 +90,40 @@ def test_bad_textures_are_refused(tmp_path):
 def test_a_function_must_return_finite_heights_or_vectors(function):
     with pytest.raises(sl.MeshError, match="displacement"):
         sheet().tessellate(1, displacement=function)
+
+
+@pytest.mark.parametrize("scheme", ["catmull-clark", "loop"])
+def test_a_tolerance_is_measured_against_the_displaced_surface(scheme):
+    mesh = sheet(scheme=scheme).tessellate(tolerance=2e-3, displacement=waves)
+    assert_allclose(mesh.points[:, 2], waves(mesh.points, None), rtol=0, atol=1e-12)
+    assert_allclose(mesh.attributes["normal"], wave_normals(mesh.points), rtol=0, atol=2e-4)
+    on_mesh = samples_in_triangles(mesh, 20_000)[2]
+    on_surface = np.c_[on_mesh[:, :2], waves(on_mesh, None)]
+    assert distances_to(mesh, on_surface).max() <= 2e-3
+    assert np.abs(((on_surface - on_mesh) * wave_normals(on_surface)).sum(axis=1)).max() <= 2e-3
+    assert (area_vectors(mesh)[:, 2] > 0).all()
+
+
+def test_a_single_texel_is_found():
+    image = np.zeros((100, 100))
+    image[37, 58] = 1
+    mesh = sheet().tessellate(tolerance=1e-3, displacement=sl.Texture(image, scale=2e-3))
+    peaks = np.array([[x, y, 2e-3] for x in (-0.415, 0.585) for y in (-0.375, 0.625)])
+    assert distances_to(mesh, peaks).max() <= 1e-3
+    assert len(mesh.faces) < 2000
+
+
+@pytest.mark.parametrize("limits", [{"level": 2}, {"tolerance": 0.01}, {"max_edge": 0.3}], ids=str)
+def test_no_crack_opens_at_a_crease_or_where_a_texture_jumps(limits):
+    random = np.random.default_rng(0)
+    cage = sl.shapes.cube(attributes={"uv": sl.FaceVarying(random.random((24, 2)), np.arange(24))}).creased()
+    mesh = sl.LimitSurface(cage).tessellate(**limits, displacement=sl.Texture(random.random((2, 2)), scale=0.3))
+    assert_closed_like(mesh.triangulated(), cage)
+
+
+def test_the_triangles_that_bridge_a_jump_are_thin():
+    surface = sl.LimitSurface(sl.shapes.cube().creased())
+    mesh = surface.tessellate(tolerance=0.01, displacement=lambda points, normals: 0.3)
+    assert_allclose(np.abs(mesh.points).max(axis=1), 1.3, rtol=0, atol=1e-12)
+    at = surface.evaluate(*surface.sample(20_000))
+    assert distances_to(mesh, at.points + 0.3 * at.normals).max() <= 0.01
