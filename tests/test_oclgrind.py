@@ -22,6 +22,7 @@ import subdivlab as sl
 from subdivlab.compute import tuning
 from subdivlab.compute.device import runtime_of
 from subdivlab.lab.timing.chain import Chain
+from subdivlab.limit import even_sampling
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.query import order
 from subdivlab.tessellate import survey
@@ -173,6 +174,7 @@ def use_tessellation(device):
 
 def use_queries(device):
     rng, order.SORTED = np.random.default_rng(0), range(2, 99)
+    even_sampling._LEAST_CELLS = 100
     for cage in sl.shapes.cube(creases={(0, 1): 1.5}), sl.shapes.tetrahedron(scheme="loop"):
         surface = sl.LimitSurface(cage.replace(points=cage.points.astype(np.float32)), device=device)
         points = rng.normal(size=(6, 3)).astype(np.float32)
@@ -184,6 +186,13 @@ def use_queries(device):
         moved = scene.refit(surface.replace(points=2 * surface.cage.points))
         assert (moved.raycast(5 * points, -points).instance >= 0).all()
 
+    runtime = runtime_of(device)
+    runtime.tuning = replace(runtime.tuning, most_query_bytes=0)  # so that nothing is stored
+    creased = sl.LimitSurface(sl.shapes.cube(creases={(0, 1): 2.5}), device=device)
+    creased.closest(points[:2])
+    creased.control_points([0, -1, len(creased.patches) - 1])
+    creased.replace(points=np.stack([creased.cage.points] * 2)).evaluate(*creased.sample(30))
+
 
 def main(kind, fault=None):
     device = sl.device("oclgrind")
@@ -191,7 +200,8 @@ def main(kind, fault=None):
     column = tuning.tuning_for(kind)
     small_tiles = {"tile_bytes": 2048 if kind == "cpu" else 512}  # so that short rows take every kind of pass
     sorts = {name: getattr(column, name)._replace(**small_tiles) for name in ("small_sort", "large_sort")}
-    setattr(tuning, kind.upper(), replace(column, most_keys_in_small_sort=1200, **sorts))
+    few_cells = {"spare_cells": 0, "most_ring_pieces": 0, "least_query_rings": 1, "least_cells_to_sort_rays": 0}
+    setattr(tuning, kind.upper(), replace(column, most_keys_in_small_sort=1200, **sorts, **few_cells))
     # The pool rounds sizes up, which would hide an access just past the end.
     runtime_of(device).memory.buffer = lambda nbytes: cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes or 1)
     if fault:

@@ -1,4 +1,4 @@
-// The limit surface at (face, u, v) samples. limit/launch.py launches this.
+// The limit surface at (face, u, v) samples. limit/launch.py launches this, for each frame of the data.
 //
 // One work-item takes BATCH samples, in two passes. The first locates them all, LANES at a time, and asks for their
 // polynomials to be fetched. The second evaluates them one by one. By then a CPU has those polynomials in its cache.
@@ -91,14 +91,14 @@ INLINE void prefetch_polynomials(global const Polynomial *stored, const Location
 //
 // This is rare, so it is not inlined. It takes a PatchData in parts, since a struct would have to be put in memory for
 // the call, and that would slow the usual way too.
-static __attribute__((noinline)) void work_out_polynomial(Polynomial *p, PATCH_DATA_PARAMETERS, int record, int matrix,
+static __attribute__((noinline)) void work_out_polynomial(Polynomial *p, PATCH_DATA_PARAMETERS, int record, int number,
                                                           int chunk) {
     if (record == ABSENT) {
         for (int i = 0; i < POLYNOMIAL_VECTORS; ++i) p->vectors[i] = NAN;
         return;
     }
     PatchData data = {records, indices, matrices, points};
-    *p = polynomial_of(data, record, matrix, chunk);
+    *p = polynomial_of(data, record, number, chunk);
 }
 
 INLINE SurfaceJet jet_at(PatchedSurface surface, Location at, int chunk) {
@@ -111,7 +111,7 @@ INLINE SurfaceJet jet_at(PatchedSurface surface, Location at, int chunk) {
     } else {
         Polynomial worked;
         PatchData data = surface.data;
-        work_out_polynomial(&worked, data.records, data.indices, data.matrices, data.points, at.record, at.matrix,
+        work_out_polynomial(&worked, data.records, data.indices, data.matrices, data.points, at.record, at.number,
                             chunk);
         // Without `volatile`, a CPU's compiler merges the two copies, and juggles a pointer for each vector.
         volatile Polynomial *source = &worked;
@@ -133,7 +133,7 @@ INLINE SurfaceJet jet_toward_middle(PatchedSurface surface, FACE face, coordinat
     moved.u.all = mix(u, middle, share);
     moved.v.all = mix(v, middle, share);
     LocationLanes locations;
-    locate(&locations, surface.tree, surface.counts, &moved);
+    locate(&locations, surface.tree, surface.data.records, surface.counts, &moved);
     return jet_at(surface, location_in_lane(&locations, 0), 0);
 }
 
@@ -155,8 +155,11 @@ INLINE LocalShape shape_near(PatchedSurface surface, SurfaceJet jet, global cons
 
 // ---- The kernel
 
+// The rows of one frame follow those of the frame before.
 INLINE OutputArray output_array(global real *buffer, ArrayOffsets offsets, int output, local real *gathered) {
-    OutputArray array = {buffer + offsets.output_starts[output], offsets.output_steps[output], gathered};
+    long step = offsets.output_steps[output];
+    long start = offsets.output_starts[output] + get_global_id(1) * offsets.rows_in_frame * step;
+    OutputArray array = {buffer + start, step, gathered};
     return array;
 }
 
@@ -171,6 +174,8 @@ KERNEL evaluate(PATCH_DATA_PARAMETERS, PatchCounts counts, global const Polynomi
     local real gathered_points[GATHERED_NUMBERS];
     local real gathered_du[GATHERED_NUMBERS];
     local real gathered_dv[GATHERED_NUMBERS];
+    points += first_number_of_frame(counts);
+    stored += first_stored_of_frame(counts);
     PatchedSurface surface = {{entries, top, counts.top_depth}, counts, {records, indices, matrices, points}, stored};
     OutputArrays out;
     out.points = output_array(out_points, offsets, POINTS, gathered_points);
@@ -195,9 +200,9 @@ KERNEL evaluate(PATCH_DATA_PARAMETERS, PatchCounts counts, global const Polynomi
         SampleLanes samples;
         read_samples(&samples, faces + i, uvs + 2 * i, count - i);
         LocationLanes *locations = &located[i / LANES];
-        locate(locations, surface.tree, counts, &samples);
+        locate(locations, surface.tree, records, counts, &samples);
         prefetch_polynomials(stored, locations);
-        if (kept_faces)
+        if (kept_faces && get_global_id(1) == 0)
             copy_samples(&samples, locations, kept_faces + first + i, kept_uvs + 2 * (first + i), count - i);
     }
 

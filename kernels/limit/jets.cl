@@ -14,7 +14,6 @@
 // Constants: SIDES, of a face; BILINEAR, if all patches are; PITCH, the numbers in a coefficient.
 
 #include "limit/locate.cl"
-#include "limit/store.cl"
 
 // A polynomial in one variable, at one place.
 typedef struct {

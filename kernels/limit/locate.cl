@@ -8,7 +8,7 @@
 
 #include "limit/quadtree.cl"
 #include "limit/rings.cl"
-#include <subdivlab.limit.polynomials:COUNTS>
+#include "limit/store.cl"
 
 #define ABSENT (-1)  // in place of a cell, a record or a stored polynomial. It is also the face of a miss
 
@@ -20,14 +20,14 @@ typedef struct {
 // Where one sample is.
 typedef struct {
     int record;  // of its patch. It is ABSENT in a hole or out of range
-    int matrix;  // which of the patch's polynomials holds it
+    int number;  // which of the patch's polynomials holds it
     int stored;  // where that polynomial is stored, or ABSENT
     real s, t;
     real ds_du, dt_du, ds_dv, dt_dv;
 } Location;
 
 typedef struct {
-    LANES_OF(int) record, matrix, stored;
+    LANES_OF(int) record, number, stored;
     LANES_OF(REAL) s, t;
     LANES_OF(REAL) ds_du, dt_du, ds_dv, dt_dv;
 } LocationLanes;
@@ -40,7 +40,7 @@ typedef struct {
 INLINE Location location_in_lane(const LocationLanes *lanes, int lane) {
     Location at;
     at.record = lanes->record.each[lane];
-    at.matrix = lanes->matrix.each[lane];
+    at.number = lanes->number.each[lane];
     at.stored = lanes->stored.each[lane];
     at.s = lanes->s.each[lane];
     at.t = lanes->t.each[lane];
@@ -105,23 +105,50 @@ INLINE CellPoints enter_cells(const EntryLanes *found, const SampleLanes *sample
     return at;
 }
 
-// Where a polynomial is among those that store.cl has stored, or ABSENT.
-INLINE ints stored_place(PatchCounts counts, conditions extraordinary, ints number, ints matrix) {
+// Where a polynomial is among those that are stored, or ABSENT. store.cl has their order.
+INLINE ints stored_place(PatchCounts counts, ints record, ints number) {
     int per_patch = PATCHES_PER_RING * counts.stored_rings;
-    ints of_regular = counts.stored_rings >= 0 ? number : (ints)ABSENT;
-    ints of_ring = pick(matrix < per_patch, counts.regular_count + number * per_patch + matrix, ABSENT);
-    return pick(extraordinary, of_ring, of_regular);
+    ints of_band = counts.first_single_crease + (record - counts.first_single_crease) * BANDS + number;
+    ints of_ring = first_ring_place(counts) + (record - counts.first_extraordinary) * per_patch + number;
+    ints place = pick(record >= counts.first_single_crease, of_band, record);
+    place = pick(record >= counts.first_extraordinary, pick(number < per_patch, of_ring, ABSENT), place);
+    return counts.stored_count > 0 ? place : (ints)ABSENT;
 }
 
-INLINE void locate(LocationLanes *locations, Quadtree tree, PatchCounts counts, const SampleLanes *samples) {
+// What the entries of single-crease patches have no room for.
+typedef struct {
+    LANES_OF(int) corner, sharp_steps;
+} CreaseLanes;
+
+// Other patches read the first single-crease record, which is cheaper than a branch.
+INLINE void read_creases(CreaseLanes *creases, global const PatchRecord *records, PatchCounts counts, ints entry) {
+    conditions is_creased = KIND_OF(entry) == (ints)SINGLE_CREASE;
+    LANES_OF(int) read;
+    read.all = pick(is_creased, RECORD_OF(entry), counts.first_single_crease);
+    for (int lane = 0; lane < LANES; ++lane) {
+        creases->corner.each[lane] = records[read.each[lane]].param.corner;
+        creases->sharp_steps.each[lane] = sharp_steps_of(records + read.each[lane]);
+    }
+    creases->corner.all = pick(is_creased, creases->corner.all, 0);
+    creases->sharp_steps.all = pick(is_creased, creases->sharp_steps.all, NO_CREASE);
+}
+
+INLINE void locate(LocationLanes *locations, Quadtree tree, global const PatchRecord *records, PatchCounts counts,
+                   const SampleLanes *samples) {
     EntryLanes found;
     find_entries(&found, tree, counts.face_count, samples);
     ints entry = found.entry.all;
 
+    bool has_creases = SIDES == 4 && !BILINEAR && counts.first_extraordinary > counts.first_single_crease;
+    CreaseLanes creases;
+    creases.corner.all = 0;
+    if (has_creases) read_creases(&creases, records, counts, entry);
+
     conditions extraordinary = !BILINEAR && IS_EXTRAORDINARY(entry);
-    ints corner = pick(extraordinary, CORNER_OF(entry), 0);
+    ints corner = pick(extraordinary, CORNER_OF(entry), creases.corner.all);
     PolynomialPoints at = enter_patches(enter_cells(&found, samples), extraordinary, corner);
-    locations->matrix.all = at.matrix;
+    if (has_creases) enter_bands(&at, creases.sharp_steps.all);
+    locations->number.all = at.number;
     locations->s.all = at.s;
     locations->t.all = at.t;
     locations->ds_du.all = at.ds_du;
@@ -129,10 +156,7 @@ INLINE void locate(LocationLanes *locations, Quadtree tree, PatchCounts counts, 
     locations->ds_dv.all = at.ds_dv;
     locations->dt_dv.all = at.dt_dv;
 
-    // The records of the extraordinary patches follow those of the regular ones.
-    ints number = NUMBER_OF(entry);
-    ints record = pick(extraordinary, counts.regular_count + number, number);
     conditions missed = KIND_OF(entry) == (ints)HOLE;
-    locations->record.all = pick(missed, ABSENT, record);
-    locations->stored.all = pick(missed, ABSENT, stored_place(counts, extraordinary, number, at.matrix));
+    locations->record.all = pick(missed, ABSENT, RECORD_OF(entry));
+    locations->stored.all = pick(missed, ABSENT, stored_place(counts, RECORD_OF(entry), at.number));
 }

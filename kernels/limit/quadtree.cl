@@ -1,4 +1,4 @@
-// Searching the quadtree over a Ptex face for the entry that holds one sample. limit/table/quadtree.py builds the tree.
+// Searching the quadtree over a Ptex face for the entry that holds one sample. limit/table/entries.py describes it.
 //
 // The search takes u and v as fixed-point fractions of 30 bits, so that no rounding can make two depths disagree. The
 // first d bits of u are then the column of the sample's cell at depth d, and those of v are its row:
@@ -26,7 +26,7 @@
 #define LAST_FRACTION ((1 << FRACTION_BITS) - 1)  // it also stands for 1, which belongs to the last cell
 
 typedef struct {
-    global const uint *entries;  // the children of node n are entries 4 n to 4 n + 3
+    global const uint *entries;
     global const uint *top;      // for each face, the entries of all cells at `top_depth`, row by row
     int top_depth;
 } Quadtree;
@@ -79,7 +79,7 @@ INLINE int child_holding(int u, int v, int depth) {
 // From a sample's entry in `top`, down to the patch or the hole that holds the sample.
 INLINE uint descend(Quadtree tree, uint entry, int u, int v) {
     for (int depth = tree.top_depth; KIND_OF(entry) == NODE; ++depth)
-        entry = tree.entries[4 * NUMBER_OF(entry) + child_holding(u, v, depth)];
+        entry = tree.entries[FIRST_CHILD_OF(entry) + child_holding(u, v, depth)];
     return entry;
 }
 

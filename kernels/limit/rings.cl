@@ -13,7 +13,7 @@
 //        |...| 1 |       |        *-+--+----+
 //      0 *---+---+-------+ x
 //
-// Constants: SIDES, of a face; SPLINE_RINGS, how many rings there are.
+// Constants: SIDES, of a face.
 
 #include "limit/lanes.cl"
 #include "limit/polynomials.cl"
@@ -36,7 +36,7 @@ typedef struct {
 
 // Which of a patch's polynomials holds each sample, and where in that polynomial the sample is.
 typedef struct {
-    ints matrix;  // as polynomials.cl numbers them
+    ints number;  // as polynomials.cl numbers them
     reals s, t;
     reals ds_du, dt_du, ds_dv, dt_dv;
 } PolynomialPoints;
@@ -94,8 +94,8 @@ INLINE ints child_of_ring(coordinates x, coordinates y) {
 INLINE ints origin_x_of(ints child) { return pick(child == 1 || child == (SIDES == 4 ? 2 : 3), 1, 0); }
 INLINE ints origin_y_of(ints child) { return pick(child >= 2, 1, 0); }
 
-// `corner` is where the vertex of an extraordinary patch is. A regular patch goes the same way, but to no effect: its
-// corner, its ring and its child are all 0, and its zoom is 1.
+// `corner` is where the vertex of an extraordinary patch is, or where a single crease starts. Other patches go the same
+// way, but to no effect: their ring and their child are 0, and their zoom is 1.
 INLINE PolynomialPoints enter_patches(CellPoints at, conditions extraordinary, ints corner) {
     Turn turn = turn_to(corner);
     coordinates x = turned(turn.x, at);
@@ -117,7 +117,7 @@ INLINE PolynomialPoints enter_patches(CellPoints at, conditions extraordinary, i
     reals scale = at.scale * TO(REAL, zoom * TO(float, direction));
 
     PolynomialPoints found;
-    found.matrix = PATCHES_PER_RING * ring + pick(in_ring, child - 1, 0);
+    found.number = PATCHES_PER_RING * ring + pick(in_ring, child - 1, 0);
     found.s = TO(REAL, (x - TO(UV, origin_x_of(child))) * stretch);
     found.t = TO(REAL, (y - TO(UV, origin_y_of(child))) * stretch);
     found.ds_du = scale * TO(REAL, turn.x.per_s);
@@ -125,4 +125,25 @@ INLINE PolynomialPoints enter_patches(CellPoints at, conditions extraordinary, i
     found.ds_dv = scale * TO(REAL, turn.x.per_t);
     found.dt_dv = scale * TO(REAL, turn.y.per_t);
     return found;
+}
+
+// From a place in a single-crease patch to that in one of its bands, which limit/bases/single_crease.py draws.
+// Samples in other patches have NO_CREASE for their `sharp_steps`, and stay as they are.
+#define NO_CREASE (-1)
+
+INLINE void enter_bands(PolynomialPoints *at, ints sharp_steps) {
+    reals width = TO(REAL, power_of_two(-sharp_steps));
+    conditions is_creased = sharp_steps != NO_CREASE;
+    conditions in_far_band = sharp_steps > 0 && WHERE(at->t >= width);
+    conditions beyond_first = is_creased && WHERE(2 * at->t >= width);
+    ints band = pick(in_far_band, 2, pick(beyond_first, 1, 0));
+
+    // Band k starts at k / 2 of the width. The far one goes on to 1, as a patch with no crease does.
+    reals start = TO(REAL, band) * width / 2;
+    reals is_narrow = TO(REAL, pick(in_far_band, 0, pick(is_creased, 1, 0)));
+    reals zoom = 1 / (is_narrow * width / 2 + (1 - is_narrow) * (1 - start));
+    at->number += band;
+    at->t = (at->t - start) * zoom;
+    at->dt_du *= zoom;
+    at->dt_dv *= zoom;
 }

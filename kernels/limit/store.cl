@@ -1,8 +1,8 @@
-// Storing the polynomials that most samples will need. One work-item stores one. limit/polynomials.py launches this.
+// Polynomials in the type of the results, and where those that most samples need are stored (store_patches.cl).
 //
-// The regular patches come first. Then each extraordinary patch has those of its first `stored_rings` spline rings:
+// They come in the order of the records. An extraordinary patch has those of its first `stored_rings` spline rings:
 //
-//      [ regular 0 | regular 1 | ... | extraordinary 0: ring 0, ring 1, ... | extraordinary 1: ring 0, ... | ... ]
+//      [ regular 0 | regular 1 | ... | single-crease 0: its bands | ... | extraordinary 0: ring 0, ring 1, ... | ... ]
 //
 // Wide data are cut into chunks of four columns, and each of those places has a Polynomial for every chunk.
 //
@@ -29,44 +29,31 @@ typedef union {
     STEP(8, s8) STEP(9, s9) STEP(10, sa) STEP(11, sb) \
     STEP(12, sc) STEP(13, sd) STEP(14, se) STEP(15, sf)
 
-// The kernel parameters that make a PatchData.
-#define PATCH_DATA_PARAMETERS                                                       \
-    global const PatchRecord *restrict records, global const int *restrict indices, \
-        global const wide16 *restrict matrices, global const wide *restrict points
-
-// Fills in one column of a chunk. Padding is zero.
-INLINE void set_column(Polynomial *p, PatchData data, PatchRecord record, int matrix, int chunk, int in_chunk) {
+// Fills in one column of a chunk, if there is room for it.
+INLINE void set_column(Polynomial *p, int in_chunk, wide16 coefficients) {
     if (in_chunk >= PITCH) return;
-    int column = CHUNK_COLUMNS * chunk + in_chunk;
-    wide16 coefficients = column < WIDTH ? column_coefficients(data, record, matrix, column) : (wide16)0;
 #define SET_COEFFICIENT(i, component) p->numbers[i * PITCH + in_chunk] = coefficients.component;
     UNROLLED_16(SET_COEFFICIENT)
 }
 
-INLINE Polynomial polynomial_of(PatchData data, int patch, int matrix, int chunk) {
-    PatchRecord record = data.records[patch];
+INLINE Polynomial polynomial_of(PatchData data, int patch, int number, int chunk) {
+    int first_column = CHUNKS > 1 ? CHUNK_COLUMNS * chunk : 0;
+    bool is_full = WIDTH % CHUNK_COLUMNS == 0;
+    Coefficients columns;
+    find_coefficients(&columns, data, patch, number, first_column, is_full ? CHUNK_COLUMNS : WIDTH - first_column);
     Polynomial p;
-    set_column(&p, data, record, matrix, chunk, 0);
-    set_column(&p, data, record, matrix, chunk, 1);
-    set_column(&p, data, record, matrix, chunk, 2);
-    set_column(&p, data, record, matrix, chunk, 3);
+    set_column(&p, 0, columns.of[0]);
+    set_column(&p, 1, columns.of[1]);
+    set_column(&p, 2, columns.of[2]);
+    set_column(&p, 3, columns.of[3]);
     return p;
 }
 
-KERNEL store_patches(PATCH_DATA_PARAMETERS, PatchCounts counts, int count, global Polynomial *restrict stored) {
-    int place = get_global_id(0);
-    if (place >= count) return;
-
-    int patch = place;
-    int matrix = 0;
-    if (place >= counts.regular_count) {
-        int per_patch = PATCHES_PER_RING * counts.stored_rings;
-        int among_rings = place - counts.regular_count;
-        patch = counts.regular_count + among_rings / per_patch;
-        matrix = among_rings % per_patch;
-    }
-
-    PatchData data = {records, indices, matrices, points};
-    for (int chunk = 0; chunk < CHUNKS; ++chunk)
-        stored[(size_t)place * CHUNKS + chunk] = polynomial_of(data, patch, matrix, chunk);
+// Where the polynomials of the spline rings start.
+INLINE int first_ring_place(PatchCounts counts) {
+    return counts.first_single_crease + BANDS * (counts.first_extraordinary - counts.first_single_crease);
 }
+
+// A launch's second dimension is the frames of the data. These are where this frame's arrays start.
+INLINE long first_number_of_frame(PatchCounts counts) { return get_global_id(1) * counts.point_count * WIDTH; }
+INLINE long first_stored_of_frame(PatchCounts counts) { return get_global_id(1) * counts.stored_count * CHUNKS; }

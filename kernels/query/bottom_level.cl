@@ -1,15 +1,18 @@
-// Storing pieces and boxing their cells, which are the leaves of bottom-level BVHs (query/bottom_level.py).
+// Storing pieces and cutting them into cells, which are the leaves of bottom-level BVHs (query/bottom_level.py).
 //
-// A regular patch is one piece. An extraordinary patch's pieces are its stored rings, and then its tip, for which
-// the tangent plane is stored. The pieces of all patches lie end to end, and so do their cells (query/cells.py).
+// Each piece has one cell, and a surface has a fixed number more to share among its pieces, by their sizes. So the host
+// need not wait to learn how many there are. A piece's cells are a grid in which they come out about square.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
+//     measure_pieces  ->  prefix sum  ->  choose_grids  ->  prefix sum  ->  bound_cells
+//
+// Constants: REAL, WIDE, GIVEN; QUARTIC.
 
-#include "query/surfaces.cl"
-#include <subdivlab.query.cells:PATCH_CUT>
+#include "query/tips.cl"
 
-#define BOXED_RINGS 3  // of a tip. The rest of it is inside a ball
 #define ANCHOR_SAMPLES 16
+#define MOST_CELLS_ALONG_SIDE 64
+#define SHARE_OF_SQUARE 0.1f  // that a piece's length adds to its size, since a long one has a large box however thin
+#define ALMOST_ALL 0.999f  // of the spare cells are shared out, so that rounding cannot overdraw them
 
 // One work-item takes one surface. Its anchor is the point nearest to the origin in a box around a few of its control
 // points. So it is about as near to the whole surface as that is large, and is 0 for most models.
@@ -17,12 +20,13 @@ KERNEL find_anchors(PATCH_PARAMETERS, int surface_count, global wide4 *anchors) 
     int surface = get_global_id(0);
     if (surface >= surface_count) return;
     SurfaceHeader header = headers[surface];
-    int samples = min(header.record_count, ANCHOR_SAMPLES);
+    long record_count = header.regular_count + header.single_crease_count + header.extraordinary_count;
+    int samples = min(record_count, (long)ANCHOR_SAMPLES);
     wide4 low = (wide4)INFINITY;
     wide4 high = (wide4)-INFINITY;
-    for (long k = 0; k < samples; ++k) {
-        PatchRecord record = records[header.first_record + k * header.record_count / samples];
-        long row = (long)header.first_point + indices[header.first_index + record.first_index];
+    for (int k = 0; k < samples; ++k) {
+        int first_index = records[header.first_record + k * record_count / samples].first_index;
+        long row = (long)header.first_point + indices[header.first_index + first_index];
         wide4 point = (wide4)(vload3(row, control_points), 0);
         low = fmin(low, point);
         high = fmax(high, point);
@@ -31,89 +35,139 @@ KERNEL find_anchors(PATCH_PARAMETERS, int surface_count, global wide4 *anchors) 
     anchors[surface] = is_finite(AS_REAL4(anchor)) ? anchor : (wide4)0;
 }
 
-// The patch that a piece belongs to, by binary search.
-INLINE int patch_of_piece(int piece, global const PatchCut *cuts, int patch_count) {
-    int low = 0;
-    int high = patch_count;
+// The last of the rising `starts` from `low` up to `high` that is at most `place`, by binary search.
+INLINE int last_not_after(global const int *starts, int step, int low, int high, int place) {
     while (high - low > 1) {
         int middle = low + (high - low) / 2;
-        if (cuts[middle].first_piece <= piece) low = middle;
+        if (starts[(long)step * middle] <= place) low = middle;
         else high = middle;
     }
     return low;
 }
 
-// Each ring is half the size of the one before, so its cells are one level coarser.
-INLINE int level_in_ring(PatchCut cut, int number) { return max(cut.level - number / PATCHES_PER_RING - 1, 0); }
+#define SURFACE_HOLDING(place, field) \
+    last_not_after(&headers->field, sizeof(SurfaceHeader) / sizeof(int), 0, surface_count, place)
 
-// A piece's cells follow those of its patch's earlier pieces.
-INLINE int first_cell_of(PatchCut cut, int number, int sides) {
-    int first = cut.first_cell;
-    for (int earlier = 0; earlier < number; ++earlier) {
-        int n = cells_along_side(level_in_ring(cut, earlier));
-        first += sides == 4 ? n * n : n * (n + 1) / 2;
-    }
-    return first;
+// The far band of a crease that is never wholly sharp has no width.
+INLINE bool is_void(const BottomLevel *bottom, int surface, PieceId id) {
+    if (id.record == NO_RECORD) return true;
+    global const PatchRecord *record = record_of(bottom, surface, id.record);
+    return record->param.kind == SINGLE_CREASE && id.number == BANDS - 1 && sharp_steps_of(record) == 0;
 }
 
-// A box around a tip, whose first piece is `id`.
-INLINE Box box_of_tip(const BottomLevel *bottom, int surface, int sides, PieceId id, real4 vertex) {
-    Box box = empty_box();
-    real reach = 0;
-    for (int k = 0; k < PATCHES_PER_RING * BOXED_RINGS; ++k) {
-        Piece piece;
-        work_out(&piece, bottom, surface, id.record, id.number + k);
-        box = joined(box, box_of_cell(piece, whole_piece(sides)));
-        bool is_in_last_ring = k / PATCHES_PER_RING == BOXED_RINGS - 1;
-        if (is_in_last_ring) reach = fmax(reach, reach_of(piece, vertex, sides));
-    }
-    return joined(box, box_around(vertex, (real4)reach));
+// ---- Cutting pieces. One work-item takes one piece.
+
+// Its lengths along s and t, roughly.
+INLINE real2 lengths_of(Piece piece) {
+    Piece p = about(piece, (real2)0.5f);
+    real4 along_s = fabs(p.c[S]) + fabs(p.c[SS]);
+    real4 along_t = fabs(p.c[T]) + fabs(p.c[TT]);
+    return (real2)(along_s.x + along_s.y + along_s.z, along_t.x + along_t.y + along_t.z);
 }
 
-// Writes all of a piece's cells at a level, row by row, and their boxes.
-INLINE void write_cells(Piece piece, PieceId id, int sides, int level, global Cell *cells, global Box *boxes) {
-    int written = 0;
-    for (int row = 0; row < cells_along_side(level); ++row) {
-        for (int column = 0; column < cells_along_side(level); ++column) {
-            CellIndex index = {level, column, row};
-            if (is_outside(sides, index)) break;
-            Cell cell = {.piece = id, .level = level, .column = column, .row = row};
-            cells[written] = cell;
-            boxes[written] = box_of_cell(piece, square_of(sides, index));
-            ++written;
-        }
-    }
+INLINE wide size_from(real2 lengths) {
+    wide longer = GREATER(lengths.x, lengths.y);
+    wide size = (wide)lengths.x * lengths.y + SHARE_OF_SQUARE * longer * longer;
+    return size < INFINITY ? size : 0;
 }
 
-// One work-item takes one piece. `cuts` has one more row than there are patches, which says where they end.
-KERNEL box_cells(PATCH_PARAMETERS, global const wide4 *anchors, global const PatchCut *cuts, int patch_count,
-                 global Piece *pieces, global Cell *cells, global Box *boxes) {
+// With no `lengths`, this only stores the pieces.
+KERNEL measure_pieces(PATCH_PARAMETERS, global const wide4 *anchors, int surface_count, int piece_count,
+                      global Piece *pieces, global real2 *lengths, global wide *sizes) {
     int stored = get_global_id(0);
-    if (stored >= cuts[patch_count].first_piece) return;
+    if (stored >= piece_count) return;
     BottomLevel bottom = {PATCH_ARGUMENTS, anchors};
-    int patch = patch_of_piece(stored, cuts, patch_count);
-    PatchCut cut = cuts[patch];
-    int sides = headers[cut.surface].sides;
-    PieceId id = {.stored = stored, .record = cut.record, .number = stored - cut.first_piece};
-    int first_cell = first_cell_of(cut, id.number, sides);
-    Cell tip = {.piece = id, .level = TIP};
-
-    if (cut.record == NO_RECORD) {  // a surface with no faces still needs a leaf, which no query reaches
-        cells[first_cell] = tip;
-        boxes[first_cell] = empty_box();
-        return;
+    int surface = SURFACE_HOLDING(stored, first_piece);
+    PieceId id = piece_in_surface(headers[surface], stored);
+    real2 own_lengths = 0;
+    if (!is_tip(id) && !is_void(&bottom, surface, id)) {
+        Piece piece = piece_of(&bottom, surface, id);
+        pieces[stored] = piece;
+        own_lengths = lengths_of(piece);
     }
+    if (!lengths) return;
+    lengths[stored] = own_lengths;
+    sizes[stored] = size_from(own_lengths);
+}
 
-    bool is_extraordinary = param_of(&bottom, cut.surface, cut.record).is_extraordinary;
-    bool is_tip = is_extraordinary && stored + 1 == cuts[patch + 1].first_piece;
-    Piece piece;
-    work_out(&piece, &bottom, cut.surface, cut.record, is_tip ? TANGENT_PLANE : id.number);
-    pieces[stored] = piece;
-    if (is_tip) {
-        cells[first_cell] = tip;
-        boxes[first_cell] = box_of_tip(&bottom, cut.surface, sides, id, piece.c[CONSTANT]);
+INLINE int cells_in_grid(int2 grid, int sides) {
+    return is_triangle(sides) ? grid.x * (grid.x + 1) / 2 : grid.x * grid.y;
+}
+
+// The columns and rows of a grid with at most `allowed` cells.
+INLINE int2 grid_within(int allowed, real2 lengths, int sides) {
+    int2 grid = 1;
+    while (true) {
+        bool is_wide = lengths.x * grid.y > lengths.y * grid.x;
+        int2 finer = grid + (is_triangle(sides) ? (int2)1 : is_wide ? (int2)(1, 0) : (int2)(0, 1));
+        if (cells_in_grid(finer, sides) > allowed || max(finer.x, finer.y) > MOST_CELLS_ALONG_SIDE) return grid;
+        grid = finer;
+    }
+}
+
+KERNEL choose_grids(global const SurfaceHeader *headers, int surface_count, int piece_count,
+                    global const real2 *lengths, global const wide *size_before, global uchar2 *grids,
+                    global int *cell_counts) {
+    int stored = get_global_id(0);
+    if (stored >= piece_count) return;
+    SurfaceHeader header = headers[SURFACE_HOLDING(stored, first_piece)];
+    wide whole = size_before[header.first_piece + header.piece_count] - size_before[header.first_piece];
+    wide share = size_from(lengths[stored]) / whole;
+    int spare = share > 0 && share <= 1 / ALMOST_ALL ? (int)(ALMOST_ALL * share * header.spare_cells) : 0;
+    int2 grid = grid_within(1 + spare, lengths[stored], header.sides);
+    grids[stored] = convert_uchar2(grid);
+    cell_counts[stored] = cells_in_grid(grid, header.sides);
+}
+
+// ---- Bounding cells
+
+// The column and row of a grid's cell. Each row of a triangle is one shorter than the one before.
+INLINE int2 place_in_grid(int number, int2 grid, int sides) {
+    if (!is_triangle(sides)) return (int2)(number % grid.x, number / grid.x);
+    int row = 0;
+    for (; number >= grid.x - row; ++row) number -= grid.x - row;
+    return (int2)(number, row);
+}
+
+// One work-item takes one leaf. Those that no piece needs get empty boxes. With no `grids`, each piece is one leaf.
+KERNEL bound_cells(PATCH_PARAMETERS, global const wide4 *anchors, global const Piece *pieces, int surface_count,
+                   int leaf_count, global const uchar2 *grids, global const int *cells_before, global Cell *cells,
+                   global Box *boxes) {
+    int leaf = get_global_id(0);
+    if (leaf >= leaf_count) return;
+    boxes[leaf] = empty_box();
+    BottomLevel bottom = {PATCH_ARGUMENTS, anchors, pieces};
+    int surface = SURFACE_HOLDING(leaf, first_leaf);
+    SurfaceHeader header = headers[surface];
+
+    int stored = leaf;
+    int2 grid = 1;
+    int2 place = 0;
+    if (grids) {
+        int end = header.first_piece + header.piece_count;
+        int cell = cells_before[header.first_piece] + leaf - header.first_leaf;
+        if (cell >= cells_before[end]) return;
+        // Each piece has one cell at least, so its number cannot be far behind the cell's.
+        int latest = min(header.first_piece + leaf - header.first_leaf, end - 1);
+        int earliest = max(header.first_piece, latest - header.spare_cells);
+        stored = last_not_after(cells_before, 1, earliest, latest + 1, cell);
+        grid = convert_int2(grids[stored]);
+        place = place_in_grid(cell - cells_before[stored], grid, header.sides);
+    }
+    PieceId id = piece_in_surface(header, stored);
+    if (is_void(&bottom, surface, id)) return;
+
+    Cell cell = {.piece = id, .grid = convert_uchar4((int4)(place, grid))};
+    if (is_tip(id)) {
+        TipBounds tip;
+        bound_tip(&tip, &bottom, surface, id.record, header.stored_rings);
+        boxes[leaf] = tip.box;
+        cell.slabs = slabs_of_tip(&tip);
     } else {
-        int level = is_extraordinary ? level_in_ring(cut, id.number) : cut.level;
-        write_cells(piece, id, sides, level, cells + first_cell, boxes + first_cell);
+        CellRange range = cell_in_grid(place, grid, is_triangle(header.sides));
+        Piece p = zoomed(piece_of(&bottom, surface, id), range);
+        boxes[leaf] = box_of(p, range.halved);
+        if (cells) cell.slabs = slabs_of(p);
     }
+    if (cells) cells[leaf] = cell;
 }

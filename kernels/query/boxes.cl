@@ -7,14 +7,18 @@
 
 typedef REAL real;
 typedef JOINED(REAL, 2) real2;
+typedef JOINED(REAL, 8) real8;
 typedef JOINED(REAL, 4) real4;  // a point or a direction, whose w means nothing, unless a comment says otherwise
 
+#define AS_REAL2 JOINED(convert_, JOINED(REAL, 2))
 #define REAL_IS_DOUBLE (sizeof(real) == 8)
 #define DOUBLE_EPSILON 0x1p-52f
 #define FLOAT_EPSILON 0x1p-23f
 #define EPSILON ((real)(REAL_IS_DOUBLE ? DOUBLE_EPSILON : FLOAT_EPSILON))
 #define ROUNDING_ROOM (8 * EPSILON)  // the share by which a bound is loosened, to cover a few operations' rounding
 #define ENDLESS ((real)INFINITY)
+
+#define NODE_WIDTH 8  // the children of a node
 
 // The planes of a node.
 enum { LOW_X, LOW_Y, LOW_Z, HIGH_X, HIGH_Y, HIGH_Z };

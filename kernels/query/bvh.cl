@@ -1,11 +1,12 @@
-// Building 4-wide BVHs, one over each segment of a list of boxes (query/bvh.py). A work-item takes one box or node.
+// Building 8-wide BVHs, one over each segment of a list of boxes (query/bvh.py). A work-item takes one box or node.
 //
-// The leaves are sorted along a Morton curve, and each node finds its own run of them (Karras 2012). It skips a level
-// of that binary tree to have four children. A segment's root is the node at its first index.
+// The leaves are sorted along a Morton curve, so that each node has a run of them. Level by level from the roots, each
+// node cuts its run where the leading bits of the codes change (Lauterbach et al. 2009). Node i is the root of segment
+// i. The other nodes are numbered as they come, which differs from run to run, but changes no tree's shape.
 //
 // A child's box is read from a pyramid over the sorted boxes, so no work-item waits for another:
 //
-//     [ n boxes | the unions of each FAN of those | of each FAN of those | ... ]
+//     the n boxes        [ the unions of each FAN of those | of each FAN of those | ... ]
 //
 // A leaf's key is, from its highest bit: [ segment | 1 if its box is empty | Morton code ].
 //
@@ -13,47 +14,64 @@
 
 #include "compute/dispatch.cl"
 #include "query/boxes.cl"
-#include <subdivlab.query.bvh:CHILD_RUNS>
+#include <subdivlab.query.bvh:RUN>
+#include <subdivlab.query.bvh:NODE_SHAPE>
 
 #define EMPTY_BIT (1UL << (3 * MORTON_BITS))
 #define SEGMENT_SHIFT (3 * MORTON_BITS + 1)
 #define KEY_BITS 64
-
-// The indices from `first` up to, but not including, `end`.
-typedef struct {
-    int first, end;
-} Run;
+#define NO_CHILD 0  // a root is no node's child
 
 // ---- The pyramid
 
-// Makes one box of the level that follows the `size` boxes from `start` on.
-KERNEL join_boxes(global Box *pyramid, int start, int size) {
-    int first = get_global_id(0) * FAN;
-    if (first >= size) return;
-    Box box = empty_box();
-    for (int i = first; i < min(first + FAN, size); ++i) box = joined(box, pyramid[start + i]);
-    pyramid[start + size + first / FAN] = box;
+// With no `leaves`, the boxes are taken as they come.
+typedef struct {
+    global const Box *boxes;
+    global const int *leaves;
+    int size;
+    global Box *unions;
+} Pyramid;
+
+#define PYRAMID_PARAMETERS global const Box *boxes, global const int *leaves, int size, global Box *unions
+#define THE_BOXES (-1)  // in place of where a level starts among the unions
+
+INLINE Box box_in_level(Pyramid pyramid, int start, int i) {
+    if (start != THE_BOXES) return pyramid.unions[start + i];
+    return pyramid.boxes[pyramid.leaves ? pyramid.leaves[i] : i];
 }
 
-// The union of a run of the `size` boxes. Each level gives the run's ragged ends, and leaves the rest to the next.
-static Box box_of_run(global const Box *pyramid, int size, int first, int end) {
+INLINE int next_level_start(int start, int level_size) { return start == THE_BOXES ? 0 : start + level_size; }
+
+// Makes one box of the level that follows the `level_size` boxes from `start` on.
+KERNEL join_boxes(PYRAMID_PARAMETERS, int start, int level_size) {
+    int first = get_global_id(0) * FAN;
+    if (first >= level_size) return;
+    Pyramid pyramid = {boxes, leaves, size, unions};
     Box box = empty_box();
-    global const Box *level = pyramid;
+    for (int i = first; i < min(first + FAN, level_size); ++i) box = joined(box, box_in_level(pyramid, start, i));
+    unions[next_level_start(start, level_size) + first / FAN] = box;
+}
+
+// The union of a run of the boxes. Each level gives the run's ragged ends, and leaves the rest to the next.
+INLINE Box box_of_run(Pyramid pyramid, int first, int end) {
+    Box box = empty_box();
+    int start = THE_BOXES;
+    int level_size = pyramid.size;
     while (first < end) {
-        while (first < end && first % FAN != 0) box = joined(box, level[first++]);
-        while (first < end && end % FAN != 0) box = joined(box, level[--end]);
-        level += size;
-        size = (size + FAN - 1) / FAN;
+        while (first < end && first % FAN != 0) box = joined(box, box_in_level(pyramid, start, first++));
+        while (first < end && end % FAN != 0) box = joined(box, box_in_level(pyramid, start, --end));
+        start = next_level_start(start, level_size);
+        level_size = (level_size + FAN - 1) / FAN;
         first /= FAN;
         end /= FAN;
     }
     return box;
 }
 
-KERNEL bound_segments(global const Box *pyramid, int size, global const int *starts, int segment_count,
-                      global Box *bounds) {
+KERNEL bound_segments(PYRAMID_PARAMETERS, global const int *starts, int segment_count, global Box *bounds) {
     int segment = get_global_id(0);
-    if (segment < segment_count) bounds[segment] = box_of_run(pyramid, size, starts[segment], starts[segment + 1]);
+    Pyramid pyramid = {boxes, leaves, size, unions};
+    if (segment < segment_count) bounds[segment] = box_of_run(pyramid, starts[segment], starts[segment + 1]);
 }
 
 // ---- Keys
@@ -94,95 +112,107 @@ KERNEL morton_codes(global const Box *boxes, int size, global const int *starts,
 
 // ---- The shape of the tree
 
-// Karras's delta: how many leading bits two sorted leaves share. Equal keys go on with the bits of their indices.
-// It is -1 if j is not `within` the run.
-INLINE int common_prefix(global const ulong *keys, Run within, int i, long j) {
-    if (j < within.first || j >= within.end) return -1;
-    ulong different = keys[i] ^ keys[j];
-    return different != 0 ? (int)clz(different) : KEY_BITS + clz(i ^ (int)j);
-}
-
-// The leaves under node i. Leaf i is at one end of them.
-INLINE Run run_of_node(global const ulong *keys, Run segment, int i) {
-    // They extend toward the neighbour that shares more with leaf i, and all share more than the other neighbour.
-    int direction = common_prefix(keys, segment, i, i + 1) >= common_prefix(keys, segment, i, i - 1) ? 1 : -1;
-    int outer_prefix = common_prefix(keys, segment, i, i - direction);
-
-    // Double a step until it leaves the run, and then find the other end by halving it.
-    long step = 2;
-    while (common_prefix(keys, segment, i, i + direction * step) > outer_prefix) step *= 2;
-    long length = 0;
-    for (step /= 2; step > 0; step /= 2) {
-        if (common_prefix(keys, segment, i, i + direction * (length + step)) > outer_prefix) length += step;
-    }
-    int first = direction > 0 ? i : i - length;
-    Run run = {first, first + length + 1};
-    return run;
-}
+INLINE int length_of(Run run) { return run.end - run.first; }
 
 // Where the second half of a run starts: at the first leaf that has a 1 in the highest bit in which its keys differ.
-// A run of one leaf, or of none, is all first half.
-static int split(global const ulong *keys, int first, int end) {
-    if (end - first < 2) return end;
-    Run run = {first, end};
-    int low = first;
-    int high = end - 1;
-    int prefix_of_all = common_prefix(keys, run, low, high);
+INLINE int split(global const ulong *keys, Run run) {
+    int low = run.first;
+    int high = run.end - 1;
+    ulong different = keys[low] ^ keys[high];
+    if (different == 0) return run.first + length_of(run) / 2;
+    int shift = KEY_BITS - 1 - clz(different);
+    ulong least_key = keys[high] >> shift << shift;
     while (high - low > 1) {
         int middle = low + (high - low) / 2;
-        if (common_prefix(keys, run, first, middle) > prefix_of_all) low = middle;
+        if (keys[middle] < least_key) low = middle;
         else high = middle;
     }
     return high;
 }
 
-KERNEL link_nodes(SL_COUNT, global const ulong *keys, global const int *starts, global ChildRuns *runs) {
-    int count = max(SL_COUNT_VALUE, 1L);  // even an empty tree has a root
-    SL_FOR_RANGE(i, count) {
-        int number = keys[i] >> SEGMENT_SHIFT;
-        Run segment = {starts[number], min(starts[number + 1], count)};
-        Run run = run_of_node(keys, segment, i);
-        int middle = split(keys, run.first, run.end);
-        runs[i].starts[0] = run.first;
-        runs[i].starts[1] = split(keys, run.first, middle);
-        runs[i].starts[2] = middle;
-        runs[i].starts[3] = split(keys, middle, run.end);
-        runs[i].starts[4] = run.end;
+// Halves the longest part of a run again and again, until the node is full or each part fits in one node.
+// Returns the length of the longest part. The parts that are not needed stay empty.
+INLINE int cut_by_keys(global const ulong *keys, Run run, Run *parts) {
+    for (int k = 0; k < NODE_WIDTH; ++k) parts[k] = k == 0 ? run : (Run){0, 0};
+    for (int count = 1;; ++count) {
+        int longest = 0;
+        for (int k = 1; k < count; ++k) longest = length_of(parts[k]) > length_of(parts[longest]) ? k : longest;
+        Run whole = parts[longest];
+        if (count == NODE_WIDTH || length_of(whole) <= NODE_WIDTH) return length_of(whole);
+        int middle = split(keys, whole);
+        parts[longest] = (Run){whole.first, middle};
+        parts[count] = (Run){middle, whole.end};
+    }
+}
+
+INLINE void cut_evenly(Run run, Run *parts) {
+    long length = length_of(run);
+    for (int k = 0; k < NODE_WIDTH; ++k) {
+        parts[k] = (Run){run.first + length * k / NODE_WIDTH, run.first + length * (k + 1) / NODE_WIDTH};
+    }
+}
+
+// The nodes of each level follow those of the level above. `node_counts` has a number for each level.
+INLINE int nodes_above(global const int *node_counts, int level) {
+    int count = 0;
+    for (int above = 0; above < level; ++above) count += node_counts[above];
+    return count;
+}
+
+// Starts each root with the run of its segment, up to the count. `node_counts` has `level_count` + 1 numbers.
+KERNEL plant_roots(SL_COUNT, global const int *starts, int segment_count, int level_count, global int *node_counts,
+                   global NodeShape *shapes) {
+    int segment = get_global_id(0);
+    if (segment >= segment_count) return;
+    shapes[segment].run = (Run){starts[segment], min((long)starts[segment + 1], SL_COUNT_VALUE)};
+    for (int level = 0; level <= level_count && segment == 0; ++level) {
+        node_counts[level] = level == 0 ? segment_count : 0;
+    }
+}
+
+// Gives one level's nodes their children. No child may have over `most_in_child` leaves, which bounds the depth.
+KERNEL link_level(global const ulong *keys, global const int *leaves, int level, int most_in_child,
+                  global int *node_counts, global NodeShape *shapes) {
+    int first_node = nodes_above(node_counts, level);
+    SL_FOR_RANGE(i, node_counts[level]) {
+        global NodeShape *shape = shapes + first_node + i;
+        Run run = shape->run;
+        Run parts[NODE_WIDTH];
+        if (length_of(run) <= NODE_WIDTH || cut_by_keys(keys, run, parts) > most_in_child) cut_evenly(run, parts);
+
+        int node_count = 0;
+        for (int k = 0; k < NODE_WIDTH; ++k) node_count += length_of(parts[k]) > 1 ? 1 : 0;
+        int child = first_node + node_counts[level];
+        if (node_count > 0) child += atomic_add(node_counts + level + 1, node_count);
+        for (int k = 0; k < NODE_WIDTH; ++k) {
+            int length = length_of(parts[k]);
+            shape->children[k] = length > 1 ? child : length == 1 ? ~leaves[parts[k].first] : NO_CHILD;
+            if (length > 1) shapes[child++].run = parts[k];
+        }
     }
 }
 
 // ---- The nodes
 
-KERNEL gather_boxes(global const Box *boxes, global const int *leaves, int size, global Box *sorted) {
-    int i = get_global_id(0);
-    if (i < size) sorted[i] = boxes[leaves[i]];
-}
-
-// What a node holds for its child k. In Karras's numbering, the node of a first half has the index of its last leaf,
-// and that of a second half has the index of its first.
-INLINE int child_over(global const int *leaves, int k, int first, int end) {
-    if (end - first == 1) return ~leaves[first];
-    bool is_first_half = k % 2 == 0;
-    return is_first_half ? end - 1 : first;
-}
-
-#define OF_EACH_CHILD(boxes, field) (real4)(boxes[0].field, boxes[1].field, boxes[2].field, boxes[3].field)
-
-KERNEL fit_nodes(SL_COUNT, global const Box *pyramid, int size, global const int *leaves, global const ChildRuns *runs,
+// A work-item takes one child of a node at a time.
+KERNEL fit_nodes(PYRAMID_PARAMETERS, int level_count, global const int *node_counts, global const NodeShape *shapes,
                  global BvhNode *nodes) {
-    SL_FOR_RANGE(i, max(SL_COUNT_VALUE, 1L)) {
-        Box boxes[4];
-        for (int k = 0; k < 4; ++k) {
-            int first = runs[i].starts[k];
-            int end = runs[i].starts[k + 1];
-            boxes[k] = box_of_run(pyramid, size, first, end);
-            nodes[i].children[k] = child_over(leaves, k, first, end);
-        }
-        nodes[i].planes[LOW_X] = OF_EACH_CHILD(boxes, low.x);
-        nodes[i].planes[LOW_Y] = OF_EACH_CHILD(boxes, low.y);
-        nodes[i].planes[LOW_Z] = OF_EACH_CHILD(boxes, low.z);
-        nodes[i].planes[HIGH_X] = OF_EACH_CHILD(boxes, high.x);
-        nodes[i].planes[HIGH_Y] = OF_EACH_CHILD(boxes, high.y);
-        nodes[i].planes[HIGH_Z] = OF_EACH_CHILD(boxes, high.z);
+    Pyramid pyramid = {boxes, leaves, size, unions};
+    SL_FOR_RANGE(i, (long)NODE_WIDTH * nodes_above(node_counts, level_count)) {
+        int k = i % NODE_WIDTH;
+        int child = shapes[i / NODE_WIDTH].children[k];
+        Box box = empty_box();
+        if (child < 0) box = boxes[~child];
+        else if (child != NO_CHILD) box = box_of_run(pyramid, shapes[child].run.first, shapes[child].run.end);
+
+        global BvhNode *node = nodes + i / NODE_WIDTH;
+        global real *lane = (global real *)node->planes + k;
+        lane[NODE_WIDTH * LOW_X] = box.low.x;
+        lane[NODE_WIDTH * LOW_Y] = box.low.y;
+        lane[NODE_WIDTH * LOW_Z] = box.low.z;
+        lane[NODE_WIDTH * HIGH_X] = box.high.x;
+        lane[NODE_WIDTH * HIGH_Y] = box.high.y;
+        lane[NODE_WIDTH * HIGH_Z] = box.high.z;
+        node->children[k] = child;
     }
 }

@@ -1,8 +1,8 @@
 // Cells of a piece, and bounds on the piece over a cell.
 //
-// A cell at level n is one of 2^n by 2^n squares of a piece's (s, t). It has coordinates of its own, from -1 to 1. In
-// those, no power of s and t is larger than 1, so no term of the polynomial is larger than its coefficient. Every bound
-// that queries use comes from that.
+// A cell is a rectangle of a piece's (s, t). It has coordinates of its own, from -1 to 1. In those, no power of s and t
+// is larger than 1, so no term of the polynomial is larger than its coefficient. Every bound that queries use comes
+// from that.
 //
 //     t                          Of a triangle's cells, those on its long side are "halved":
 //     +---+                      only the half with x + y <= 0 counts.
@@ -15,16 +15,12 @@
 
 #include "query/pieces.cl"
 
-typedef struct {
-    int level, column, row;
-} CellIndex;
-
 // A cell in its piece's (s, t).
 typedef struct {
     real2 middle;
-    real radius;  // half its side
+    real2 radius;  // half its sides
     bool halved;
-} CellSquare;
+} CellRange;
 
 typedef struct {
     real2 start;
@@ -38,28 +34,17 @@ INLINE real power_of_half(int n) {
     return as_float((exponent_bias - n) << mantissa_bits);
 }
 
-INLINE int cells_along_side(int level) { return 1 << level; }
-
-// Whether a cell is beyond a triangle's long side.
-INLINE bool is_outside(int sides, CellIndex cell) {
-    return is_triangle(sides) && cell.column + cell.row >= cells_along_side(cell.level);
+// The cell at one `place` in a grid of so many `counts`. If a triangle is cut, it is into as many rows as columns.
+INLINE CellRange cell_in_grid(int2 place, int2 counts, bool of_triangle) {
+    real2 radius = (real)0.5f / AS_REAL2(counts);
+    CellRange range = {AS_REAL2(2 * place + 1) * radius, radius, of_triangle && place.x + place.y + 1 == counts.x};
+    return range;
 }
 
-INLINE CellSquare square_of(int sides, CellIndex cell) {
-    real radius = power_of_half(cell.level + 1);
-    real2 middle = (real2)(2 * cell.column + 1, 2 * cell.row + 1) * radius;
-    bool halved = is_triangle(sides) && cell.column + cell.row + 1 == cells_along_side(cell.level);
-    CellSquare square = {middle, radius, halved};
-    return square;
-}
-
-INLINE CellSquare whole_piece(int sides) {
-    CellIndex cell = {0, 0, 0};
-    return square_of(sides, cell);
-}
+INLINE CellRange whole_piece(int sides) { return cell_in_grid((int2)0, (int2)1, is_triangle(sides)); }
 
 // From a cell's own coordinates to its piece's.
-INLINE real2 in_piece(CellSquare square, real2 at) { return square.middle + square.radius * at; }
+INLINE real2 in_piece(CellRange range, real2 at) { return range.middle + range.radius * at; }
 
 // Whether a point, in a cell's own coordinates, is in the cell.
 INLINE bool is_within(real2 at, bool halved) {
@@ -76,13 +61,11 @@ INLINE CellSide side_of(int k, real2 low, real width, bool halved) {
 }
 
 // The polynomial in a cell's own coordinates.
-INLINE Piece zoomed(Piece p, CellSquare square) {
-    real r = square.radius;
-    real r2 = r * r;
-    real r3 = r2 * r;
-    real powers[] = {1, r, r2, r3, r2 * r2, r2 * r3, r3 * r3};
-    p = about(p, square.middle);
-#define SCALE_TERM(k, s_power, t_power) p.c[k] *= powers[s_power + t_power];
+INLINE Piece zoomed(Piece p, CellRange range) {
+    real2 r = range.radius;
+    real2 powers[] = {(real2)1, r, r * r, r * r * r, (r * r) * (r * r)};
+    p = about(p, range.middle);
+#define SCALE_TERM(k, s_power, t_power) p.c[k] *= powers[s_power].x * powers[t_power].y;
     VARYING_TERMS(SCALE_TERM)
     return p;
 }
@@ -104,18 +87,35 @@ INLINE void widen(Box *range, real4 coefficient, bool is_square) {
     range->low += is_square ? LESSER(coefficient, 0) : -fabs(coefficient);
 }
 
-INLINE Box box_of_cell(Piece piece, CellSquare square) {
-    Piece p = zoomed(piece, square);
-    Box range = range_of_linear_terms(p, square.halved);
+// The box of a polynomial that is in a cell's own coordinates.
+INLINE Box box_of(Piece p, bool halved) {
+    Box range = range_of_linear_terms(p, halved);
 #define WIDEN_BY_TERM(k, s_power, t_power) widen(&range, p.c[k], k == SS || k == TT);
     CURVED_TERMS(WIDEN_BY_TERM)
     return box_around(p.c[CONSTANT] + (range.high + range.low) / 2, (range.high - range.low) / 2);
 }
 
-// No point of the piece is further than this from `vertex`.
-INLINE real reach_of(Piece p, real4 vertex, int sides) {
-    p.c[CONSTANT] -= vertex;
-    real4 corner = furthest_from_origin(box_of_cell(p, whole_piece(sides)));
+// No point in a box is further than this from `vertex`.
+INLINE real reach_of(Box box, real4 vertex) {
+    real4 corner = GREATER(box.high - vertex, vertex - box.low);
     real size = largest(corner);  // dividing by it keeps the squares from overflowing or vanishing
     return size > 0 ? size * sqrt(inner(corner / size, corner / size)) : 0;
+}
+
+// How to divide a cell, as bits.
+enum { KEEP_WHOLE = 0, HALVE_S = 1, HALVE_T = 2, QUARTER = HALVE_S | HALVE_T };
+
+#define LONGEST_TO_QUARTER 4  // as a multiple of a cell's width
+
+// A long cell is only cut across. Quartering a collapsed one would double the parts that matter, at every step.
+INLINE int way_to_divide(Piece p, bool halved) {
+    if (halved) return QUARTER;
+    real4 along_s = 0;
+    real4 along_t = 0;
+#define ADD_LENGTH_OF_TERM(k, s_power, t_power) \
+    if (s_power > 0) along_s += fabs(p.c[k]);   \
+    if (t_power > 0) along_t += fabs(p.c[k]);
+    VARYING_TERMS(ADD_LENGTH_OF_TERM)
+    if (largest(along_s) > LONGEST_TO_QUARTER * largest(along_t)) return HALVE_S;
+    return largest(along_t) > LONGEST_TO_QUARTER * largest(along_s) ? HALVE_T : QUARTER;
 }

@@ -1,6 +1,6 @@
 // The nearest points of one surface (query/closest.py). One work-item takes one point.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC.
 
 #include "query/batches.cl"
 #include "query/nearest.cl"
@@ -18,12 +18,12 @@ KERNEL find_closest(SLICE_PARAMETERS, BOTTOM_LEVEL_PARAMETERS, global const give
     PointQuery query = point_query(point, max_distance, &bottom, surface);
     if (is_finite(point)) search_surface(&query, &bottom, surface);
 
-    real best_distance = query.distance / query.scale;
+    real best_distance = query.found.distance / query.scale;
     if (best_distance > max_distance) {
-        query.best = nowhere();
+        query.found.best = nowhere();
         best_distance = ENDLESS;
     }
-    SurfacePoint found = surface_point(&bottom, surface, query.best);
+    SurfacePoint found = surface_point(&bottom, surface, query.found.best);
     face[i] = found.face;
     vstore2(found.uv, i, uv);
     vstore3(found.position.xyz, i, points);

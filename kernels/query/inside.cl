@@ -10,15 +10,14 @@
 // `orientations` has a number for each Ptex face (query/orientation.py): 1, -1 if it counts as turned over, or 0 if
 // its part has no orientation. Each crossing of such a part swaps inside and outside.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC.
 
 #include "query/batches.cl"
-#include "query/rays.cl"
+#include "query/crossings.cl"
 #include "query/slices.cl"
 
 #define ONLY_SURFACE 0
 #define MOST_CASTS 9
-#define SAME_PLACE 16  // crossings this many tolerances apart along a ray are at one place
 
 // Unit vectors that spread over the sphere, and avoid the axes and diagonals along which models are built.
 constant float directions[MOST_CASTS][3] = {
@@ -31,14 +30,17 @@ typedef struct {
     int winding, swaps;
 } Tally;
 
-typedef struct Collector {
-    global const PatchParam *params;
+typedef struct {
+    global const PatchRecord *records;
     global const char *orientations;
     Tally all;
     Tally distinct;  // without the crossings that seem to be repeats
     real last_entry, last_exit;  // the t of the crossing of each kind that was reported last
     bool in_doubt;
 } CrossingCounter;
+
+typedef CrossingCounter Collector;
+#include "query/rays.cl"
 
 INLINE void add_crossing(Tally *tally, int sign, int orientation) {
     tally->winding += sign * orientation;
@@ -50,10 +52,11 @@ INLINE bool says_inside(Tally tally) {
     return is_odd(tally.swaps) ? !is_wound : is_wound;
 }
 
-INLINE void collect(CrossingCounter *counter, RayQuery *ray, Crossing crossing) {
+INLINE void collect(RayQuery *ray, Crossing crossing) {
+    CrossingCounter *counter = &ray->found.collector;
     if (!crossing.is_clear) counter->in_doubt = true;
     if (crossing.sign == 0) return;
-    int orientation = counter->orientations[counter->params[crossing.point.piece.record].face];
+    int orientation = counter->orientations[counter->records[crossing.point.piece.record].param.face];
     add_crossing(&counter->all, crossing.sign, orientation);
 
     bool is_exit = (orientation < 0 ? -crossing.sign : crossing.sign) > 0;
@@ -68,9 +71,10 @@ INLINE bool is_inside(real4 point, const BottomLevel *bottom, global const char 
     int votes = 0;
     for (int cast = 0; cast < MOST_CASTS; ++cast) {
         given4 direction = (given4)(directions[cast][0], directions[cast][1], directions[cast][2], 0);
-        CrossingCounter counter = {bottom->params, orientations, .last_entry = -ENDLESS, .last_exit = -ENDLESS};
-        RayQuery ray = ray_at_surface(AS_GIVEN4(point), direction, 0, ENDLESS, bottom, ONLY_SURFACE, &counter);
+        CrossingCounter counter = {bottom->records, orientations, .last_entry = -ENDLESS, .last_exit = -ENDLESS};
+        RayQuery ray = ray_at_surface(AS_GIVEN4(point), direction, 0, ENDLESS, bottom, ONLY_SURFACE, counter);
         search_surface(&ray, bottom, ONLY_SURFACE);
+        counter = ray.found.collector;
         if (!counter.in_doubt) return says_inside(counter.all);
         votes += says_inside(counter.distinct) ? 1 : -1;
     }

@@ -11,28 +11,34 @@
 //     2. If the model's best point is promising, take it to the bottom of its valley with Newton's method.
 //     3. Divide it, unless its error is small or a bound on the second derivatives shows that it has nothing nearer.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC.
 
 #include "query/quadratics.cl"
-#include "query/search.cl"
+#include "query/surfaces.cl"
 
 #define MOST_NEWTON_STEPS 10
 #define MODEL_ROUNDING (16 * EPSILON)  // of a model's values, as a share of its tangents' squares
 #define DOUBLE_SLACK 0x1p-32f  // of the surface's size. In float64, points this much nearer are not looked for
 
-// Distances are multiplied by `scale`, which makes the surface's size 1. Only `point` and `tolerance` are not.
-typedef struct Query {
-    real4 point;
-    real tolerance;
-    real scale;
-    real limit;  // the squared distance up to which it is worth looking
-
+typedef struct {
     PiecePoint best;
     real distance;  // to `best`
     real score;  // that distance with its handicap: see `offer`
+    real limit;  // the squared distance up to which it is worth looking
+} NearestSoFar;
+
+// Distances are multiplied by `scale`, which makes the surface's size 1. Only `point` and `tolerance` are not.
+typedef struct {
+    real4 point;
+    real tolerance;
+    real scale;
+    NearestSoFar found;
 } PointQuery;
 
-INLINE real limit_of(const PointQuery *query) { return query->limit; }
+typedef PointQuery Query;
+#include "query/search.cl"
+
+INLINE real limit_of(const PointQuery *query) { return query->found.limit; }
 INLINE real tolerance_of(const PointQuery *query) { return query->tolerance; }
 
 // The tolerance, scaled like the distances.
@@ -50,10 +56,10 @@ INLINE PointQuery point_query(real4 point, real max_distance, const BottomLevel 
         .point = point,
         .tolerance = tolerance,
         .scale = scale,
-        .limit = LESSER(furthest * furthest, (real)FLT_MAX),  // finite, so that empty boxes lie beyond it
-        .best = nowhere(),
-        .distance = ENDLESS,
-        .score = ENDLESS,
+        .found.best = nowhere(),
+        .found.distance = ENDLESS,
+        .found.score = ENDLESS,
+        .found.limit = LESSER(furthest * furthest, (real)FLT_MAX / 2),  // so that empty boxes lie beyond it
     };
     return query;
 }
@@ -64,33 +70,41 @@ INLINE PointQuery point_query(real4 point, real max_distance, const BottomLevel 
 INLINE void offer(PointQuery *query, PiecePoint point, real distance, bool is_minimum) {
     real gap = gap_of(query);
     real score = distance + (is_minimum ? 0 : 2 * gap);
-    if (!(score < query->score)) return;
-    query->best = point;
-    query->distance = distance;
-    query->score = score;
+    if (!(score < query->found.score)) return;
+    query->found.best = point;
+    query->found.distance = distance;
+    query->found.score = score;
     // Only what is better by more than the tolerance still matters. A negative limit ends the search.
     real to_beat = score - gap;
-    query->limit = score > gap ? LESSER(to_beat * to_beat, query->limit) : -1;
+    query->found.limit = score > gap ? LESSER(to_beat * to_beat, query->found.limit) : -1;
 }
 
 // ---- Boxes and pieces, as the point sees them
 
-// Along one axis, how far a coordinate is outside each of four boxes.
-INLINE real4 distance_outside(real coordinate, real4 low, real4 high, real scale) {
-    real4 distance = GREATER(low - coordinate, coordinate - high) * scale;
-    return GREATER(distance, (real4)0);
+// Along one axis, how far a coordinate is outside each child's box.
+INLINE real8 distance_outside(real coordinate, real8 low, real8 high, real scale) {
+    real8 distance = GREATER(low - coordinate, coordinate - high) * scale;
+    return GREATER(distance, (real8)0);
 }
 
 // The squared distance to each child's box. A lane is a child.
-INLINE real4 nearness_of_children(const PointQuery *query, global const BvhNode *node) {
-    real4 x = distance_outside(query->point.x, node->planes[LOW_X], node->planes[HIGH_X], query->scale);
-    real4 y = distance_outside(query->point.y, node->planes[LOW_Y], node->planes[HIGH_Y], query->scale);
-    real4 z = distance_outside(query->point.z, node->planes[LOW_Z], node->planes[HIGH_Z], query->scale);
-    real4 sum = 0;
-    sum += x * x;
-    sum += y * y;
-    sum += z * z;
-    return sum;
+INLINE real8 nearness_of_children(const PointQuery *query, global const BvhNode *node) {
+    real8 x = distance_outside(query->point.x, node->planes[LOW_X], node->planes[HIGH_X], query->scale);
+    real8 y = distance_outside(query->point.y, node->planes[LOW_Y], node->planes[HIGH_Y], query->scale);
+    real8 z = distance_outside(query->point.z, node->planes[LOW_Z], node->planes[HIGH_Z], query->scale);
+    return x * x + y * y + z * z;
+}
+
+// The slabs' z is at right angles to their x and y, but those two need not be to each other.
+INLINE bool is_near(const PointQuery *query, Slabs slabs) {
+    real4 outside = fabs(along_axes(slabs.axes, query->point) - slabs.middle) - slabs.radius;
+    outside = GREATER(outside * query->scale, (real4)0);
+    real sideways = GREATER(outside.x, outside.y);
+    return sideways * sideways + outside.z * outside.z <= query->found.limit;
+}
+
+INLINE bool settle_leaf(PointQuery *query, const BottomLevel *bottom, int sides, global const Cell *leaf) {
+    return !is_near(query, leaf->slabs);
 }
 
 INLINE Piece seen_by(const PointQuery *query, Piece p) {
@@ -235,46 +249,43 @@ INLINE real lower_bound_from(Piece p, real2 at, real4 curved, bool halved) {
 }
 
 // The best point so far, in a cell's own coordinates, if it is in that cell. Otherwise `fallback`.
-INLINE real2 best_in_cell(const PointQuery *query, PieceId id, CellSquare square, real2 fallback) {
-    PiecePoint best = query->best;
-    real2 at = (best.at - square.middle) / square.radius;
+INLINE real2 best_in_cell(const PointQuery *query, PieceId id, CellRange range, real2 fallback) {
+    PiecePoint best = query->found.best;
+    real2 at = (best.at - range.middle) / range.radius;
     bool is_same_piece = best.piece.record == id.record && best.piece.number == id.number;
-    return is_same_piece && is_within(at, square.halved) ? at : fallback;
+    return is_same_piece && is_within(at, range.halved) ? at : fallback;
 }
 
 // ---- Visits
 
-INLINE bool visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, CellSquare square, bool is_top) {
-    Piece p = zoomed(piece, square);
+INLINE int visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, CellRange range, bool is_top) {
+    Piece p = zoomed(piece, range);
     real gap = gap_of(query);
 
     // Step 1.
     ModelError error = error_of_model(p);
-    Minimum minimum = minimum_of(model_of(p), (real2)-1, 2, square.halved);
+    Minimum minimum = minimum_of(model_of(p), (real2)-1, 2, range.halved);
     real least_of_model = squared_length(p.c[CONSTANT]) + minimum.value;
     real lower_bound = GREATER(least_of_model - error.below, 0);
-    if (!(lower_bound < query->limit)) return false;
+    if (!(lower_bound < query->found.limit)) return KEEP_WHOLE;
 
     // Step 2.
     real distance = sqrt(squared_length(point_at(p, minimum.at)));
-    bool is_promising = distance < query->distance - gap / 4;
-    if (is_top || is_promising) descend(query, piece, id, sides, in_piece(square, minimum.at));
+    bool is_promising = distance < query->found.distance - gap / 4;
+    if (is_top || is_promising) descend(query, piece, id, sides, in_piece(range, minimum.at));
 
     // Step 3. The parts of the cell matter only if they may be nearer by more than the tolerance.
-    real nearer = GREATER(query->distance - gap, 0);
-    real to_beat = LESSER(nearer * nearer, query->limit);
+    real nearer = GREATER(query->found.distance - gap, 0);
+    real to_beat = LESSER(nearer * nearer, query->found.limit);
     // An error of e in d^2 is one of about e / 2d in d. So this asks whether d is uncertain by a quarter of the gap.
     bool model_is_vague = error.below + squared_length(error.curved) > gap * (distance + gap) / 2;
-    if (!(model_is_vague && lower_bound < to_beat)) return false;
-    real2 lowest_known = best_in_cell(query, id, square, minimum.at);
-    return !(lower_bound_from(p, lowest_known, error.curved, square.halved) >= to_beat);  // NaN divides it too
+    if (!(model_is_vague && lower_bound < to_beat)) return KEEP_WHOLE;
+    real2 lowest_known = best_in_cell(query, id, range, minimum.at);
+    if (lower_bound_from(p, lowest_known, error.curved, range.halved) >= to_beat) return KEEP_WHOLE;
+    return way_to_divide(p, range.halved);
 }
 
-// The vertex is a candidate itself. What is left of the tip matters if its ball comes near enough.
-INLINE bool visit_tip(PointQuery *query, PieceId tangent_plane, real4 vertex, real reach, bool is_last) {
-    real distance = sqrt(squared_length((vertex - query->point) * query->scale));
+INLINE void visit_vertex(PointQuery *query, PieceId tangent_plane, real4 vertex) {
     PiecePoint at_vertex = {tangent_plane, (real2)0};
-    offer(query, at_vertex, distance, false);
-    real distance_to_ball = GREATER(distance - reach * query->scale, 0);
-    return distance_to_ball * distance_to_ball < query->limit;
+    offer(query, at_vertex, sqrt(squared_length((vertex - query->point) * query->scale)), false);
 }

@@ -13,6 +13,7 @@ typedef JOINED(GIVEN, 4) given4;
 
 #define WIDE_IS_DOUBLE (sizeof(wide) == 8)
 #define AS_REAL4 JOINED(convert_, JOINED(REAL, 4))
+#define AS_REAL16 JOINED(convert_, JOINED(REAL, 16))
 #define AS_WIDE4 JOINED(convert_, JOINED(WIDE, 4))
 #define AS_GIVEN4 JOINED(convert_, JOINED(GIVEN, 4))
 

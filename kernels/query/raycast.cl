@@ -3,11 +3,11 @@
 // The top-level BVH is searched with the ray rounded to `real`. The ray as it was given goes to each instance's
 // space, and is rounded only beside the surface.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC.
 
 #include "query/batches.cl"
+#include "query/crossings.cl"
 #include "query/instances.cl"
-#include "query/rays.cl"
 #include "query/results.cl"
 #include "query/slices.cl"
 
@@ -23,14 +23,14 @@ typedef struct {
     given t;
 } SceneHit;
 
-typedef struct Collector {
-    PiecePoint point;
-} FirstCrossing;
+typedef PiecePoint Collector;  // the first crossing so far
+#include "query/rays.cl"
 
 // A crossing ends the ray, so each one that follows is earlier.
-INLINE void collect(FirstCrossing *first, RayQuery *ray, Crossing crossing) {
-    first->point = crossing.point;
-    ray->limit = crossing.t;
+INLINE void collect(RayQuery *ray, Crossing crossing) {
+    ray->found.collector = crossing.point;
+    ray->found.limit = crossing.t;
+    ray->found.limit_is_crossing = true;
 }
 
 // A t with room for the rounding of the ray that meets the instances' boxes.
@@ -47,26 +47,27 @@ INLINE SceneHit first_hit(GivenRay ray, global const BvhNode *top_nodes, global 
                           const BottomLevel *bottom) {
     SceneHit hit = {NO_LEAF, nowhere(), ray.t_max};
     RayQuery in_scene = ray_through_boxes(AS_REAL4(ray.origin), AS_REAL4(ray.direction), a_little_earlier(ray.t_min),
-                                          a_little_later(ray.t_max));
+                                          a_little_later(ray.t_max), 0);
+    if (!is_valid(ray)) return hit;
     BvhStack stack;
-    int height = is_valid(ray) ? start_at(&stack, 0) : 0;
+    BvhWalk walk = {.height = 0};
+    enter_node(&walk, top_nodes, 0, &in_scene);
     while (true) {
-        int leaf = next_leaf(&stack, &height, top_nodes, &in_scene);
+        int leaf = next_leaf(&walk, &stack, top_nodes, &in_scene);
         if (leaf == NO_LEAF) return hit;
         PlacedInstance instance = placed[leaf];
         if ((instance.mask & ray.mask) == 0) continue;
 
         given4 origin = point_in_instance(&instance, ray.origin);
         given4 direction = vector_in_instance(&instance, ray.direction);
-        FirstCrossing first = {nowhere()};
-        RayQuery in_instance = ray_at_surface(origin, direction, ray.t_min, hit.t, bottom, instance.surface, &first);
-        search_surface(&in_instance, bottom, instance.surface);
-        if (is_nowhere(first.point)) continue;
+        RayQuery in_instance = ray_at_surface(origin, direction, ray.t_min, hit.t, bottom, instance.surface, nowhere());
+        if (is_in_range(&in_instance)) search_surface(&in_instance, bottom, instance.surface);
+        if (is_nowhere(in_instance.found.collector)) continue;
 
         hit.leaf = leaf;
-        hit.point = first.point;
-        hit.t = clamp(in_instance.limit + in_instance.skipped, ray.t_min, hit.t);
-        in_scene.limit = LESSER(a_little_later(hit.t), in_scene.limit);
+        hit.point = in_instance.found.collector;
+        hit.t = clamp(in_instance.found.limit + in_instance.skipped, ray.t_min, hit.t);
+        in_scene.found.limit = LESSER(a_little_later(hit.t), in_scene.found.limit);
     }
 }
 

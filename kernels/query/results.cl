@@ -1,6 +1,6 @@
 // From the point of a piece that a query found, to what it reports: a Ptex face and (u, v), a position and a normal.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS, WIDTH.
+// Constants: REAL, WIDE, GIVEN; QUARTIC.
 
 #include "query/surfaces.cl"
 
@@ -8,7 +8,6 @@
 // grows by a factor until that helps.
 #define FIRST_RETREAT 0x1p-12f
 #define RETREAT_GROWTH 16
-#define LEAST_CROSS_PRODUCT (16 * EPSILON)  // of tangents that are not parallel, if the longer has a size of 1
 
 typedef struct {
     int face;
@@ -33,17 +32,30 @@ INLINE real2 from_corner(real2 st, int corner, int sides) {
     return st;
 }
 
+// From a band's (s, t) to those of its single-crease patch, which start where the crease does.
+INLINE real2 in_bands(real2 st, int band, int sharp_steps) {
+    real width = power_of_half(sharp_steps);
+    real start = band * width / 2;
+    return (real2)(st.x, start + st.y * (band == BANDS - 1 ? 1 - width : width / 2));
+}
+
 // This undoes what limit/rings.cl does to find the piece under a sample.
-INLINE real2 in_extraordinary_patch(PiecePoint point, int corner, int sides) {
+INLINE real2 in_patch(PiecePoint point, global const PatchRecord *record, int sides) {
+    PatchParam param = record->param;
     int number = point.piece.number;
+    if (param.kind == REGULAR) return point.at;
+    if (param.kind == SINGLE_CREASE) {
+        return from_corner(in_bands(point.at, number, sharp_steps_of(record)), param.corner, sides);
+    }
     int ring = number / PATCHES_PER_RING;
     int child = number % PATCHES_PER_RING + 1;
     real scale = number == TANGENT_PLANE ? 0 : power_of_half(ring + 1);
-    return from_corner(in_ring(point.at, child, sides) * scale, corner, sides);
+    return from_corner(in_ring(point.at, child, sides) * scale, param.corner, sides);
 }
 
-INLINE real2 ptex_coordinates(PiecePoint point, PatchParam param, int sides) {
-    real2 st = param.is_extraordinary ? in_extraordinary_patch(point, param.corner, sides) : point.at;
+INLINE real2 ptex_coordinates(PiecePoint point, global const PatchRecord *record, int sides) {
+    PatchParam param = record->param;
+    real2 st = in_patch(point, record, sides);
     real2 origin = (real2)(param.origin_u, param.origin_v);
     real2 uv = (origin + (param.is_upside_down ? -st : st)) * power_of_half(param.depth);
     // Rounding must not put it outside the face.
@@ -67,9 +79,9 @@ INLINE real4 normal_at(Piece piece, real2 at) {
 INLINE SurfacePoint surface_point(const BottomLevel *bottom, int surface, PiecePoint point) {
     SurfacePoint result = {-1, (real2)NAN, (real4)NAN, (real4)NAN};
     if (is_nowhere(point)) return result;
-    PatchParam param = param_of(bottom, surface, point.piece.record);
-    result.face = param.face;
-    result.uv = ptex_coordinates(point, param, bottom->headers[surface].sides);
+    global const PatchRecord *record = record_of(bottom, surface, point.piece.record);
+    result.face = record->param.face;
+    result.uv = ptex_coordinates(point, record, bottom->headers[surface].sides);
     Piece piece = piece_of(bottom, surface, point.piece);
     result.position = AS_REAL4(bottom->anchors[surface] + AS_WIDE4(point_at(piece, point.at)));
     result.normal = normal_at(piece, point.at);

@@ -3,37 +3,35 @@
 // An extraordinary patch is endless rings of three pieces each. The first few rings are stored. What is left is its
 // tip, whose rings are worked out when a query comes near:
 //
-//     +-------+-------+      Each ring lies nearer to the vertex than the one before, by a factor that tends to 0.66
-//     |       |       |      at most. So a ball about the vertex that holds one ring is taken to hold all later ones.
-//     +---+---+-------+      That ball's radius is the ring's "reach".
+//     +-------+-------+
+//     |       |       |
+//     +---+---+-------+      tips.cl bounds it.
 //     +---+---+       |
 //     tip-+---+-------+
 //
 // Pieces and boxes are relative to their surface's anchor, so their rounding follows its size and not its position.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC; SPLINE_RINGS and WIDTH, for limit/polynomials.cl.
+// Constants: REAL, WIDE, GIVEN; QUARTIC.
+
+#define WIDTH 3  // of the control points
 
 #include "limit/polynomials.cl"
-#include "query/cells.cl"
 #include "query/precision.cl"
+#include "query/slabs.cl"
 #include <subdivlab.query.cells:PIECE_ID>
-#include <subdivlab.query.cells:CELL>
 #include <subdivlab.query.cells:CellMark>
+#include <subdivlab.query.cells:cell_type>
 #include <subdivlab.query.joined_tables:SURFACE_HEADER>
-#include <subdivlab.query.patch_params:PATCH_PARAM>
-
-#define TANGENT_PLANE (PATCHES_PER_RING * SPLINE_RINGS)  // the last matrix. Its origin is the vertex
 
 typedef struct {
     global const SurfaceHeader *headers;
     global const PatchRecord *records;
-    global const PatchParam *params;
     global const int *indices;
     global const wide16 *matrices;
     global const wide *control_points;
     global const wide4 *anchors;
-    global const Piece *pieces;
-    global const Cell *cells;
+    global const Piece *pieces;  // this is null if there is no room for it
+    global const Cell *cells;  // and so is this. Each piece is then one leaf
     global const BvhNode *nodes;
     global const Box *bounds;
 } BottomLevel;
@@ -42,9 +40,9 @@ typedef struct {
 // into a BottomLevel with the second. The first pair is for the kernels that fill in the rest.
 #define PATCH_PARAMETERS                                                                              \
     global const SurfaceHeader *restrict headers, global const PatchRecord *restrict records,         \
-        global const PatchParam *restrict params, global const int *restrict indices,                 \
-        global const wide16 *restrict matrices, global const wide *restrict control_points
-#define PATCH_ARGUMENTS headers, records, params, indices, matrices, control_points
+        global const int *restrict indices, global const wide16 *restrict matrices,                   \
+        global const wide *restrict control_points
+#define PATCH_ARGUMENTS headers, records, indices, matrices, control_points
 
 #define BOTTOM_LEVEL_PARAMETERS                                                                       \
     PATCH_PARAMETERS, global const wide4 *restrict anchors, global const Piece *restrict pieces,      \
@@ -64,31 +62,55 @@ INLINE PiecePoint nowhere(void) {
 
 INLINE bool is_nowhere(PiecePoint point) { return point.piece.record == NO_RECORD; }
 
-INLINE PatchParam param_of(const BottomLevel *bottom, int surface, int record) {
-    return bottom->params[bottom->headers[surface].first_record + record];
+INLINE global const PatchRecord *record_of(const BottomLevel *bottom, int surface, int record) {
+    return bottom->records + bottom->headers[surface].first_record + record;
 }
+
+// A surface's pieces are  [ regular patches | bands of single-crease patches | stored rings | tips ].
+INLINE PieceId piece_in_surface(SurfaceHeader header, int piece) {
+    int in_rings = PATCHES_PER_RING * header.stored_rings;
+    int first_extraordinary = header.regular_count + header.single_crease_count;
+    int band = piece - header.first_piece - header.regular_count;
+    int ring_piece = band - BANDS * header.single_crease_count;
+    int tip = ring_piece - in_rings * header.extraordinary_count;
+    if (band < 0) return (PieceId){piece, piece - header.first_piece, 0};
+    if (ring_piece < 0) return (PieceId){piece, header.regular_count + band / BANDS, band % BANDS};
+    if (tip < 0) return (PieceId){piece, first_extraordinary + ring_piece / in_rings, ring_piece % in_rings};
+    // A surface with no patches still has one piece, since a BVH needs a leaf.
+    int record = tip < header.extraordinary_count ? first_extraordinary + tip : NO_RECORD;
+    return (PieceId){NOT_STORED, record, TANGENT_PLANE};
+}
+
+// A tip is named by its tangent plane, which is not stored.
+INLINE bool is_tip(PieceId id) { return id.number == TANGENT_PLANE; }
 
 // Where POWERS (limit/bases/regular.py) has a triangle's coefficient of s^i t^j. Its rows are 5, 4, 3, 2 and 1 long.
 INLINE int triangle_term(int i, int j) { return j * (11 - j) / 2 + i; }
 
 INLINE real4 term_of(real axes[3][16], int k) { return (real4)(axes[0][k], axes[1][k], axes[2][k], 0); }
 
+INLINE PatchData patch_data_of(const BottomLevel *bottom, int surface) {
+    global const SurfaceHeader *header = bottom->headers + surface;
+    PatchData data = {bottom->records + header->first_record, bottom->indices + header->first_index,
+                      bottom->matrices + header->first_weights, bottom->control_points + 3L * header->first_point};
+    return data;
+}
+
 // Works a piece out from its control points. Queries seldom need it, so it is kept out of their inner loops.
 static __attribute__((noinline)) void work_out(Piece *piece, const BottomLevel *bottom, int surface, int record,
                                                int number) {
-    SurfaceHeader header = bottom->headers[surface];
-    PatchData data = {bottom->records + header.first_record, bottom->indices + header.first_index,
-                      bottom->matrices + header.first_weights, bottom->control_points + 3L * header.first_point};
+    Coefficients columns;
+    find_coefficients(&columns, patch_data_of(bottom, surface), record, number, 0, 3);
     wide4 anchor = bottom->anchors[surface];
-    wide origin[3] = {anchor.x, anchor.y, anchor.z};
+    columns.of[0].s0 -= anchor.x;
+    columns.of[1].s0 -= anchor.y;
+    columns.of[2].s0 -= anchor.z;
     real axes[3][16];
-    for (int axis = 0; axis < 3; ++axis) {
-        wide16 coefficients = column_coefficients(data, data.records[record], number, axis);
-        coefficients.s0 -= origin[axis];
-        vstore16(JOINED(convert_, JOINED(REAL, 16))(coefficients), 0, axes[axis]);
-    }
+    vstore16(AS_REAL16(columns.of[0]), 0, axes[0]);
+    vstore16(AS_REAL16(columns.of[1]), 0, axes[1]);
+    vstore16(AS_REAL16(columns.of[2]), 0, axes[2]);
 
-    if (is_triangle(header.sides)) {
+    if (is_triangle(bottom->headers[surface].sides)) {
         for (int j = 0; j < 4; ++j) {
             for (int i = 0; i < 4; ++i) {
                 piece->c[i * S + j * T] = i + j <= 4 ? term_of(axes, triangle_term(i, j)) : (real4)0;
@@ -102,19 +124,29 @@ static __attribute__((noinline)) void work_out(Piece *piece, const BottomLevel *
     }
 }
 
-// `work_out` needs a piece in memory. The result is a copy of that, term by term, so that it can stay in registers.
-INLINE Piece piece_of(const BottomLevel *bottom, int surface, PieceId id) {
+// These copy term by term, so that the piece can stay in registers. `work_out` needs one in memory.
+
+INLINE Piece stored_piece(const BottomLevel *bottom, int stored) {
     Piece piece;
-    if (id.stored != NOT_STORED) {
-#define COPY_STORED_TERM(k, s_power, t_power) piece.c[k] = bottom->pieces[id.stored].c[k];
-        ALL_TERMS(COPY_STORED_TERM)
-    } else {
-        Piece in_memory;
-        work_out(&in_memory, bottom, surface, id.record, id.number);
-#define COPY_TERM(k, s_power, t_power) piece.c[k] = in_memory.c[k];
-        ALL_TERMS(COPY_TERM)
-    }
+#define COPY_STORED_TERM(k, s_power, t_power) piece.c[k] = bottom->pieces[stored].c[k];
+    ALL_TERMS(COPY_STORED_TERM)
     return piece;
+}
+
+INLINE Piece piece_of(const BottomLevel *bottom, int surface, PieceId id) {
+    if (bottom->pieces && id.stored != NOT_STORED) return stored_piece(bottom, id.stored);
+    BottomLevel arrays = *bottom;
+    Piece in_memory;
+    work_out(&in_memory, &arrays, surface, id.record, id.number);
+    Piece piece;
+#define COPY_TERM(k, s_power, t_power) piece.c[k] = in_memory.c[k];
+    ALL_TERMS(COPY_TERM)
+    return piece;
+}
+
+INLINE CellRange range_of(global const Cell *cell, int sides) {
+    int4 grid = convert_int4(cell->grid);
+    return cell_in_grid(grid.xy, grid.zw, is_triangle(sides));
 }
 
 // The width of the cracks that rounding may leave between a surface's pieces. The factors are margins, not derived

@@ -19,7 +19,7 @@ from subdivlab.compute.selection import on_host
 from subdivlab.limit.coordinates import checked_coordinates
 from subdivlab.limit.evaluate import POINT_WIDTH
 from subdivlab.limit.results import POINT_RESULTS, Samples, asked_for, derivative_names, order_of, wanted_results
-from subdivlab.limit.stencil_layers import probed_weights
+from subdivlab.limit.stencil_weights import stencil_weights
 from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
 from subdivlab.limit.topology import LimitTopology
 from subdivlab.mesh.mesh import linear_part
@@ -58,8 +58,8 @@ class FollowedTensor:
         return Samples(tensors, deferred if only is None else None)
 
     def _surface_at(self, points: NDArray[Any]) -> LimitSurface:
-        known = self.latest.cage.points
-        if known.dtype != points.dtype or not np.array_equal(known, points):
+        known = None if geometry_of(self.latest).frame_shape else self.latest.cage.points
+        if known is None or known.dtype != points.dtype or not np.array_equal(known, points):
             self.latest = self.latest.replace(points=points)
         return self.latest
 
@@ -169,6 +169,6 @@ def _stencils(topology: LimitTopology, request: _SampleRequest, dtype: np.dtype[
     stencils = []
     for columns in column_groups:
         probe_edits = [on_probes(edit, POINT_WIDTH, columns.start) for edit in edits]
-        weights = probed_weights(topology, None, probe_edits, at, derivative_names(request.order), dtype)
+        weights = stencil_weights(topology, None, probe_edits, at, derivative_names(request.order), dtype)
         stencils.append(_ColumnStencils(columns, [stencil_table(weights.layer(layer)) for layer in weights.layers]))
     return stencils

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.launches import divided_up
 from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type
 
 
@@ -22,7 +23,7 @@ def scan(runtime: Runtime, values: cla.Array) -> None:
     row_shape = values.shape[1:]
     tuning = runtime.tuning
     value = c_type(values.dtype) + "".join(map(str, row_shape))
-    constants = {"VALUE": value, "IS_INTEGER": values.dtype.kind in "iu"}
+    constants: dict[str, Constant] = {"VALUE": value, "IS_INTEGER": values.dtype.kind in "iu"}
     arguments = {"values": values.base_data, "count": count, "run_length": tuning.scan_run}
 
     run_count = max(divided_up(count, tuning.scan_run), 1)

@@ -1,4 +1,4 @@
-"""Random samples that are spread evenly by area.
+"""Random samples that are spread evenly by area (kernels/limit/even_sampling.cl).
 
 The patches are divided into many small cells, and each cell's area is measured at its centre. Stratified sampling then
 chooses cells in proportion to their areas, and each sample lies uniformly in its cell.
@@ -9,80 +9,84 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl.array as cla
 
+from subdivlab.caching import memoized
 from subdivlab.checks import whole_number
+from subdivlab.compute.call import Call
+from subdivlab.compute.launches import Launcher
+from subdivlab.compute.scan import scan, total_of
+from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.limit.coordinates import checked_coordinates
+from subdivlab.limit.coordinates import Coordinates
 from subdivlab.limit.evaluate import evaluate
 from subdivlab.limit.geometry import LimitGeometry
-from subdivlab.limit.inspection import Patches
+from subdivlab.limit.polynomials import Polynomials
+from subdivlab.limit.results import derivative_names
 from subdivlab.mesh.arrays import Indices, Reals
-from subdivlab.mesh.ptex import cells
 
 _LEAST_CELLS = 200_000
 _UV_BYTES = 2 * np.dtype(np.float64).itemsize
 
 
-class _AreaCells(NamedTuple):
-    """Each cell covers `origin + size * (s, t)` of its Ptex `face`. An upside-down triangle has a negative size."""
+class _Areas(NamedTuple):
+    """`cells` has the arguments for CELL_PARAMETERS, and `area_before` the prefix sum of those cells' areas."""
 
-    face: Indices
-    origin: Reals
-    size: Reals
+    cells: dict[str, Any]
+    area_before: cla.Array
 
 
 def even_samples(geometry: LimitGeometry, count: int, seed: Any) -> tuple[Indices, Reals]:
     """See `LimitSurface.sample`."""
-    topology = geometry.topology
-    device = topology.device
+    geometry.refuse_stack("Sampling by area")
+    runtime = geometry.topology.runtime
     count = whole_number(count, "count", error=ValueError)
-    if count * _UV_BYTES > device.limits.largest_buffer:
-        raise TooLargeError(f"{count:,} samples are more than the buffers of {device.label} hold.")
-    random = np.random.default_rng(seed)
+    if count * _UV_BYTES > runtime.limits.largest_buffer:
+        raise TooLargeError(f"{count:,} samples are more than the buffers of {runtime.label} hold.")
+    order_seed, place_seed = np.random.default_rng(seed).integers(2**63, size=2).tolist()
 
-    sides = topology.ptex.size
-    parts = _divided(topology.patches, sides)
-    chosen = _chosen_by_area(_areas(geometry, parts), count, random)
-    within = _uniform_in_cell(sides, count, random)
-    return parts.face[chosen], parts.origin[chosen] + parts.size[chosen, None] * within
+    polynomials = geometry.polynomials
+    areas = _areas_of(polynomials)
+    with Call(runtime) as call:
+        _kernel(polynomials, "draw_samples").run(
+            count,
+            **areas.cells,
+            area_before=areas.area_before.base_data,
+            count=count,
+            order_seed=order_seed,
+            place_seed=place_seed,
+            faces=call.output((count,), np.dtype(np.int32)).buffer,
+            uvs=call.output((count, 2), polynomials.table.wide).buffer,
+        )
+        face, uv = call.results()
+    return face, uv.astype(np.float64, copy=False)
 
 
-def _divided(patches: Patches, sides: int) -> _AreaCells:
-    """All patches, split in four as often as it takes to make enough cells."""
+@memoized
+def _areas_of(polynomials: Polynomials) -> _Areas:
+    table = polynomials.table
+    runtime = table.runtime
     level = 0
-    while max(len(patches), 1) * 4**level < _LEAST_CELLS:
+    while max(table.patch_count, 1) * 4**level < _LEAST_CELLS:
         level += 1
-    origin_in_patch, size_in_patch = cells(sides, level)
-    origin = patches.origin[:, None] + patches.size[:, None, None] * origin_in_patch
-    size = patches.size[:, None] * size_in_patch
-    return _AreaCells(patches.face.repeat(4**level), origin.reshape(-1, 2), size.ravel())
+    count = table.patch_count * 4**level
+    cells = {"records": table.records.base_data, "sides": table.sides, "level": level, "cell_count": count}
 
-
-def _areas(geometry: LimitGeometry, parts: _AreaCells) -> Reals:
-    """Each cell's area on the surface, by the midpoint rule. For triangles, it is twice the area."""
-    ptex = geometry.topology.ptex
-    to_centre = parts.size / 3 if ptex.size == 3 else parts.size / 2
-    centres = checked_coordinates(ptex, parts.face, parts.origin + to_centre[:, None])
-    tangents = evaluate(geometry.polynomials, centres, {"du": None, "dv": None})
-    stretch = np.linalg.norm(np.cross(tangents["du"].astype(np.float64), tangents["dv"]), axis=1)
-    return stretch * parts.size**2
-
-
-def _chosen_by_area(areas: Reals, count: int, random: np.random.Generator) -> Indices:
-    """One cell from each of `count` equal shares of the whole area, in random order."""
-    area_so_far = np.cumsum(areas)
-    has_area = len(areas) > 0 and area_so_far[-1] > 0
-    if not has_area:
+    face = runtime.empty(count, np.int32)
+    uv = runtime.empty((count, 2), table.wide)
+    _kernel(polynomials, "find_centres").run(count, **cells, faces=face.base_data, uvs=uv.base_data)
+    # The points are not needed, but this way the kernel is the one that most callers will want next.
+    jets = {name: runtime.empty((count, 3), polynomials.dtype) for name in derivative_names(1)}
+    evaluate(polynomials, Coordinates(face, uv, (count,), on_device=True), jets)
+    areas = runtime.empty(count + 1, table.wide)
+    tangents = {"du": jets["du"].base_data, "dv": jets["dv"].base_data}
+    _kernel(polynomials, "measure_cells").run(count, **cells, **tangents, areas=areas.base_data)
+    scan(runtime, areas)
+    if not total_of(runtime, areas) > 0:
         raise MeshError("The surface has no area to sample.")
-    share = area_so_far[-1] / max(count, 1)
-    chosen = np.searchsorted(area_so_far, (np.arange(count) + random.random(count)) * share)
-    return random.permutation(chosen.clip(max=len(areas) - 1))  # rounding may reach past the last cell
+    return _Areas(cells, areas)
 
 
-def _uniform_in_cell(sides: int, count: int, random: np.random.Generator) -> Reals:
-    """Random (s, t) in the unit square. For a triangle, those beyond the diagonal are turned back into it."""
-    within = random.random((count, 2))
-    if sides == 3:
-        beyond_diagonal = within.sum(axis=1, keepdims=True) > 1
-        return np.where(beyond_diagonal, 1 - within, within)
-    return within
+def _kernel(polynomials: Polynomials, name: str) -> Launcher:
+    table = polynomials.table
+    return table.runtime.kernel("limit/even_sampling.cl", name, WIDE=c_type(table.wide), REAL=c_type(polynomials.dtype))

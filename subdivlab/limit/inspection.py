@@ -6,21 +6,28 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.checks import whole_number
 from subdivlab.compute.call import read
+from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows
+from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.selection import on_host
 from subdivlab.immutable import Immutable
-from subdivlab.limit.bases.regular import SLOTS, spline_matrix
+from subdivlab.limit.bases.regular import SLOTS, mirror_matrix
+from subdivlab.limit.coordinates import MISS
 from subdivlab.limit.polynomials import Polynomials
-from subdivlab.limit.table.builder import PatchTable
-from subdivlab.limit.table.quadtree import EntryKind, kind_of, number_of
-from subdivlab.limit.table.records import LINEAR, PATCH_RECORD
-from subdivlab.mesh.arrays import Indices, Reals, frozen
+from subdivlab.limit.table.entries import EntryKind
+from subdivlab.limit.table.matrices import Basis
+from subdivlab.limit.table.patches import PatchTable
+from subdivlab.mesh.arrays import Indices, Reals, frozen, integers
 from subdivlab.text import html_table
 
-_KINDS = ("regular", "boundary", "linear", "irregular")
-_NO_SHARP_EDGE = 0  # the mirror code of a patch that needs no mirror images
+_KINDS = ("regular", "boundary", "linear", "single-crease", "irregular")
+_NO_SHARP_EDGE = 0  # the basis of a patch that needs no mirror images
+_TANGENT_ROWS = 2  # that end the list of a high-valence patch
+_WORD = np.dtype(np.int32)
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +35,8 @@ class Patches(Immutable):
     """One row for each patch. A patch covers `origin + size * (s, t)` of its Ptex `face`, for s and t from 0 to 1.
 
     `size` is 2**-depth, negated for a triangle that is upside down. `kind` is "regular", "boundary" (regular, beside
-    an infinitely sharp edge), "linear", or "irregular" (with an extraordinary vertex at one corner).
+    an infinitely sharp edge), "single-crease" (regular, beside a semi-sharp edge), "linear", or "irregular" (with an
+    extraordinary vertex at one corner).
     """
 
     face: Indices
@@ -63,68 +71,87 @@ class Patches(Immutable):
 
 
 def patches_of(table: PatchTable) -> Patches:
-    """The patches in a table's quadtree. The regular ones come first, and then the extraordinary ones."""
-    count = table.regular_count + table.extraordinary_count
-    face = np.empty(count, np.int32)
-    depth = np.empty(count, np.int32)
-    origin = np.empty((count, 2))
-    size = np.empty(count)
-    for level, (entries, cell_face, cell_origin, cell_size) in enumerate(table.tree.walk()):
-        shown = kind_of(entries) != EntryKind.HOLE
-        extraordinary = kind_of(entries[shown]) >= EntryKind.EXTRAORDINARY
-        rows = number_of(entries[shown]) + np.where(extraordinary, table.regular_count, 0)
-        face[rows] = cell_face[shown]
-        depth[rows] = level
-        origin[rows] = cell_origin[shown]
-        size[rows] = cell_size[shown]
-    return Patches(face, depth, origin, size, _kinds(table))
+    """The patches of a table, in the order of its records."""
+    records = read(table.runtime, table.records)
+    params = records["param"]
+    depth = params["depth"].astype(np.int32)
+    size = 0.5**depth
+    origin = np.stack([params["origin_u"], params["origin_v"]], axis=1) * size[:, None]
+    kinds = {
+        "irregular": params["kind"] == EntryKind.EXTRAORDINARY,
+        "single-crease": params["kind"] == EntryKind.SINGLE_CREASE,
+        "linear": records["basis"] == Basis.LINEAR_BASIS,
+        "regular": records["basis"] == _NO_SHARP_EDGE,
+    }
+    kind = np.select(list(kinds.values()), list(kinds), "boundary")
+    return Patches(params["face"].copy(), depth, origin, np.where(params["is_upside_down"], -size, size), kind)
 
 
-def control_points(polynomials: Polynomials, patch: int) -> Reals:
-    """See `LimitSurface.control_points`."""
+def control_points(polynomials: Polynomials, patch: Any, frame_shape: tuple[int, ...]) -> Reals:
+    """See `LimitSurface.control_points`. Only what is asked for is read from the device."""
     table = polynomials.table
-    patch_count = table.regular_count + table.extraordinary_count
-    patch = whole_number(patch, "patch", most=patch_count - 1, error=IndexError)
-    record = read(table.runtime, table.records[patch]).view(PATCH_RECORD)[0]
-    points = _listed_points(polynomials, record)
-    if record["state_rows"]:
-        # In a high-valence sector, the first row is an origin, the control points are relative to it, and the last two
-        # rows are the tangents at the vertex. bases/high_valence.py describes this.
-        points = points[1:-2] + points[0]
-    elif patch < table.regular_count and table.codes[patch] != LINEAR:
-        points = _spline_points(table, record, points)
-    return points.astype(polynomials.dtype)
+    patches = _checked_patches(patch, table.patch_count)
+    found = np.flatnonzero(patches != MISS)
+    records = _records_of(table, patches.ravel()[found])
+    points = _listed_points(polynomials, records)
+
+    # In a high-valence sector, the first row is an anchor, and the control points are relative to it.
+    high_valence = records["state_rows"] != 0
+    if high_valence.any():
+        points[:, high_valence, :-1] = points[:, high_valence, 1:] + points[:, high_valence, :1]
+    counts = records["point_count"] - np.where(high_valence, 1 + _TANGENT_ROWS, 0)
+    _arrange_splines(table, records, points)
+
+    longest = int(counts.max(initial=0))
+    result = np.full((len(points), patches.size, longest, 3), np.nan, polynomials.dtype)
+    result[:, found] = np.where((np.arange(longest) < counts[:, None])[..., None], points[:, :, :longest], np.nan)
+    return result.reshape(*frame_shape, *patches.shape, longest, 3)
 
 
-def _kinds(table: PatchTable) -> NDArray[np.str_]:
-    kinds = np.full(table.regular_count + table.extraordinary_count, "irregular")
-    of_regular = kinds[: table.regular_count]
-    of_regular[:] = "boundary"
-    of_regular[table.codes == _NO_SHARP_EDGE] = "regular"
-    of_regular[table.codes == LINEAR] = "linear"
-    return kinds
+def _checked_patches(patch: Any, count: int) -> Indices:
+    if not isinstance(patch, list | tuple | range | cla.Array) and not np.shape(patch):
+        return np.array(whole_number(patch, "patch", most=count - 1, error=IndexError))
+    patches = integers(on_host(patch), "patch")
+    outside = (patches < MISS) | (patches >= count)
+    if outside.any():
+        raise IndexError(f"There is no patch {patches[outside][0]}; they run from 0 to {count - 1:,}.")
+    return patches
 
 
-def _listed_points(polynomials: Polynomials, record: np.void) -> Reals:
-    """The points that a patch's record lists. Only the range of rows that holds them is read from the device."""
+def _records_of(table: PatchTable, patches: Indices) -> NDArray[np.void]:
+    words = table.records.dtype.itemsize // _WORD.itemsize
+    records = packed_rows(table.records.base_data, _WORD, 1, table.patch_count, words)
+    return _rows_of(table.runtime, records, patches).view(table.records.dtype).ravel()
+
+
+def _listed_points(polynomials: Polynomials, records: NDArray[np.void]) -> Reals:
+    """(frames, patches, the longest list, 3). The shorter lists end by repeating their last point."""
     table = polynomials.table
-    first = int(record["first_index"])
-    indices = read(table.runtime, table.indices[first : first + int(record["point_count"])])
-    lowest = int(indices.min())
-    highest = int(indices.max())
-    shape = (polynomials.points.rows, polynomials.width)
-    all_points = table.runtime.wrap(polynomials.points.buffer, shape, table.wide)
-    return read(table.runtime, all_points[lowest : highest + 1])[indices - lowest]
+    in_list = np.minimum(np.arange(records["point_count"].max(initial=0)), records["point_count"][:, None] - 1)
+    all_indices = packed_rows(table.indices.base_data, _WORD, 1, table.indices.size, 1)
+    indices = _rows_of(table.runtime, all_indices, (records["first_index"][:, None] + in_list).ravel())
+    points = _rows_of(table.runtime, polynomials.points, indices.ravel())
+    return points.reshape(len(points), *in_list.shape, 3)
 
 
-def _spline_points(table: PatchTable, record: np.void, points: Reals) -> Reals:
-    """The control points of the uniform spline that equals a regular patch, row by row.
+def _rows_of(runtime: Runtime, source: Rows, picks: Indices) -> NDArray[Any]:
+    """(frames, picks, width)."""
+    picked = new_rows(runtime, source.dtype, source.frames, len(picks), source.width)
+    move_rows(runtime, source, picked, runtime.memory.upload(picks.astype(np.int32)))
+    return read(runtime, runtime.wrap(picked.buffer, (source.frames, len(picks), source.width), source.dtype))
 
-    Beside a sharp or semi-sharp edge they differ from the listed `points`, so they are solved from the polynomial.
-    """
-    first = int(record["first_weights"])
-    matrix = read(table.runtime, table.matrices[first : first + len(points)])
-    coefficients = matrix.T @ points
-    spline_points, *_ = np.linalg.lstsq(spline_matrix(table.sides), coefficients)
+
+def _arrange_splines(table: PatchTable, records: NDArray[np.void], points: Reals) -> None:
+    """Put the points of regular and single-crease patches row by row, with their mirror images."""
+    slot_count = len(SLOTS[table.sides])
     x, y = np.transpose(SLOTS[table.sides])
-    return spline_points[np.lexsort((x, y))]
+    row_by_row = np.lexsort((x, y))
+    for code in np.unique(records["basis"][records["basis"] < Basis.LINEAR_BASIS]).tolist():
+        chosen = records["basis"] == code
+        points[:, chosen, :slot_count] = mirror_matrix(table.sides, code)[row_by_row] @ points[:, chosen, :slot_count]
+
+    # A single-crease patch lists the four slots of each corner from the one at which its crease starts.
+    params = records["param"]
+    for corner in np.unique(params["corner"][params["kind"] == EntryKind.SINGLE_CREASE]).tolist():
+        chosen = (params["kind"] == EntryKind.SINGLE_CREASE) & (params["corner"] == corner)
+        points[:, chosen, :slot_count] = points[:, chosen][:, :, (row_by_row - 4 * corner) % slot_count]

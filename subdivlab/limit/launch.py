@@ -14,7 +14,7 @@ from subdivlab.compute.rows import Rows
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.limit.polynomials import Polynomials
-from subdivlab.limit.table.builder import PatchTable
+from subdivlab.limit.table.patches import PatchTable
 
 DERIVATIVES = ("points", "du", "dv", "duu", "duv", "dvv")
 CURVATURES = ("mean_curvature", "gaussian_curvature", "principal_curvatures")
@@ -29,6 +29,7 @@ ARRAY_OFFSETS = struct(
     "ArrayOffsets",
     face_start=np.int64,
     uv_start=np.int64,
+    rows_in_frame=np.int64,
     output_starts=(np.int64, len(OUTPUTS)),
     output_steps=(np.int64, len(OUTPUTS)),
 )
@@ -37,7 +38,7 @@ _DRIVERS_WITH_CLANG_PREFETCH = ("PoCL", "Intel")
 
 
 def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows], copies: list[cl.Buffer]) -> None:
-    """Launch the kernel. `targets` has the wanted outputs by name, each with a row for each sample.
+    """Launch the kernel. `targets` has the wanted outputs by name, each with a row for each frame and sample.
 
     `copies` is empty, or has two buffers that get a copy of the faces and of the coordinates.
     """
@@ -46,20 +47,22 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
     constants = data.constants | _constants(table, face, uv, targets)
     kernel = table.runtime.kernel("limit/evaluate.cl", "evaluate", tuning.evaluate_group, **constants)
 
+    sample_count = face.frames * face.rows * face.width
     offsets = pack(
         ARRAY_OFFSETS,
         face_start=face.start,
         uv_start=uv.start,
+        rows_in_frame=sample_count,
         output_starts=[targets[name].start if name in targets else 0 for name in OUTPUTS],
         output_steps=[targets[name].row_step if name in targets else 0 for name in OUTPUTS],
     )
     outputs = {f"out_{name}": targets[name].buffer if name in targets else None for name in OUTPUTS}
     kept_faces, kept_uvs = copies or (None, None)
-    sample_count = face.frames * face.rows * face.width
+    only_patches = targets.keys() == {"patch"}
     kernel.run(
         divided_up(sample_count, tuning.evaluate_batch),
-        **data.arguments,
-        stored=data.stored,
+        1 if only_patches else data.points.frames,
+        **data.arguments_for(0 if only_patches else sample_count),
         top=table.top.base_data,
         entries=table.entries.base_data,
         sample_count=sample_count,
@@ -76,6 +79,7 @@ def _constants(table: PatchTable, face: Rows, uv: Rows, wanted: Iterable[str]) -
     """The kernel's constants, other than those of the polynomials."""
     batch = table.runtime.tuning.evaluate_batch
     return {
+        "SIDES": table.sides,
         "BATCH": batch,
         "LANES": min(batch, _WIDEST_VECTOR),
         "PREFETCH": batch > 1 and driver_of(table.runtime.stream.handle).startswith(_DRIVERS_WITH_CLANG_PREFETCH),

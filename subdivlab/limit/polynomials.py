@@ -3,60 +3,86 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
-from subdivlab.compute.launches import divided_up
-from subdivlab.compute.rows import Rows, move_rows, new_rows
-from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.launches import divided_up, is_recording
+from subdivlab.compute.rows import Rows
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type, pack, struct
 from subdivlab.compute.tuning import Tuning
+from subdivlab.limit.bases import sectors, single_crease
 from subdivlab.limit.bases.regular import COEFFICIENTS
-from subdivlab.limit.bases.sectors import PATCHES_PER_RING, SPLINE_RINGS
-from subdivlab.limit.table.builder import Level, PatchTable
-from subdivlab.mesh.edits.addresses import moved_to
+from subdivlab.limit.control_points import control_points
+from subdivlab.limit.table.patches import PatchTable
 from subdivlab.mesh.edits.kinds import Edit
-from subdivlab.refine.edits import MergedEdits
-from subdivlab.refine.steps import one_step
 
 COUNTS = struct(
     "PatchCounts",
-    regular_count=np.int32,
-    stored_rings=np.int32,  # the spline rings of each extraordinary patch that are stored, or _NOTHING_STORED
+    point_count=np.int32,  # in each frame
+    stored_count=np.int32,  # of polynomials in each frame
+    stored_rings=np.int32,  # the spline rings of each extraordinary patch that are among those
+    first_single_crease=np.int32,  # among the records
+    first_extraordinary=np.int32,
     top_depth=np.int32,  # at which searches of the quadtree start
     face_count=np.int32,
 )
-_NOTHING_STORED = -1  # not even the regular patches
 _STORED_SHARE = 1 / 8  # of the device's largest buffer, at most
 _CHUNK_COLUMNS = 4  # the kernels take wide data as vectors of this many columns
+_STORES_FOR_ONE_SAMPLE = 4  # a sample that works its polynomial out takes about as long as storing this many
+
+
+class PolynomialCount(IntEnum):
+    """How many polynomials the patches have, for the kernels."""
+
+    BANDS = single_crease.BANDS
+    PATCHES_PER_RING = sectors.PATCHES_PER_RING
+    SPLINE_RINGS = sectors.SPLINE_RINGS
+
+
+class Stored(NamedTuple):
+    """How many polynomials are stored for each frame, and how many spline rings of each extraordinary patch that is."""
+
+    polynomials: int
+    rings: int
+
+
+NOTHING_STORED = Stored(polynomials=0, rings=0)
 
 
 class Polynomials:
-    """One array of data as polynomial patches. It is worked out in float64 where the device can, whatever `dtype`.
+    """Frames of data as polynomial patches. They are worked out in float64 where the device can, whatever `dtype`.
 
-    `edits` stand for those that the table was built with, in order; None leaves one out. Patches are stored
-    unless they are too many, or more than the `samples` that will be taken. Kernels work out the rest as needed.
+    `edits` stand for those that the table was built with, in order; None leaves one out. `with_high_valence` may be
+    false if no sample will be in a high-valence patch, which saves subdividing those.
+
+    Only the control points are made at once. Kernels work out each polynomial that they need, until there have been so
+    many samples that it pays to store the common ones. The results are the same.
     """
 
     def __init__(
-        self, table: PatchTable, data: Rows, dtype: np.dtype[Any], edits: Sequence[Edit | None], samples: float = np.inf
+        self,
+        table: PatchTable,
+        data: Rows,
+        dtype: np.dtype[Any],
+        edits: Sequence[Edit | None],
+        *,
+        with_high_valence: bool = True,
     ) -> None:
-        runtime = table.runtime
         self.table = table
         self.dtype = dtype
         self.width = data.width
-        self.points = _control_points(table, data, edits)
+        self.points = control_points(table, data, edits, with_high_valence=with_high_valence)
 
-        pitch = _pitch(self.width, dtype, runtime.tuning)
-        patch_bytes = COEFFICIENTS * pitch * divided_up(self.width, _CHUNK_COLUMNS) * dtype.itemsize
-        rings = _rings_to_store(table, patch_bytes)
-        count = table.regular_count + PATCHES_PER_RING * rings * table.extraordinary_count
-        if rings == _NOTHING_STORED or count > samples:
-            rings = _NOTHING_STORED
-            count = 0
-        self.stored = runtime.memory.buffer(count * patch_bytes)
+        pitch = _pitch(self.width, dtype, table.runtime.tuning)
+        self._bytes_each = data.frames * COEFFICIENTS * pitch * divided_up(self.width, _CHUNK_COLUMNS) * dtype.itemsize
+        has_all_rings = with_high_valence or not table.high_valence_steps
+        self._to_store = _what_to_store(table, max(self._bytes_each, 1), with_rings=has_all_rings)
+        self._samples_so_far = 0
+        self._arguments = self._named(NOTHING_STORED, None)
 
         # What the kernels that store and evaluate polynomials have in common.
         self.constants: dict[str, Constant] = {
@@ -65,24 +91,48 @@ class Polynomials:
             "WIDTH": self.width,
             "CHUNK_COLUMNS": _CHUNK_COLUMNS,
             "PITCH": pitch,
-            "SIDES": table.sides,
-            "SPLINE_RINGS": SPLINE_RINGS,
         }
-        self.arguments = {
-            "counts": pack(
-                COUNTS,
-                regular_count=table.regular_count,
-                stored_rings=rings,
-                top_depth=table.top_depth,
-                face_count=table.tree.face_count,
-            ),
+        if is_recording(table.runtime.stream):  # a replay must renew all that was made from the control points
+            self.arguments_for(self._to_store.polynomials)
+
+    def arguments_for(self, sample_count: int) -> dict[str, Any]:
+        """PATCH_DATA_PARAMETERS, `counts` and `stored`, for a kernel that will take so many samples."""
+        self._samples_so_far += sample_count
+        count = self._to_store.polynomials
+        if self._arguments["stored"] is None and 0 < count <= _STORES_FOR_ONE_SAMPLE * self._samples_so_far:
+            runtime = self.table.runtime
+            arguments = self._named(self._to_store, runtime.memory.buffer(count * self._bytes_each))
+            store = runtime.kernel(
+                "limit/store_patches.cl", "store_patches", runtime.tuning.store_group, **self.constants
+            )
+            store.run(count, self.points.frames, **arguments)
+            self._arguments = arguments
+        return self._arguments
+
+    def _named(self, stored: Stored, buffer: cl.Buffer | None) -> dict[str, Any]:
+        table = self.table
+        return {
             "records": table.records.base_data,
             "indices": table.indices.base_data,
             "matrices": table.matrices.base_data,
             "points": self.points.buffer,
+            "counts": patch_counts(table, self.points.rows, stored),
+            "stored": buffer,
         }
-        kernel = runtime.kernel("limit/store.cl", "store_patches", runtime.tuning.store_group, **self.constants)
-        kernel.run(count, **self.arguments, count=count, stored=self.stored)
+
+
+def patch_counts(table: PatchTable, point_count: int, stored: Stored) -> bytes:
+    """COUNTS, for frames with so many control points each."""
+    return pack(
+        COUNTS,
+        point_count=point_count,
+        stored_count=stored.polynomials,
+        stored_rings=stored.rings,
+        first_single_crease=table.regular_count,
+        first_extraordinary=table.regular_count + table.single_crease_count,
+        top_depth=table.top_depth,
+        face_count=table.face_count,
+    )
 
 
 def _pitch(width: int, dtype: np.dtype[Any], tuning: Tuning) -> int:
@@ -92,63 +142,15 @@ def _pitch(width: int, dtype: np.dtype[Any], tuning: Tuning) -> int:
     return min(width, _CHUNK_COLUMNS)
 
 
-def _rings_to_store(table: PatchTable, patch_bytes: int) -> int:
-    """How many spline rings of each extraordinary patch there is room for, after the regular patches."""
+def _what_to_store(table: PatchTable, bytes_each: int, *, with_rings: bool) -> Stored:
+    """The polynomials of the other patches, if they fit, and then as many spline rings as there is room for."""
     tuning = table.runtime.tuning
     buffer_bytes = _STORED_SHARE * table.runtime.limits.largest_buffer
-    if table.regular_count * patch_bytes > buffer_bytes:
-        return _NOTHING_STORED
-    room = int(min(buffer_bytes, tuning.most_stored_bytes)) // patch_bytes
-    room_for_rings = min(max(room - table.regular_count, 0), tuning.most_stored_ring_patches)
-    patches_in_one_ring_of_all = max(PATCHES_PER_RING * table.extraordinary_count, 1)
-    return min(tuning.stored_rings, room_for_rings // patches_in_one_ring_of_all)
-
-
-def _control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None]) -> Rows:
-    """Every level's points end to end, and then the state of the high-valence sectors for each spline ring."""
-    state_rows = len(table.high_valence_steps[0].rows) if table.high_valence_steps else 0
-    points = new_rows(table.runtime, table.wide, 1, table.point_count + SPLINE_RINGS * state_rows, data.width)
-    for level in table.levels:
-        source = points.section(level.source.start, level.source.rows) if level.source else data
-        target = points.section(level.start, level.rows)
-        _fill_level(table.runtime, level, source, target)
-        _apply_edits(table, level, edits, target)
-    if table.high_valence_steps:
-        _subdivide_high_valence(table, points, state_rows)
-    return points
-
-
-def _fill_level(runtime: Runtime, level: Level, source: Rows, target: Rows) -> None:
-    """Pick a level's points from its source, and subdivide them once unless it is the cage."""
-    if level.tables is None:
-        move_rows(runtime, source, target, level.picks)
-        return
-    if level.picks is not None:
-        picked = new_rows(runtime, target.dtype, 1, level.tables.rows_at(0), target.width)
-        move_rows(runtime, source, picked, level.picks)
-        source = picked
-    for launch in one_step(level.tables, 0, target.dtype, target.width).launches(source, target):
-        launch.enqueue()
-
-
-def _subdivide_high_valence(table: PatchTable, points: Rows, state_rows: int) -> None:
-    """The first state is made from the levels' points, and each later one from the state before it."""
-    first_step, later_step = table.high_valence_steps
-    source = points.section(0, table.point_count)
-    for ring in range(SPLINE_RINGS):
-        target = points.section(table.point_count + ring * state_rows, state_rows)
-        step = first_step if ring == 0 else later_step
-        step.enqueue(source, [target])
-        source = target
-
-
-def _apply_edits(table: PatchTable, level: Level, edits: Sequence[Edit | None], points: Rows) -> None:
-    """Change one level's control points by that level's value edits."""
-    in_part = []
-    for number, vertices in level.edited.items():
-        edit = edits[number]
-        if edit is not None:
-            in_part.append(moved_to(edit, vertices, points.width))
-    if in_part:
-        rows = [edit.vertices for edit in in_part]
-        MergedEdits(table.runtime, in_part, rows, points.dtype, points.width).plan(points).enqueue()
+    others = table.regular_count + single_crease.BANDS * table.single_crease_count
+    if others * bytes_each > buffer_bytes:
+        return NOTHING_STORED
+    room = int(min(buffer_bytes, tuning.most_stored_bytes)) // bytes_each
+    room_for_rings = min(max(room - others, 0), tuning.most_stored_ring_patches)
+    in_one_ring_of_all = sectors.PATCHES_PER_RING * table.extraordinary_count
+    rings = min(tuning.stored_rings, room_for_rings // max(in_one_ring_of_all, 1)) if with_rings else 0
+    return Stored(others + rings * in_one_ring_of_all, rings)

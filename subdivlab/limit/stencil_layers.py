@@ -1,4 +1,4 @@
-"""The weights behind `LimitStencils`: finding them, and applying them to arrays."""
+"""The affine map behind `LimitStencils`, and applying it to arrays."""
 
 from __future__ import annotations
 
@@ -13,22 +13,21 @@ import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.caching import memoized
-from subdivlab.compute.call import AnyArray, Call
-from subdivlab.compute.rows import Rows
+from subdivlab.compute.call import AnyArray
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import on_host
 from subdivlab.limit.coordinates import Coordinates
-from subdivlab.limit.evaluate import RESULT_SHAPES, coordinates_on_device, evaluate
+from subdivlab.limit.evaluate import evaluate
 from subdivlab.limit.geometry import LimitGeometry
-from subdivlab.limit.launch import DERIVATIVES, enqueue
-from subdivlab.limit.polynomials import Polynomials
+from subdivlab.limit.launch import DERIVATIVES
 from subdivlab.limit.results import Wanted
-from subdivlab.limit.topology import LimitTopology
+from subdivlab.limit.stencil_weights import stencil_weights
+from subdivlab.limit.topology import LimitTopology, as_table
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.mesh import channel_of
 from subdivlab.refine.edits import MergedEdits
-from subdivlab.refine.probing import linear_edits, probe
+from subdivlab.refine.probing import linear_edits
 from subdivlab.refine.sparse import Sparse
 from subdivlab.refine.stencils import StencilTable, row_range, stencil_table
 
@@ -46,32 +45,11 @@ class FixedSamples:
 
     def evaluate(self, points: AnyArray, wanted: Wanted) -> dict[str, AnyArray]:
         """The `wanted` normals and curvatures for (..., vertices, 3) points."""
-        count = len(self.face)
-        frame_shape = points.shape[:-2]
-        results = {
-            name: self._result_array(name, (*frame_shape, count, *RESULT_SHAPES[name]), points, out)
-            for name, out in wanted.items()
-        }
-        if count == 0:
-            return results
-        at = Coordinates(self.face, self.uv, (count,), on_device=isinstance(points, cla.Array))
-        for frame in np.ndindex(frame_shape):
-            polynomials = self.topology.polynomials(points[frame], samples=count)
-            evaluate(polynomials, at, {name: array[frame] for name, array in results.items()})
-        return results
+        at = Coordinates(self.face, self.uv, (len(self.face),), on_device=isinstance(points, cla.Array))
+        return evaluate(self.topology.polynomials(points), at, wanted, frame_shape=points.shape[:-2])
 
     def __getitem__(self, rows: slice) -> FixedSamples:
         return FixedSamples(self.topology, self.face[rows], self.uv[rows])
-
-    def _result_array(self, name: str, shape: tuple[int, ...], points: AnyArray, out: AnyArray | None) -> AnyArray:
-        """`out`, or else a new array where the points are."""
-        if out is None:
-            runtime = self.topology.runtime
-            empty = runtime.empty if isinstance(points, cla.Array) else np.empty
-            return empty(shape, runtime.real(points.dtype))
-        if getattr(out, "shape", None) != shape:
-            raise ValueError(f"out for {name} must be an array of shape {shape}.")
-        return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,13 +113,13 @@ def layers_at(geometry: LimitGeometry, attribute: str | None, at: Coordinates, n
     dtype = geometry.polynomials.dtype if attribute is None else topology.device.real(values.dtype)
     row_shape = values.shape[1:]
     probe_edits = linear_edits(edits, values)
-    weights = probed_weights(topology, attribute, probe_edits, at, names, dtype)
+    weights = stencil_weights(topology, attribute, probe_edits, at, names, dtype)
     if not any(probe_edits):  # then constant data has no derivatives
         weights = replace(weights, zero_sum_layers=weights.layers[1:])
 
     constants = {}
     if edits:  # what they add is the limit of data that is all zero
-        of_zeros = topology.polynomials(np.zeros(values.shape, dtype), attribute)
+        of_zeros = topology.polynomials(np.zeros(as_table(values).shape, dtype), attribute)
         added = evaluate(of_zeros, at._replace(on_device=False), dict.fromkeys(names), row_shape)
         constants = {name: array.reshape(-1, *row_shape) for name, array in added.items()}
 
@@ -149,37 +127,6 @@ def layers_at(geometry: LimitGeometry, attribute: str | None, at: Coordinates, n
     if attribute is None and "du" in names:
         samples = FixedSamples(topology, on_host(at.face).flatten(), on_host(at.uv).flatten().reshape(-1, 2))
     return StencilLayers(weights, row_shape, constants, samples)
-
-
-def probed_weights(
-    topology: LimitTopology,
-    attribute: str | None,
-    probe_edits: Sequence[Edit | None],
-    at: Coordinates,
-    names: Sequence[str],
-    dtype: np.dtype[Any],
-) -> Sparse:
-    """A layer of weights for each of `names`, read off the evaluation kernel as refine/probing.py describes."""
-    runtime = topology.runtime
-    table = topology.table(attribute)
-    with Call(runtime, on_device=True) as call:
-        face, uv = coordinates_on_device(call, runtime, at)
-
-        def evaluate_probes(probes: Rows, results: Rows) -> None:
-            polynomials = Polynomials(table, probes, dtype, probe_edits, at.sample_count)
-            layers = {name: results._replace(start=layer * results.frame_step) for layer, name in enumerate(names)}
-            enqueue(polynomials, face, uv, layers, [])
-
-        regions = runtime.array(_regions_of_samples(topology, at))
-        return probe(runtime, channel_of(topology.cage, attribute), regions, len(names), dtype, evaluate_probes)
-
-
-def _regions_of_samples(topology: LimitTopology, at: Coordinates) -> Indices:
-    """The face that each sample lies on. A miss has weights of NaN, so any face will do for it."""
-    if topology.ptex.count == 0:
-        return np.zeros(at.sample_count, np.int32)
-    ptex_faces = on_host(at.face).ravel().astype(np.intp)
-    return topology.ptex.owners().take(ptex_faces, mode="clip")
 
 
 def _as_addition(runtime: Runtime, constant: NDArray[Any], width: int, dtype: np.dtype[Any]) -> MergedEdits | None:

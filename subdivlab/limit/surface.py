@@ -93,12 +93,15 @@ class LimitSurface(Immutable):
 
         They are a NumPy or a device array, or a PyTorch tensor, to which `evaluate` then passes gradients.
         The surface follows a tensor that is changed in place.
+
+        An array may be a stack of frames, (..., vertices, 3). The results of `evaluate`, `closest` and `control_points`
+        then gain its leading axes.
         """
         if is_tensor(points):
-            self._check_shape(points)
+            self._check_shape(points, allow_stack=False)
             return _surface_of(self._topology, autograd.FollowedTensor(points, self._latest_plain()))
         points = as_array(points, "points")
-        self._check_shape(points)
+        self._check_shape(points, allow_stack=True)
         return _surface_of(self._topology, geometry_with(self._topology, points))
 
     def detach(self) -> LimitSurface:
@@ -145,25 +148,27 @@ class LimitSurface(Immutable):
             arrays = self._evaluate_attribute(attribute, at, names, out, by_name=only is not None)
             return returned(Samples(arrays), out)
 
-        polynomials = geometry_of(self).polynomials
+        geometry = geometry_of(self)
         wanted = wanted_results(names, out, POINT_RESULTS)
         if only is None and derivatives > 0:
-            return returned(evaluate_with_deferred(polynomials, at, wanted), out)
-        return returned(Samples(evaluate(polynomials, at, wanted)), out)
+            return returned(evaluate_with_deferred(geometry.polynomials, at, wanted, geometry.frame_shape), out)
+        return returned(Samples(evaluate(geometry.polynomials, at, wanted, frame_shape=geometry.frame_shape)), out)
 
     def find(self, face: Any, uv: Any) -> AnyArray:
         """The row of `patches` that each sample lies in, or -1 for a miss and in a hole."""
         at = checked_coordinates(self._topology.ptex, face, uv)
         return find_patches(geometry_of(self).polynomials, at)
 
-    def control_points(self, patch: int) -> Reals:
-        """(k, 3) points that decide one patch.
+    def control_points(self, patch: Any) -> Reals:
+        """(k, 3) points that decide one patch. An array of patches gives (..., k, 3), padded with NaN to the longest.
 
-        A regular patch has 16, or 12 under Loop, row by row, with mirror images beyond sharp edges. A linear one has
-        its corners. An irregular one has its vertex, the points around that, and then those further out. At a very
-        high valence it has only the points over its own face, one level down, and those alone do not decide it.
+        A regular patch has 16, or 12 under Loop, row by row, with mirror images beyond sharp edges. A single-crease one
+        has its 16 as they are, and a linear one its corners. An irregular one has its vertex, the points around that,
+        and then those further out. At a very high valence it has only the points over its own face, one level down,
+        and those alone do not decide it. Among an array of patches, -1 gives NaN, so the results of `find` go in.
         """
-        return inspection.control_points(geometry_of(self).polynomials, patch)
+        geometry = geometry_of(self)
+        return inspection.control_points(geometry.polynomials, patch, geometry.frame_shape)
 
     def stencils(self, face: Any, uv: Any, derivatives: int = 1, *, attribute: str | None = None) -> LimitStencils:
         """The weights of the cage's vertices in each sample's point and derivatives. Samples are taken flat.
@@ -232,21 +237,20 @@ class LimitSurface(Immutable):
 
     def __repr__(self) -> str:
         table = self._topology.table(None)
-        patches = f"{table.regular_count:,} regular and {table.extraordinary_count:,} irregular patches"
+        creased = f", {table.single_crease_count:,} single-crease" if table.single_crease_count else ""
+        patches = f"{table.regular_count:,} regular{creased} and {table.extraordinary_count:,} irregular patches"
+        frame_shape = geometry_of(self._latest_plain()).frame_shape
+        frames = f", in {' × '.join(map(str, frame_shape))} frames" if frame_shape else ""
         tensor = ", following a tensor" if follows_a_tensor(self) else ""
-        return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}{tensor}>"
+        return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}{frames}{tensor}>"
 
-    def __getstate__(self) -> Mesh | TensorPoints:
-        return self._points.cage if isinstance(self._points, LimitGeometry) else self._points
+    def __getstate__(self) -> LimitGeometry | TensorPoints:
+        return self._points
 
-    def __setstate__(self, state: Mesh | TensorPoints) -> None:
+    def __setstate__(self, state: LimitGeometry | TensorPoints) -> None:
         # This touches no device, so that a process can receive a surface and pass it on.
-        if isinstance(state, Mesh):
-            self._topology = LimitTopology(state, None)
-            self._points = LimitGeometry(self._topology, state)
-        else:
-            self._topology = topology_of(state.latest)
-            self._points = state
+        self._topology = state.topology if isinstance(state, LimitGeometry) else topology_of(state.latest)
+        self._points = state
 
     def __deepcopy__(self, memo: dict[int, Any]) -> LimitSurface:
         # In the copy of a PyTorch model, the surface follows the copy of the tensor.
@@ -256,10 +260,11 @@ class LimitSurface(Immutable):
         """Like `detach`, for a caller to whom the points' values do not matter. It does not read a tensor."""
         return self if isinstance(self._points, LimitGeometry) else self._points.latest
 
-    def _check_shape(self, points: Any) -> None:
+    def _check_shape(self, points: Any, *, allow_stack: bool) -> None:
         shape = self._topology.cage.points.shape
-        if points.shape != shape:
-            raise MeshError(f"points must have shape {shape}, not {tuple(points.shape)}.")
+        if (points.shape[-2:] if allow_stack else points.shape) != shape:
+            or_stack = ", or be a stack of such frames" if allow_stack else ""
+            raise MeshError(f"points must have shape {shape}{or_stack}, not {tuple(points.shape)}.")
 
     def _evaluate_attribute(
         self, attribute: str, at: Coordinates, names: Iterable[str], out: Any, *, by_name: bool

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+from numpy.typing import NDArray
 
 from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray, Call
@@ -14,21 +15,10 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import device as choose_device
 from subdivlab.limit.inspection import Patches, patches_of
 from subdivlab.limit.polynomials import Polynomials
-from subdivlab.limit.table.builder import PatchTable
-from subdivlab.mesh.edits.kinds import Edit
+from subdivlab.limit.table.cache import kept_table
+from subdivlab.limit.table.patches import PatchTable
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.ptex import Ptex
-from subdivlab.mesh.rules.seams import Channel
-from subdivlab.mesh.structure import Structure
-
-
-@dataclass(frozen=True)
-class _TableRecipe:
-    """What a patch table is built from. Data with the same structure and the same edits share one table."""
-
-    structure: Structure
-    edits: tuple[Edit, ...]
-    channel: Channel = field(compare=False)
 
 
 class LimitTopology:
@@ -63,18 +53,16 @@ class LimitTopology:
     def table(self, attribute: str | None) -> PatchTable:
         """The patch table of the points, or of an attribute."""
         channel = channel_of(self.cage, attribute)
-        edits = tuple(self.cage.value_edits(attribute))
-        return self._built_table(_TableRecipe(channel.structure, edits, channel))
+        located = hierarchy_of(self.cage).located
+        return kept_table(self.runtime, self.ptex, channel, located, self.cage.value_edits(attribute))
 
-    def polynomials(self, values: AnyArray, attribute: str | None = None, samples: float = math.inf) -> Polynomials:
-        """The patches that `values` give in place of the points or of an attribute, for so many `samples`."""
+    def polynomials(self, values: AnyArray, attribute: str | None = None) -> Polynomials:
+        """The patches that (..., vertices, width) `values` give in place of the points or of an attribute."""
         table = self.table(attribute)
         dtype = self.device.real(values.dtype)
-        if values.ndim > 2:
-            values = values.reshape(len(values), math.prod(values.shape[1:]))
         with Call(self.runtime, on_device=True) as call:
             rows = call.input(values, dtype, strided=True)
-            polynomials = Polynomials(table, rows, dtype, self.cage.value_edits(attribute), samples)
+            polynomials = Polynomials(table, rows, dtype, self.cage.value_edits(attribute))
             call.results()
         return polynomials
 
@@ -82,8 +70,9 @@ class LimitTopology:
     def attribute_polynomials(self, attribute: str) -> Polynomials:
         """The patches of one of the cage's own attributes."""
         self.table(attribute)  # which refuses an unknown name
-        return self.polynomials(self.cage.values(attribute), attribute)
+        return self.polynomials(as_table(self.cage.values(attribute)), attribute)
 
-    @memoized
-    def _built_table(self, recipe: _TableRecipe) -> PatchTable:
-        return PatchTable(self.runtime, self.ptex, hierarchy_of(self.cage), recipe.channel, recipe.edits)
+
+def as_table(values: NDArray[Any]) -> NDArray[Any]:
+    """An attribute's values with all that each vertex has in one row, so that no axis is taken for frames."""
+    return values.reshape(len(values), math.prod(values.shape[1:]))

@@ -1,4 +1,4 @@
-"""The patch tables of a batch of surfaces, end to end on the device, and how their patches are cut into cells."""
+"""The patch tables of a batch of surfaces, end to end on the device."""
 
 from __future__ import annotations
 
@@ -13,78 +13,66 @@ from subdivlab.compute.rows import move_rows, new_rows, packed_rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.structs import struct
 from subdivlab.errors import TooLargeError
-from subdivlab.limit.table.builder import PatchTable
+from subdivlab.limit.table.patches import PatchTable
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
-from subdivlab.query.cells import PATCH_CUT, TableCut, cut_table
-from subdivlab.query.patch_params import PATCH_PARAM, write_patch_params
+from subdivlab.query.cells import Storage
 
-_CELLS_IN_BATCH = 60_000  # to aim for
-_LEAST_CELLS_IN_SURFACE = 1_000
-
-# Where one surface's part of each joined list starts.
+# Where one surface's part of each joined list starts, and how long some are.
 SURFACE_HEADER = struct(
     "SurfaceHeader",
-    root=np.int32,  # of its BVH. That is also the index of its first cell
     sides=np.int32,  # of its patches
     first_record=np.int32,
     first_index=np.int32,
     first_weights=np.int32,
     first_point=np.int32,
-    record_count=np.int32,
+    first_piece=np.int32,
+    first_leaf=np.int32,
+    regular_count=np.int32,
+    single_crease_count=np.int32,
+    extraordinary_count=np.int32,
+    stored_rings=np.int32,
+    piece_count=np.int32,
+    spare_cells=np.int32,
 )
 
 
 class JoinedTables(NamedTuple):
     """All of a bottom level that does not depend on the surfaces' points."""
 
-    tables: list[PatchTable]  # one for each surface
     arguments: dict[str, cl.Buffer]  # for PATCH_PARAMETERS in kernels/query/surfaces.cl, but for the control points
-    cuts: cl.Buffer  # a PATCH_CUT for each patch, and a last one that says where they end
-    patch_count: int
     piece_count: int
-    cell_starts: Indices  # of each surface's cells, and where the last ones end
+    leaf_starts: Indices  # of each surface's leaves, and where the last ones end
 
 
-def join_tables(runtime: Runtime, tables: list[PatchTable], point_counts: Sequence[int]) -> JoinedTables:
-    """Join the tables of surfaces with so many control points each. Surfaces with one table share its lists."""
-    distinct = list(dict.fromkeys(tables))
-    number_of_table = {table: number for number, table in enumerate(distinct)}
-    table_of_surface = [number_of_table[table] for table in tables]
+def join_tables(tables: list[PatchTable], point_counts: Sequence[int], storage: Storage) -> JoinedTables:
+    """Join the tables of surfaces with so many control points each."""
+    runtime = tables[0].runtime
+    records, first_records = _joined_once(runtime, [table.records for table in tables])
+    indices, first_indices = _joined_once(runtime, [table.indices for table in tables])
+    matrices, first_weights = _joined_once(runtime, [table.matrices for table in tables])
+    piece_counts = np.array([storage.piece_count(table) for table in tables])
+    piece_starts = _starts(piece_counts)
+    leaf_starts = _starts(piece_counts + storage.spare_cells)
 
-    budget = max(_CELLS_IN_BATCH // len(tables), _LEAST_CELLS_IN_SURFACE)
-    distinct_cuts = [cut_table(table, budget) for table in distinct]
-    surface_cuts = [distinct_cuts[number] for number in table_of_surface]
-    cuts = _patch_cuts(surface_cuts)
-    cell_starts = cuts["first_cell"][_starts([len(cut.records) for cut in surface_cuts])]
-
-    record_starts = _starts([len(table.records) for table in distinct])
     headers = np.zeros(len(tables), SURFACE_HEADER)
-    headers["root"] = cell_starts[:-1]
-    headers["sides"] = [table.sides for table in tables]
-    headers["first_record"] = record_starts[table_of_surface]
-    headers["first_index"] = _starts([len(table.indices) for table in distinct])[table_of_surface]
-    headers["first_weights"] = _starts([len(table.matrices) for table in distinct])[table_of_surface]
+    for name in "sides", "regular_count", "single_crease_count", "extraordinary_count":
+        headers[name] = [getattr(table, name) for table in tables]
+    headers["first_record"] = first_records
+    headers["first_index"] = first_indices
+    headers["first_weights"] = first_weights
     headers["first_point"] = _starts(point_counts)[:-1]
-    headers["record_count"] = [len(table.records) for table in tables]
-
-    params = runtime.memory.buffer(int(record_starts[-1]) * PATCH_PARAM.itemsize)
-    for table, first_record in zip(distinct, record_starts[:-1], strict=True):
-        write_patch_params(table, params, first_record)
+    headers["first_piece"] = piece_starts[:-1]
+    headers["first_leaf"] = leaf_starts[:-1]
+    headers["stored_rings"] = storage.rings
+    headers["piece_count"] = piece_counts
+    headers["spare_cells"] = storage.spare_cells
     arguments = {
         "headers": runtime.memory.upload(headers),
-        "records": _joined_arrays(runtime, [table.records for table in distinct]),
-        "params": params,
-        "indices": _joined_arrays(runtime, [table.indices for table in distinct]),
-        "matrices": _joined_arrays(runtime, [table.matrices for table in distinct]),
+        "records": records,
+        "indices": indices,
+        "matrices": matrices,
     }
-    return JoinedTables(
-        tables=tables,
-        arguments=arguments,
-        cuts=runtime.memory.upload(cuts),
-        patch_count=len(cuts) - 1,
-        piece_count=int(cuts["first_piece"][-1]),
-        cell_starts=cell_starts,
-    )
+    return JoinedTables(arguments, int(piece_starts[-1]), leaf_starts)
 
 
 def joined_buffers(runtime: Runtime, parts: list[tuple[cl.Buffer, int]], dtype: np.dtype[Any]) -> cl.Buffer:
@@ -100,21 +88,13 @@ def joined_buffers(runtime: Runtime, parts: list[tuple[cl.Buffer, int]], dtype: 
     return whole.buffer
 
 
-def _joined_arrays(runtime: Runtime, arrays: list[cla.Array]) -> cl.Buffer:
-    """Arrays of any type are copied as 32-bit words."""
-    word = np.dtype(np.int32)
-    return joined_buffers(runtime, [(array.base_data, array.nbytes // word.itemsize) for array in arrays], word)
-
-
-def _patch_cuts(surface_cuts: list[TableCut]) -> np.ndarray[Any, Any]:
-    patch_counts = [len(cut.records) for cut in surface_cuts]
-    cuts = np.zeros(sum(patch_counts) + 1, PATCH_CUT)
-    cuts["surface"][:-1] = np.arange(len(surface_cuts)).repeat(patch_counts)
-    cuts["record"][:-1] = np.concatenate([cut.records for cut in surface_cuts])
-    cuts["level"][:-1] = np.concatenate([cut.levels for cut in surface_cuts])
-    cuts["first_piece"] = _starts(np.concatenate([cut.piece_counts for cut in surface_cuts]))
-    cuts["first_cell"] = _starts(np.concatenate([cut.cell_counts for cut in surface_cuts]))
-    return cuts
+def _joined_once(runtime: Runtime, arrays: list[cla.Array]) -> tuple[cl.Buffer, Indices]:
+    """Arrays end to end, and the row at which each starts. Of those in one buffer, the longest serves all."""
+    longest = {id(array.base_data): array for array in sorted(arrays, key=len)}
+    starts = dict(zip(longest, _starts([len(array) for array in longest.values()]), strict=False))
+    word = np.dtype(np.int32)  # as which arrays of any type are copied
+    parts = [(array.base_data, array.nbytes // word.itemsize) for array in longest.values()]
+    return joined_buffers(runtime, parts, word), np.array([starts[id(array.base_data)] for array in arrays])
 
 
 def _starts(sizes: Any) -> Indices:

@@ -22,8 +22,7 @@ from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
 from subdivlab.mesh.edits.kinds import Edit, value_rows
-from subdivlab.mesh.rules.seams import Channel
-from subdivlab.refine.regions import coloured_regions
+from subdivlab.refine.regions import Regions
 from subdivlab.refine.sparse import Sparse
 
 COLOURS = 16  # probed at once, as the columns of one array
@@ -31,7 +30,7 @@ COLOURS = 16  # probed at once, as the columns of one array
 
 def probe(
     runtime: Runtime,
-    channel: Channel,
+    regions: Regions,
     row_regions: cla.Array,
     layers: int,
     dtype: np.dtype[Any],
@@ -42,7 +41,7 @@ def probe(
     `row_regions` has the region of each row of the results, numbered as in regions.py.
     """
     rows = row_regions.size
-    regions = coloured_regions(channel)
+    data_rows = len(regions.colours)
     region_count = len(regions.starts) - 1
     region_of_member = np.arange(region_count).repeat(np.diff(regions.starts))
     batch_of_member, column_of_member = np.divmod(regions.colours[regions.members], COLOURS)
@@ -53,7 +52,7 @@ def probe(
         """Data on the cage, with a probe for each of a batch's colours."""
         colours = batch * COLOURS + np.arange(COLOURS)
         probes = (regions.colours[:, None] == colours).astype(dtype)
-        return packed_rows(runtime.memory.upload(probes), dtype, 1, channel.rows, COLOURS)
+        return packed_rows(runtime.memory.upload(probes), dtype, 1, data_rows, COLOURS)
 
     def vertices_of(batch: int) -> Indices:
         """(regions, COLOURS): the vertex that each probe finds in each region, or -1."""
@@ -79,7 +78,7 @@ def probe(
     # The first pass counts each row's weights, and the second writes them.
     counts = runtime.array(np.zeros(rows + 1, np.int32))  # with one to spare, so that the array is never empty
     probe_all_colours("count_entries", counts=counts.base_data)
-    starts = _row_starts(read(runtime, counts)[:rows])
+    starts = row_starts(read(runtime, counts)[:rows])
     total = int(starts[-1])
     columns = runtime.empty(total, np.int32)
     weights = runtime.empty((layers, total), dtype)
@@ -87,10 +86,10 @@ def probe(
     probe_all_colours(
         "write_entries", cursors=cursors, columns=columns.base_data, weights=weights.base_data, total=total
     )
-    return Sparse(runtime, runtime.array(starts), columns, weights, channel.rows, range(rows), range(layers))
+    return Sparse(runtime, runtime.array(starts), columns, weights, data_rows, range(rows), range(layers))
 
 
-def _row_starts(counts: Indices) -> Indices:
+def row_starts(counts: Indices) -> Indices:
     """Where each row's weights start, and then the number of them all."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, dtype=np.int64, out=starts[1:])

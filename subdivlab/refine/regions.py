@@ -4,6 +4,7 @@ Region f has all the vertices that anything on face f depends on. After the face
 alone, which serves the vertices that no face uses. A region names its vertices by their rows in the channel's data.
 """
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subdivlab.caching import memoized
-from subdivlab.mesh.arrays import Indices
+from subdivlab.mesh.arrays import Indices, Mask
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
 
@@ -32,9 +33,27 @@ class _DataRows:
     picks: Indices | None = field(compare=False)
 
 
-def coloured_regions(channel: Channel) -> Regions:
-    """A channel's regions. They are kept on its structure, which outlives it."""
-    return _coloured_regions(channel.structure, _DataRows(channel.rows, channel.picks))
+def coloured_regions(channel: Channel, largest: float = math.inf) -> Regions:
+    """A channel's regions. They are kept on its structure, which outlives it.
+
+    The region of a face whose bound is over `largest` is left empty.
+    """
+    leaves_any_out = largest < math.inf and region_bounds(channel.structure).max() > largest
+    rows = _DataRows(channel.rows, channel.picks)
+    return _coloured_regions(channel.structure, rows, largest if leaves_any_out else math.inf)
+
+
+@memoized
+def region_bounds(structure: Structure) -> Indices:
+    """For each face, a bound on the size of its region. It counts a vertex again for each corner that reaches it."""
+    faces = structure.topology.polygons
+    if structure.linear:
+        return faces.sizes
+    # Going round a vertex, each face brings the corners that it does not share with the one before.
+    brought = (faces.sizes - 2).repeat(faces.sizes)
+    round_vertices = np.bincount(faces.corners, brought).astype(np.int64)
+    from_others = round_vertices[faces.corners] - brought
+    return faces.sizes + np.add.reduceat(from_others, faces.starts[:-1])
 
 
 def refined_regions(channel: Channel, level: int) -> Indices:
@@ -59,32 +78,39 @@ def refined_regions(channel: Channel, level: int) -> Indices:
 
 
 @memoized
-def _coloured_regions(structure: Structure, rows: _DataRows) -> Regions:
+def _coloured_regions(structure: Structure, rows: _DataRows, largest: float) -> Regions:
     row_of_vertex = np.arange(structure.topology.vertex_count) if rows.picks is None else rows.picks
-    of_faces = _face_regions(structure, row_of_vertex, rows.count)
+    of_faces = _face_regions(structure, row_of_vertex, rows.count, largest)
     ends_of_vertex_regions = of_faces.indptr[-1] + 1 + np.arange(len(row_of_vertex))
     starts = np.concatenate([of_faces.indptr, ends_of_vertex_regions])
     members = np.concatenate([of_faces.indices, row_of_vertex])
     return Regions(starts, members, _greedy_colours(starts, members, rows.count))
 
 
-def _face_regions(structure: Structure, row_of_vertex: Indices, row_count: int) -> Any:
+def _face_regions(structure: Structure, row_of_vertex: Indices, row_count: int, largest: float) -> Any:
     """A compressed sparse matrix of (faces, rows of the data), with an entry for each member of a face's region."""
     from scipy.sparse import csr_array
 
     faces = structure.topology.polygons
 
-    def incidence(column_of_corner: Indices, column_count: int) -> Any:
-        """A matrix with a row for each face, and an entry in it for each of the face's corners."""
-        entries = np.ones(len(column_of_corner), bool)
-        return csr_array((entries, column_of_corner, faces.starts), (len(faces), column_count), copy=True)
+    def incidence(column_of_corner: Indices, column_count: int, kept: Mask) -> Any:
+        """A matrix with a row for each face, and an entry in it for each of the corners of a face that is `kept`."""
+        matrix = csr_array(
+            (kept.repeat(faces.sizes), column_of_corner, faces.starts), (len(faces), column_count), copy=True
+        )
+        matrix.eliminate_zeros()
+        return matrix
 
     # Linear data on a face depends on that face's own corners alone.
-    regions = incidence(row_of_vertex[faces.corners], row_count)
-    if not structure.linear:
-        vertices_of_faces = incidence(faces.corners, structure.topology.vertex_count)
-        rows_around_vertices = vertices_of_faces.T.tocsr() @ regions
-        regions = vertices_of_faces @ rows_around_vertices
+    has_region = region_bounds(structure) <= largest if largest < math.inf else np.ones(len(faces), bool)
+    if structure.linear:
+        regions = incidence(row_of_vertex[faces.corners], row_count, has_region)
+    else:
+        vertex_count = structure.topology.vertex_count
+        is_in_regions = faces.sizes <= largest  # the neighbours of any larger face have none
+        rows_of_faces = incidence(row_of_vertex[faces.corners], row_count, is_in_regions)
+        rows_around_vertices = incidence(faces.corners, vertex_count, is_in_regions).T.tocsr() @ rows_of_faces
+        regions = incidence(faces.corners, vertex_count, has_region) @ rows_around_vertices
     regions.sum_duplicates()
     return regions
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import subdivlab as sl
 from subdivlab.limit import polynomials
 from subdivlab.limit.surface import topology_of
-from subdivlab.limit.table import builder, corners
+from subdivlab.limit.table import cache
 from tests.cages import random_cage, random_edits, random_samples
 
 CAGE = sl.shapes.cylinder(5, creases={(0, 1): 1.5, (5, 6): 10}, holes=[2])
@@ -85,7 +85,7 @@ def test_a_triangles_coordinates_add_up_to_at_most_one():
 def test_new_points_reuse_the_table_and_leave_the_old_surface_alone(surface, device, monkeypatch):
     face, uv = random_samples(surface, 50)
     before = surface.evaluate(face, uv).points
-    monkeypatch.setattr(builder.PatchTable, "__init__", None)
+    monkeypatch.setattr(cache, "build_table", None)
     for points in (2 * CAGE.points, device.array(2 * CAGE.points)):
         moved = surface.replace(points=points)
         assert_array_equal(moved.evaluate(face, uv).points, 2 * before)
@@ -130,18 +130,6 @@ def test_patches_that_are_not_stored_give_the_same_surface(surface, monkeypatch)
     face, uv = random_samples(surface, 200)
     monkeypatch.setattr(polynomials, "_STORED_SHARE", 0)
     assert_allclose(sl.LimitSurface(CAGE).evaluate(face, uv).du, surface.evaluate(face, uv).du, rtol=0, atol=1e-14)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_table_built_in_small_groups_gives_the_same_surface(seed, monkeypatch):
-    cage = random_cage(seed)
-    cage = cage.replace(edits=random_edits(cage, seed))
-    whole = sl.LimitSurface(cage)
-    face, uv = random_samples(whole, 500)
-    monkeypatch.setattr(builder, "_CORNERS_AT_ONCE", 60)
-    for attribute in (None, "uv"):
-        found, expected = (each.evaluate(face, uv, attribute=attribute).du for each in (sl.LimitSurface(cage), whole))
-        assert_allclose(found, expected, rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -219,32 +207,6 @@ def test_a_surface_its_samples_and_its_stencils_pickle(device):
     assert_array_equal(other.evaluate(face, uv, derivatives=2).du, at.du)
     assert_array_equal(samples.mean_curvature, at.mean_curvature)
     assert_allclose(stencils.dv @ other.cage.points, at.dv, rtol=0, atol=1e-13)
-
-
-@pytest.mark.parametrize("sharpness", [0.4, 1, 2.25, 5])
-def test_patches_along_straight_creases_are_those_that_refining_gives(sharpness, monkeypatch):
-    torus = sl.shapes.torus(9, 8)
-    points = torus.points + np.random.default_rng(0).normal(size=torus.points.shape) / 20
-    loops = [
-        edge for edge in torus.edges.tolist() if edge[0] // 8 == edge[1] // 8 == 3 or edge[0] % 8 == edge[1] % 8 == 2
-    ]
-    cage = torus.replace(points=points, creases=dict.fromkeys(map(tuple, loops), sharpness))
-    surfaces = []
-    for fewest in 1, 10**9:
-        monkeypatch.setattr(corners, "_FEWEST_SINGLE_CREASE_FACES", fewest)
-        surfaces.append(sl.LimitSurface(cage))
-    quick, refined = surfaces
-    quick_size, refined_size = (topology_of(each).table(None).indices.size for each in surfaces)
-    assert quick_size < refined_size  # so it has single-crease patches
-    face, uv = random_samples(quick, 5000)
-    for name, expected in refined.evaluate(face, uv, 2).arrays.items():
-        assert_allclose(quick.evaluate(face, uv, 2).arrays[name], expected, rtol=0, atol=1e-11)
-    found = quick.find(face, uv), refined.find(face, uv)
-    assert_array_equal(quick.patches.origin[found[0]], refined.patches.origin[found[1]])
-    deepest = quick.patches.depth[found[0]].argmax()
-    assert_allclose(
-        quick.control_points(found[0][deepest]), refined.control_points(found[1][deepest]), rtol=0, atol=1e-13
-    )
 
 
 def test_copies_keep_their_device_and_samples_on_it_pickle(device):

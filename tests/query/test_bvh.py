@@ -29,7 +29,11 @@ def built(device, boxes, starts, **options):
 
 def check(device, tree, boxes, starts):
     """Assert that each tree reaches each of its boxes once, and that a child's box is the union of those below it."""
-    nodes = np.empty(len(boxes), bvh.node_type(boxes.dtype))
+    node_counts = np.empty(tree.shape.level_count + 1, np.int32)
+    runtime_of(device).memory.read(node_counts, tree.shape.node_counts)
+    assert node_counts[-1] == 0  # so the kernels' stacks are deep enough
+    assert node_counts.sum() <= bvh.most_nodes_for(len(boxes), len(starts) - 1)
+    nodes = np.empty(node_counts.sum(), bvh.node_type(boxes.dtype))
     bounds = np.empty((len(starts) - 1, 2, 4), boxes.dtype)
     runtime_of(device).memory.read(nodes, tree.nodes)
     runtime_of(device).memory.read(bounds, tree.bounds)
@@ -44,9 +48,9 @@ def check(device, tree, boxes, starts):
                 found += below
         return found
 
-    for first, end, bound in zip(starts[:-1], starts[1:], bounds, strict=True):
+    for root, (first, end, bound) in enumerate(zip(starts[:-1], starts[1:], bounds, strict=True)):
         filled = first + np.flatnonzero(np.isfinite(boxes[first:end, 0, 0]))
-        assert sorted(leaves_under(first)) == filled.tolist()
+        assert sorted(leaves_under(root)) == filled.tolist()
         np.testing.assert_array_equal(bound[:, :3], union(boxes[first:end]))
 
 
@@ -61,6 +65,12 @@ def test_each_segment_reaches_its_leaves_once_through_tight_boxes(device, starts
 def test_equal_morton_codes_lose_no_leaf(device, distinct):
     boxes, starts = random_boxes(distinct, "f4").repeat(300 // distinct, axis=0), [0, 130, 300]
     check(device, built(device, boxes, starts), boxes, starts)
+
+
+@pytest.mark.parametrize("count", [16, 128, 4000])
+def test_boxes_that_crowd_toward_a_point_make_no_deeper_tree(device, count):
+    boxes = (random_boxes(count, "f8") * 0.5 ** (np.arange(count) // 2 % 14)[:, None, None] ** 3).astype("f4")
+    check(device, built(device, boxes, [0, count]), boxes, [0, count])
 
 
 def test_empty_boxes_are_never_reached(device):

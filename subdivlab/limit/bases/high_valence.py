@@ -66,13 +66,14 @@ class _StateRows(NamedTuple):
 def high_valence_matrices(sides: int, sharp_sides: int) -> Reals:
     """Like `extraordinary_matrices`, but on [ anchor | NEAR | FINE | du | dv ] in the state one step below each ring.
 
-    So all spline rings have the same matrices. The anchor has no weights, since the kernel adds the first point itself.
+    So all spline rings have the same matrices.
     """
     spline_ring = spline_ring_matrices(sides, sharp_sides).swapaxes(1, 2)
     point_count = spline_ring.shape[1]
     du_row = 1 + point_count
     dv_row = du_row + 1
     matrices = np.zeros((PATCHES_PER_RING * SPLINE_RINGS + 1, 1 + point_count + _TANGENTS, COEFFICIENTS))
+    matrices[:, 0, POWERS[sides].index((0, 0))] = 1  # all else is relative to the anchor
     matrices[:-1, 1:du_row] = np.tile(spline_ring, (SPLINE_RINGS, 1, 1))
     tangent_plane = matrices[-1]
     tangent_plane[du_row, POWERS[sides].index((1, 0))] = 1

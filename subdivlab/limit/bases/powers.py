@@ -6,8 +6,6 @@ Nearly every array here is rows of weights on the patch's control points: its se
 If `row` measures something on the patch, then `row @ step` measures the same on the patch of half the size.
 """
 
-from functools import lru_cache
-
 import numpy as np
 
 from subdivlab.limit.bases.regular import COEFFICIENTS, POWERS
@@ -23,6 +21,7 @@ from subdivlab.limit.bases.sectors import (
     spline_ring_matrices,
     step_matrices,
 )
+from subdivlab.limit.bases.tips import tip_matrices
 from subdivlab.mesh.arrays import Reals
 
 _AXES = ((1, 0), (0, 1))  # as grid points they are the ends of the patch's spokes, and as POWERS they are s and t
@@ -35,9 +34,8 @@ _MOST_SQUARINGS = 24
 _LEAST_RATIO_TO_SQUARE = 0.03  # of a weak mode to a strong one. Squaring beyond it would lose the weak one in rounding
 
 
-@lru_cache(maxsize=256)
 def extraordinary_matrices(sector: Sector, position: int) -> Reals:
-    """(matrices, control points, coefficients): three polynomials for each spline ring, and last the tangent plane."""
+    """(matrices, control points, coefficients): three for each spline ring, the tangent plane, and one for each tip."""
     step, first_ring = _step_and_first_ring(sector, position)
     count = len(step)
 
@@ -59,6 +57,8 @@ def extraordinary_matrices(sector: Sector, position: int) -> Reals:
     linear_terms = [POWERS[sector.sides].index(power) for power in _AXES]
     matrices[-1, linear_terms] = _tangents(sector, spokes, plane, shrink)
 
+    rings = matrices[:-1].reshape(SPLINE_RINGS, *first_ring.shape)
+    matrices = np.concatenate([matrices, tip_matrices(sector.sides, rings)])
     matrices[:, 0] += limit
     return np.ascontiguousarray(matrices.swapaxes(1, 2))
 

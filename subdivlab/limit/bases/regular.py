@@ -16,6 +16,7 @@ Throughout, `sides` is 4 for Catmull-Clark and 3 for Loop.
 """
 
 from collections.abc import Callable
+from enum import IntEnum
 from functools import cache, partial
 
 import numpy as np
@@ -50,19 +51,25 @@ _SECOND_HEXAGON = [(1, 1), (-1, 2), (-2, 1), (-1, -1), (1, -2), (2, -1)]
 # What each corner adds to a patch, in steps along its leaving edge and back along its arriving one.
 _CORNER_POINTS = {4: [(0, 0), (-1, 0), (-1, 1), (-1, -1)], 3: [(0, 0), (-1, 1), (-1, 0), (0, -1)]}
 
-# Where a triangle is, seen from one of its corners: inside the surface; the first, middle or last of the three faces on
-# one side of a crease; or alone between two sharp edges.
-CORNER_CASES = 5
-INSIDE, FIRST, MIDDLE, LAST, ALONE = range(CORNER_CASES)
+
+class TriangleCase(IntEnum):
+    """Where a triangle is, seen from one of its corners."""
+
+    INSIDE = 0  # the surface
+    FIRST = 1  # of the three faces on one side of a crease
+    MIDDLE = 2
+    LAST = 3
+    ALONE = 4  # between two sharp edges
+
 
 # For each case, the neighbours that lie beyond the sharp edges. Each is (missing, beside, opposite) as places in
 # _HEXAGON, where the triangle itself is between 0 and 1. They are filled in in this order.
 _MISSING_NEIGHBOURS: dict[int, list[tuple[int, int, int]]] = {
-    INSIDE: [],
-    FIRST: [(4, 3, 2), (5, 0, 1)],
-    MIDDLE: [(3, 2, 1), (4, 5, 0)],
-    LAST: [(2, 1, 0), (3, 4, 5)],
-    ALONE: [(2, 1, 0), (3, 2, 1), (5, 0, 1), (4, 5, 0)],
+    TriangleCase.INSIDE: [],
+    TriangleCase.FIRST: [(4, 3, 2), (5, 0, 1)],
+    TriangleCase.MIDDLE: [(3, 2, 1), (4, 5, 0)],
+    TriangleCase.LAST: [(2, 1, 0), (3, 4, 5)],
+    TriangleCase.ALONE: [(2, 1, 0), (3, 2, 1), (5, 0, 1), (4, 5, 0)],
 }
 
 
@@ -182,12 +189,13 @@ def linear_matrix(sides: int) -> Reals:
 def mirror_matrix(sides: int, code: int) -> Reals:
     """(slots, slots): supplies phantom points beyond sharp edges, such that the regular masks give the crease rules.
 
-    A quad's `code` has bit k set if its edge k is sharp. A triangle's has a digit in base CORNER_CASES for each corner.
+    A quad's `code` has bit k set if its edge k is sharp. A triangle's digits are its corners' TriangleCases.
     """
     matrix = np.eye(len(SLOTS[sides]))
+    base = len(TriangleCase)
     for corner in range(sides):
         if sides == 3:
-            _complete_hexagon(matrix, corner, case=code // CORNER_CASES**corner % CORNER_CASES)
+            _complete_hexagon(matrix, corner, case=code // base**corner % base)
         elif code & (1 << corner):
             _reflect_through_edge(matrix, corner)
     return matrix

@@ -26,6 +26,7 @@ One step turns it into three regular patches, which are a *spline ring*, and an 
 
 from __future__ import annotations
 
+from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
@@ -45,17 +46,26 @@ SPLINE_RINGS = 48  # of an extraordinary patch. A sample within 2**-SPLINE_RINGS
 RING_CHILDREN = (1, 2, 3)  # the children that make a spline ring. Child 0 is at the vertex
 PATCHES_PER_RING = len(RING_CHILDREN)
 
-CLOSED, JOINED, OPEN = range(3)  # a sector has no sharp edge, the one of a dart at both its ends, or two
+
+class SectorShape(IntEnum):
+    """The infinitely sharp edges that bound a sector."""
+
+    CLOSED = 0  # none
+    DART = 1  # the same one at both its ends
+    OPEN = 2  # two
+
+
+CLOSED, DART, OPEN = SectorShape
 
 # The bits of `sharp_sides`: which of an extraordinary patch's two spokes are infinitely sharp.
-_SHARP_ALONG_X = 1
-_SHARP_ALONG_Y = 2
-_SHARP_SIDE_CASES = 4
+SHARP_ALONG_X = 1
+SHARP_ALONG_Y = 2
+SHARP_SIDE_CASES = 4
 
 # The most faces for which powers of the subdivision matrix are kept. The patches of a closed sector all share one set
 # of powers, but in any other each position has its own.
-_MOST_FACES_IF_CLOSED = 32
-_MOST_FACES_OTHERWISE = 12
+MOST_FACES_IF_CLOSED = 32
+MOST_FACES_OTHERWISE = 12
 
 _VERTEX = 0  # its place in the ring
 _FIRST_SPOKE = 1
@@ -101,7 +111,7 @@ class Sector(NamedTuple):
 
     sides: int  # of a face
     faces: int
-    shape: int  # CLOSED, JOINED or OPEN
+    shape: int  # CLOSED, DART or OPEN
     rule: int  # the vertex's: SMOOTH, CREASE or CORNER
 
     @property
@@ -116,7 +126,7 @@ class Sector(NamedTuple):
     def sharp_spokes(self) -> list[int]:
         """Where the far ends of the infinitely sharp spokes are in the ring."""
         last_spoke = _FIRST_SPOKE + self.spokes - 1
-        return {CLOSED: [], JOINED: [_FIRST_SPOKE], OPEN: [_FIRST_SPOKE, last_spoke]}[self.shape]
+        return {CLOSED: [], DART: [_FIRST_SPOKE], OPEN: [_FIRST_SPOKE, last_spoke]}[SectorShape(self.shape)]
 
     @property
     def extras(self) -> int:
@@ -126,11 +136,6 @@ class Sector(NamedTuple):
     @property
     def ring_size(self) -> int:
         return 1 + self.spokes + self.far_corners + self.extras
-
-    @property
-    def has_high_valence(self) -> bool:
-        """Whether powers of its matrix would be too large to keep."""
-        return self.faces > (_MOST_FACES_IF_CLOSED if self.shape == CLOSED else _MOST_FACES_OTHERWISE)
 
     def spoke_places(self, numbers: Indices) -> Indices:
         """Where the far ends of some spokes are in the ring. The numbers wrap around."""
@@ -158,8 +163,8 @@ class Sector(NamedTuple):
         """For the patches at `positions`, the bits that say which of their two spokes are sharp."""
         if self.shape == CLOSED:
             return np.zeros(len(positions), int)
-        along_x = np.where(positions == 0, _SHARP_ALONG_X, 0)
-        along_y = np.where(positions == self.faces - 1, _SHARP_ALONG_Y, 0)
+        along_x = np.where(positions == 0, SHARP_ALONG_X, 0)
+        along_y = np.where(positions == self.faces - 1, SHARP_ALONG_Y, 0)
         return along_x + along_y
 
     def ring_matrix(self) -> tuple[Indices, Indices, Reals]:
@@ -212,7 +217,7 @@ def sparse_entries(parts: list[SparsePart]) -> tuple[Indices, Indices, Reals]:
 def step_matrices(sides: int, points: tuple[GridPoint, ...]) -> Reals:
     """(sharp_sides, points, NEAR + OUTER): some points of the next level, from a patch's control points."""
     matrices = []
-    for sharp_sides in range(_SHARP_SIDE_CASES):
+    for sharp_sides in range(SHARP_SIDE_CASES):
         fine = subdivided(sides, _with_phantom_points(sides, sharp_sides, NEAR[sides] + OUTER[sides]))
         matrices.append([fine(x, y) for x, y in points])
     return np.array(matrices)
@@ -235,9 +240,9 @@ def _with_phantom_points(sides: int, sharp_sides: int, points: list[GridPoint]) 
     shear = 1 if sides == 3 else 0  # with triangles a phantom point completes a parallelogram, with quads a line
 
     def weights(x: int, y: int) -> Reals:
-        if y < 0 and sharp_sides & _SHARP_ALONG_X:
+        if y < 0 and sharp_sides & SHARP_ALONG_X:
             return given(x, 0) + given(x - shear, 0) - given(x - shear, 1)
-        if x < 0 and sharp_sides & _SHARP_ALONG_Y:
+        if x < 0 and sharp_sides & SHARP_ALONG_Y:
             return given(0, y) + given(0, y - shear) - given(1, y - shear)
         return given(x, y)
 

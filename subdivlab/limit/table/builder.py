@@ -1,196 +1,188 @@
-"""Building the patch table by feature-adaptive refinement (Nießner et al. 2012).
+"""Building the patch table on its device, by feature-adaptive refinement (Nießner et al. 2012).
 
-Only the faces that are not yet patches are refined, with a margin of their neighbours, until all are patches.
+Level by level, a kernel finds the faces that are patches, and the others are refined with the little that they need of
+their neighbours. When none is left, the table's size is known, and each level writes its share. The kernels are in
+kernels/limit/table/.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
-from numpy.typing import NDArray
 
-from subdivlab.compute.launches import divided_up
 from subdivlab.compute.runtime import Runtime
-from subdivlab.limit.table.corners import Corners
-from subdivlab.limit.table.edited import EditsInPart
-from subdivlab.limit.table.quadtree import EntryKind, Quadtree, entry
-from subdivlab.limit.table.records import LINEAR, PatchCollector
-from subdivlab.mesh.arrays import Indices, Mask, ranges
-from subdivlab.mesh.edits.hierarchy import Hierarchy
+from subdivlab.compute.scan import scan, total_of
+from subdivlab.compute.structs import pack, struct
+from subdivlab.limit.bases.regular import SLOTS
+from subdivlab.limit.table import high_valence
+from subdivlab.limit.table.edited import EditedPart, TableEdits
+from subdivlab.limit.table.matrices import Basis, is_high_valence, library_of
+from subdivlab.limit.table.parts import Children, Part, on_device, whole_cage, wide_type
+from subdivlab.limit.table.patches import Level, PatchTable, patch_record_type
+from subdivlab.limit.table.sizes import TableSize
+from subdivlab.mesh.edits.hierarchy import LocatedEdits
 from subdivlab.mesh.edits.kinds import Edit
 from subdivlab.mesh.ptex import Ptex
 from subdivlab.mesh.rules.seams import Channel
-from subdivlab.mesh.structure import Structure
-from subdivlab.mesh.topology import Topology
-from subdivlab.refine.stencils import uploaded_matrix
-from subdivlab.refine.tables import CageTables, tables_of
+from subdivlab.refine.sparse import Sparse
 
-_CORNERS_AT_ONCE = 2**17
-_LARGEST_SHARE_TO_CUT_OUT = 0.8  # of a part's faces. If more are needed, it is cheaper to refine them all
+# The flat copy of the quadtrees' top stays small enough for a cache.
+_DEEPEST_TOP = 3
+_MOST_TOP_ENTRIES = 2**18
 
-
-class Level(NamedTuple):
-    """The control points of one part of a level, which are rows `start` onward of all the control points.
-
-    They are the `picks`, or all, of the data or of an earlier level's points, after one step by `tables`, if any.
-    """
-
-    source: Level | None
-    picks: cl.Buffer | None
-    tables: CageTables | None
-    start: int
-    rows: int
-    edited: dict[int, Indices]
+# Where one part's share of the table starts.
+PART_PLACES = struct(
+    "PartPlaces",
+    first_regular=np.int32,  # among the records
+    first_single_crease=np.int32,
+    first_extraordinary=np.int32,
+    first_listed_point=np.int32,  # of its extraordinary patches, among the indices
+    first_slot=np.int32,  # of its faces, among the entries
+    first_child_slot=np.int32,  # of the next part's faces
+)
 
 
-class _Waiting(NamedTuple):
-    """Faces of the part at hand that are still to become patches, and their places in the tree."""
+class _Classified(NamedTuple):
+    """A part whose faces are known to be patches of some basis, or not."""
 
-    faces: Indices
-    slots: Indices
-    depths: Indices
-
-    def where(self, chosen: Mask | Indices) -> _Waiting:
-        return _Waiting(*(column[chosen] for column in self))
-
-
-class PatchTable:
-    """The patches of one channel of a cage. It depends on where `edits` are, and on no values."""
-
-    def __init__(
-        self, runtime: Runtime, ptex: Ptex, hierarchy: Hierarchy, channel: Channel, edits: Sequence[Edit]
-    ) -> None:
-        structure = channel.structure
-        self.runtime = runtime
-        self.sides = structure.rules.face_size
-        self.linear = structure.linear
-        self.wide = runtime.real(np.dtype(np.float64))  # the type of the control points and matrices
-        self.tree = Quadtree(ptex.count, self.sides)
-        self.levels: list[Level] = []
-        self.point_count = 0
-
-        patches = PatchCollector(self.sides)
-        shown = np.flatnonzero(~structure.holes)
-        waiting = _Waiting(shown, ptex.first[shown], np.zeros(len(shown), np.int32))
-        places = EditsInPart(structure, hierarchy, edits)
-        self._add_level(patches, structure, waiting, places, source=None, picks=channel.picks, tables=None)
-
-        self.regular_count = patches.regular_count
-        self.extraordinary_count = patches.extraordinary_count
-        self.codes = np.concatenate([np.empty(0, np.int8), *patches.codes])
-        arrays = patches.finish(self.point_count)
-        self.top_depth, top = self.tree.top()
-        self.top = _on_device(runtime, top)
-        self.entries = _on_device(runtime, self.tree.entries)
-        self.records = _on_device(runtime, arrays.records)
-        self.indices = _on_device(runtime, arrays.indices)
-        self.matrices = _on_device(runtime, arrays.matrices.astype(self.wide, copy=False))
-        self.high_valence_steps = [uploaded_matrix(runtime, step) for step in arrays.high_valence_steps]
-
-    def _add_level(
-        self,
-        patches: PatchCollector,
-        part: Structure,
-        waiting: _Waiting,
-        places: EditsInPart,
-        source: Level | None,
-        picks: Indices | None,
-        tables: CageTables | None,
-    ) -> None:
-        """Make patches of the waiting faces of one part of a level, or of their descendants."""
-        part = places.sharpened(part)
-        buffer = None if picks is None else self.runtime.memory.upload(picks.astype(np.int32))
-        level = Level(source, buffer, tables, self.point_count, part.topology.vertex_count, places.edited(part))
-        self.levels.append(level)
-        self.point_count += level.rows
-
-        held = places.held(part)  # faces that a deeper edit may change, and that so cannot be patches yet
-        waiting = waiting.where(~places.hidden()[waiting.faces])
-        ready = ~held[waiting.faces]
-        if not part.gridded:
-            ready &= part.surface.polygons.sizes[waiting.faces] == self.sides
-        done = np.zeros(len(ready), bool)
-        done[ready] = self._make_patches(patches, part, waiting.where(ready), level.start)
-        waiting = waiting.where(~done)
-        patches.check_room(4 * len(waiting.faces))
-
-        for group in _groups(part.surface, waiting):
-            kept = np.flatnonzero(part.surface.faces_around(np.r_[group.faces, np.flatnonzero(held)]))
-            if len(kept) > _LARGEST_SHARE_TO_CUT_OUT * part.surface.face_count:
-                parent = part
-                picks = None
-                kept = np.arange(part.surface.face_count)
-            else:
-                parent, picks = part.subset(kept)
-                group = group._replace(faces=np.searchsorted(kept, group.faces))
-            tables = tables_of(parent, self.runtime)
-            tables.weights(0)  # they are worked out and kept now, because that needs `parent` to be alive
-            children = self._children(parent, group)
-            self._add_level(patches, parent.split(), children, places.below(kept), level, picks, tables)
-
-    def _make_patches(self, patches: PatchCollector, part: Structure, ready: _Waiting, start: int) -> Mask:
-        """Make patches of those faces that can be, and say which. The part's points follow `start` others."""
-        faces = np.add.outer(part.surface.polygons.starts[ready.faces], np.arange(self.sides, dtype=np.int32))
-        if part.linear or not len(faces):
-            numbers = patches.add_regular(part.topology.corners[faces] + start, np.full(len(faces), LINEAR))
-            self.tree.set(ready.slots, entry(numbers, ready.depths, EntryKind.REGULAR))
-            return np.ones(len(faces), bool)
-
-        corners = Corners(part)
-        regular, extraordinary, turns = corners.classify(faces)
-        chosen = faces[regular]
-        numbers = patches.add_regular(corners.control_points(chosen) + start, corners.mirror_codes(chosen))
-        self.tree.set(ready.slots[regular], entry(numbers, ready.depths[regular], EntryKind.REGULAR))
-
-        in_tree = ready.where(extraordinary)
-        turned_faces = faces[extraordinary, :1] + (turns[:, None] + np.arange(self.sides)) % self.sides
-        for group in corners.extraordinary_patches(turned_faces):
-            numbers = patches.add_extraordinary(group._replace(rings=group.rings + start, outer=group.outer + start))
-            kinds = EntryKind.EXTRAORDINARY + turns[group.members]
-            self.tree.set(in_tree.slots[group.members], entry(numbers, in_tree.depths[group.members], kinds))
-
-        done = regular | extraordinary
-        for crease, members in corners.single_creases(faces):
-            numbers = patches.add_single_crease(corners.control_points(faces[members]) + start, crease)
-            crease.add_to_tree(self.tree, ready.slots[members], ready.depths[members], numbers)
-            done[members] = True
-        return done
-
-    def _children(self, parent: Structure, waiting: _Waiting) -> _Waiting:
-        """The children of a face of regular size go below it in the tree. Those of any other are Ptex faces."""
-        polygons = parent.surface.polygons
-        nested = polygons.sizes[waiting.faces] == self.sides
-        counts = np.where(nested, 4, polygons.sizes[waiting.faces])
-        slots = waiting.slots.copy()
-        slots[nested] = self.tree.divide(slots[nested], waiting.depths[nested])
-        first = 4 * waiting.faces if parent.gridded else polygons.starts[waiting.faces]
-        depths = np.where(nested, waiting.depths + 1, waiting.depths)
-        return _Waiting(ranges(first, counts), ranges(slots, counts), depths.repeat(counts))
+    part: Part
+    bases: cl.Buffer
+    # A prefix sum over the faces: of the three kinds of patch, and of the extraordinary ones' control points.
+    patch_counts: cla.Array
+    children: Children | None = None
 
 
-def _on_device(runtime: Runtime, array: NDArray[Any]) -> cla.Array:
-    """A copy in pooled memory, which is much quicker to fill than a fresh buffer."""
-    copy = runtime.empty(array.shape, array.dtype)
-    runtime.memory.write(copy.base_data, array)
-    return copy
+def build_table(
+    runtime: Runtime, ptex: Ptex, channel: Channel, located: LocatedEdits, edits: Sequence[Edit]
+) -> PatchTable:
+    """The table for one channel of a cage, with the cage's structural edits and the channel's value edits."""
+    table_edits = TableEdits(channel.structure, located, edits)
+    used_bases = on_device(runtime, np.zeros(Basis.BASIS_COUNT, bool))
+    size = TableSize(runtime, ptex)
+    size.add_cage(channel.structure.topology.counts)
+
+    classified: list[_Classified] = []
+    levels: list[Level] = []
+    part = whole_cage(runtime, table_edits.cage, ptex)
+    products: tuple[Sparse, ...] = ()
+    while True:
+        edited = table_edits.applied_to(part, len(levels))
+        part = edited.part
+        levels.append(Level(part.first_point, part.vertex_count, products, edited.edited))
+        classified.append(_classify(edited, used_bases))
+        if not part.wants_any():
+            return _write_table(ptex, channel, classified, tuple(levels), used_bases, size)
+        children = part.count_children()
+        size.add_level(children)
+        classified[-1] = classified[-1]._replace(children=children)
+        part, products = part.refined(children)
 
 
-def _groups(surface: Topology, waiting: _Waiting) -> list[_Waiting]:
-    """The waiting faces in connected bands, each small enough to refine in little memory."""
-    count = divided_up(int(surface.polygons.sizes[waiting.faces].sum()), _CORNERS_AT_ONCE)
-    if count == 0:
-        return []
-    if count == 1:
-        return [waiting]
-    from scipy.sparse import csgraph, csr_array
+def _classify(edited: EditedPart, used_bases: cl.Buffer) -> _Classified:
+    part = edited.part
+    runtime = part.runtime
+    bases = runtime.empty(part.face_count, np.int16).base_data
+    patch_counts = runtime.empty((part.face_count + 1, 4), np.int32)
+    part.kernel("classify_faces").run(
+        part.face_count,
+        **part.arguments,
+        marks=None if edited.marks is None else on_device(runtime, edited.marks),
+        params=part.params,
+        bases=bases,
+        patch_counts=patch_counts.base_data,
+        wanted=part.wanted,
+        used=used_bases,
+    )
+    scan(runtime, patch_counts)
+    return _Classified(part, bases, patch_counts)
 
-    # The Cuthill-McKee order keeps neighbouring vertices close, so each run of it has a short border.
-    ends = surface.origins, surface.edges[:, ::-1].ravel()
-    graph = csr_array((np.ones(len(surface.origins), bool), ends), (surface.vertex_count,) * 2)
-    rank = np.argsort(csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True))
-    order = np.argsort(rank[surface.corners[surface.polygons.starts[waiting.faces]]], kind="stable")
-    return [waiting.where(np.sort(band)) for band in np.array_split(order, min(count, len(order)))]
+
+def _write_table(
+    ptex: Ptex,
+    channel: Channel,
+    classified: list[_Classified],
+    levels: tuple[Level, ...],
+    used_bases: cl.Buffer,
+    size: TableSize,
+) -> PatchTable:
+    cage = classified[0].part
+    runtime = cage.runtime
+    linear = channel.structure.linear
+    counts = np.array([total_of(runtime, each.patch_counts) for each in classified], np.int64)
+    regular_count, single_crease_count, extraordinary_count, listed_points = counts.sum(axis=0).tolist()
+    first_extraordinary = regular_count + single_crease_count
+    first_listed_point = first_extraordinary * (ptex.size if linear else len(SLOTS[ptex.size]))
+    size.add_patches(first_extraordinary + extraordinary_count, first_listed_point + listed_points)
+
+    # Each part's share of each kind follows that of the parts before it. The faces of the cage have the first slots.
+    firsts = np.cumsum(counts, axis=0) - counts + [0, regular_count, first_extraordinary, first_listed_point]
+    slots = np.cumsum([0, ptex.count, *(each.part.face_count for each in classified[1:])]).tolist()
+    bases = np.flatnonzero(cage.read(used_bases, Basis.BASIS_COUNT, bool))
+    matrices = library_of(runtime, ptex.size).having(bases)
+    entries = runtime.empty(slots[-1], np.uint32)
+    records = runtime.empty(first_extraordinary + extraordinary_count, patch_record_type(wide_type(runtime)))
+    indices = runtime.empty(first_listed_point + listed_points, np.int32)
+
+    has_high_valence = is_high_valence(bases).any()
+    sectors: list[high_valence.HighValencePatches] = []
+    for level, (part, part_bases, patch_counts, children) in enumerate(classified):
+        places = dict(zip(PART_PLACES.names or (), [*firsts[level], slots[level], slots[level + 1]], strict=True))
+        part.kernel("write_patches").run(
+            part.face_count,
+            **part.arguments,
+            params=part.params,
+            bases=part_bases,
+            patch_counts=patch_counts.base_data,
+            child_places=children.places.base_data if children else None,
+            places=pack(PART_PLACES, **places),
+            first_rows=matrices.first_rows.base_data,
+            entries=entries.base_data,
+            records=records.base_data,
+            indices=indices.base_data,
+        )
+        if has_high_valence:
+            faces = np.flatnonzero(is_high_valence(part.read(part_bases, part.face_count, np.int16)))
+            sectors += high_valence.find_sectors(part, faces, patch_counts.base_data, places["first_extraordinary"])
+
+    high_valence_steps: tuple[Sparse, ...] = ()
+    if sectors:
+        size.add_states(sum(each.sectors.step.shape[0] for each in sectors))
+        point_count = levels[-1].first + levels[-1].rows
+        high_valence_steps = high_valence.complete_patches(cage, sectors, point_count, records, indices)
+    top_depth, top = _flat_top(cage, ptex, entries, len(levels) - 1)
+    return PatchTable(
+        runtime=runtime,
+        sides=ptex.size,
+        linear=linear,
+        wide=wide_type(runtime),
+        face_count=ptex.count,
+        regular_count=regular_count,
+        single_crease_count=single_crease_count,
+        extraordinary_count=extraordinary_count,
+        top_depth=top_depth,
+        top=top,
+        entries=entries,
+        records=records,
+        indices=indices,
+        matrices=matrices.weights,
+        picks=None if channel.picks is None else on_device(runtime, channel.picks, np.int32),
+        levels=levels,
+        high_valence_steps=high_valence_steps,
+        high_valence_patches=np.concatenate([np.empty(0, int), *(each.records for each in sectors)]),
+    )
+
+
+def _flat_top(cage: Part, ptex: Ptex, entries: cla.Array, deepest_level: int) -> tuple[int, cla.Array]:
+    """A depth, and for each Ptex face the entries of all its cells at that depth (kernels/limit/quadtree.cl)."""
+    depth = 0
+    while depth < min(deepest_level, _DEEPEST_TOP) and ptex.count * 4 ** (depth + 1) <= _MOST_TOP_ENTRIES:
+        depth += 1
+    cells_in_square = 2 if ptex.size == 3 else 1
+    top = cage.runtime.empty(ptex.count * 4**depth * cells_in_square, np.uint32)
+    flatten = cage.kernel("flatten_top")
+    flatten.run(top.size, entries=entries.base_data, depth=depth, cell_count=top.size, top=top.base_data)
+    return depth, top

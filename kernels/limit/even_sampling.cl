@@ -1,0 +1,116 @@
+// Random samples that are spread evenly by area (limit/even_sampling.py).
+//
+// Each patch is divided `level` times, into cells that are numbered as the quadtree's are. One work-item takes one
+// cell, or one sample.
+//
+// Constants: WIDE, the device's widest type; REAL, that of the surface's derivatives.
+
+#include <subdivlab.limit.table.patches:PATCH_PARAM>
+#include <subdivlab.limit.table.patches:patch_record_type>
+
+typedef WIDE wide;
+typedef JOINED(WIDE, 2) wide2;
+typedef JOINED(WIDE, 3) wide3;
+
+#define CELL_PARAMETERS global const PatchRecord *records, int sides, int level, int cell_count
+
+// It covers  origin + size * (s, t)  of its Ptex face. An upside-down triangle has a negative size.
+typedef struct {
+    int face;
+    wide2 origin;
+    wide size;
+} AreaCell;
+
+INLINE AreaCell area_cell(global const PatchRecord *records, int sides, int level, int number) {
+    PatchParam param = records[number >> 2 * level].param;
+    wide size = 1 / (wide)(1 << param.depth);
+    AreaCell cell = {param.face, size * (wide2)(param.origin_u, param.origin_v), param.is_upside_down ? -size : size};
+    for (int digit = level - 1; digit >= 0; --digit) {
+        int child = number >> 2 * digit & 3;
+        bool is_middle = sides == 3 && child == 3;
+        bool is_right = child == 1 || is_middle || (sides == 4 && child == 2);
+        cell.size /= 2;
+        cell.origin += cell.size * (wide2)(is_right ? 1 : 0, child >= 2 ? 1 : 0);
+        if (is_middle) cell.size = -cell.size;
+    }
+    return cell;
+}
+
+KERNEL find_centres(CELL_PARAMETERS, global int *faces, global wide *uvs) {
+    int number = get_global_id(0);
+    if (number >= cell_count) return;
+    AreaCell cell = area_cell(records, sides, level, number);
+    faces[number] = cell.face;
+    vstore2(cell.origin + cell.size / (sides == 3 ? 3 : 2), number, uvs);
+}
+
+// By the midpoint rule. For triangles, this is twice the area.
+KERNEL measure_cells(CELL_PARAMETERS, global const REAL *du, global const REAL *dv, global wide *areas) {
+    int number = get_global_id(0);
+    if (number >= cell_count) return;
+    wide size = area_cell(records, sides, level, number).size;
+    wide3 along_u = JOINED(convert_, JOINED(WIDE, 3))(vload3(number, du));
+    wide3 along_v = JOINED(convert_, JOINED(WIDE, 3))(vload3(number, dv));
+    areas[number] = length(cross(size * along_u, size * along_v));
+}
+
+// ---- Random numbers
+
+// Number n of the sequence that SplitMix64 makes from a seed (Steele, Lea and Flood 2014).
+INLINE ulong random_bits(ulong seed, ulong n) {
+    ulong bits = seed + (n + 1) * 0x9e3779b97f4a7c15UL;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9UL;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebUL;
+    return bits ^ bits >> 31;
+}
+
+// From 0 up to, but not including, 1.
+INLINE wide random_fraction(ulong seed, ulong n) {
+    int digits = sizeof(wide) == 8 ? 53 : 24;
+    return (wide)(random_bits(seed, n) >> (64 - digits)) / (wide)(1UL << digits);
+}
+
+#define SHUFFLE_ROUNDS 4
+
+// A random permutation of the numbers below `count`. A Feistel network permutes those of so many bits, and is applied
+// again until the result is in range (Black and Rogaway 2002).
+INLINE ulong shuffled(ulong number, ulong count, ulong seed) {
+    int half_bits = (64 - clz(count) + 1) / 2;
+    ulong mask = (1UL << half_bits) - 1;
+    do {
+        for (int round = 0; round < SHUFFLE_ROUNDS; ++round) {
+            ulong low = number & mask;
+            ulong high = number >> half_bits;
+            number = low << half_bits | (high ^ (random_bits(seed, SHUFFLE_ROUNDS * low + round) & mask));
+        }
+    } while (number >= count);
+    return number;
+}
+
+// ---- Drawing
+
+// The last cell that starts at or before some area, by binary search.
+INLINE int cell_at(global const wide *area_before, int cell_count, wide area) {
+    int low = 0;
+    for (int length = cell_count; length > 1; length -= length / 2) {
+        int middle = low + length / 2;
+        low = area_before[middle] <= area ? middle : low;
+    }
+    return low;
+}
+
+// Each sample lies in its own one of `count` equal shares of the whole area, and anywhere in the cell that it finds.
+KERNEL draw_samples(CELL_PARAMETERS, global const wide *area_before, long count, ulong order_seed, ulong place_seed,
+                    global int *faces, global wide *uvs) {
+    long i = get_global_id(0);
+    if (i >= count) return;
+    wide share = shuffled(i, count, order_seed) + random_fraction(place_seed, 3 * i);
+    int number = cell_at(area_before, cell_count, share * (area_before[cell_count] / count));
+    AreaCell cell = area_cell(records, sides, level, number);
+
+    wide2 within = (wide2)(random_fraction(place_seed, 3 * i + 1), random_fraction(place_seed, 3 * i + 2));
+    bool is_beyond_diagonal = sides == 3 && within.x + within.y > 1;
+    if (is_beyond_diagonal) within = 1 - within;
+    faces[i] = cell.face;
+    vstore2(cell.origin + cell.size * within, i, uvs);
+}
