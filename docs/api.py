@@ -207,7 +207,10 @@ def declared_members(entry):
     """The members in a class's own body, and the attributes that its `__init__` gives a docstring."""
     body = entry.node.body
     for node, following in zip_longest(body, body[1:]):
-        if isinstance(node, ast.Assign | ast.AnnAssign):
+        method = borrowed_method(entry.module, node)
+        if method:
+            yield Member(method.module, target_name(node), ast.get_docstring(method.node) or "", method.node)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
             doc = string_statement(following) or doc_argument(node.value)
             yield Member(entry.module, target_name(node), doc)
         elif isinstance(node, ast.FunctionDef):
@@ -215,6 +218,14 @@ def declared_members(entry):
                 yield from documented_attributes(entry.module, node)
             elif not decorated(node, ".setter"):
                 yield Member(entry.module, node.name, ast.get_docstring(node) or "", node)
+
+
+def borrowed_method(module, statement):
+    """The function that a class takes as a method with `name = other_module.function`, or None."""
+    if not isinstance(statement, ast.Assign) or not isinstance(statement.value, ast.Attribute):
+        return None
+    package, _, _ = module.rpartition(".")
+    return find(f"{package}.{ast.unparse(statement.value.value)}", statement.value.attr)
 
 
 def documented_attributes(module, init):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import subdivlab as sl
 from subdivlab.lab import State, plot
@@ -98,6 +99,30 @@ def test_a_colour_attribute_is_shown_untouched_and_dropped_with_its_cage():
     assert (corners(compose(state)[0], "color") == [255, 51, 0]).all()
     state.cage = sl.shapes.cube()
     assert state.coloring == "plain"
+
+
+def test_each_face_shows_its_materials_texture_or_else_its_colour(tmp_path):
+    blue_over_green = np.uint8([[[0, 0, 255]] * 3] * 5 + [[[0, 255, 0]] * 3] * 5)
+    Image.fromarray(blue_over_green).save(tmp_path / "flag.png")
+    materials = [
+        sl.Material("flag", texture=tmp_path / "flag.png"),
+        sl.Material("red", color=(1, 0, 0), texture=tmp_path / "absent.png"),
+    ]
+    sheet = sl.shapes.grid(2)
+    attributes = {"uv": sheet.points[:, :2] + 5, "material": sl.PerFace([0, 1, -1, 1])}  # the texture repeats
+    lab = sl.show(sheet.replace(attributes=attributes, asset=sl.Asset(materials=materials)), 2, show_wireframe=True)
+    image = lab.plot(width=lab.camera.width, height=lab.camera.height).axes[0].images[0].get_array()[::-2, ::2, :3]
+
+    def lit_channels(x, y):
+        column, row = lab.camera.pixels([x, y, 0]).astype(int)
+        return (image[row, column] > 0.3).tolist()
+
+    assert lit_channels(-0.5, -0.25) == [False, False, True]
+    assert lit_channels(-0.5, -0.75) == [False, True, False]
+    assert lit_channels(0.5, -0.5) == [True, False, False]
+    assert lit_channels(-0.5, 0.5) == [True, True, True]
+    assert len(corners(compose(lab)[0], "position", "wire")) == len(lab.refined.edges)
+    assert "absent.png" in lab.panels["status"].readout.value
 
 
 def test_a_surface_that_is_all_holes_leaves_the_cage():

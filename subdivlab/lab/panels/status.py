@@ -6,6 +6,7 @@ from subdivlab import Mesh
 from subdivlab.lab.panels.message import MessagePanel
 from subdivlab.lab.panels.panel import Panel, note
 from subdivlab.lab.picture.cage import non_manifold_edges
+from subdivlab.lab.picture.images import texture_of
 from subdivlab.lab.state.state import State, refinement_of
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.text import counted
@@ -35,6 +36,11 @@ class StatusPanel(Panel):
         faults = refinement_of(state).cached("non-manifold edge count", lambda: len(non_manifold_edges(state.cage)))
         if faults:
             lines.append(f"{counted(faults, 'non-manifold edge')}, marked in red. They are always sharp.")
+        if state.coloring == "material":
+            textured = [material for material in state.cage.asset.materials if material.texture]
+            unread = [str(material.texture) for material in textured if texture_of(material) is None]
+            if unread:
+                lines.append(f"{counted(len(unread), 'texture')} cannot be read, such as {unread[0]}.")
         self.readout.value = "".join(note(line) for line in lines)
 
 

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from subdivlab import FaceVarying, Mesh, PerFace
 from subdivlab.lab.geometry import longest_side
 from subdivlab.lab.picture.colors import PATCH_DEPTH_COLORMAP
+from subdivlab.lab.picture.images import palette_of, texture_of
 from subdivlab.lab.picture.parts import ColorBar, SurfaceStyle
 from subdivlab.lab.picture.samples import corner_samples, face_samples
 from subdivlab.lab.state.options import QUANTITIES
 from subdivlab.lab.state.refinement import Refinement
-from subdivlab.mesh.arrays import Indices, Reals, one_of
+from subdivlab.mesh.arrays import Indices, Mask, Reals, one_of
+from subdivlab.mesh.asset import NO_MATERIAL
 from subdivlab.mesh.attributes import values_of
 
 _OUTLIER_PERCENT = 2  # of a quantity's values, left out at each end of its colour bar
@@ -34,6 +36,7 @@ class Paint(NamedTuple):
     values: NDArray[Any] | None = None
     rows: Indices | None = None  # the row of `values` at each face corner. With None, there is a row for each vertex
     color_bar: ColorBar | None = None
+    other_styles: tuple[tuple[SurfaceStyle, Mask], ...] = ()  # each with the faces that have it in place of `style`
 
 
 def paint(refinement: Refinement, coloring: str) -> Paint:
@@ -44,6 +47,8 @@ def paint(refinement: Refinement, coloring: str) -> Paint:
         return Paint(SurfaceStyle("zebra"))
     if coloring == "checker":
         return refinement.cached("checker paint", lambda: _checker_paint(refinement))
+    if coloring == "material" and refinement.mesh.asset.materials:
+        return refinement.cached("material paint", lambda: _material_paint(refinement.mesh))
     if coloring == "patch depth":
         edits = refinement.settings.cage.edits
         return refinement.cached("patch depth paint", lambda: _patch_depth_paint(refinement), [edits])
@@ -51,6 +56,14 @@ def paint(refinement: Refinement, coloring: str) -> Paint:
         sources = [refinement.mesh, coloring]
         return refinement.cached("quantity paint", lambda: _quantity_paint(refinement, coloring), sources)
     return refinement.cached(f"paint of attribute {coloring}", lambda: _attribute_paint(refinement, coloring))
+
+
+def has_uv(mesh: Mesh) -> bool:
+    """Whether a mesh has an attribute "uv" that can be texture coordinates."""
+    if "uv" not in mesh.attributes:
+        return False
+    values = mesh.values("uv")
+    return math.prod(values.shape[1:]) >= 2 and np.issubdtype(values.dtype, np.floating)
 
 
 def quantity_of(at: Any, name: str) -> Reals:
@@ -100,12 +113,31 @@ def _quantity_paint(refinement: Refinement, name: str) -> Paint:
 def _checker_paint(refinement: Refinement) -> Paint:
     """A checker over the attribute "uv", or else over each Ptex face's own parameters."""
     style = SurfaceStyle("white", "checker")
-    if "uv" in refinement.mesh.attributes:
+    if has_uv(refinement.mesh):
         values, rows = _values_and_rows(refinement.mesh, "uv")
-        if values.shape[1] >= 2 and np.issubdtype(values.dtype, np.floating):
-            return Paint(style, "uv", values[:, :2].astype(np.float32), rows)
+        return Paint(style, "uv", values[:, :2].astype(np.float32), rows)
     _, uv, rows = corner_samples(refinement)
     return Paint(style, "uv", (uv / _FACES_PER_CHECKER).astype(np.float32), rows)
+
+
+def _material_paint(mesh: Mesh) -> Paint:
+    """Plain colours are pixels of one palette, so faces need a style of their own only for a texture."""
+    materials = mesh.asset.materials
+    polygons = mesh.polygons
+    is_listed = isinstance(mesh.attributes.get("material"), PerFace)
+    material_of_face = mesh.values("material").reshape(len(polygons)) if is_listed else np.zeros(len(polygons), int)
+    palette, uv = palette_of(materials)
+    rows = np.where(material_of_face == NO_MATERIAL, len(materials), material_of_face).repeat(polygons.sizes)
+
+    images = {number: texture_of(material) for number, material in enumerate(materials)} if has_uv(mesh) else {}
+    textured = {number: image for number, image in images.items() if image}
+    if textured:
+        own_uv, own_rows = _values_and_rows(mesh, "uv")
+        own_rows = polygons.corners if own_rows is None else own_rows
+        rows = np.where(np.isin(rows, list(textured)), len(uv) + own_rows, rows)
+        uv = np.vstack([uv, own_uv[:, :2]])
+    styles = tuple((SurfaceStyle("white", image), material_of_face == number) for number, image in textured.items())
+    return Paint(SurfaceStyle("white", palette), "uv", uv.astype(np.float32), rows, other_styles=styles)
 
 
 def _patch_depth_paint(refinement: Refinement) -> Paint:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from subdivlab.lab.picture.images import Image
 from subdivlab.mesh.arrays import Reals
 
 
@@ -14,7 +15,7 @@ class SurfaceStyle:
     """Triangles. The arrays are "position", "normal" and "index"; "color" or "uv" if painted; and "wire" for edges."""
 
     matcap: str  # see `shading.matcap`
-    texture: str | None = None  # see `shading.texture`
+    texture: str | Image | None = None  # see `shading.texture`
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.lab.geometry import unit
+from subdivlab.lab.picture.images import Image
 from subdivlab.mesh.arrays import Reals
 
 BALL_RADIUS = 0.99  # the share of a matcap's width that the ball covers
@@ -38,9 +39,18 @@ def matcap(name: str) -> NDArray[np.uint8]:
     return _image(0.03 + 0.94 * _diffuse(normals) + _gloss(normals))
 
 
+def texture(source: str | Image) -> NDArray[np.uint8]:
+    """An image's pixels, or those for "checker", for "dot", or for a matplotlib colormap, which runs along u."""
+    return source.pixels if isinstance(source, Image) else _named_texture(source)
+
+
+def repeats(source: str | Image) -> bool:
+    """Whether a texture starts again past 0 and 1."""
+    return isinstance(source, Image) or source == "checker"
+
+
 @cache
-def texture(name: str) -> NDArray[np.uint8]:
-    """The image for "checker", which repeats; for "dot"; or for a matplotlib colormap, which runs along u."""
+def _named_texture(name: str) -> NDArray[np.uint8]:
     pixel_centres = (np.arange(_TEXTURE_PIXELS) + 0.5) / _TEXTURE_PIXELS
     if name == "checker":
         return _checker(*np.meshgrid(pixel_centres, pixel_centres))

@@ -6,11 +6,12 @@ round it differ in their normal, as at a crease, or in their paint, as at a UV s
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from subdivlab.lab.picture.paint import paint
+from subdivlab.lab.picture.paint import Paint, paint
 from subdivlab.lab.picture.parts import Part, Picture
 from subdivlab.lab.picture.pieces import Gatherer, piece_slices
 from subdivlab.lab.state.refinement import Refinement
@@ -27,14 +28,16 @@ class DrawnPiece(NamedTuple):
 
     corners: slice  # its share of the mesh's face corners
     representatives: Indices  # for each drawn vertex, one of the mesh's corners that it stands for
-    drawn_vertex: Indices  # for each of its corners
+    drawn_vertex: Indices  # for each of its corners, or -1 if that is left to a piece of another style
     triangles: Indices  # three drawn vertices for each triangle, in one flat array
+    style_number: int = 0  # 0 for `Paint.style`, and from 1 for its `other_styles`
 
 
 class SurfacePieces:
-    """A refinement's pieces by name, and a gatherer for each of their arrays. `paint_rows` is `Paint.rows`."""
+    """A refinement's pieces by name, and a gatherer for each of their arrays."""
 
-    def __init__(self, refinement: Refinement, triangles: Indices, paint_rows: Indices | None) -> None:
+    def __init__(self, refinement: Refinement, triangles: Indices, painted: Paint) -> None:
+        paint_rows = painted.rows
         polygons = refinement.mesh.polygons
         if refinement.given_normals:  # of which one may serve several vertices
             normal_rows = refinement.given_normals.indices
@@ -51,9 +54,12 @@ class SurfacePieces:
             # A face with n corners makes n - 2 triangles, so corners minus twice the faces counts triangles.
             own_triangles = triangles[start - 2 * faces.start : stop - 2 * faces.stop]
             index = drawn_vertex.take(own_triangles.ravel() - start)
-            self.pieces[f"surface {number}"] = DrawnPiece(
-                slice(start, stop), representatives + start, drawn_vertex, index
-            )
+            piece = DrawnPiece(slice(start, stop), representatives + start, drawn_vertex, index)
+            if painted.other_styles:
+                for part in _by_style(piece, polygons.face_of[own_triangles[:, 0]], painted):
+                    self.pieces[f"surface {number}.{part.style_number}"] = part
+            else:
+                self.pieces[f"surface {number}"] = piece
 
         self.positions = self._gatherer(polygons.corners)
         self.normals = self._gatherer(normal_rows)
@@ -72,7 +78,7 @@ def add_surface(picture: Picture, refinement: Refinement, coloring: str, wirefra
     cache_name = "pieces painted by vertex" if painted.rows is None else "pieces painted by corner"
     triangles = triangles_of(refinement)
     sources = [painted.rows, triangles]
-    surface = refinement.cached(cache_name, lambda: SurfacePieces(refinement, triangles, painted.rows), sources)
+    surface = refinement.cached(cache_name, lambda: SurfacePieces(refinement, triangles, painted), sources)
 
     by_piece = {
         "position": surface.positions.gather(refinement.mesh.points),
@@ -82,10 +88,11 @@ def add_surface(picture: Picture, refinement: Refinement, coloring: str, wirefra
         by_piece[painted.array_name] = surface.paint.gather(painted.values)
     if wireframe:
         by_piece["wire"] = refinement.cached("wires", lambda: _wires(refinement, surface), [surface])
+    styles = [painted.style, *(style for style, _ in painted.other_styles)]
     for name, piece in surface.pieces.items():
         arrays = {array_name: pieces[name] for array_name, pieces in by_piece.items()}
         arrays["index"] = piece.triangles
-        picture.parts[name] = Part(painted.style, arrays)
+        picture.parts[name] = Part(styles[piece.style_number], arrays)
 
 
 def triangles_of(refinement: Refinement) -> Indices:
@@ -102,6 +109,20 @@ def triangles_of(refinement: Refinement) -> Indices:
         return quads.take(_QUAD_AS_TRIANGLES, axis=1).reshape(-1, 3)
 
     return refinement.cached("triangles", triangulate)
+
+
+def _by_style(piece: DrawnPiece, face_of_triangle: Indices, painted: Paint) -> Iterator[DrawnPiece]:
+    """A smaller piece for each style that some of its faces have."""
+    style_of_triangle = np.zeros(len(face_of_triangle), int)
+    for number, (_, faces) in enumerate(painted.other_styles, start=1):
+        style_of_triangle[faces[face_of_triangle]] = number
+    for number in np.unique(style_of_triangle).tolist():
+        old_index = piece.triangles.reshape(-1, 3)[style_of_triangle == number].ravel()
+        used, index = compacted(old_index, len(piece.representatives))
+        renumbered = np.full(len(piece.representatives), -1, np.int32)
+        renumbered[used] = np.arange(len(used))
+        drawn_vertex = renumbered[piece.drawn_vertex]
+        yield DrawnPiece(piece.corners, piece.representatives[used], drawn_vertex, index.astype(np.uint32), number)
 
 
 def _pair_labels(fans: Indices, rows: Indices) -> Indices:
@@ -143,5 +164,6 @@ def _wires(refinement: Refinement, surface: SurfacePieces) -> dict[str, Indices]
     for name, piece in surface.pieces.items():
         tails = np.flatnonzero(draws_its_edge[piece.corners])
         heads = layout.polygons.next[piece.corners].take(tails) - piece.corners.start
-        wires[name] = np.stack([piece.drawn_vertex.take(tails), piece.drawn_vertex.take(heads)], axis=1).ravel()
+        pairs = np.stack([piece.drawn_vertex.take(tails), piece.drawn_vertex.take(heads)], axis=1)
+        wires[name] = pairs[np.minimum(*pairs.T) >= 0].astype(np.uint32).ravel()
     return wires

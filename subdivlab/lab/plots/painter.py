@@ -63,8 +63,7 @@ class Painter:
         self._axes.set_axis_off()
 
     def _draw_surface(self, pieces: list[Part]) -> None:
-        style, first_arrays = pieces[0]
-        assert isinstance(style, SurfaceStyle)
+        _, first_arrays = pieces[0]
         at_corners = {}  # each array as (triangles, 3, components)
         for name in first_arrays.keys() - {"index", "wire"}:
             at_corners[name] = np.concatenate([arrays[name][arrays["index"].reshape(-1, 3)] for _, arrays in pieces])
@@ -75,7 +74,14 @@ class Painter:
         }
 
         image = np.zeros((self._height * self._width, 4), np.float32)
-        image[fragments.pixels, :3] = self._shade(style, at_pixels).clip(0, 1)
+        styles = list(dict.fromkeys(style for style, _ in pieces))
+        triangle_counts = [len(arrays["index"]) // 3 for _, arrays in pieces]
+        style_of_pixel = np.repeat([styles.index(style) for style, _ in pieces], triangle_counts)[fragments.triangles]
+        for number, style in enumerate(styles):
+            assert isinstance(style, SurfaceStyle)
+            own = style_of_pixel == number
+            rgb = self._shade(style, {name: values[own] for name, values in at_pixels.items()})
+            image[fragments.pixels[own], :3] = rgb.clip(0, 1)
         image[fragments.pixels, 3] = 1
         extent = (0, self._width, 0, self._height)
         self._axes.imshow(image.reshape(self._height, self._width, 4), origin="lower", extent=extent)
@@ -96,7 +102,7 @@ class Painter:
         if "color" in at_pixels:
             rgb = rgb * at_pixels["color"] / 255
         if style.texture:
-            uv = at_pixels["uv"] % 1 if style.texture == "checker" else at_pixels["uv"]
+            uv = at_pixels["uv"] % 1 if shading.repeats(style.texture) else at_pixels["uv"]
             rgb *= _sample_image(shading.texture(style.texture), uv)
         return rgb
 

@@ -1,10 +1,12 @@
-"""The traits of a lab that compute nothing: what is drawn, and what the mouse does."""
+"""The traits of a lab that leave its cage alone: what is drawn, and what the mouse does."""
 
 from traitlets import Bool, Enum, Float, HasTraits, Int, Unicode
 
+from subdivlab import Mesh
 from subdivlab.lab.geometry import AXES
 from subdivlab.lab.state.moving import LOCKS
 from subdivlab.lab.state.selection import KINDS
+from subdivlab.mesh.attributes import values_of
 
 QUANTITIES = ("|du|", "|dv|", "mean curvature", "gaussian curvature")
 COLORINGS = ("plain", *QUANTITIES, "patch depth", "checker", "zebra")
@@ -42,3 +44,20 @@ class Tools(HasTraits):
     lock = Enum(LOCKS, None, allow_none=True, help='Drags keep to the axis "x", "y", "z" or "normal". None is free.')
     symmetry = Enum(AXES, None, allow_none=True, help="Changes are mirrored across the plane where this axis is 0.")
     amount = Float(0.5, min=0, max=1, help="How far operations go by default, as a share of the selection's size.")
+
+
+def colorings_of(cage: Mesh) -> tuple[str, ...]:
+    """The built-in colourings, "material" if a cage has materials, and the name of each attribute."""
+    materials = ["material"] if cage.asset.materials else []
+    names = [name for name, attribute in cage.attributes.items() if values_of(attribute).size > 0]
+    return tuple(dict.fromkeys([*COLORINGS, *materials, *names]))
+
+
+def own_coloring(cage: Mesh) -> str:
+    """The colouring that a cage starts with: its textures, or else its colours, or else its materials' colours."""
+    materials = cage.asset.materials
+    if any(material.texture for material in materials):
+        return "material"
+    if "color" in colorings_of(cage):
+        return "color"
+    return "material" if any(material.color for material in materials) else "plain"

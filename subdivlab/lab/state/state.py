@@ -22,7 +22,7 @@ from subdivlab.compute.selection import DeviceLike
 from subdivlab.lab.geometry import longest_side
 from subdivlab.lab.state import modelling, moving, saving
 from subdivlab.lab.state.history import History, Step
-from subdivlab.lab.state.options import COLORINGS, Overlays, Tools
+from subdivlab.lab.state.options import Overlays, Tools, colorings_of, own_coloring
 from subdivlab.lab.state.refinement import Refinement, Settings, default_level, drawable_level, is_cage, is_dense
 from subdivlab.lab.state.refusals import reporting
 from subdivlab.lab.state.selection import (
@@ -37,7 +37,6 @@ from subdivlab.lab.state.selection import (
 from subdivlab.lab.state.study import INPUTS, Timing, make_study
 from subdivlab.lab.state.watchers import Watchers
 from subdivlab.mesh.arrays import finite, frozen
-from subdivlab.mesh.attributes import values_of
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.ptex import Ptex
 from subdivlab.mesh.rules.options import BOUNDARIES, SCHEMES
@@ -127,9 +126,7 @@ class State(Overlays, Tools):
         super().__init__()
         self._publish()
 
-        defaults: dict[str, Any] = {}
-        if "color" in self.colorings:
-            defaults["coloring"] = "color"
+        defaults: dict[str, Any] = {"coloring": own_coloring(cage)}
         if not is_cage(cage) or is_dense(cage):
             defaults |= {"show_cage": False, "show_creases": False}
         if traits.get("show_probe") or traits.get("show_stencil"):
@@ -142,10 +139,8 @@ class State(Overlays, Tools):
 
     @property
     def colorings(self) -> tuple[str, ...]:
-        """What `coloring` can be: the built-in choices, and the name of each attribute."""
-        attributes = self._study.cage.attributes
-        names = [name for name in attributes if name not in COLORINGS and values_of(attributes[name]).size > 0]
-        return (*COLORINGS, *names)
+        """What `coloring` can be: the built-in choices, "material", and the name of each attribute."""
+        return colorings_of(self._study.cage)
 
     @property
     def face_count(self) -> int:
@@ -230,14 +225,15 @@ class State(Overlays, Tools):
         from subdivlab.formats import load  # slow to import, and a first picture does not need it
 
         with self.changing():
-            was_dense = is_dense(self.cage)
-            cage = load(path)
-            if self._commit(Step.opening(cage)):
-                self.frames = None  # they were another cage's
-            if is_dense(self.cage) != was_dense:
+            old = self.cage
+            had_own_coloring = self.coloring == own_coloring(old)
+            if not self._commit(Step.opening(load(path))):
+                return
+            self.frames = None  # they were another cage's
+            if is_dense(self.cage) != is_dense(old):
                 self.show_cage = self.show_creases = not is_dense(self.cage)
-            if self.coloring == "plain" and "color" in self.colorings:
-                self.coloring = "color"
+            if had_own_coloring or self.coloring == "plain":
+                self.coloring = own_coloring(self.cage)
 
     # Step 1: computing a new study
 

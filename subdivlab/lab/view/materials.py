@@ -8,6 +8,7 @@ import pythreejs as three
 from numpy.typing import NDArray
 
 from subdivlab.lab.picture import colors, shading
+from subdivlab.lab.picture.images import Image
 from subdivlab.lab.picture.parts import DotStyle, FillStyle, LineStyle, Style, SurfaceStyle
 
 # A surface is pushed back a little, so that lines that lie on it show.
@@ -24,7 +25,7 @@ class Materials:
 
     def __init__(self) -> None:
         self._materials: dict[tuple[Style, str], three.Material] = {}
-        self._textures: dict[str, three.DataTexture] = {}
+        self._textures: dict[str | Image, three.DataTexture] = {}
 
     @property
     def widgets(self) -> list[Any]:
@@ -65,10 +66,10 @@ class Materials:
         matcap = self._texture(style.matcap, shading.matcap)
         return three.MeshMatcapMaterial(matcap=matcap, map=texture, **_BEHIND_LINES)
 
-    def _texture(self, name: str, image_of: Callable[[str], NDArray[np.uint8]]) -> three.DataTexture:
+    def _texture(self, name: str | Image, image_of: Callable[[Any], NDArray[np.uint8]]) -> three.DataTexture:
         if name not in self._textures:
             options = {"magFilter": "LinearFilter", "minFilter": "LinearFilter"}
-            if name == "checker":
+            if shading.repeats(name):
                 options |= {"wrapS": "RepeatWrapping", "wrapT": "RepeatWrapping"}
             self._textures[name] = three.DataTexture(image_of(name), **options)
         return self._textures[name]
