@@ -225,7 +225,10 @@ def borrowed_method(module, statement):
     if not isinstance(statement, ast.Assign) or not isinstance(statement.value, ast.Attribute):
         return None
     package, _, _ = module.rpartition(".")
-    return find(f"{package}.{ast.unparse(statement.value.value)}", statement.value.attr)
+    function = find(f"{package}.{ast.unparse(statement.value.value)}", statement.value.attr)
+    if function:
+        function.node.args.args[0].arg = "self"
+    return function
 
 
 def documented_attributes(module, init):

@@ -21,6 +21,7 @@ _LAZY = {
     "SurfacePanel": "panels.surface",
     "DisplayPanel": "panels.display",
     "EditPanel": "panels.edit",
+    "TessellationPanel": "panels.tessellation",
     "ProbePanel": "panels.probe",
     "StencilPanel": "panels.probe",
     "FilePanel": "panels.files",

@@ -15,6 +15,7 @@ from subdivlab.lab.panels.play import PlayPanel
 from subdivlab.lab.panels.probe import ProbePanel, StencilPanel
 from subdivlab.lab.panels.status import StatusPanel
 from subdivlab.lab.panels.surface import LevelPanel, SurfacePanel
+from subdivlab.lab.panels.tessellation import TessellationPanel
 from subdivlab.lab.panels.toolbar import Toolbar
 from subdivlab.lab.state.refinement import drawable_level, is_cage
 from subdivlab.lab.state.state import State
@@ -24,7 +25,7 @@ from subdivlab.lab.view.view import View
 if TYPE_CHECKING:  # matplotlib is slow to import, so `plot` imports it on first use
     from matplotlib.figure import Figure
 
-_TABS = ("Edit", "Display", "Evaluate", "Files")
+_TABS = ("Edit", "Display", "Adaptive", "Evaluate", "Files")
 
 
 class Viewer(State, ClosingBox):
@@ -70,6 +71,7 @@ class Lab(Viewer):
             "surface": SurfacePanel(self),
             "display": DisplayPanel(self, self.view),
             "edit": EditPanel(self),
+            "tessellation": TessellationPanel(self),
             "probe": ProbePanel(self),
             "stencil": StencilPanel(self),
             "files": FilePanel(self, self.view),
@@ -77,7 +79,8 @@ class Lab(Viewer):
             "status": StatusPanel(self),
         }
         self.panels = panels
-        pages = [panels["edit"], panels["display"], VBox([panels["probe"], panels["stencil"]]), panels["files"]]
+        evaluation = VBox([panels["probe"], panels["stencil"]])
+        pages = [panels["edit"], panels["display"], panels["tessellation"], evaluation, panels["files"]]
         self.tabs = Tab(pages, titles=_TABS)
         self.observe(self._turn_page, ["selected", "show_probe", "face", "u", "v", "fine_vertex"])
         if self.tool == "probe":

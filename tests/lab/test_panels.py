@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import subdivlab as sl
 from subdivlab.lab import EditPanel, State, compare
@@ -96,6 +97,32 @@ def test_a_file_that_cannot_be_opened_leaves_the_cage(lab, tmp_path, monkeypatch
     controls["Open"].click()
     assert words in lab.message
     assert lab.cage is cage
+
+
+def test_the_tolerance_slider_draws_and_counts_triangles_on_the_limit(lab):
+    panel, counts = lab.panels["tessellation"], []
+    for panel.controls["tolerance"].value in 1e-2, 1e-3:
+        drawn = lab.view.canvas.drawn["surface 0"].part.arrays
+        counts.append(len(drawn["index"]) // 3)
+        assert f"{counts[-1]:,} triangles. Level 2 has 192" in panel.readout.value
+    assert 5 < counts[1] / counts[0] < 20
+    assert lab.surface.closest(drawn["position"]).distance.max() < 1e-6
+    panel.controls["adaptive"].value = False
+    assert len(lab.view.canvas.drawn["surface 0"].part.arrays["index"]) == 3 * 192
+
+
+def test_a_picked_image_displaces_the_surface_that_is_saved(lab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.new("L", (4, 4), "white").save("white.png")
+    panel = lab.panels["tessellation"]
+    panel.picker.controls["browse"].value = True
+    panel.picker.controls["listing"].label = "white.png"
+    lab.remedies["Put the whole image on each face"]()
+    panel.controls["height"].value = 0.1
+    lab.panels["files"].controls["Save surface"].click()
+    saved = sl.load("surface.stl")
+    assert saved.is_closed
+    np.testing.assert_allclose(lab.surface.closest(saved.points).distance, 0.2, rtol=0, atol=1e-5)
 
 
 def test_the_player_shows_only_with_frames_and_moves_the_cage(lab):

@@ -112,9 +112,8 @@ def test_the_camera_stays_for_an_edit_and_moves_for_another_cage(lab):
     assert 0.5 < np.abs(lab.camera.stage.place(lab.cage.points)).max() < 1.5
 
 
-def test_a_model_stands_on_its_files_up_axis_until_another_is_chosen(lab, tmp_path):
-    sl.save(tmp_path / "cube.obj", lab.cage.replace(asset=sl.Asset(up="y")))
-    lab.load(tmp_path / "cube.obj")
+def test_a_model_stands_on_its_files_up_axis_until_another_is_chosen():
+    lab = sl.explore(sl.shapes.cube(asset=sl.Asset(up="y")))
     assert lab.camera.stage.turn[:, 1].tolist() == [0, 1, 0]
     lab.panels["display"].controls["up"].value = "x"
     assert lab.camera.stage.turn[:, 1].tolist() == [1, 0, 0]

@@ -89,7 +89,7 @@ class FilePanel(Panel):
         size = " × ".join(f"{side:.3g}" for side in np.ptp(surface.points, axis=0))
         closed = self.state.cage.is_closed
         verdict = "It is closed, and ready to print." if closed else "Fill its openings to print."
-        return f"Saved {path.resolve()}: {counted(len(surface.polygons), 'face')}, {size} in size. {verdict}"
+        return f"Saved {path.resolve()}: {counted(len(surface.polygons), 'triangle')}, {size} in size. {verdict}"
 
     def _save_page(self, path: Path, overwrite: bool) -> str:
         assert self._view

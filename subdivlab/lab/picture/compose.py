@@ -2,11 +2,14 @@
 
 from subdivlab.lab.picture.cage import add_cage
 from subdivlab.lab.picture.glyphs import add_fields, add_probe, add_stencil
+from subdivlab.lab.picture.paint import needs_limit
 from subdivlab.lab.picture.parts import Picture
 from subdivlab.lab.picture.selection import add_lock, add_selection, add_symmetry_plane
 from subdivlab.lab.picture.surface import add_surface
+from subdivlab.lab.state.refinement import Refinement
 from subdivlab.lab.state.refusals import FAILURES
 from subdivlab.lab.state.state import State, refinement_of
+from subdivlab.lab.state.tessellation import drawn_tessellation
 
 
 def compose(state: State, editable: bool = False) -> tuple[Picture, Exception | None]:
@@ -14,7 +17,7 @@ def compose(state: State, editable: bool = False) -> tuple[Picture, Exception | 
     picture = Picture()
     failure = None
     try:
-        add_surface(picture, refinement_of(state), state.coloring, state.show_wireframe)
+        add_surface(picture, _surface_to_draw(state), state.coloring, state.show_wireframe)
     except FAILURES as error:
         add_surface(picture, refinement_of(state), "plain", state.show_wireframe)
         failure = error
@@ -39,3 +42,10 @@ def compose(state: State, editable: bool = False) -> tuple[Picture, Exception | 
         except FAILURES as error:
             failure = error
     return picture, failure
+
+
+def _surface_to_draw(state: State) -> Refinement:
+    refinement = refinement_of(state)
+    if needs_limit(state.refined, state.coloring):
+        return refinement
+    return drawn_tessellation(state, refinement) or refinement

@@ -58,6 +58,11 @@ def paint(refinement: Refinement, coloring: str) -> Paint:
     return refinement.cached(f"paint of attribute {coloring}", lambda: _attribute_paint(refinement, coloring))
 
 
+def needs_limit(mesh: Mesh, coloring: str) -> bool:
+    """Whether a colouring samples the limit at a refined mesh's vertices, and so cannot paint a tessellation."""
+    return coloring in (*QUANTITIES, "patch depth") or (coloring == "checker" and not has_uv(mesh))
+
+
 def has_uv(mesh: Mesh) -> bool:
     """Whether a mesh has an attribute "uv" that can be texture coordinates."""
     if "uv" not in mesh.attributes:

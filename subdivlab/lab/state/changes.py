@@ -6,7 +6,7 @@ be, so that a long drag leaves one edit.
 
 import numpy as np
 
-from subdivlab import Edit, Mesh, SharpnessEdit
+from subdivlab import Edit, FaceVarying, Mesh, SharpnessEdit
 from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.edits.kinds import value_rows
 
@@ -48,6 +48,17 @@ def sharpened(cage: Mesh, level: int, creases: Creases, corners: Corners) -> Mes
         creases={edge: value for edge, value in (cage.creases | creases).items() if value != 0},
         corners={vertex: value for vertex, value in (cage.corners | corners).items() if value != 0},
     )
+
+
+def with_uv_on_each_face(cage: Mesh) -> Mesh:
+    """The cage with an attribute "uv" that gives a quad the unit square, and any other face a polygon within that."""
+    faces = cage.polygons
+    corners = np.arange(len(faces.corners))
+    sizes = faces.sizes[faces.face_of]
+    angles = 2 * np.pi * (corners - faces.starts[faces.face_of]) / sizes - 3 * np.pi / 4  # from the lower left
+    radii = np.where(sizes == 4, np.sqrt(0.5), 0.5)
+    uv = 0.5 + radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return cage.replace(attributes={**cage.attributes, "uv": FaceVarying(uv, corners, "all")})
 
 
 def _adds_whole_vectors(edit: Edit) -> bool:

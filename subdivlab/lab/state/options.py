@@ -1,11 +1,15 @@
 """The traits of a lab that leave its cage alone: what is drawn, and what the mouse does."""
 
-from traitlets import Bool, Enum, Float, HasTraits, Int, Unicode
+from typing import Any
 
+from traitlets import Any as AnyTrait, Bool, Enum, Float, HasTraits, Int, TraitError, Unicode, validate
+
+import subdivlab as sl
 from subdivlab import Mesh
 from subdivlab.lab.geometry import AXES
 from subdivlab.lab.state.moving import LOCKS
 from subdivlab.lab.state.selection import KINDS
+from subdivlab.lab.state.tessellation import LEAST_TOLERANCE
 from subdivlab.mesh.attributes import values_of
 
 QUANTITIES = ("|du|", "|dv|", "mean curvature", "gaussian curvature")
@@ -33,6 +37,20 @@ class Overlays(HasTraits):
     v = Float(0.5, min=0, max=1, help="The second coordinate in `face`.")
     show_stencil = Bool(False, help="Whether the weights of `fine_vertex` are drawn on the cage.")
     fine_vertex = Int(min=0, help="A vertex of `refined`.")
+    tolerance = Float(
+        None,
+        min=LEAST_TOLERANCE,
+        allow_none=True,
+        help="Draws triangles within this share of the cage's longest side from the limit. None draws `refined`.",
+    )
+    displacement = AnyTrait(None, help="A Texture or a function that displaces the surface, as in `tessellate`.")
+
+    @validate("displacement")
+    def _check_displacement(self, proposal: Any) -> Any:
+        value = proposal.value
+        if value is not None and not callable(value) and not isinstance(value, sl.Texture):
+            raise TraitError(f"displacement must be a Texture, a function or None, not {type(value).__name__}.")
+        return value
 
 
 class Tools(HasTraits):

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from subdivlab import Mesh, MeshError
+from subdivlab.lab.state.tessellation import tessellate
 
 if TYPE_CHECKING:
     from subdivlab.lab.state.state import State
+
+_TOLERANCE = 2e-4  # of the model's size: 0.02 mm on a print of 10 cm
 
 
 def save(state: State, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -20,8 +23,12 @@ def save(state: State, path: str | PathLike[str], *, overwrite: bool = False) ->
 
 
 def save_surface(state: State, path: str | PathLike[str], *, overwrite: bool = False) -> Mesh:
-    """Write the smooth surface as finished polygons, such as an STL to print, and return those."""
-    surface = state.surface.tessellate(max(state.level, 4))
+    """Write the smooth surface as triangles, such as an STL to print, and return those.
+
+    They are displaced as on show, and within `tolerance` of the surface, or 0.0002 of its size if that is None.
+    """
+    writable_path(path, overwrite)  # so that a refusal comes before the work
+    surface = tessellate(state, state.tolerance or _TOLERANCE)
     _write(path, surface, overwrite)
     return surface
 

@@ -35,6 +35,7 @@ from subdivlab.lab.state.selection import (
     sharpness_of,
 )
 from subdivlab.lab.state.study import INPUTS, Timing, make_study
+from subdivlab.lab.state.tessellation import drawn_tessellation
 from subdivlab.lab.state.watchers import Watchers
 from subdivlab.mesh.arrays import finite, frozen
 from subdivlab.mesh.mesh import layout_of
@@ -156,6 +157,12 @@ class State(Overlays, Tools):
         return self._study.shown.limit
 
     @property
+    def tessellation(self) -> Mesh | None:
+        """The polygons that `tolerance` and `displacement` ask for, or None if neither is set."""
+        drawn = drawn_tessellation(self, self._study.shown)
+        return drawn.mesh if drawn else None
+
+    @property
     def size(self) -> float:
         """The longest side of the box round `subject`, or 1 if that is a point."""
         return self._study.shown.cached("size", lambda: longest_side(self.subject.points) or 1.0, [self.subject])
@@ -229,7 +236,7 @@ class State(Overlays, Tools):
             had_own_coloring = self.coloring == own_coloring(old)
             if not self._commit(Step.opening(load(path))):
                 return
-            self.frames = None  # they were another cage's
+            self.frames = self.displacement = None  # they were another cage's
             if is_dense(self.cage) != is_dense(old):
                 self.show_cage = self.show_creases = not is_dense(self.cage)
             if had_own_coloring or self.coloring == "plain":

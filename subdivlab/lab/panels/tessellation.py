@@ -1,0 +1,95 @@
+"""The controls of the adaptive tessellation, and of displacement."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from ipywidgets import HTML, Checkbox, Widget
+
+import subdivlab as sl
+from subdivlab.lab.panels.panel import Panel, heading, note, row
+from subdivlab.lab.panels.picker import FilePicker
+from subdivlab.lab.panels.slider import Slider
+from subdivlab.lab.picture.paint import needs_limit
+from subdivlab.lab.state.changes import with_uv_on_each_face
+from subdivlab.lab.state.refusals import FAILURES, Refusal
+from subdivlab.lab.state.tessellation import DEFAULT_TOLERANCE
+from subdivlab.mesh.mesh import layout_of
+from subdivlab.text import counted
+
+_IMAGE_ENDINGS = ("png", "jpg", "jpeg", "tif", "tiff", "exr")
+_FIRST_HEIGHT = 0.03  # of the model's size
+
+
+class TessellationPanel(Panel):
+    """A tolerance with the triangles that it takes, and an image that displaces the surface."""
+
+    def _build(self) -> list[Widget]:
+        self.readout = HTML()
+        self.picker = FilePicker(self.state, lambda: _IMAGE_ENDINGS, self._displace_by)
+        adaptive = Checkbox(description="Adaptive", indent=False)
+        tolerance = Slider("Tolerance", np.geomspace(1e-4, 1e-1, 31), tooltip="As a share of the cage's longest side")
+        tolerance.value = DEFAULT_TOLERANCE
+        height = Slider("Height", np.linspace(-0.1, 0.1, 41).round(3), tooltip="As a share of the model's size")
+        return [
+            heading("Triangles on the limit surface"),
+            row(self._on_value("adaptive", adaptive, self._switch), self._checkbox("show_wireframe", "Wireframe")),
+            self._on_value("tolerance", tolerance, partial(setattr, self.state, "tolerance")),
+            self.readout,
+            heading("Displace by an image"),
+            self.picker,
+            self._on_value("height", height, self._set_height),
+            self._button("No displacement", partial(setattr, self.state, "displacement", None)),
+        ]
+
+    def _refresh(self) -> None:
+        state = self.state
+        self.controls["adaptive"].value = state.tolerance is not None
+        if state.tolerance is not None:
+            self.controls["tolerance"].value = state.tolerance
+        is_image = state.displacement is not None and isinstance(state.displacement, sl.Texture)
+        self.controls["height"].disabled = not is_image
+        self.controls["height"].value = state.displacement.scale / state.size if is_image else 0
+        self.controls["No displacement"].disabled = state.displacement is None
+        try:
+            self.readout.value = note(self._describe())
+        except FAILURES as error:
+            self.readout.value = note(str(error))
+
+    def _describe(self) -> str:
+        state = self.state
+        uniform = f"Level {state.level} has {counted(_triangle_count(state.refined), 'triangle')}."
+        if state.tessellation is None:
+            return uniform
+        hidden = " Choose another colouring to see them." if needs_limit(state.refined, state.coloring) else ""
+        return f"{counted(_triangle_count(state.tessellation), 'triangle')}. {uniform}{hidden}"
+
+    def _switch(self, is_on: bool) -> None:
+        self.state.tolerance = self.controls["tolerance"].value if is_on else None
+
+    def _displace_by(self, path: Path) -> None:
+        state = self.state
+        texture = sl.Texture(path, scale=_FIRST_HEIGHT * state.size)
+        if "uv" not in state.cage.attributes:
+            remedies = {"Put the whole image on each face": partial(self._displace_each_face_by, path)}
+            raise Refusal("The cage has no texture coordinates.", remedies)
+        with state.changing():
+            state.displacement = texture
+            state.tolerance = self.controls["tolerance"].value
+
+    def _displace_each_face_by(self, path: Path) -> None:
+        self.state.edit(with_uv_on_each_face(self.state.cage))
+        self._displace_by(path)
+
+    def _set_height(self, share: float) -> None:
+        old = self.state.displacement
+        if isinstance(old, sl.Texture):
+            self.state.displacement = sl.Texture(old.values, share * self.state.size, old.offset, old.attribute)
+
+
+def _triangle_count(mesh: sl.Mesh) -> int:
+    """A face of n sides makes n - 2."""
+    layout = layout_of(mesh)
+    return layout.corner_count - 2 * layout.face_count
