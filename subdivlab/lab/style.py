@@ -23,7 +23,7 @@ _RULES = """
 .sl-legend .widget-html-content { line-height: 18px; }
 .sl-ramp { height: 9px; border-radius: 3px; }
 .sl-ticks { display: flex; justify-content: space-between; }
-.sl-lab { flex-wrap: wrap; gap: 10px; align-items: flex-start; }
+.sl-lab { outline: none; flex-wrap: wrap; gap: 10px; align-items: flex-start; }
 .sl-main { position: relative; flex: 1 1 380px; min-width: 0; max-width: max-content; }
 .sl-side { flex: 0 0 320px; }
 .sl-side > .widget-tab { margin-top: 4px; }
@@ -50,10 +50,11 @@ _RULES = """
 .sl-slider input[type=number] { padding: 0 2px 0 5px; }
 .sl-panel.sl-toolbar { max-width: none; width: 0; min-width: 100%; }
 .sl-bar { flex-wrap: wrap; align-items: center; }
-.sl-bar > * { width: auto !important; flex: none; margin: 2px 4px 2px 0; }
+.sl-bar > * { width: auto !important; flex: none; margin: 2px 3px 2px 0; }
 .sl-bar .widget-toggle-buttons > div { flex-wrap: nowrap; }
 .sl-bar button, .sl-bar select { width: auto !important; font-size: 12px !important; }
-.sl-bar button { padding: 0 7px; }
+.sl-bar button { padding: 0 5px !important; }
+.sl-toolbar .sl-note { white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
 .sl-bar .widget-toggle-buttons button { margin: 0 1px 0 0; }
 .sl-bar select { padding: 0 18px 0 4px !important; }
 .sl-bar button.mod-active { color: #fff; background: var(--jp-brand-color1, #1976d2); box-shadow: none; }

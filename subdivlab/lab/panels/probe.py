@@ -21,7 +21,9 @@ class ProbePanel(Panel):
     def _build(self) -> list[Widget]:
         self.readout = HTML()
         return [
-            row(self._checkbox("show_probe", "Probe the limit"), self._checkbox("show_patch", "Control points")),
+            row(
+                _probing_checkbox(self, "show_probe", "Probe the limit"), self._checkbox("show_patch", "Control points")
+            ),
             self._place_slider("face", IntSlider(description="Face")),
             self._place_slider("u", Slider("u", np.linspace(0, 1, 101))),
             self._place_slider("v", Slider("v", np.linspace(0, 1, 101))),
@@ -70,7 +72,7 @@ class StencilPanel(Panel):
         vertex = BoundedIntText(description="Vertex")
         return [
             heading("Stencil"),
-            row(self._checkbox("show_stencil", "Show weights"), self._tie("fine_vertex", vertex)),
+            row(_probing_checkbox(self, "show_stencil", "Show weights"), self._tie("fine_vertex", vertex)),
             self.readout,
         ]
 
@@ -88,6 +90,16 @@ class StencilPanel(Panel):
         rows = [listed[start : start + _WEIGHTS_PER_ROW] for start in range(0, len(listed), _WEIGHTS_PER_ROW)]
         summary = f"{len(cells)} weights, which add up to {weights.sum():.4g}."
         return number_table(rows) + note(summary)
+
+
+def _probing_checkbox(panel: Panel, trait: str, label: str) -> Widget:
+    """A checkbox that also takes up the probe tool when it is ticked."""
+
+    def take_probe(is_ticked: bool) -> None:
+        if is_ticked:
+            panel.state.tool = "probe"
+
+    return panel._on_value(trait, panel._checkbox(trait, label), take_probe)
 
 
 def _formatted(vector: Reals, model_size: float = np.inf) -> list[str]:

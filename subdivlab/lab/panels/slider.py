@@ -13,7 +13,7 @@ _SHOWN_DIGITS = 4
 
 
 class Slider(HBox):  # type: ignore[misc]
-    """The handle slides over `stops`, and the box beside it takes any number.
+    """The handle slides over `stops`, and the box beside it takes any number within their range.
 
     In the browser, ipywidgets' own FloatSlider rounds a value to its step, and sends that back as if the user had
     moved it. This one's handle counts the stops, and whole numbers do not round.
@@ -36,10 +36,11 @@ class Slider(HBox):  # type: ignore[misc]
 
     def _take(self, value: float) -> None:
         if not self._showing:
-            self.value = value
+            self.value = float(np.clip(value, self._stops[0], self._stops[-1]))
+            self._show()
 
     @observe("value")
-    def _show(self, change: Any) -> None:
+    def _show(self, change: Any = None) -> None:
         self._showing = True
         try:
             self.handle.value = int(np.abs(self._stops - min(self.value, self._stops[-1])).argmin())

@@ -12,7 +12,7 @@ import subdivlab as sl
 from subdivlab.lab.panels.panel import Panel, heading, note, row
 from subdivlab.lab.panels.picker import FilePicker
 from subdivlab.lab.panels.slider import Slider
-from subdivlab.lab.picture.paint import needs_limit
+from subdivlab.lab.picture.paint import has_uv, needs_limit
 from subdivlab.lab.state.changes import with_uv_on_each_face
 from subdivlab.lab.state.refusals import FAILURES, Refusal
 from subdivlab.lab.state.tessellation import DEFAULT_TOLERANCE
@@ -21,6 +21,7 @@ from subdivlab.text import counted
 
 _IMAGE_ENDINGS = ("png", "jpg", "jpeg", "tif", "tiff", "exr")
 _FIRST_HEIGHT = 0.03  # of the model's size
+_FIRST_TOLERANCE = 0.004  # a photograph's noise may take a million triangles at a finer one
 
 
 class TessellationPanel(Panel):
@@ -32,7 +33,7 @@ class TessellationPanel(Panel):
         adaptive = Checkbox(description="Adaptive", indent=False)
         tolerance = Slider("Tolerance", np.geomspace(1e-4, 1e-1, 31), tooltip="As a share of the cage's longest side")
         tolerance.value = DEFAULT_TOLERANCE
-        height = Slider("Height", np.linspace(-0.1, 0.1, 41).round(3), tooltip="As a share of the model's size")
+        height = Slider("Height", np.linspace(-0.2, 0.2, 81).round(3), tooltip="As a share of the model's size")
         return [
             heading("Triangles on the limit surface"),
             row(self._on_value("adaptive", adaptive, self._switch), self._checkbox("show_wireframe", "Wireframe")),
@@ -71,13 +72,15 @@ class TessellationPanel(Panel):
 
     def _displace_by(self, path: Path) -> None:
         state = self.state
-        texture = sl.Texture(path, scale=_FIRST_HEIGHT * state.size)
-        if "uv" not in state.cage.attributes:
+        values = sl.Texture(path).values
+        if path.suffix.lower() != ".exr":  # maps of vectors come as EXR. Any other picture's brightness is a height
+            values = values.mean(axis=2)
+        if not has_uv(state.cage):
             remedies = {"Put the whole image on each face": partial(self._displace_each_face_by, path)}
             raise Refusal("The cage has no texture coordinates.", remedies)
         with state.changing():
-            state.displacement = texture
-            state.tolerance = self.controls["tolerance"].value
+            state.displacement = sl.Texture(values, scale=_FIRST_HEIGHT * state.size)
+            state.tolerance = max(self.controls["tolerance"].value, _FIRST_TOLERANCE)
 
     def _displace_each_face_by(self, path: Path) -> None:
         self.state.edit(with_uv_on_each_face(self.state.cage))

@@ -18,7 +18,7 @@ _TOLERANCE = 2e-4  # of the model's size: 0.02 mm on a print of 10 cm
 def save(state: State, path: str | PathLike[str], *, overwrite: bool = False) -> None:
     """Write the cage so that `load` brings it back, with its creases and edits."""
     if not holds_cage(path, state.cage):
-        raise MeshError("STL has only bare triangles, so this cage would not open again as it is.")
+        raise MeshError("STL has only bare triangles, so it cannot hold this cage. Use save_surface for its surface.")
     _write(path, state.cage, overwrite)
 
 
@@ -43,7 +43,7 @@ def writable_path(path: str | PathLike[str], overwrite: bool) -> Path:
     """`path` with "~" expanded. It is an error if the file exists and may not be overwritten."""
     target = Path(path).expanduser()
     if not overwrite and target.exists():
-        raise FileExistsError(f"{path} exists already.")
+        raise FileExistsError(f"{path} exists already. Choose another name, or overwrite it.")
     return target
 
 

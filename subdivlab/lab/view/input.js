@@ -90,12 +90,10 @@ function distanceToSegment([x, y], [tailX, tailY], [headX, headY]) {
   return Math.hypot(tailX + t * alongX - x, tailY + t * alongY - y);
 }
 
-async function render({ model, el }) {
-  const renderer = await model.widget_manager.get_model(model.get("renderer").replace("IPY_MODEL_", ""));
-  const removed = new AbortController();
-  while (!el.closest(".sl-view")) await new Promise(requestAnimationFrame);
+/** Listens to a view that is on the page, until `signal` aborts. */
+function listen(model, el, renderer, signal) {
   const view = el.closest(".sl-view");
-  const on = (target, type, act) => target.addEventListener(type, act, { capture: true, signal: removed.signal });
+  const on = (target, type, act) => target.addEventListener(type, act, { capture: true, signal });
   const outline = el.appendChild(document.createElement("div")); // a ring round a vertex, or the box
   let press = null;
   let lastClick = { time: -Infinity };
@@ -179,13 +177,14 @@ async function render({ model, el }) {
 
   // While the focus is in the lab, the notebook hears only Ctrl+S and Enter: its D, D would delete the cell.
   const lab = view.closest(".sl-lab") ?? view;
+  lab.tabIndex = -1;
   view.tabIndex = 0;
   on(window, "keydown", (event) => {
     if (model.get("keys_used").length === 0 || !lab.contains(event.target)) return;
     const control = event.ctrlKey || event.metaKey ? "ctrl+" : "";
     const key = control + (control && event.shiftKey ? "shift+" : "") + event.key.toLowerCase();
     event.target.toggleAttribute("data-lm-suppress-shortcuts", key !== "ctrl+s" && event.key !== "Enter");
-    const isTyping = event.target.matches("select, input:not([type=checkbox])");
+    const isTyping = event.target.matches(control ? "input:not([type=checkbox])" : "input:not([type=checkbox]), select");
     if (isTyping || event.altKey || !model.get("keys_used").includes(key)) return;
     event.preventDefault();
     if (!event.repeat || control) model.send({ type: "key", key });
@@ -193,7 +192,21 @@ async function render({ model, el }) {
 
   model.on("change:tool", () => (view.dataset.tool = model.get("tool")));
   view.dataset.tool = model.get("tool");
-  return () => removed.abort();
+}
+
+async function render({ model, el }) {
+  const renderer = await model.widget_manager.get_model(model.get("renderer").replace("IPY_MODEL_", ""));
+  const removed = new AbortController();
+  const arrival = new ResizeObserver(() => {
+    if (!el.isConnected) return;
+    arrival.disconnect();
+    listen(model, el, renderer, removed.signal);
+  });
+  arrival.observe(el);
+  return () => {
+    arrival.disconnect();
+    removed.abort();
+  };
 }
 
 export default { render };

@@ -95,6 +95,7 @@ class Mouse:
         return Drag(state, stage, gesture.start, np.array(anchor, float)) if state.selected else None
 
     def _choose(self, selection: Selection) -> None:
+        self._state.message = ""  # which may well have asked for this
         self._state.select(**{selection.kind: selection.elements})
 
     def _pick_fine_vertex(self, pointer: Pointer) -> None:

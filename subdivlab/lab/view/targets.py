@@ -42,7 +42,8 @@ class Targets:
         pointer = gesture.start
         face, depth = self.face(pointer)
         if kind != "faces":
-            limit = max(depth, self.on_surface(pointer)[1]) + _JUST_UNDER if face is not None else np.inf
+            covering_face, surface_depth = self.on_surface(pointer)
+            limit = np.inf if covering_face is None else max(depth, surface_depth) + _JUST_UNDER
             edge = self._edge(pointer, _WIDE_EDGE_REACH if kind else _EDGE_REACH, limit)
             if edge or kind == "edges":
                 return edge
