@@ -65,12 +65,15 @@ class Pacer:
 class Follower(ClosingBox):
     """The base of views and panels. Until it is closed, `_update` runs after each change of `state`."""
 
+    _follows_only: tuple[str, ...] | None = None  # the traits that it shows, where that spares it the steps of a drag
+
     def __init__(self, state: State) -> None:
         self.state = state
         self._pacer = Pacer(self._update)
+        self._followed_values: list[object] = []
         super().__init__([*self._build(), style_sheet()])
         self._pacer.send()
-        watchers_of(state).callbacks.append(self._pacer.request)
+        watchers_of(state).callbacks.append(self._follow)
 
     def catch_up(self) -> None:
         """Show the state as it is, without waiting for the browser."""
@@ -78,6 +81,12 @@ class Follower(ClosingBox):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.state!r}>"
+
+    def _follow(self) -> None:
+        values = [getattr(self.state, trait) for trait in self._follows_only or ()]
+        if self._follows_only is None or values != self._followed_values:
+            self._followed_values = values
+            self._pacer.request()
 
     def _build(self) -> list[Widget]:
         """Make the children."""
@@ -90,5 +99,5 @@ class Follower(ClosingBox):
     def _release(self) -> None:
         self._pacer.cancel()
         callbacks = watchers_of(self.state).callbacks
-        if self._pacer.request in callbacks:  # it is missing if the first update failed
-            callbacks.remove(self._pacer.request)
+        if self._follow in callbacks:  # it is missing if the first update failed
+            callbacks.remove(self._follow)

@@ -99,6 +99,16 @@ def test_a_file_that_cannot_be_opened_leaves_the_cage(lab, tmp_path, monkeypatch
     assert lab.cage is cage
 
 
+def test_a_file_with_a_broken_attribute_opens_without_it_by_a_button(lab, tmp_path):
+    (tmp_path / "broken.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/9")
+    controls = lab.panels["files"].controls
+    controls["path"].value = str(tmp_path / "broken.obj")
+    controls["Open"].click()
+    assert "=" not in lab.message
+    lab.remedies["Open it without attributes"]()
+    assert len(lab.cage.faces) == 1
+
+
 def test_the_tolerance_slider_draws_and_counts_triangles_on_the_limit(lab):
     panel, counts = lab.panels["tessellation"], []
     for panel.controls["tolerance"].value in 1e-2, 1e-3:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ipywidgets import HTML, Text, Widget
 
+from subdivlab import MeshError
 from subdivlab.lab.panels.panel import Panel, heading, note, row
 from subdivlab.lab.panels.picker import FilePicker
 from subdivlab.lab.state.refusals import Refusal
@@ -17,9 +19,18 @@ from subdivlab.text import counted
 
 Writer = Callable[[Path, bool], str]  # takes a path and whether to overwrite it, and says what it has done
 
+# Where `sl.load` advises a keyword, buttons take the place of that advice. Each has the keywords that it passes.
+_EMPTY: dict[str, Any] = {"attributes": {}, "creases": {}, "corners": {}, "holes": [], "edits": []}
+_BUTTONS_FOR_ADVICE = {
+    "Choose with scheme=": {"Open it smooth": {"scheme": "catmull-clark"}, "Open it flat": {"scheme": "bilinear"}},
+    **{f"Pass {keyword}=": {f"Open it without {keyword}": {keyword: empty}} for keyword, empty in _EMPTY.items()},
+}
+
 
 class FilePanel(Panel):
     """Open and save the cage, and save its smooth surface, where the kernel runs. With a view, export that too."""
+
+    _follows_only = ()
 
     def __init__(self, state: State, view: View | None = None) -> None:
         self._view = view
@@ -57,9 +68,17 @@ class FilePanel(Panel):
             raise OSError("Type the name of a file first.")
         return path
 
-    def _open(self, path: Path) -> None:
+    def _open(self, path: Path, **options: Any) -> None:
         self.readout.value = ""
-        self.state.load(path)
+        try:
+            self.state.load(path, **options)
+        except MeshError as error:
+            for advice, choices in _BUTTONS_FOR_ADVICE.items():
+                reason, found, _ = str(error).partition(advice)
+                if found:
+                    remedies = {label: partial(self._open, path, **options | more) for label, more in choices.items()}
+                    raise Refusal(reason.strip(), remedies) from error
+            raise
         if not self.state.message:
             self.readout.value = note(f"Opened {path.name}.")
 

@@ -6,12 +6,19 @@ from html import escape
 from ipywidgets import HTML, Button, Widget
 
 from subdivlab.lab.panels.panel import Panel
+from subdivlab.lab.state.state import State
 
 _MOST_REMEDIES = 2
 
 
 class MessagePanel(Panel):
     """It is hidden while there is no message. In a lab it lies over the view, where the user is looking."""
+
+    _follows_only = ("message", "remedies")
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.add_class("sl-message")
 
     def _build(self) -> list[Widget]:
         self.readout = HTML()
@@ -22,7 +29,6 @@ class MessagePanel(Panel):
         return [self.readout, *self.buttons, dismiss]
 
     def _refresh(self) -> None:
-        self.add_class("sl-message")
         message = self.state.message
         self.layout.display = None if message else "none"
         self.readout.value = f'<div role="alert">{escape(message)}</div>' if message else ""

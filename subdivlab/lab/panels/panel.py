@@ -77,7 +77,9 @@ class Panel(Follower, VBox):  # type: ignore[misc]
             with self._setting_controls():
                 self._refresh()
                 for trait in self._tied_traits:
-                    self.controls[trait].value = getattr(self.state, trait)
+                    value = getattr(self.state, trait)
+                    if self.controls[trait].value != value:  # several times as fast as letting the control check
+                        self.controls[trait].value = value
         return _SECONDS_PER_REFRESH
 
 

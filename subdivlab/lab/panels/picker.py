@@ -17,6 +17,8 @@ _MOST_LISTED = 2000
 class FilePicker(Panel):
     """Calls `on_pick` with the path of a file whose ending is among `endings()`, such as "obj"."""
 
+    _follows_only = ()
+
     def __init__(self, state: State, endings: Callable[[], Collection[str]], on_pick: Callable[[Path], None]) -> None:
         self._endings = endings
         self._on_pick = on_pick

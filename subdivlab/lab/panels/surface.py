@@ -5,7 +5,7 @@ from ipywidgets import Dropdown, IntSlider, Widget
 from subdivlab import Device, devices
 from subdivlab.lab.panels.panel import Panel
 from subdivlab.lab.state.refinement import deepest_level
-from subdivlab.lab.state.state import PRECISIONS
+from subdivlab.lab.state.state import PRECISIONS, State, refinement_of
 from subdivlab.mesh.rules.options import BOUNDARIES, SCHEMES
 
 
@@ -16,7 +16,7 @@ class LevelPanel(Panel):
         return [self._tie("level", IntSlider(description="Level"))]
 
     def _refresh(self) -> None:
-        self.controls["level"].max = deepest_level(self.state.cage)
+        self.controls["level"].max = _last_level(self.state)
 
 
 class SurfacePanel(Panel):
@@ -32,10 +32,14 @@ class SurfacePanel(Panel):
         ]
 
     def _refresh(self) -> None:
-        self.controls["level"].max = deepest_level(self.state.cage)
+        self.controls["level"].max = _last_level(self.state)
         menu = self.controls["device"]
         if not any(device is self.state.device for _, device in menu.options):
             menu.options = _device_options(self.state.device)
+
+
+def _last_level(state: State) -> int:
+    return refinement_of(state).cached("deepest level", lambda: deepest_level(state.cage))
 
 
 def _device_options(chosen: Device) -> list[tuple[str, Device]]:

@@ -23,6 +23,8 @@ _HINTS = {
 class Toolbar(Panel):
     """The tool, what it picks, the axis lock and the symmetry. With a view, a button fits its camera."""
 
+    _follows_only = ("tool", "picks", "adding", "lock", "symmetry", "show_cage")
+
     def __init__(self, state: State, view: View | None = None) -> None:
         self._view = view
         super().__init__(state)

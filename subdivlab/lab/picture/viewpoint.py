@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from subdivlab import Mesh
-from subdivlab.lab.geometry import bounds, unit
+from subdivlab.lab.geometry import bounds
 from subdivlab.mesh.arrays import Reals, one_of
 
 FIELD_OF_VIEW = 28.0  # degrees, from bottom to top
@@ -84,11 +84,10 @@ class Eye(NamedTuple):
     @property
     def axes(self) -> Reals:
         """Rows: right, up, and back toward the eye."""
-        back = unit(self.position - self.target)
-        right = unit(np.cross([0, 1, 0], back))
-        if not right.any():  # looking straight up or down
-            right = np.array([1.0, 0, 0])
-        return np.stack([right, np.cross(back, right), back])
+        x, y, z = (self.position - self.target) / math.dist(self.position, self.target)
+        level = math.hypot(x, z)
+        right_x, right_z = (z / level, -x / level) if level else (1, 0)  # the latter looks straight up or down
+        return np.array([[right_x, 0, right_z], [y * right_z, level, -y * right_x], [x, y, z]])
 
     @property
     def quaternion(self) -> Reals:
@@ -108,7 +107,8 @@ class Eye(NamedTuple):
 
     def toward(self, at: Reals) -> Reals:
         """The unit vector toward the points that `project` takes to (x, y)."""
-        return unit(np.append(at * HALF_HEIGHT, -1) @ self.axes)
+        x, y = at * HALF_HEIGHT
+        return np.array([x, y, -1]) @ self.axes / math.hypot(x, y, 1)
 
     def project(self, points: Reals) -> Reals:
         """(x, y, depth), where y runs from -1 at the bottom of the picture to 1 at its top, and x is to that scale."""

@@ -227,14 +227,14 @@ class State(Overlays, Tools):
             if self.cage is not original:
                 self._commit(Step.opening(original)._replace(selection=self.selected))
 
-    def load(self, path: str | PathLike[str]) -> None:
-        """Study the cage in a file, at a lower level if need be. `undo` brings the present one back."""
+    def load(self, path: str | PathLike[str], **options: Any) -> None:
+        """Study the cage in a file, at a lower level if need be. This can be undone. `options` are `sl.load`'s."""
         from subdivlab.formats import load  # slow to import, and a first picture does not need it
 
         with self.changing():
             old = self.cage
             had_own_coloring = self.coloring == own_coloring(old)
-            if not self._commit(Step.opening(load(path))):
+            if not self._commit(Step.opening(load(path, **options))):
                 return
             self.frames = self.displacement = None  # they were another cage's
             if is_dense(self.cage) != is_dense(old):

@@ -24,6 +24,8 @@ class Drag:
         self._stage = stage
         self._start = start
         self._anchor = stage.place(anchor)
+        _, _, self._back = start.eye.axes
+        self._pressed = start.ray.on_plane(self._anchor, self._back)
 
     def follow(self, pointer: Pointer) -> None:
         if self._tool == "move":
@@ -35,12 +37,10 @@ class Drag:
 
     def _move(self, pointer: Pointer) -> None:
         """The anchor stays under the pointer, or as near to it as the lock allows."""
-        start = self._start
-        _, _, back = start.eye.axes
-        shift = pointer.ray.on_plane(self._anchor, back) - start.ray.on_plane(self._anchor, back)
+        shift = pointer.ray.on_plane(self._anchor, self._back) - self._pressed
         offset = self._stage.radius * self._in_model(shift)
         if self._direction is not None:
-            sight = self._in_model(start.ray.direction)
+            sight = self._in_model(self._start.ray.direction)
             sideways = self._direction - (self._direction @ sight) * sight
             offset = self._direction * (offset @ sideways) / max(float(sideways @ sideways), _LEAST_SIDEWAYS)
         self._grasp.move(offset)
@@ -49,7 +49,7 @@ class Drag:
         """By the angle that the pointer has gone round the centre: about the lock, or else the line of sight."""
         (old_x, old_y), (new_x, new_y) = self._arms(pointer)
         angle = np.arctan2(new_y, new_x) - np.arctan2(old_y, old_x)
-        toward_eye = self._in_model(self._start.eye.axes[2])
+        toward_eye = self._in_model(self._back)
         axis = toward_eye if self._direction is None else self._direction
         self._grasp.turn(angle if axis @ toward_eye >= 0 else -angle, axis)
 

@@ -13,6 +13,12 @@ STEPS = """
 with lab.changing():
     lab.show_wireframe = lab.show_probe = True
     lab.face, lab.u, lab.v = 31, 0.5, 0.4
+    centres = lab.cage.points[lab.cage.faces].mean(axis=1)
+    lab.select(faces=np.linalg.norm(centres - (-0.4, 1.2, 0), axis=1).argsort()[:2])
+    lab.inset()
+    lab.extrude(0.55)
+    lab.scale(0.5)
+    lab.move((-0.4, 0, 0))
     lab.view.fit(azimuth=26, elevation=16)
 """
 
@@ -28,7 +34,7 @@ def main(path):
         before = notebook.see(lambda pixels: pixels.any(), "the whale")
         notebook.ask(after=STEPS)
         notebook.see(lambda pixels: (pixels != before).mean() > 0.01, "the arrows")
-        notebook.page.get_by_text("Gaussian 0").wait_for()
+        notebook.page.get_by_text("2 faces of level 0").wait_for()
         shot = notebook.page.locator(".sl-lab").screenshot()
     Image.open(io.BytesIO(shot)).convert("RGB").quantize(kmeans=2).save(path, optimize=True)
 
