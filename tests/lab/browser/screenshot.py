@@ -19,7 +19,7 @@ with lab.changing():
     lab.extrude(0.55)
     lab.scale(0.5)
     lab.move((-0.4, 0, 0))
-    lab.view.fit(azimuth=26, elevation=16)
+    lab.view.fit(azimuth=26, elevation=30)
 """
 
 
@@ -36,7 +36,7 @@ def main(path):
         notebook.see(lambda pixels: (pixels != before).mean() > 0.01, "the arrows")
         notebook.page.get_by_text("2 faces of level 0").wait_for()
         shot = notebook.page.locator(".sl-lab").screenshot()
-    Image.open(io.BytesIO(shot)).convert("RGB").quantize(kmeans=2).save(path, optimize=True)
+    Image.open(io.BytesIO(shot)).convert("RGB").save(path, optimize=True)
 
 
 if __name__ == "__main__":
