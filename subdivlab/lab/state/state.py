@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from traitlets import All, Any as AnyTrait, Bool, Enum, Float, Instance, Int, TraitError, Unicode, observe, validate
 
-from subdivlab import Mesh, MeshError, device as choose_device
+from subdivlab import Mesh, MeshError, TooLargeError, device as choose_device
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.lab.geometry import longest_side
 from subdivlab.lab.state import modelling, moving, saving
@@ -199,6 +199,8 @@ class State(Overlays, Tools):
             level = (self.edit_level or self.level) if level is None else level
             if level == 0:
                 raise MeshError("Level 0 is the cage already. Raise the level first.")
+            if level != drawable_level(self.cage, level):
+                raise TooLargeError(f"Level {level} has too many vertices to draw.")
             present = self._history.present
             refined = self.cage.subdivide(level, device=self.device)
             cage = refined.replace(faces=refined.polygons, edits=refined.edits)

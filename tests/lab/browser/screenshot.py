@@ -36,7 +36,8 @@ def main(path):
         notebook.see(lambda pixels: (pixels != before).mean() > 0.01, "the arrows")
         notebook.page.get_by_text("2 faces of level 0").wait_for()
         shot = notebook.page.locator(".sl-lab").screenshot()
-    Image.open(io.BytesIO(shot)).convert("RGB").save(path, optimize=True)
+    in_six_bits = Image.open(io.BytesIO(shot)).convert("RGB").point(lambda byte: byte | 3)  # which halves the file
+    in_six_bits.save(path, optimize=True)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ def colored(pixels, color):
 
 def start(notebook, code):
     notebook.run(f"lab = {code}\nlab")
+    notebook.page.locator(".sl-view[data-tool]").wait_for()  # input.js is listening
     return notebook.see(lambda pixels: covered(pixels) > 5000, "the first picture")
 
 
