@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from ipywidgets import HTML, Checkbox, Widget
 
-import subdivlab as sl
+from subdivlab import Mesh
 from subdivlab.lab.panels.panel import Panel, heading, note, row
 from subdivlab.lab.panels.picker import FilePicker
 from subdivlab.lab.panels.slider import Slider
@@ -17,6 +17,7 @@ from subdivlab.lab.state.changes import with_uv_on_each_face
 from subdivlab.lab.state.refusals import FAILURES, Refusal
 from subdivlab.lab.state.tessellation import DEFAULT_TOLERANCE
 from subdivlab.mesh.mesh import layout_of
+from subdivlab.tessellate.texture import Texture
 from subdivlab.text import counted
 
 _IMAGE_ENDINGS = ("png", "jpg", "jpeg", "tif", "tiff", "exr")
@@ -50,7 +51,7 @@ class TessellationPanel(Panel):
         self.controls["adaptive"].value = state.tolerance is not None
         if state.tolerance is not None:
             self.controls["tolerance"].value = state.tolerance
-        is_image = state.displacement is not None and isinstance(state.displacement, sl.Texture)
+        is_image = isinstance(state.displacement, Texture)
         self.controls["height"].disabled = not is_image
         self.controls["height"].value = state.displacement.scale / state.size if is_image else 0
         self.controls["No displacement"].disabled = state.displacement is None
@@ -72,14 +73,14 @@ class TessellationPanel(Panel):
 
     def _displace_by(self, path: Path) -> None:
         state = self.state
-        values = sl.Texture(path).values
+        values = Texture(path).values
         if path.suffix.lower() != ".exr":  # maps of vectors come as EXR. Any other picture's brightness is a height
             values = values.mean(axis=2)
         if not has_uv(state.cage):
             remedies = {"Put the whole image on each face": partial(self._displace_each_face_by, path)}
             raise Refusal("The cage has no texture coordinates.", remedies)
         with state.changing():
-            state.displacement = sl.Texture(values, scale=_FIRST_HEIGHT * state.size)
+            state.displacement = Texture(values, scale=_FIRST_HEIGHT * state.size)
             state.tolerance = max(self.controls["tolerance"].value, _FIRST_TOLERANCE)
 
     def _displace_each_face_by(self, path: Path) -> None:
@@ -88,11 +89,11 @@ class TessellationPanel(Panel):
 
     def _set_height(self, share: float) -> None:
         old = self.state.displacement
-        if isinstance(old, sl.Texture):
-            self.state.displacement = sl.Texture(old.values, share * self.state.size, old.offset, old.attribute)
+        if isinstance(old, Texture):
+            self.state.displacement = Texture(old.values, share * self.state.size, old.offset, old.attribute)
 
 
-def _triangle_count(mesh: sl.Mesh) -> int:
+def _triangle_count(mesh: Mesh) -> int:
     """A face of n sides makes n - 2."""
     layout = layout_of(mesh)
     return layout.corner_count - 2 * layout.face_count

@@ -4,13 +4,13 @@ from typing import Any
 
 from traitlets import Any as AnyTrait, Bool, Enum, Float, HasTraits, Int, TraitError, Unicode, validate
 
-import subdivlab as sl
 from subdivlab import Mesh
 from subdivlab.lab.geometry import AXES
 from subdivlab.lab.state.moving import LOCKS
 from subdivlab.lab.state.selection import KINDS
 from subdivlab.lab.state.tessellation import LEAST_TOLERANCE
 from subdivlab.mesh.attributes import values_of
+from subdivlab.tessellate.texture import Texture
 
 QUANTITIES = ("|du|", "|dv|", "mean curvature", "gaussian curvature")
 COLORINGS = ("plain", *QUANTITIES, "patch depth", "checker", "zebra")
@@ -48,7 +48,7 @@ class Overlays(HasTraits):
     @validate("displacement")
     def _check_displacement(self, proposal: Any) -> Any:
         value = proposal.value
-        if value is not None and not callable(value) and not isinstance(value, sl.Texture):
+        if value is not None and not callable(value) and not isinstance(value, Texture):
             raise TraitError(f"displacement must be a Texture, a function or None, not {type(value).__name__}.")
         return value
 

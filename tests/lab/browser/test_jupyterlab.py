@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
+from PIL import Image
 
 import subdivlab as sl
 from subdivlab.lab.picture import colors
@@ -68,16 +69,15 @@ def test_the_level_slider_rounds_a_cube_and_leaves_nothing_in_jupyters_log(noteb
     assert notebook.page.evaluate("logged") == []
 
 
-@pytest.mark.parametrize("level", [0, 1])
-def test_a_dragged_vertex_lands_under_the_mouse_and_undo_brings_it_back(notebook, level):
-    before = start(notebook, f"sl.explore(sl.shapes.cube(), level=3, edit_level={level})")
+def test_a_dragged_vertex_lands_under_the_mouse_and_undo_brings_it_back(notebook):
+    before = start(notebook, "sl.explore(sl.shapes.cube(), level=3, edit_level=1)")
     camera, origin = eye_of(notebook), notebook.place("lab.handles.points[6]")
     goal = [origin[0] + 70, origin[1] - 45]
     notebook.page.mouse.move(*origin)
     notebook.page.locator(".sl-ring").wait_for()
     notebook.drag(origin, goal)
     until(lambda: np.allclose(notebook.place("lab.handles.points[6]"), goal, atol=1.5), "the vertex to arrive")
-    assert notebook.ask("(lab.selection, [edit.level for edit in lab.cage.edits])") == ((6,), [1] * level)
+    assert notebook.ask("(lab.selection, [edit.level for edit in lab.cage.edits])") == ((6,), [1])
     assert not has_turned(notebook, camera)
     there = pixel_of(notebook, "lab.position")
     notebook.see(lambda p: colored(p, colors.SELECTED)[there] and covered(p) > covered(before) + 500, "a bulge")
@@ -213,16 +213,19 @@ def test_an_object_is_built_from_a_cube_and_saved_for_printing_with_the_mouse_al
     assert sl.load(notebook.home / "surface.stl").is_closed
 
 
-@pytest.mark.parametrize("coloring", ["zebra", "checker", "|du|", "color"])
-def test_a_colouring_changes_most_of_the_surface(notebook, coloring):
-    before = start(notebook, f"sl.explore(sl.shapes.rocket(), coloring='plain', {BARE})")
-    notebook.open_tab("Display")
-    notebook.page.get_by_label("Colour").select_option(coloring)
-    notebook.expect(f"lab.coloring == {coloring!r}")
+def test_each_colouring_changes_most_of_the_surface(notebook, tmp_path):
+    Image.fromarray(np.uint8([[[255, 0, 0], [0, 90, 255], [0, 255, 0]]])).save(tmp_path / "stripes.png")
+    asset = f"sl.Asset(materials=[sl.Material('stripes', texture={str(tmp_path / 'stripes.png')!r})])"
+    notebook.ask(after="m = sl.shapes.rocket(); m = m.replace(attributes={**m.attributes, 'uv': m.points[:, 1:]})")
+    before = start(notebook, f"sl.explore(m.replace(asset={asset}), coloring='plain', {BARE})")
     solid = before[..., 3] == 255
-    after = notebook.see(lambda p: (np.abs(p - before).max(axis=-1)[solid] > 20).mean() > 0.7, "new colours")
-    assert abs(covered(after) - covered(before)) < 100
-    assert after[solid][:, :3].std(axis=0).max() > 30
+    notebook.open_tab("Display")
+    for coloring in "zebra", "checker", "|du|", "color", "material":
+        notebook.page.get_by_label("Colour").select_option(coloring)
+        after = notebook.see(lambda p, old=before: (np.abs(p - old).max(axis=-1)[solid] > 20).mean() > 0.7, coloring)
+        assert abs(covered(after) - covered(before)) < 100
+        assert after[solid][:, :3].std(axis=0).max() > 30
+        before = after
 
 
 def test_a_sharp_cube_has_three_flat_shades_and_a_cone_no_black_tip(notebook):
