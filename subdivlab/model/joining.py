@@ -31,8 +31,11 @@ from subdivlab.model.assets import joined_assets
 from subdivlab.model.attributes import LARGEST_BYTE
 from subdivlab.model.edits import EditCarrier, WholeFaces
 from subdivlab.model.rebuild import mesh_of
+from subdivlab.model.triangles import area_normals, units
 
 _BLANKS = {"color": 1, "material": NO_MATERIAL}  # for a cage that lacks the attribute. Any other's is 0
+_RGB = 3  # components
+_RGBA = 4
 
 
 class _Offsets(NamedTuple):
@@ -129,9 +132,10 @@ def _check_rules(statements: Sequence[Statement]) -> None:
 def _joined_attribute(name: str, cages: Sequence[Mesh]) -> Attribute:
     """An attribute of all cages. If its kind differs between them, it becomes face-varying, which can stand for any."""
     given = {number: cage.attributes[name] for number, cage in enumerate(cages) if name in cage.attributes}
-    _check_rows(name, given)
+    row_shapes = {values_of(attribute).shape[1:] for attribute in given.values()}
     if name == "color":
-        given = {number: _from_zero_to_one(attribute) for number, attribute in given.items()}
+        given = {number: _like_other_colors(color, (_RGBA,) in row_shapes) for number, color in given.items()}
+    _check_rows(name, given)
     model = next(iter(given.values()))
     attributes = [given[number] if number in given else _blank(name, cage, model) for number, cage in enumerate(cages)]
     values = np.concatenate([values_of(attribute) for attribute in attributes])
@@ -165,15 +169,21 @@ def _check_rows(name: str, given: dict[int, Attribute]) -> None:
         raise MeshError(f"The rows of attribute {name!r} are {found}.")
 
 
-def _from_zero_to_one(color: Attribute) -> Attribute:
-    """A colour that is given as bytes, in the range of the others."""
+def _like_other_colors(color: Attribute, with_alpha: bool) -> Attribute:
+    """A colour from 0 to 1, though it may be given as bytes. RGB becomes opaque RGBA where others have that."""
     values = values_of(color)
-    return with_values(color, values / LARGEST_BYTE) if values.dtype == np.uint8 else color
+    if values.dtype == np.uint8:
+        values = values / LARGEST_BYTE
+    if with_alpha and values.shape[1:] == (_RGB,):
+        values = np.hstack([values, np.ones_like(values[:, :1])])
+    return with_values(color, values)
 
 
 def _blank(name: str, cage: Mesh, model: Attribute) -> Attribute:
     """For a cage that lacks an attribute that is like `model`."""
     like = values_of(model)
+    if name == "normal" and like.shape[1:] == (3,) and like.dtype.kind == "f":
+        return PerFace(units(area_normals(cage.points, cage.polygons)).astype(like.dtype))
     row_count = len(cage.polygons) if isinstance(model, PerFace) else len(cage.points)
     values = np.zeros((row_count, *like.shape[1:]), like.dtype)
     if name in _BLANKS and like.dtype.kind in "if":
@@ -186,4 +196,4 @@ def _linear_mode(attributes: Sequence[Attribute]) -> str:
     for attribute in attributes:
         if isinstance(attribute, FaceVarying):
             return attribute.linear
-    return "all" if all(isinstance(attribute, Varying | PerFace) for attribute in attributes) else "corners-plus1"
+    return "all" if all(isinstance(attribute, Varying | PerFace) for attribute in attributes) else "none"

@@ -201,6 +201,14 @@ def test_joining_colours_of_different_kinds_keeps_each_corners_colour():
     assert_array_equal(color.values[color.indices], np.vstack(expected))
 
 
+def test_joining_gives_an_opaque_colour_and_flat_normals_to_a_cage_without_them():
+    glass = CUBE.replace(attributes={"color": np.full((8, 4), 0.5), "normal": CUBE.points / np.sqrt(3)})
+    result = model.join([glass, CUBE.replace(attributes={"color": np.zeros((8, 3))})])
+    assert result.values("color")[-1].tolist() == [0, 0, 0, 1]
+    normals = result.attributes["normal"]
+    assert_allclose(normals.values[normals.indices[24::4]], CUBE.points[CUBE.faces].mean(axis=1))
+
+
 def test_a_colour_that_is_given_as_bytes_keeps_its_meaning():
     red = CUBE.replace(attributes={"color": np.tile(np.uint8([255, 0, 0]), (8, 1))})
     cut = model.cut_loop(red, (0, 1), 0.3)
