@@ -79,8 +79,15 @@ def test_links_lead_to_files_and_headings(page):
         target = page.parent / file if file else page
         return target.exists() and (not anchor or anchor in anchors(target))
 
-    links = set(re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)))
+    links = set(re.findall(r"\]\((?!https?:|attachment:)([^)\s]+)\)", prose(page)))
     assert sorted(link for link in links if not leads_somewhere(link)) == []
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=name_of)
+def test_a_cell_holds_the_attachments_that_it_shows(lesson):
+    for cell in json.loads(lesson.read_text("utf-8"))["cells"]:
+        shown = re.findall(r"\]\(attachment:([^)\s]+)\)", "".join(cell["source"]))
+        assert set(shown) <= set(cell.get("attachments", ()))
 
 
 def test_the_readme_lists_every_page():

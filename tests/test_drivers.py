@@ -69,6 +69,7 @@ def test_no_work_group_is_larger_than_its_kernel_allows(device, monkeypatch, kin
 
 
 @pytest.mark.slow
+@pytest.mark.once
 def test_rusticl_gives_right_results():
     """Mesa's driver is a third compiler. It has no float64, allows small work-groups, and cuts long loops short."""
     if not Path("/etc/OpenCL/vendors/rusticl.icd").exists():

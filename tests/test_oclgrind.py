@@ -27,7 +27,7 @@ from subdivlab.mesh.mesh import layout_of
 from subdivlab.query import order
 from subdivlab.tessellate import survey
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 ROOT = Path(__file__).parents[1]
 KINDS = ["cpu", "gpu"]

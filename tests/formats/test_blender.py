@@ -14,6 +14,8 @@ from subdivlab.formats.attributes import corner_values_of
 from tests.conftest import missing
 from tests.formats.samples import needs
 
+pytestmark = pytest.mark.once
+
 PYTHON = Path(os.environ.get("BLENDER_PYTHON", Path(__file__).parents[2] / ".venv-blender/bin/python"))
 FORMATS = ["usdc", "glb", "obj"]
 

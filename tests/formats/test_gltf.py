@@ -43,6 +43,7 @@ def strip(**keys):
     return document([SQUARE], {"attributes": {"POSITION": 0}, "mode": 5}, **keys)
 
 
+@pytest.mark.once
 def test_khronos_validator_finds_no_fault(tmp_path):
     npm = shutil.which("npm") or missing("npm is not on PATH")
     if subprocess.run([npm, "install", "--prefer-offline", "--prefix", tmp_path, VALIDATOR], check=False).returncode:

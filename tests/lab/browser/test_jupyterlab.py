@@ -9,7 +9,7 @@ import subdivlab as sl
 from subdivlab.lab.picture import colors
 from tests.lab.browser.driver import until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 BARE = "show_cage=False, show_creases=False"
 

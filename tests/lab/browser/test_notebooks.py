@@ -10,7 +10,7 @@ from tests.lab.browser.driver import until
 from tests.lab.browser.test_jupyterlab import covered
 from tests.lab.browser.test_pages import offline
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 TOUR = Path(__file__).parents[3] / "notebooks/00_tour.ipynb"
 WIDGET_COUNT = "len(__import__('ipywidgets').widgets.widget._instances)"

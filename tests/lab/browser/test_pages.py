@@ -13,7 +13,7 @@ from subdivlab.lab.picture import colors
 from tests.lab.browser.driver import Screen
 from tests.lab.browser.test_jupyterlab import colored, covered
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import pytest
 
 from tests.lab.browser.test_notebooks import WIDGET_COUNT
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 OVERRUN = """kernel void twist(global const float *points, global float *twisted) {
     vstore3(vload3(get_global_id(0), points), get_global_id(0), twisted);
