@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from traitlets import TraitError
 
 import subdivlab as sl
 from subdivlab.lab import State, plot
@@ -178,3 +179,14 @@ def test_a_tessellation_is_shaded_with_its_exact_normals(sharpness):
     mesh = sl.LimitSurface(sl.shapes.icosahedron(scheme="loop").creased(sharpness=sharpness)).tessellate(1)
     normals = mesh.normals()
     assert np.allclose(corners(picture_of(mesh), "normal").reshape(-1, 3), normals.values[normals.indices], atol=1e-6)
+
+
+def test_a_given_color_range_holds_for_any_cage():
+    state = State(sl.shapes.cube(attributes={"heat": np.zeros(8)}), 1, coloring="heat", color_range=(0, 4))
+    for heat in (1, 3):
+        state.cage = sl.shapes.cube(attributes={"heat": np.full(8, heat)})
+        picture, _ = compose(state)
+        assert (picture.color_bar.low, picture.color_bar.high) == (0, 4)
+        assert picture.parts["surface 0"].arrays["uv"][:, 0] == pytest.approx(heat / 4)
+    with pytest.raises(TraitError, match="higher"):
+        state.color_range = (1, 1)

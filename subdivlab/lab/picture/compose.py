@@ -17,7 +17,7 @@ def compose(state: State, editable: bool = False) -> tuple[Picture, Exception | 
     picture = Picture()
     failure = None
     try:
-        add_surface(picture, _surface_to_draw(state), state.coloring, state.show_wireframe)
+        add_surface(picture, _surface_to_draw(state), state.coloring, state.show_wireframe, state.color_range)
     except FAILURES as error:
         add_surface(picture, refinement_of(state), "plain", state.show_wireframe)
         failure = error

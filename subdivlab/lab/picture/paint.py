@@ -37,6 +37,7 @@ class Paint(NamedTuple):
     rows: Indices | None = None  # the row of `values` at each face corner. With None, there is a row for each vertex
     color_bar: ColorBar | None = None
     other_styles: tuple[tuple[SurfaceStyle, Mask], ...] = ()  # each with the faces that have it in place of `style`
+    measures: NDArray[Any] | None = None  # the numbers that `color_bar` is a scale for
 
 
 def paint(refinement: Refinement, coloring: str) -> Paint:
@@ -56,6 +57,13 @@ def paint(refinement: Refinement, coloring: str) -> Paint:
         sources = [refinement.mesh, coloring]
         return refinement.cached("quantity paint", lambda: _quantity_paint(refinement, coloring), sources)
     return refinement.cached(f"paint of attribute {coloring}", lambda: _attribute_paint(refinement, coloring))
+
+
+def with_color_range(painted: Paint, low: float, high: float) -> Paint:
+    """The same paint with other ends to its colour bar, if it has one."""
+    if painted.color_bar is None or painted.measures is None:
+        return painted
+    return _colormap_paint(painted.measures, painted.rows, painted.color_bar._replace(low=low, high=high))
 
 
 def needs_limit(mesh: Mesh, coloring: str) -> bool:
@@ -208,4 +216,4 @@ def _colormap_paint(values: NDArray[Any], rows: Indices | None, bar: ColorBar) -
     fractions = (values - bar.low) / (bar.high - bar.low)
     uv = np.full((len(values), 2), 0.5, np.float32)
     uv[:, 0] = np.nan_to_num(fractions, nan=0.5).clip(0, 1)
-    return Paint(SurfaceStyle("white", bar.colormap), "uv", uv, rows, bar)
+    return Paint(SurfaceStyle("white", bar.colormap), "uv", uv, rows, bar, measures=values)

@@ -7,11 +7,12 @@ round it differ in their normal, as at a crease, or in their paint, as at a UV s
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from subdivlab.lab.picture.paint import Paint, paint
+from subdivlab.lab.picture.paint import Paint, paint, with_color_range
 from subdivlab.lab.picture.parts import Part, Picture
 from subdivlab.lab.picture.pieces import Gatherer, piece_slices
 from subdivlab.lab.state.refinement import Refinement
@@ -69,11 +70,20 @@ class SurfacePieces:
         return Gatherer({name: row_of_corner.take(piece.representatives) for name, piece in self.pieces.items()})
 
 
-def add_surface(picture: Picture, refinement: Refinement, coloring: str, wireframe: bool) -> None:
+def add_surface(
+    picture: Picture,
+    refinement: Refinement,
+    coloring: str,
+    wireframe: bool,
+    color_range: tuple[float, float] | None = None,
+) -> None:
     """Add the parts "surface 0", "surface 1" and so on."""
     if layout_of(refinement.mesh).face_count == 0:
         return
     painted = paint(refinement, coloring)
+    if color_range:
+        rescale = partial(with_color_range, painted, *color_range)
+        painted = refinement.cached("paint in a given range", rescale, [painted, color_range])
     picture.color_bar = painted.color_bar
     cache_name = "pieces painted by vertex" if painted.rows is None else "pieces painted by corner"
     triangles = triangles_of(refinement)

@@ -1,8 +1,9 @@
 """The traits of a lab that leave its cage alone: what is drawn, and what the mouse does."""
 
+import math
 from typing import Any
 
-from traitlets import Any as AnyTrait, Bool, Enum, Float, HasTraits, Int, TraitError, Unicode, validate
+from traitlets import Any as AnyTrait, Bool, Enum, Float, HasTraits, Int, TraitError, Tuple, Unicode, validate
 
 from subdivlab import Mesh
 from subdivlab.lab.geometry import AXES
@@ -25,6 +26,13 @@ class Overlays(HasTraits):
     show_creases = Bool(True, help="Whether creases and corners are marked.")
     show_irregular = Bool(False, help="Whether extraordinary vertices are marked.")
     coloring = Unicode("plain", help="One of `colorings`.")
+    color_range = Tuple(
+        Float(),
+        Float(),
+        default_value=None,
+        allow_none=True,
+        help="The two ends of the colour bar. With None they are chosen from the values.",
+    )
     show_du = Bool(False, help="Whether arrows show the limit surface's derivative along u.")
     show_dv = Bool(False, help="Whether arrows show its derivative along v.")
     show_normals = Bool(False, help="Whether arrows show its normals.")
@@ -44,6 +52,13 @@ class Overlays(HasTraits):
         help="Draws triangles within this share of the cage's longest side from the limit. None draws `refined`.",
     )
     displacement = AnyTrait(None, help="A Texture or a function that displaces the surface, as in `tessellate`.")
+
+    @validate("color_range")
+    def _check_color_range(self, proposal: Any) -> Any:
+        ends = proposal.value
+        if ends is not None and not -math.inf < ends[0] < ends[1] < math.inf:
+            raise TraitError(f"color_range must be a low and a higher number, or None, not {ends}.")
+        return ends
 
     @validate("displacement")
     def _check_displacement(self, proposal: Any) -> Any:

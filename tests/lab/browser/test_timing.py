@@ -1,11 +1,16 @@
-"""The timing panels as a user meets them."""
+"""The timing panels and the lesson on fitting, as a user meets them."""
 
+from pathlib import Path
+
+import nbformat
 import pytest
 
+from tests.lab.browser.test_jupyterlab import covered
 from tests.lab.browser.test_notebooks import WIDGET_COUNT
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
 
+FITTING = Path(__file__).parents[3] / "notebooks/10_fitting.ipynb"
 OVERRUN = """kernel void twist(global const float *points, global float *twisted) {
     vstore3(vload3(get_global_id(0), points), get_global_id(0), twisted);
 }"""
@@ -62,3 +67,21 @@ def test_running_a_panels_cell_again_leaves_no_more_widgets_and_ends_its_run(not
     start(notebook, f"KernelPanel({ENDLESS!r}, time_limit=600)")
     assert notebook.ask(WIDGET_COUNT) == count
     notebook.expect("process.returncode is not None")
+
+
+def test_the_lesson_on_fitting_shows_the_fit_under_its_own_cell_with_one_colour_bar(notebook):
+    cells = [cell.source for cell in nbformat.read(FITTING, as_version=4).cells if cell.cell_type == "code"]
+    notebook.ask(after=cells[0])
+    notebook.run(cells[1] + "\nlab = view")
+    notebook.expect("slider.value > 0")
+    fitted = notebook.see(lambda pixels: covered(pixels) > 5000 and yellowness(pixels) < 0, "the fitted ring")
+    ticks = notebook.page.locator(".sl-ticks").inner_text()
+    notebook.slide("iteration", 0)
+    notebook.see(lambda pixels: yellowness(pixels) > yellowness(fitted) + 30, "the first guess")
+    assert notebook.page.locator(".sl-ticks").inner_text() == ticks
+
+
+def yellowness(pixels):
+    """It rises along the colour bar."""
+    _, green, blue, _ = pixels[pixels[..., 3] == 255].sum(axis=0) / max(covered(pixels), 1)
+    return green - blue
