@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyopencl as cl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 from pyopencl.bitonic_sort import BitonicSort
@@ -61,10 +62,14 @@ class Sweep:
         quantity = "written (GB/s)" if self.as_bandwidth else "time (ms)"
         ax.set(xlabel=self.label, ylabel=f"{quantity}, median and range", yscale="log")
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.yaxis.set_minor_formatter(FuncFormatter(lambda value, _: _minor_label(ax, value)))
+        ax.yaxis.set_minor_formatter(
+            FuncFormatter(lambda value, _: f"{value:g}" if _has_label(ax.yaxis, value) else "")
+        )
         if self.log_sizes:
             ax.set_xscale("log")
-            ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+            prefixed = EngFormatter(sep="")
+            ax.xaxis.set_major_formatter(prefixed)
+            ax.xaxis.set_minor_formatter(lambda value, _: prefixed(value) if _has_label(ax.xaxis, value) else "")
         else:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.grid(color="0.92")
@@ -121,13 +126,11 @@ def measure(
     return Sweep(title, label, np.array(listed), seconds, warm_up, as_bandwidth, log_sizes, device.label)
 
 
-def _minor_label(ax: Axes, value: float) -> str:
+def _has_label(axis: Axis, value: float) -> bool:
     """Label all minor ticks of a short log axis, the twos and fives of a middling one, and none of a long one."""
-    low, high = ax.get_ylim()
+    low, high = axis.get_view_interval()
     first_digit = f"{value:e}"[0]
-    if high < 3 * low or (high < 100 * low and first_digit in "25"):
-        return f"{value:g}"
-    return ""
+    return bool(high < 3 * low or (high < 100 * low and first_digit in "25"))
 
 
 def sweep_sort(
