@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
+from subdivlab.formats.text import chunks
 from tests.formats.samples import assert_same, house, loaded, saved, tagged, two_parts
 
 SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
@@ -227,6 +228,16 @@ def test_a_bad_line_is_refused_with_the_file_and_its_number(tmp_path, line, mess
     (tmp_path / "bad.obj").write_text(f"# a square\n\n{QUAD}{line}\nf 4 3 2 1\n")
     with pytest.raises(sl.MeshError, match=f"bad.obj: line 8: .*{message}"):
         sl.load(tmp_path / "bad.obj")
+
+
+@pytest.mark.parametrize("characters", [1, 20, 2**20])
+def test_chunks_of_lines_that_are_all_alike_read_like_any_others(monkeypatch, characters):
+    monkeypatch.setattr(chunks, "CHUNK_CHARACTERS", characters)
+    mesh = loaded("v 0 0 0\nv 1 0 0\nvt 1 2 0\nv 1 1 0\nv 0 1 0\nf 1 2 3\nf 1 2 3 4 1\nf -1 -2 -3 \nf 1/-1 3/1 4/1")
+    assert mesh.faces.tolist() == [[0, 1, 2], [0, 1, 2, 3, 0], [3, 2, 1], [0, 2, 3]]
+    assert mesh.points.tolist() == loaded(QUAD).points.tolist()
+    with pytest.raises(sl.MeshError, match="line 2: A vertex needs"):
+        loaded("v 0 0 0 1\nv 1 0\nv 1 1 0\nf 1 2 3")
 
 
 def test_a_fault_deep_in_a_large_file_has_its_own_line_number():

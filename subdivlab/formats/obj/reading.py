@@ -14,11 +14,15 @@ from subdivlab.formats.contents import Contents
 from subdivlab.formats.obj import names, tag_reading
 from subdivlab.formats.obj.polypaint import add_polypaint
 from subdivlab.formats.source import PlaceOfRow, Source, on_lines
-from subdivlab.formats.text.chunks import read_chunks, span_of_comments
-from subdivlab.formats.text.lines import Lines
+from subdivlab.formats.text.chunks import Text, read_texts, span_of_comments
+from subdivlab.formats.text.lines import NO_LINES, Lines
 from subdivlab.formats.validation import NO_FACES, check_corners, checked_contents, finite_points
-from subdivlab.mesh.arrays import Indices, Mask, Reals
+from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Mask, Reals, first_outside
 from subdivlab.mesh.attributes import FaceVarying
+
+_FIELD_OF_KEYWORD = {b"v": "vertices", b"vt": "uvs", b"vn": "normals", b"f": "faces"}
+_NAMING_KEYWORDS = (b"o", b"g", b"usemtl", b"mtllib")
+_OTHER_KEYWORDS = (b"t", *_NAMING_KEYWORDS)  # that are read, besides those of numbers
 
 _XYZ = 3
 _XYZW = 4  # with a weight, which is ignored
@@ -43,18 +47,31 @@ class _ObjFaces(NamedTuple):
     line_numbers: Indices
 
 
-class _ObjChunk(NamedTuple):
-    """What a chunk of lines holds, by keyword."""
+class _SortedLines(NamedTuple):
+    """The lines of a chunk, by keyword. Those of numbers are without it."""
 
-    vertices: _ObjVertices  # v
-    uvs: Reals  # vt
-    normals: Reals  # vn
-    faces: _ObjFaces  # f
-    tags: Lines  # t
-    objects: Lines  # o
-    groups: Lines  # g
-    material_uses: Lines  # usemtl
-    libraries: Lines  # mtllib
+    vertices: Lines = NO_LINES
+    uvs: Lines = NO_LINES
+    normals: Lines = NO_LINES
+    faces: Lines = NO_LINES
+    others: Lines = NO_LINES  # tags and names
+
+
+class _ObjChunk(NamedTuple):
+    """What a chunk of lines holds."""
+
+    vertices: _ObjVertices
+    uvs: Reals
+    normals: Reals
+    faces: _ObjFaces
+    others: Lines
+
+
+class _Earlier(NamedTuple):
+    """The v lines, or the vt lines, that a face's negative numbers count back through."""
+
+    in_earlier_chunks: int
+    in_this_chunk: Lines
 
 
 def read(source: Source) -> Contents:
@@ -67,7 +84,7 @@ def read(source: Source) -> Contents:
         np.concatenate([chunk.vertices.points for chunk in chunks]),
         np.concatenate([chunk.faces.corners for chunk in chunks]),
         np.concatenate([chunk.faces.sizes for chunk in chunks]),
-        vertex_place=on_lines(np.concatenate([chunk.vertices.line_numbers for chunk in chunks])),
+        vertex_place=lambda row: on_lines(np.concatenate([chunk.vertices.line_numbers for chunk in chunks]))(row),
         face_place=on_lines(face_lines),
         counted_from=1,
     )
@@ -80,18 +97,17 @@ def read(source: Source) -> Contents:
     with contents.deferring_errors("attributes"):
         _add_uv(contents, chunks, on_lines(face_lines))
     _add_normals(contents, chunks)
-    objects = Lines.joined([chunk.objects for chunk in chunks])
-    groups = Lines.joined([chunk.groups for chunk in chunks])
+    others = Lines.joined([chunk.others for chunk in chunks])
+    keywords = others.keywords()
+    objects, groups, uses, libraries = (others.where(_equal(keywords, each)) for each in _NAMING_KEYWORDS)
     names.add_parts(contents, objects, groups, face_lines)
-    material_uses = Lines.joined([chunk.material_uses for chunk in chunks])
-    libraries = Lines.joined([chunk.libraries for chunk in chunks])
-    names.add_materials(contents, material_uses, libraries, face_lines, source.folder)
+    names.add_materials(contents, uses, libraries, face_lines, source.folder)
 
     # Tags override the record's options, and the record's edits come last: each has an index among those of the tags.
     if found_record:
         record.restore_asset(contents, found_record, source.folder)
         record.restore_all_but_edits(contents, found_record)
-    tag_reading.apply_tags(Lines.joined([chunk.tags for chunk in chunks]), contents)
+    tag_reading.apply_tags(others.where(_equal(keywords, b"t"), skip=1), contents)
     if found_record:
         record.restore_edits(contents, found_record)
     contents.options.setdefault("scheme", _scheme_in_name(source.name, contents))
@@ -101,11 +117,8 @@ def read(source: Source) -> Contents:
 def read_points(source: Source) -> Reals:
     """The vertices of an OBJ file."""
     chunks: list[Reals] = [np.empty((0, _XYZ))]
-    for lines in read_chunks(source):
-        keywords = lines.keywords()
-        is_vertex = _equal(keywords, b"v")
-        _check_other_keywords(lines, keywords, is_other=~is_vertex)
-        vertices = _read_vertices(lines.where(is_vertex, skip=1))
+    for text in read_texts(source):
+        vertices = _read_vertices(_sorted_lines(text, reads_normals=False).vertices)
         chunks.append(finite_points(vertices.points, on_lines(vertices.line_numbers)))
     return np.concatenate(chunks)
 
@@ -114,37 +127,40 @@ def _read_all_chunks(source: Source, reads_normals: bool) -> list[_ObjChunk]:
     chunks = []
     vertex_count = 0
     uv_count = 0
-    for lines in read_chunks(source):
-        chunk = _read_chunk(lines, vertex_count, uv_count, reads_normals)
-        chunks.append(chunk)
-        vertex_count += len(chunk.vertices.points)
-        uv_count += len(chunk.uvs)
+    for text in read_texts(source):
+        lines = _sorted_lines(text, reads_normals)
+        vertices = _read_vertices(lines.vertices)
+        uvs = _read_uvs(lines.uvs)
+        normals = _read_normals(lines.normals if reads_normals else NO_LINES)
+        earlier_vertices = _Earlier(vertex_count, lines.vertices)
+        faces = _read_faces(lines.faces, earlier_vertices, _Earlier(uv_count, lines.uvs), reads_normals)
+        chunks.append(_ObjChunk(vertices, uvs, normals, faces, lines.others))
+        vertex_count += len(lines.vertices)
+        uv_count += len(lines.uvs)
     if not chunks:
         raise MeshError(NO_FACES)
     return chunks
 
 
-def _read_chunk(lines: Lines, vertex_count: int, uv_count: int, reads_normals: bool) -> _ObjChunk:
-    """The counts are those of the chunks before this one."""
-    keywords = lines.keywords()
-    is_vertex = _equal(keywords, b"v")
-    is_uv = _equal(keywords, b"vt")
-    is_face = _equal(keywords, b"f")
-    is_tag = _equal(keywords, b"t")
-    _check_other_keywords(lines, keywords, is_other=~(is_vertex | is_uv | is_face | is_tag))
+def _sorted_lines(text: Text, reads_normals: bool) -> _SortedLines:
+    first_keyword = text.data[:3].partition(b" ")[0]
+    if first_keyword in _FIELD_OF_KEYWORD and b"\\" not in text.data:
+        alike = Lines.after_keyword(first_keyword, text.data, text.line_number)
+        if alike is not None:
+            return _SortedLines(**{_FIELD_OF_KEYWORD[first_keyword]: alike})
 
-    vertices_before = vertex_count + np.cumsum(is_vertex)[is_face]
-    uvs_before = uv_count + np.cumsum(is_uv)[is_face]
-    return _ObjChunk(
-        vertices=_read_vertices(lines.where(is_vertex, skip=1)),
-        uvs=_read_uvs(lines.where(is_uv, skip=1)),
-        normals=_read_normals(lines.where(_equal(keywords, b"vn") & reads_normals, skip=1)),
-        faces=_read_faces(lines.where(is_face, skip=1), vertices_before, uvs_before, reads_normals),
-        tags=lines.where(is_tag, skip=1),
-        objects=lines.where(_equal(keywords, b"o")),
-        groups=lines.where(_equal(keywords, b"g")),
-        material_uses=lines.where(_equal(keywords, b"usemtl")),
-        libraries=lines.where(_equal(keywords, b"mtllib")),
+    lines = text.lines()
+    keywords = lines.keywords()
+    is_vertex, is_uv, is_normal, is_face = (_equal(keywords, keyword) for keyword in _FIELD_OF_KEYWORD)
+    is_other = ~(is_vertex | is_uv | is_normal | is_face)
+    _check_other_keywords(lines, keywords, is_other)
+    is_other[is_other] = np.isin(keywords[is_other], _OTHER_KEYWORDS)
+    return _SortedLines(
+        vertices=lines.where(is_vertex, skip=1),
+        uvs=lines.where(is_uv, skip=1),
+        normals=lines.where(is_normal, skip=1) if reads_normals else NO_LINES,
+        faces=lines.where(is_face, skip=1),
+        others=lines.where(is_other),
     )
 
 
@@ -190,44 +206,49 @@ def _read_normals(lines: Lines) -> Reals:
     return lines.reals().reshape(-1, _XYZ)
 
 
-def _read_faces(lines: Lines, vertices_before: Indices, uvs_before: Indices, reads_normals: bool) -> _ObjFaces:
-    """`vertices_before` and `uvs_before` count the v and vt lines that come before each face."""
+def _read_faces(lines: Lines, vertices: _Earlier, uvs: _Earlier, reads_normals: bool) -> _ObjFaces:
     sizes = lines.word_counts
     uv_indices = None
     normal_indices = None
     if b"/" in lines.data:
-        vertex_numbers, uv_numbers, normal_numbers = _split_at_slashes(lines)
+        vertex_numbers, uv_numbers, *normal_numbers = _split_at_slashes(lines, fields_read=3 if reads_normals else 2)
         if uv_numbers.any():
-            uv_indices = np.where(uv_numbers == 0, _NO_INDEX, _counted_from_zero(uv_numbers, uvs_before, sizes))
+            uv_indices = np.where(uv_numbers == 0, _NO_INDEX, _counted_from_zero(uv_numbers, lines, uvs))
         if reads_normals:
-            normal_indices = normal_numbers - 1  # subdivlab wrote them, so they count forward
+            normal_indices = normal_numbers[0] - 1  # subdivlab wrote them, so they count forward
     else:
         vertex_numbers = lines.integers()
-    corners = _counted_from_zero(vertex_numbers, vertices_before, sizes)
+    corners = _counted_from_zero(vertex_numbers, lines, vertices)
+    if first_outside(corners, LARGEST_INDEX) is None:  # else an error is to quote the number
+        corners = corners.astype(np.int32)
     return _ObjFaces(corners, uv_indices, normal_indices, sizes.astype(np.int32), lines.line_numbers)
 
 
-def _split_at_slashes(lines: Lines) -> tuple[Indices, Indices, Indices]:
-    """The v, the vt and the vn of corners written as v, v/vt, v//vn or v/vt/vn. One that is missing is 0."""
+def _split_at_slashes(lines: Lines, fields_read: int) -> list[Indices]:
+    """The v, the vt and perhaps the vn of corners written as v, v/vt, v//vn or v/vt/vn. One that is missing is 0."""
     data = lines.data.replace(b"//", b"/0/")
     fields = Lines.of(data.replace(b"/", b" "), lines.line_numbers)
     numbers = fields.integers()
-    follows_slash = np.frombuffer(data, np.uint8)[fields.word_starts - 1] == ord("/")
+    follows_slash = np.frombuffer(data, np.uint8).take(fields.word_starts - 1) == ord("/")
 
     vertex_fields = np.flatnonzero(~follows_slash)
     vertices_on_line = np.diff(np.searchsorted(vertex_fields, fields.first_words))
     lines.require(vertices_on_line == lines.word_counts, "Each corner needs a vertex")
 
     field_counts = np.diff(vertex_fields, append=len(numbers))
-    uv_numbers = np.where(field_counts > 1, numbers.take(vertex_fields + 1, mode="clip"), 0)
-    normal_numbers = np.where(field_counts > 2, numbers.take(vertex_fields + 2, mode="clip"), 0)
-    return numbers[vertex_fields], uv_numbers, normal_numbers
+    later_fields = [
+        np.where(field_counts > field, numbers.take(vertex_fields + field, mode="clip"), 0)
+        for field in range(1, fields_read)
+    ]
+    return [numbers.take(vertex_fields), *later_fields]
 
 
-def _counted_from_zero(numbers: Indices, count_before: Indices, sizes: Indices) -> Indices:
+def _counted_from_zero(numbers: Indices, faces: Lines, earlier: _Earlier) -> Indices:
     """OBJ counts from 1. A negative number counts back from the face: -1 is the last one before it."""
     if numbers.min(initial=0) < 0:
-        return np.where(numbers < 0, numbers + count_before.repeat(sizes), numbers - 1)
+        in_this_chunk = np.searchsorted(earlier.in_this_chunk.line_numbers, faces.line_numbers)
+        count_before = earlier.in_earlier_chunks + in_this_chunk
+        return np.where(numbers < 0, numbers + count_before.repeat(faces.word_counts), numbers - 1)
     return numbers - 1
 
 

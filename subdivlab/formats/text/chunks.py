@@ -3,12 +3,13 @@
 import io
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats.source import Source
-from subdivlab.formats.text.lines import NO_LINES, Lines
+from subdivlab.formats.text.lines import NO_LINES, Lines, count_lines
 
 CHUNK_CHARACTERS = 2**20  # few enough to stay in the processor's cache
 LONGEST_LINE = 2**26
@@ -25,11 +26,28 @@ _JOINT = b"\v"  # white space that marks where a line was continued
 _TYPESET = {"\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-", "\N{BYTE ORDER MARK}": ""}  # as pasted from a page
 
 
-def read_chunks(source: Source, start: int = 0, line_number: int = 1) -> Iterator[Lines]:
-    """The lines from byte `start` on, of which the first has `line_number`.
+class Text(NamedTuple):
+    """Whole lines with no comments, and the number of the first."""
 
-    Comments and blank lines are left out, and a line that ends in a backslash is joined to the next.
-    """
+    data: bytes
+    line_number: int
+
+    def lines(self) -> Lines:
+        """Blank lines are left out, and a line that ends in a backslash is joined to the next."""
+        if b"\\" in self.data:
+            lines = _with_continuations_joined(self.data, self.line_number)
+        else:
+            lines = Lines.of(self.data, self.line_number)
+        return lines.where(lines.word_counts > 0)
+
+
+def read_chunks(source: Source, start: int = 0, line_number: int = 1) -> Iterator[Lines]:
+    """The lines from byte `start` on, of which the first has `line_number`."""
+    return map(Text.lines, read_texts(source, start, line_number))
+
+
+def read_texts(source: Source, start: int = 0, line_number: int = 1) -> Iterator[Text]:
+    """The same chunks, before their words have been found."""
     stream = io.BytesIO(without_final_zeros(source.data))
     stream.seek(start)
     file = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")  # which turns every kind of line end into \n
@@ -41,13 +59,8 @@ def read_chunks(source: Source, start: int = 0, line_number: int = 1) -> Iterato
             data += b"\n"
         if b"#" in data:
             data = _NUMBERED_COMMENT.sub(_kept_in_name, _COMMENT.sub(b"", data))
-        if b"\\" in data:
-            lines = _with_continuations_joined(data, line_number)
-            line_number += data.count(b"\n")
-        else:
-            lines = Lines.of(data, line_number)
-            line_number += len(lines)
-        yield lines.where(lines.word_counts > 0)
+        yield Text(data, line_number)
+        line_number += count_lines(data)
 
 
 def without_final_zeros(data: bytes) -> bytes:

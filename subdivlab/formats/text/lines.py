@@ -46,7 +46,7 @@ class Lines:
         is_mark[:1] |= in_word[:1]
         is_mark[1:] |= in_word[1:] & ~in_word[:-1]
         marks = np.flatnonzero(is_mark)
-        is_line_end = characters[marks] == ord("\n")
+        is_line_end = characters.take(marks) == ord("\n")
 
         marks_before_end = np.flatnonzero(is_line_end)
         lines_before_end = np.arange(len(marks_before_end))
@@ -56,10 +56,36 @@ class Lines:
         return cls(
             data,
             line_numbers,
-            line_starts=np.r_[0, marks[marks_before_end] + 1],
-            word_starts=marks[~is_line_end],
+            line_starts=np.r_[0, marks.take(marks_before_end) + 1],
+            word_starts=marks.compress(~is_line_end),
             first_words=np.r_[0, words_before_end],
         )
+
+    @classmethod
+    def after_keyword(cls, keyword: bytes, data: bytes, first_line_number: int) -> Lines | None:
+        """The lines without their keyword, if all have it, and as many more words as the first, one blank apart.
+
+        Most of a large file is like that. Its blanks then form a table, which spares finding and sorting the lines.
+        """
+        characters = np.frombuffer(data, np.uint8)
+        blanks = np.flatnonzero(characters <= ord(" "))
+        line_count = count_lines(data)
+        words_per_line, left_over = divmod(len(blanks), line_count)
+        if left_over or words_per_line < 2 or np.diff(blanks).min() == 1:
+            return None
+        table = blanks.reshape(line_count, words_per_line)
+        line_starts = np.append(0, table[:, -1] + 1)
+        keyword_starts = line_starts[:-1]
+        if (characters.take(table[:, -1]) != ord("\n")).any() or (table[:, 0] - keyword_starts != len(keyword)).any():
+            return None
+        characters = characters.copy()
+        for position, letter in enumerate(keyword):
+            if (characters.take(keyword_starts + position) != letter).any():
+                return None
+            characters[keyword_starts + position] = ord(" ")
+        line_numbers = np.arange(first_line_number, first_line_number + line_count)
+        first_words = (words_per_line - 1) * np.arange(line_count + 1)
+        return cls(characters.tobytes(), line_numbers, line_starts, table[:, :-1].ravel() + 1, first_words)
 
     @classmethod
     def joined(cls, chunks: list[Lines]) -> Lines:
@@ -98,7 +124,7 @@ class Lines:
 
         if chosen.all():  # no word has moved, so the text need not be searched again
             first_words = self.first_words - skip * np.arange(len(self) + 1)
-            word_starts = self.word_starts[is_kept]
+            word_starts = self.word_starts.compress(is_kept)
             return Lines(characters.tobytes(), self.line_numbers, self.line_starts, word_starts, first_words)
         on_chosen_line = chosen.repeat(np.diff(self.line_starts))
         return Lines.of(characters[on_chosen_line].tobytes(), self.line_numbers[chosen])
@@ -184,6 +210,11 @@ class Lines:
 
 
 NO_LINES = Lines.of(b"")
+
+
+def count_lines(data: bytes) -> int:
+    """The number of line ends. This is quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _blank_out_words(characters: NDArray[np.uint8], starts: Indices) -> None:

@@ -7,6 +7,7 @@ A *window* is the 8 bytes from the start of a word on, held in one uint64 with t
 operation on it then works on all 8 characters.
 """
 
+import struct
 from typing import Any
 
 import numpy as np
@@ -71,12 +72,13 @@ def plain_reals(data: bytes, starts: Indices) -> Reals | None:
     if len(starts) == 0 or any(character in data for character in _ONLY_IN_OTHER_JSON):
         return None
     # With one byte added in front, `starts` index the blank before each word.
-    text = np.frombuffer(b" " + data + b"]", np.uint8).copy()
+    text = np.frombuffer(bytearray().join([b" ", data, b"]"]), np.uint8)
     text[starts] = ord(",")
     text[starts[0]] = ord("[")
+    values = np.empty(len(starts))
     try:
-        values = np.fromiter(orjson.loads(text.data), np.float64, len(starts))
-    except ValueError:
+        struct.Struct(f"{len(values)}d").pack_into(values.data, 0, *orjson.loads(text.data))  # quicker than NumPy
+    except (ValueError, struct.error):
         return None
     # JSON's -0 is a whole number, so it has lost its sign.
     zeros = np.flatnonzero(values == 0)

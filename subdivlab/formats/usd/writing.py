@@ -117,8 +117,9 @@ def _pieces_of(mesh: Mesh, parts: NamedLabels | None, new_record: dict[str, Any]
 
 
 def _write_materials(root: Any, mesh: Mesh, materials: NamedLabels, companions: Companions) -> list[Any]:
-    (scope,) = define_children(root, "Scope", ["Materials"])
-    prims = define_children(scope, "Material", materials.names.values())
+    is_mesh = root.IsA(UsdGeom.Mesh)  # beneath which Blender would make an empty object of a scope
+    parent = root if is_mesh else define_children(root, "Scope", ["Materials"])[0]
+    prims = define_children(parent, "Material", materials.names.values())
     for prim, material in zip(prims, mesh.asset.materials, strict=True):
         write_material(prim, material, companions.texture(material))
     return prims
