@@ -20,6 +20,7 @@ _IMAGE_SUFFIXES = {
 }
 _LONGEST_STEM = 50  # characters, which take up to 200 of the 255 bytes that a file's name may have
 _HASH_DIGITS = 12
+_MISREAD_IN_PATHS = re.compile(r"^-|[#@\x00-\x1f]")  # as an option, a comment, or the end of a path or a line
 
 
 def is_file(path: Path) -> bool:
@@ -50,7 +51,7 @@ def image_of(material: Material) -> bytes | None:
 
 def plain_stem(path: Path) -> str:
     """A file's name without its suffix, and without any character that a format or a file system gives a meaning."""
-    return re.sub(r"[^\w.-]", "_", path.stem)[:_LONGEST_STEM].lstrip(".-") or "unnamed"
+    return re.sub(r"[^\w.-]", "_", path.stem).lstrip(".-") or "unnamed"
 
 
 class Companions:
@@ -87,7 +88,8 @@ class Companions:
             return texture.as_posix()
         folder = self.path.absolute().parent
         is_in_folder = material.image is None and Path(os.path.normpath(texture)).is_relative_to(folder)
-        image = None if is_in_folder else image_of(material)
+        can_stay = is_in_folder and not _MISREAD_IN_PATHS.search(os.path.relpath(texture, folder))
+        image = None if can_stay else image_of(material)
         if image is not None:
             texture = self._copy(image, texture, folder / TEXTURE_FOLDER)
         if texture.drive != folder.drive:  # on Windows, no relative path leads to another drive
@@ -97,7 +99,7 @@ class Companions:
     def _copy(self, image: bytes, original: Path, folder: Path) -> Path:
         """Where an image goes. It never takes the place of another."""
         suffix = original.suffix if original.suffix.lower() in _IMAGE_SUFFIXES else ".png"
-        stem = plain_stem(original)
+        stem = plain_stem(original)[:_LONGEST_STEM]
         while True:
             path = folder / f"{stem}{suffix}"
             if self._files.get(path) == image or (is_file(path) and path.read_bytes() == image):

@@ -93,7 +93,7 @@ class Contents:
             with located(place):
                 yield
         except MeshError as error:
-            empty_values = {"attributes": "{}", "creases": "{}", "corners": "{}", "holes": "[]", "edits": "[]"}
+            empty_values = {"creases": "{}", "corners": "{}", "holes": "[]", "edits": "[]"}
             advice = f"Pass {keyword}={empty_values.get(keyword, '')} to replace what the file says."
             self.deferred_errors.setdefault(keyword, f"{error} {advice}")
 

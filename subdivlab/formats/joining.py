@@ -120,11 +120,14 @@ def _renumbered_edit(edit: StoredEdit, first_vertex: int, first_face: int) -> St
 
 def _join_rules(whole: Contents, objects: list[Contents], places: list[str]) -> None:
     """Give `whole` the rules of the objects. Where they differ, the user must choose."""
+    everyone = list(zip(objects, places, strict=True))
+    smooth = [(each, place) for each, place in everyone if each.options.get("scheme") != "bilinear"]
     for option, default in asdict(Rules()).items():
-        values = [each.options.get(option, default) for each in objects]
-        whole.options[option] = values[0]
-        if len(set(values)) > 1:
-            whole.deferred_errors[option] = _question("One mesh", option, dict(zip(values, places, strict=True)))
+        concerned = everyone if option == "scheme" else smooth or everyone[:1]  # no other rule moves a bilinear mesh
+        place_with_value = {each.options.get(option, default): place for each, place in concerned}
+        whole.options[option] = next(iter(place_with_value))
+        if len(place_with_value) > 1:
+            whole.deferred_errors[option] = _question("One mesh", option, place_with_value)
 
 
 def _question(owner: str, keyword: str, place_with_value: dict[Any, str]) -> str:

@@ -52,7 +52,7 @@ def parts_of(mesh: Mesh, legible: Callable[[str], str] = printable) -> NamedLabe
     of_faces = _labels_of_faces(mesh, "part", len(names))
     if of_faces is None:
         return None
-    labels = np.unique(of_faces).tolist()
+    labels = np.unique(of_faces[run_starts(of_faces)]).tolist()
     if len(labels) > max(MOST_UNNAMED_PARTS, len(names)):
         return None
     file_names = all_different(legible(part_name(names, label)) for label in labels)

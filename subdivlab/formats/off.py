@@ -139,7 +139,7 @@ def _read_header(cursor: LineCursor, file_size: int) -> _OffHeader:
 
 
 def _read_vertices(lines: Lines, header: _OffHeader) -> _OffVertices:
-    values = lines.reals()
+    values = lines.with_plain_nans().reals()
     needed = "x, y and z"
     before_color = 3
     uv_width = 0
@@ -150,6 +150,8 @@ def _read_vertices(lines: Lines, header: _OffHeader) -> _OffVertices:
         needed += ", u and v"
         uv_width = 2
     color_widths = lines.word_counts - before_color - uv_width
+    if len(lines) > 1 and (color_widths == color_widths[0]).all() and color_widths[0] > 0:
+        color_widths[~np.isin(color_widths, _COLOR_WIDTHS)] = 0  # further numbers are no slip, but some program's own
     lines.require(np.isin(color_widths, _COLOR_WIDTHS), f"A vertex needs {needed}, and may have a colour")
 
     colors = _color_table(values, lines.first_words[:-1] + before_color, color_widths)

@@ -6,6 +6,7 @@ A binary file is a title of 80 bytes, the number of triangles in 4, and then the
 import codecs
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from subdivlab.formats.text.chunks import read_chunks, without_final_zeros
 from subdivlab.formats.text.lines import Lines
 from subdivlab.formats.validation import NO_FACES, checked_contents, promised_count
 from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.matching import clusters
 from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.restating import stated_rules
@@ -42,8 +44,13 @@ _SHORTEST_NORMAL = 1e-300  # to divide by, so that a triangle with no area gets 
 def read(source: Source) -> Contents:
     """What an STL file holds, welded."""
     soup = _read_binary(source.data) if _is_binary(source.data) else _read_text(source)
-    mesh = soup.mesh({}).welded(_WELD_DISTANCE * typical_edge(soup.points, soup.faces))
-    return Contents(mesh.points, mesh.polygons, _options_in_title(source.data), dict(mesh.attributes), asset=mesh.asset)
+    tolerance = _WELD_DISTANCE * typical_edge(soup.points, soup.faces)
+    kept, vertices = clusters(soup.points, tolerance)  # before welding, corner h is vertex h
+    welded = replace(soup, points=soup.points[kept], faces=soup.faces.with_corners(vertices))
+    if (vertices == soup.faces.at_next(vertices)).any():  # some faces collapse, and dropping those takes longer
+        mesh = soup.mesh({}).welded(tolerance)
+        welded = replace(soup, points=mesh.points, faces=mesh.polygons, attributes=dict(mesh.attributes))
+    return replace(welded, options=_options_in_title(source.data))
 
 
 def read_points(source: Source) -> Reals:
@@ -100,7 +107,8 @@ def _read_binary(data: bytes) -> Contents:
     room = (len(data) - _HEADER_BYTES) // _FACET.itemsize
     count = promised_count(str(_count_in_header(data)), "triangles", room)
     end = _HEADER_BYTES + count * _FACET.itemsize
-    if count < room and data[end:].strip(_PADDING):
+    has_only_facets = (len(data) - end) % _FACET.itemsize == 0  # else the rest is some program's own
+    if count < room and (has_only_facets or count == 0) and data[end:].strip(_PADDING):
         raise MeshError(f"The header counts {count:,} triangles, but the file holds {room:,}.")
     points = np.frombuffer(data, _FACET, count, _HEADER_BYTES)["corners"].reshape(-1, 3)
     return checked_contents(

@@ -203,7 +203,7 @@ def damaged(data, random):
     return data
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*left out")
 @pytest.mark.parametrize(("format", "text"), [*((format, True) for format in TEXTS), ("ply", False), ("stl", False)])
 def test_a_damaged_file_gives_a_mesh_or_our_own_error(format, text):
     rich = tagged(house()) if format == "obj" else decorated(house())
@@ -220,7 +220,7 @@ def test_a_damaged_file_gives_a_mesh_or_our_own_error(format, text):
     assert all(message.startswith("<open file>: ") for message in refused)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*left out")
 @pytest.mark.parametrize("format", ["obj", "ply"])
 def test_a_record_with_a_wrong_part_gives_a_mesh_or_our_own_error(format):
     data = saved(tagged(house()), format, text=True)

@@ -25,11 +25,11 @@ def test_corners_without_a_texture_vertex_get_the_origin():
     assert uv.values[uv.indices].tolist() == [[0.5, 0.25], [0.75, 0], [0.75, 0], [0, 0], [0, 0], [0.5, 0.25]]
 
 
-def test_a_mesh_with_broken_uvs_loads_on_request_without_them():
+def test_broken_uvs_cost_only_themselves():
     text = SQUARE + "vt 0 0\nf 1/1 2/2 3/3 4/4"
-    with pytest.raises(sl.MeshError, match=r"line 6: .*attributes=\{\}"):
-        loaded(text)
-    assert_same(loaded(text, attributes={}), loaded(QUAD))
+    with pytest.warns(UserWarning, match="'uv' is left out. line 6: .*vt 2, but the file has 1"):
+        assert_same(loaded(text), loaded(QUAD))
+    assert np.isnan(loaded(SQUARE + "vt -1.#IND00 -nan(ind)\nf 1/1 2/1 3/1").values("uv")).all()
 
 
 def test_colours_may_count_to_255_and_be_missing():
@@ -208,7 +208,6 @@ def test_a_plain_mesh_is_plain_obj():
         ("f 1 2 3 -", "not a whole number"),
         ("f 1 2", "at least 3"),
         ("f 1 2 3 /1", "needs a vertex"),
-        ("f 1/1 2/1 3/2\nvt 0 0", "vt 2, but the file has 1"),
         ("t corner 1/1/0 4 1", "from 0 to 3"),
         ("t crease 2/1/0 0 1 -1", "0 or more"),
         ("t crease 2/1/0 0 1", "call for 3"),

@@ -63,6 +63,25 @@ def test_lines_among_the_faces_are_passed_over():
     assert_same(loaded(OFF.replace("3 1 0", "3 2 0") + "2 0 1\n"), loaded(OFF))
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("0 0\n", "0 0 "), ("3 0 1 2", "3\n0 1\n2"), ("ascii 1.0", "ASCII"), ("1 2\n", "1 2\n\0")]
+)
+def test_ply_text_comes_in_several_layouts(old, new):
+    assert_same(loaded(PLY.replace(old, new)), loaded(PLY))
+
+
+def test_a_ply_property_may_have_spaces_and_windows_nans():
+    header, rows = PLY.replace("element face", "property float scalar cloud index\nelement face").split("end_header")
+    mesh = loaded(header + "end_header" + rows.replace(" 0\n", " 0 -1.#IND\n"))
+    assert np.isnan(mesh.attributes["scalar cloud index"]).all()
+
+
+def test_a_program_s_own_data_after_off_s_vertices_or_stl_s_facets_is_passed_over():
+    assert_same(loaded(OFF.replace(" 0\n", " 0 7 7\n").replace("3 1 0 7 7", "3 1 0")), loaded(OFF))
+    data = saved(house(), "stl")
+    assert_same(loaded(data + b"written by a slicer" * 4, "stl"), loaded(data))
+
+
 def test_a_scan_names_its_texture_in_a_comment(tmp_path):
     (tmp_path / "a.ply").write_text(PLY.replace("element vertex", "comment TextureFile scan 1.jpg\nelement vertex"))
     mesh = sl.load(tmp_path / "a.ply")

@@ -120,7 +120,7 @@ def test_visible_prims_and_instances_join_into_one_labelled_mesh():
 
 
 def test_prims_that_differ_in_scheme_need_a_choice():
-    prims = prim(), prim('uniform token subdivisionScheme = "none"', "b")
+    prims = prim(), prim('uniform token subdivisionScheme = "none"\ntoken interpolateBoundary = "none"', "b")
     with pytest.raises(sl.MeshError, match=r"'bilinear' in /b.*scheme="):
         stage(*prims)
     assert len(stage(*prims, scheme="bilinear").faces) == 4

@@ -29,8 +29,8 @@ _XYZW = 4  # with a weight, which is ignored
 _NO_INDEX = np.iinfo(np.int64).min  # the vt, or the vn, of a corner that has none
 
 # A keyword that can be passed over is an identifier, but not v, vt, f or t run together with a number, as in "v1.0".
-# DOS's end-of-file mark is harmless too.
-_HARMLESS_KEYWORD = re.compile(rb"(?![vft][^a-z]|vt[^a-z])[a-z][a-z0-9_]*|\x1a")
+# DOS's end-of-file mark is harmless too, and so are the comments of other languages.
+_HARMLESS_KEYWORD = re.compile(rb"(?![vft][^a-z]|vt[^a-z])[a-z][a-z0-9_]*|\x1a|(?://|[;$]).*")
 
 
 class _ObjVertices(NamedTuple):
@@ -94,7 +94,7 @@ def read(source: Source) -> Contents:
     if colors is not None:
         contents.attributes["color"] = colors
     add_polypaint(contents, source.data[comments])
-    with contents.deferring_errors("attributes"):
+    with contents.warning_of_errors("Attribute 'uv'"):
         _add_uv(contents, chunks, on_lines(face_lines))
     _add_normals(contents, chunks)
     others = Lines.joined([chunk.others for chunk in chunks])
@@ -198,7 +198,7 @@ def _read_vertices(lines: Lines) -> _ObjVertices:
 def _read_uvs(lines: Lines) -> Reals:
     """A missing v is 0, and a w is ignored."""
     lines.require((lines.word_counts >= 1) & (lines.word_counts <= 3), "A texture vertex needs 1 to 3 numbers")
-    return lines.table(lines.reals(), 2)
+    return lines.table(lines.with_plain_nans().reals(), 2)
 
 
 def _read_normals(lines: Lines) -> Reals:

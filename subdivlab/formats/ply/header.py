@@ -41,6 +41,7 @@ _TYPE_CODES |= {np.dtype(code).name: code for code in [*_TYPE_NAMES, "i8", "u8",
 _INTEGER_TYPES = {name for name, code in _TYPE_CODES.items() if np.dtype(code).kind != "f"}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER_END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(?:\r\n|\n|\r|\Z)")
+_LONGEST_INDENT = 256
 _BYTES_CHECKED_WITHOUT_END = 2**16
 
 
@@ -54,7 +55,8 @@ class PlyHeader(NamedTuple):
 
 def read_header(file_data: bytes) -> PlyHeader:
     """The header of a file."""
-    end = _HEADER_END.search(file_data)
+    first_mention = file_data.find(b"end_header")  # a quick search, since the record may be long
+    end = _HEADER_END.search(file_data, max(first_mention - _LONGEST_INDENT, 0)) if first_mention >= 0 else None
     if end is None:
         start = file_data[:_BYTES_CHECKED_WITHOUT_END]
         _parsed(start, len(file_data))  # which may find a more telling fault
@@ -102,12 +104,14 @@ def _parsed(data: bytes, file_size: int) -> PlyHeader:
             match words:
                 case ["comment" | "obj_info", *_] | ["end_header"]:
                     continue
-                case ["format", name, _] if name in _BYTE_ORDERS and encoding is None:
-                    encoding = name
+                case ["format", name, *_] if name.lower() in _BYTE_ORDERS and encoding is None:
+                    encoding = name.lower()
                 case ["element", name, count] if encoding and all(element.name != name for element in elements):
                     elements.append(Element(name, promised_count(count, f"{name} rows", file_size)))
-                case ["property", *type_words, name] if encoding and elements:
-                    _add_property(elements[-1], name, type_words, _BYTE_ORDERS[encoding])
+                case ["property", _, _, *_] if encoding and elements:
+                    name_start = 4 if words[1] == "list" else 2  # a name may have spaces
+                    name = " ".join(words[name_start:])
+                    _add_property(elements[-1], name, words[1:name_start], _BYTE_ORDERS[encoding])
                 case ["format" | "element" | "property", *_]:
                     raise MeshError(f"{quote!r} is misspelt, repeated or out of place in the header.")
                 case [first_word, *_] if not first_word[0].isalpha():
@@ -121,9 +125,9 @@ def _parsed(data: bytes, file_size: int) -> PlyHeader:
 
 
 def _statements(data: bytes) -> Iterator[tuple[int, list[str]]]:
-    """The number and the words of each line that is not blank."""
+    """The number and the words of each line that is neither blank nor plainly a comment."""
     for line_number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), start=1):
-        if line.strip():
+        if not line.startswith(b"comment ") and line.strip():
             yield line_number, line.decode(errors="replace").split()
 
 

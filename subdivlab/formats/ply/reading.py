@@ -59,6 +59,10 @@ def read(source: Source) -> Contents:
     found_record = record.in_comments(header.data)
     recorded = _take_recorded(found_record, vertex, face, contents.faces) if found_record else {}
     contents.attributes = _take_colors_and_uv(vertex, face, contents.faces)
+    with contents.warning_of_errors("Attribute 'uv'"):
+        corner_uv = _take_corner_values(face, UV_LIST, 2, contents.faces)
+        if corner_uv is not None:
+            contents.attributes["uv"] = from_corner_values(corner_uv, contents.faces)
     if not found_record:
         _take_textures(contents, header, face, source.folder)
     _take_numbers(vertex, NORMAL_NAMES)  # a mesh computes its own
@@ -173,9 +177,6 @@ def _take_colors_and_uv(vertex: Element, face: Element, faces: Polygons) -> dict
         if vertex_uv is not None:
             attributes["uv"] = FaceVarying(vertex_uv, faces.corners)
             break
-    corner_uv = _take_corner_values(face, UV_LIST, 2, faces)
-    if corner_uv is not None:
-        attributes["uv"] = from_corner_values(corner_uv, faces)
     return attributes
 
 

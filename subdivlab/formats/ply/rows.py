@@ -5,6 +5,8 @@ once. A *position* counts words in a text file, and bytes in a binary one.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -60,10 +62,15 @@ def read_rows(source: Source, header: PlyHeader) -> None:
     elements = [element for element in header.elements if element.properties]
     if header.is_text:
         header_lines = len(header.data.splitlines())
-        cursor = LineCursor(read_chunks(source, len(header.data), header_lines + 1), header_lines)
-        for element in elements:
-            _read_text(element, cursor)
-        cursor.check_no_faces_remain()
+        chunks = partial(read_chunks, source, len(header.data), header_lines + 1)
+        try:
+            cursor = LineCursor(chunks(), header_lines)
+            for element in elements:
+                _read_text(element, cursor)
+            cursor.check_no_faces_remain()
+        except MeshError:
+            if not _read_wrapped_text(elements, chunks(), source):
+                raise
     else:
         position = len(header.data)
         for element in elements:
@@ -85,7 +92,8 @@ def _spans(
             yield _PropertySpan(declared, origins, offset, width, None)
             offset += width
         else:
-            sizes = read_sizes(declared.size_dtype, origins + offset).astype(np.int64)
+            with np.errstate(invalid="ignore"):
+                sizes = read_sizes(declared.size_dtype, origins + offset).astype(np.int64)
             sizes[(sizes < 0) | (sizes > _IMPOSSIBLE_SIZE)] = _IMPOSSIBLE_SIZE
             offset += width_of(declared.size_dtype)
             yield _PropertySpan(declared, origins, offset, width, sizes)
@@ -102,7 +110,7 @@ def _concatenated(chunks: list[_Columns]) -> _Columns:
     return columns
 
 
-# Text: a row is a line
+# Text: a row is a line, as a rule
 
 
 def _read_text(element: Element, cursor: LineCursor) -> None:
@@ -117,6 +125,7 @@ def _read_text(element: Element, cursor: LineCursor) -> None:
 
 def _text_columns(element: Element, lines: Lines) -> _Columns:
     has_reals = any(declared.dtype.kind == "f" for declared in element.properties) or b"." in lines.data
+    lines = lines.with_plain_nans()
     numbers = lines.reals() if has_reals else lines.integers()
     row_place = on_lines(lines.line_numbers)
 
@@ -130,16 +139,46 @@ def _text_columns(element: Element, lines: Lines) -> _Columns:
     columns = {}
     for span in spans:
         values = numbers[span.value_positions()]
-        if span.declared.dtype.kind != "f":
-            values = _narrowed(as_integers(values, row_place, span.sizes), span.declared.dtype)
-        columns[span.declared.name] = PropertyValues(values, span.sizes)
+        columns[span.declared.name] = PropertyValues(_narrowed(values, span.declared.dtype), span.sizes)
     return columns
 
 
-def _narrowed(integers: Indices, dtype: np.dtype[Any]) -> Indices:
-    """The integers in the type that the header declares, unless some do not fit it."""
-    narrow = integers.astype(dtype)
-    return narrow if (narrow == integers).all() else integers
+def _narrowed(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Numbers from text in the integer type that the header declares, or else in one that they fit."""
+    if dtype.kind == "f":
+        return numbers
+    for integer_type in dtype, np.dtype(np.int64):
+        with np.errstate(invalid="ignore"):
+            integers = numbers.astype(integer_type)
+        if (integers == numbers).all():
+            return integers
+    return numbers
+
+
+def _read_wrapped_text(elements: list[Element], chunks: Iterator[Lines], source: Source) -> bool:
+    """Fill in elements whose rows take no heed of line ends, and say whether they used up exactly all the numbers.
+
+    Those numbers, as doubles, are a binary file.
+    """
+    double = np.dtype(np.float64)
+    try:
+        doubles = source._replace(data=b"".join(lines.with_plain_nans().reals().tobytes() for lines in chunks))
+        if not doubles.data:
+            return False
+        position = 0
+        for element in elements:
+            properties = [
+                Property(name, double, None if size is None else double) for name, _, size in element.properties
+            ]
+            in_doubles = replace(element, properties=properties)
+            position = _read_binary(in_doubles, doubles, position)
+            element.row_place = in_doubles.row_place
+            for name, dtype, _ in element.properties:
+                values, sizes = in_doubles.columns[name]
+                element.columns[name] = PropertyValues(_narrowed(values, dtype), sizes)
+    except MeshError:
+        return False
+    return position == len(doubles.data)
 
 
 # Binary: nothing marks where a row ends

@@ -17,7 +17,7 @@ VERSION = 2
 _MARK = b"subdivlab-record"
 _MARKED_TEXT = re.compile(_MARK + rb"[ \t]+(\S+)")
 _EVERYWHERE = slice(0, sys.maxsize)
-_CHARACTERS_PER_LINE = 160  # some readers have short buffers for a line
+_CHARACTERS_PER_LINE = 400  # some readers have short buffers for a line
 
 
 class FoundRecord(NamedTuple):

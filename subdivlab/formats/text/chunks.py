@@ -9,7 +9,7 @@ import numpy as np
 
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats.source import Source
-from subdivlab.formats.text.lines import NO_LINES, Lines, count_lines
+from subdivlab.formats.text.lines import NO_LINES, Lines
 
 CHUNK_CHARACTERS = 2**20  # few enough to stay in the processor's cache
 LONGEST_LINE = 2**26
@@ -60,7 +60,7 @@ def read_texts(source: Source, start: int = 0, line_number: int = 1) -> Iterator
         if b"#" in data:
             data = _NUMBERED_COMMENT.sub(_kept_in_name, _COMMENT.sub(b"", data))
         yield Text(data, line_number)
-        line_number += count_lines(data)
+        line_number += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # quicker than data.count
 
 
 def without_final_zeros(data: bytes) -> bytes:

@@ -23,6 +23,8 @@ from subdivlab.mesh.arrays import Indices, Mask, Reals
 
 # A comma that cannot separate thousands, as in 1,5 or 1,2345 or ,500 or 0,500 or 1234,500. But 1,500 is ambiguous.
 _DECIMAL_COMMA = re.compile(rb",(?!\d{3}\s)|(?<![\d])0?,|\d{4},")
+_WINDOWS_NAN = re.compile(rb"1\.#(?:IND|[QS]NAN)\d*|nan\(\w*\)")
+_WINDOWS_INFINITY = re.compile(rb"1\.#INF\d*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +70,11 @@ class Lines:
         Most of a large file is like that. Its blanks then form a table, which spares finding and sorting the lines.
         """
         characters = np.frombuffer(data, np.uint8)
-        blanks = np.flatnonzero(characters <= ord(" "))
-        line_count = count_lines(data)
+        is_blank = characters <= ord(" ")
+        blanks = np.flatnonzero(is_blank)
+        line_count = int(np.count_nonzero(characters.take(blanks) == ord("\n")))
         words_per_line, left_over = divmod(len(blanks), line_count)
-        if left_over or words_per_line < 2 or np.diff(blanks).min() == 1:
+        if left_over or words_per_line < 2 or (is_blank[1:] & is_blank[:-1]).any():
             return None
         table = blanks.reshape(line_count, words_per_line)
         line_starts = np.append(0, table[:, -1] + 1)
@@ -85,7 +88,7 @@ class Lines:
             characters[keyword_starts + position] = ord(" ")
         line_numbers = np.arange(first_line_number, first_line_number + line_count)
         first_words = (words_per_line - 1) * np.arange(line_count + 1)
-        return cls(characters.tobytes(), line_numbers, line_starts, table[:, :-1].ravel() + 1, first_words)
+        return cls(characters.tobytes(), line_numbers, line_starts, (table[:, :-1] + 1).ravel(), first_words)
 
     @classmethod
     def joined(cls, chunks: list[Lines]) -> Lines:
@@ -156,6 +159,12 @@ class Lines:
             return self._parsed_slowly(data, np.float64, "a number")
         return values
 
+    def with_plain_nans(self) -> Lines:
+        """The lines with Windows' spellings of NaN and infinity replaced, for numbers that need not be finite."""
+        if b"#" not in self.data and b"(" not in self.data:
+            return self
+        return Lines.of(_WINDOWS_INFINITY.sub(b"inf", _WINDOWS_NAN.sub(b"nan", self.data)), self.line_numbers)
+
     def table(self, values: NDArray[Any], width: int, fill: float = 0, skip: int = 0) -> NDArray[Any]:
         """From one value for each word, `width` of each line's, after its first `skip`. `fill` pads short lines."""
         counts = self.word_counts
@@ -210,11 +219,6 @@ class Lines:
 
 
 NO_LINES = Lines.of(b"")
-
-
-def count_lines(data: bytes) -> int:
-    """The number of line ends. This is quicker than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _blank_out_words(characters: NDArray[np.uint8], starts: Indices) -> None:

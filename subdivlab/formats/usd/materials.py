@@ -35,8 +35,8 @@ class MaterialReader:
 
     def add_materials(self, prim: Any, contents: Contents) -> None:
         """Add the material of a mesh prim, and those of its subsets."""
-        materials = []
-        labels = np.full(len(contents.faces), NO_MATERIAL)
+        materials: list[Material] = []
+        labels = np.full(len(contents.faces), NO_MATERIAL, np.int32)
         subsets = subsets_of(prim, _BINDING_FAMILY, len(contents.faces), self._time)
         for owner, faces in [(prim, np.arange(len(labels))), *subsets]:
             bound, _ = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial(UsdShade.Tokens.preview)
@@ -50,7 +50,8 @@ class MaterialReader:
             if material not in materials:
                 materials.append(material)
             labels[faces] = materials.index(material)
-        contents.label_materials(labels, materials)
+        if materials:
+            contents.label_materials(labels, materials)
 
     def _read(self, bound: Any) -> Material:
         material = Material(name_of(bound.GetPrim()))

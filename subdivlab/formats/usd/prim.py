@@ -166,8 +166,7 @@ def _write_geometry(prim: Any, mesh: Mesh, frames: Reals | None) -> None:
 
 
 def _extent(points: Reals) -> Reals:
-    rounded = in_float32(points, "USD")
-    return np.stack([rounded.min(axis=0), rounded.max(axis=0)])
+    return in_float32(np.array([[axis.min(), axis.max()] for axis in points.T]).T, "USD")
 
 
 def _write_options_and_tags(prim: Any, mesh: Mesh) -> None:
