@@ -99,7 +99,7 @@ class FilePanel(Panel):
                 "Save the smooth surface": partial(self._write, self._save_surface, path),
                 "Save the cage as OBJ": partial(self._write, self._save_cage, path.with_suffix(".obj")),
             }
-            raise Refusal("STL cannot hold a cage, only finished triangles.", remedies)
+            raise Refusal(f"{path.suffix[1:].upper()} cannot hold a cage, only finished triangles.", remedies)
         self.state.save(path, overwrite=overwrite)
         return f"Saved {path.resolve()}."
 

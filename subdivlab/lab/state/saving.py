@@ -18,7 +18,7 @@ _TOLERANCE = 2e-4  # of the model's size: 0.02 mm on a print of 10 cm
 def save(state: State, path: str | PathLike[str], *, overwrite: bool = False) -> None:
     """Write the cage so that `load` brings it back, with its creases and edits."""
     if not holds_cage(path, state.cage):
-        raise MeshError("STL has only bare triangles, so it cannot hold this cage. Use save_surface for its surface.")
+        raise MeshError("STL and glTF have only bare triangles, not a cage. Use save_surface for its surface.")
     _write(path, state.cage, overwrite)
 
 
@@ -36,7 +36,7 @@ def save_surface(state: State, path: str | PathLike[str], *, overwrite: bool = F
 def holds_cage(path: str | PathLike[str], cage: Mesh) -> bool:
     """Whether a file of this name would open as the same cage."""
     bare_triangles = cage.polygons.size == 3 and not cage.attributes
-    return bare_triangles or Path(path).suffix.lower() != ".stl"
+    return bare_triangles or Path(path).suffix.lower() not in (".stl", ".glb", ".gltf")
 
 
 def writable_path(path: str | PathLike[str], overwrite: bool) -> Path:
