@@ -99,13 +99,13 @@ def test_a_file_that_cannot_be_opened_leaves_the_cage(lab, tmp_path, monkeypatch
     assert lab.cage is cage
 
 
-def test_a_file_with_a_broken_attribute_opens_without_it_by_a_button(lab, tmp_path):
-    (tmp_path / "broken.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/9")
+def test_a_file_with_a_broken_corner_opens_without_it_by_a_button(lab, tmp_path):
+    (tmp_path / "broken.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\nt corner 1/1/0 9 1")
     controls = lab.panels["files"].controls
     controls["path"].value = str(tmp_path / "broken.obj")
     controls["Open"].click()
     assert "=" not in lab.message
-    lab.remedies["Open it without attributes"]()
+    lab.remedies["Open it without corners"]()
     assert len(lab.cage.faces) == 1
 
 

@@ -3,6 +3,7 @@
 Material.surface <- UsdPreviewSurface.diffuseColor <- UsdUVTexture.st <- UsdPrimvarReader_float2("st")
 """
 
+import zipfile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -85,8 +86,7 @@ class MaterialReader:
         if not isinstance(asset, Sdf.AssetPath) or not asset.path:
             return material
         if Ar.IsPackageRelativePath(asset.resolvedPath):
-            packed = Ar.GetResolver().OpenAsset(Ar.ResolvedPath(asset.resolvedPath))
-            image = bytes(packed.Read(packed.GetSize(), 0))
+            image = _packed_file(asset.resolvedPath)
             return material.replace(texture=PurePosixPath(asset.path).name, image=image)
         if asset.resolvedPath:
             return material.replace(texture=asset.resolvedPath)
@@ -157,6 +157,16 @@ def write_material(prim: Any, material: Material, texture: str | None) -> None:
     if color is not None:
         image.CreateInput("scale", _TYPES.Float4).Set(Gf.Vec4f(*color[:RGB], OPAQUE))
     surface.CreateInput("diffuseColor", _TYPES.Color3f).ConnectToSource(image.CreateOutput("rgb", _TYPES.Float3))
+
+
+def _packed_file(path: str) -> bytes | None:
+    """The bytes at a path such as model.usdz[textures/oak.png], unless they are damaged, compressed or packed twice."""
+    package, name = Ar.SplitPackageRelativePathOuter(path)
+    try:
+        with zipfile.ZipFile(package) as archive:
+            return archive.read(name) if archive.getinfo(name).compress_type == zipfile.ZIP_STORED else None
+    except (KeyError, zipfile.BadZipFile):
+        return None
 
 
 def _shader(material: Any, name: str, kind: str) -> Any:

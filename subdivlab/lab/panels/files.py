@@ -20,7 +20,7 @@ from subdivlab.text import counted
 Writer = Callable[[Path, bool], str]  # takes a path and whether to overwrite it, and says what it has done
 
 # Where `sl.load` advises a keyword, buttons take the place of that advice. Each has the keywords that it passes.
-_EMPTY: dict[str, Any] = {"attributes": {}, "creases": {}, "corners": {}, "holes": [], "edits": []}
+_EMPTY: dict[str, Any] = {"creases": {}, "corners": {}, "holes": [], "edits": []}
 _BUTTONS_FOR_ADVICE = {
     "Choose with scheme=": {"Open it smooth": {"scheme": "catmull-clark"}, "Open it flat": {"scheme": "bilinear"}},
     **{f"Pass {keyword}=": {f"Open it without {keyword}": {keyword: empty}} for keyword, empty in _EMPTY.items()},
