@@ -99,7 +99,8 @@ class Device:
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> cla.Array:
         """An array on this device, with its contents not yet set."""
-        return runtime_of(self).empty(shape, dtype)
+        template = np.broadcast_to(np.empty((), dtype), shape)  # NumPy checks the shape, and allocates nothing
+        return runtime_of(self).empty(template.shape, template.dtype)
 
     def read(self, array: cla.Array) -> NDArray[Any]:
         """A NumPy copy of a device array. Unlike `array.get()`, it takes slices with gaps and shows in profiles."""

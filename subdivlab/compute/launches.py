@@ -49,11 +49,14 @@ class Launcher:
 
     def in_order(self, arguments: Mapping[str, Any]) -> list[Any]:
         """Named arguments in the order of the kernel's parameters."""
-        if arguments.keys() != self.parameters.keys():
-            missing = sorted(self.parameters.keys() - arguments.keys())
-            unknown = sorted(arguments.keys() - self.parameters.keys())
-            raise TypeError(f"The kernel {self.name} lacks the arguments {missing}, and does not take {unknown}.")
-        return [arguments[name] for name in self.parameters]
+        try:
+            if len(arguments) == len(self.parameters):
+                return [arguments[name] for name in self.parameters]
+        except KeyError:
+            pass
+        missing = sorted(self.parameters.keys() - arguments.keys())
+        unknown = sorted(arguments.keys() - self.parameters.keys())
+        raise TypeError(f"The kernel {self.name} lacks the arguments {missing}, and does not take {unknown}.")
 
     def enqueue(self, size: Size, group: Size | None, arguments: list[Any]) -> None:
         """Enqueue exactly `size` work-items, a multiple of `group` in each dimension."""

@@ -1,6 +1,7 @@
 """A device's buffers, and moving arrays between them and the host."""
 
 import math
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ from subdivlab.text import size_in_bytes
 
 _SMALL_BYTES = 2**17  # a smaller host array is quicker to copy than to pool or to map
 _LARGEST_POOLED_SHARE = 0.9  # of the largest buffer. The pool would round a larger size up past the limit
-# The idle bytes that may stay, besides MOST_IDLE_BYTES, for each byte of the latest buffer. One that is reused suggests
-# that a call is being repeated, and will want the other idle buffers next.
-_KEPT_BESIDE_NEW = 2
-_KEPT_BESIDE_REUSED = 32
+_KEPT_BESIDE_NEW = 2  # the idle bytes that may stay, besides the usual ones, for each byte of the latest buffer
+# A buffer that is reused suggests that a call is being repeated, and will want the other idle ones soon. So those are
+# freed only if they stay idle through more requests than one call makes.
+_MOST_REUSES_BESIDE_IDLE = 500
+_MOST_PENDING_WRITES = 256
 _FLAGS = cl.mem_flags
 
 
@@ -36,6 +38,10 @@ class Memory:
         self._takes_any_pointer = self._shared and _has_system_sharing(stream.handle)
         self._alignment = _alignment_for_sharing(stream.handle)
         self._buffers = MemoryPool(ImmediateAllocator(stream.queue))
+        self._most_idle_bytes = max(MOST_IDLE_BYTES, limits.memory * tuning.idle_memory_share)
+        self._reuses_beside_idle = 0
+        # The event of a write keeps its source alive, and waits for the write when it is dropped.
+        self._pending_writes: deque[cl.Event] = deque(maxlen=_MOST_PENDING_WRITES)
         self._host = HostPool(pinned_for=None if self._shared else stream.context)
 
     def buffer(self, nbytes: int) -> cl.Buffer:
@@ -49,14 +55,34 @@ class Memory:
             buffer = pool.allocate(nbytes or 1)  # OpenCL has no empty buffers
         except cl.Error as error:
             raise TooLargeError(f"{self._stream.label} has no room for {size_in_bytes(nbytes)} more.") from error
-        idle_bytes = pool.managed_bytes - pool.active_bytes
-        was_reused = pool.managed_bytes == bytes_before
-        if idle_bytes > MOST_IDLE_BYTES + nbytes * (_KEPT_BESIDE_REUSED if was_reused else _KEPT_BESIDE_NEW):
+        bytes_after = pool.managed_bytes
+        if bytes_after - pool.active_bytes <= self._most_idle_bytes + nbytes * _KEPT_BESIDE_NEW:
+            self._reuses_beside_idle = 0
+        elif bytes_after == bytes_before and self._reuses_beside_idle < _MOST_REUSES_BESIDE_IDLE:
+            self._reuses_beside_idle += 1
+        else:
             pool.free_held()
         return buffer
 
     def upload(self, array: NDArray[Any]) -> cl.Buffer:
-        """A buffer with a copy of `array`, in C order."""
+        """A buffer with a copy of `array`, in C order, for the kernels that follow. This does not wait."""
+        if self._shared or open_profiles or not 0 < array.nbytes < _SMALL_BYTES:
+            return self.new_copy(array)
+        buffer = self.buffer(array.nbytes)
+        source = array.copy()  # the caller may change its own before the write has happened
+        self._pending_writes.append(cl.enqueue_copy(self._stream.queue, buffer, source, is_blocking=False))
+        return buffer
+
+    def pooled_copy(self, array: NDArray[Any]) -> cl.Buffer:
+        """Like `upload`, but it may wait. A large array goes to the pool, which is quicker to fill than new memory."""
+        if array.nbytes < _SMALL_BYTES:
+            return self.upload(array)
+        buffer = self.buffer(array.nbytes)
+        self.write(buffer, array)
+        return buffer
+
+    def new_copy(self, array: NDArray[Any]) -> cl.Buffer:
+        """Like `upload`, but any queue may use the buffer at once."""
         if not array.nbytes:
             return self.buffer(0)
         self._check(array.nbytes)
@@ -130,6 +156,7 @@ class Memory:
 
     def release(self) -> None:
         """Free every block that is not in use."""
+        self._pending_writes.clear()
         self._buffers.free_held()
         self._host.release()
 

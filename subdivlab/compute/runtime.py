@@ -43,12 +43,13 @@ class Runtime:
         if host.dtype.hasobject:
             raise TypeError("An array of Python objects cannot go to a device.")
         host = host.astype(host.dtype.newbyteorder("="), copy=False)
-        return self.wrap(self.memory.upload(host), host.shape, host.dtype)
+        return self.wrap(self.memory.new_copy(host), host.shape, host.dtype)
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> cla.Array:
-        """A device array whose contents are not yet set."""
-        template = np.broadcast_to(np.empty((), dtype), shape)  # NumPy checks the shape, and allocates nothing
-        return self.wrap(self.memory.buffer(template.nbytes), template.shape, template.dtype)
+        """A device array whose contents are not yet set. The shape is trusted."""
+        shape = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
+        dtype = np.dtype(dtype)
+        return self.wrap(self.memory.buffer(math.prod(shape) * dtype.itemsize), shape, dtype)
 
     def wrap(self, buffer: cl.Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> cla.Array:
         """A C-ordered array over `buffer`, made without PyOpenCL's slow checks."""

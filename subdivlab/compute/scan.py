@@ -7,10 +7,13 @@ import numpy as np
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
-from subdivlab.compute.launches import divided_up
+from subdivlab.caching import memoized
+from subdivlab.compute.launches import Launcher, divided_up
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type
+
+_MOST_BLOCKS = 2048  # since each block adds up the totals of all those before it
 
 
 def scan(runtime: Runtime, values: cla.Array) -> None:
@@ -21,21 +24,31 @@ def scan(runtime: Runtime, values: cla.Array) -> None:
     """
     count = len(values) - 1
     row_shape = values.shape[1:]
-    tuning = runtime.tuning
-    value = c_type(values.dtype) + "".join(map(str, row_shape))
-    constants: dict[str, Constant] = {"VALUE": value, "IS_INTEGER": values.dtype.kind in "iu"}
-    arguments = {"values": values.base_data, "count": count, "run_length": tuning.scan_run}
+    sum_blocks, scan_blocks = _kernels(runtime, values.dtype, row_shape)
+    group = scan_blocks.group
+    run_length = max(runtime.tuning.scan_run, divided_up(count, group * _MOST_BLOCKS))
+    block_count = max(divided_up(count, group * run_length), 1)
+    arguments = {"values": values.base_data, "count": count, "run_length": run_length}
 
-    run_count = max(divided_up(count, tuning.scan_run), 1)
-    offsets = None
-    if run_count > 1:
-        totals = runtime.empty((run_count + 1, *row_shape), values.dtype)
-        sum_runs = runtime.kernel("compute/scan.cl", "sum_runs", tuning.scan_group, **constants)
-        sum_runs.run(run_count, **arguments, totals=totals.base_data)
-        scan(runtime, totals)
-        offsets = totals.base_data
-    spread_runs = runtime.kernel("compute/scan.cl", "spread_runs", tuning.scan_group, **constants)
-    spread_runs.run(run_count, **arguments, offsets=offsets)
+    totals = None
+    if block_count > 1:
+        totals = runtime.memory.buffer(block_count * math.prod(row_shape) * values.dtype.itemsize)
+        sum_blocks.run(block_count * group, **arguments, totals=totals)
+    scan_blocks.run(block_count * group, **arguments, totals=totals)
+
+
+@memoized
+def _kernels(runtime: Runtime, dtype: np.dtype[Any], row_shape: tuple[int, ...]) -> tuple[Launcher, Launcher]:
+    """`sum_blocks` and `scan_blocks`, with work-groups of one size."""
+    value = c_type(dtype) + "".join(map(str, row_shape))
+    constants: dict[str, Constant] = {"VALUE": value, "IS_INTEGER": dtype.kind in "iu"}
+    group = runtime.tuning.scan_group
+    while True:
+        sum_blocks = runtime.kernel("compute/scan.cl", "sum_blocks", group, **constants)
+        scan_blocks = runtime.kernel("compute/scan.cl", "scan_blocks", group, **constants)
+        if sum_blocks.group == scan_blocks.group:
+            return sum_blocks, scan_blocks
+        group = min(sum_blocks.group, scan_blocks.group)
 
 
 def total_of(runtime: Runtime, scanned: cla.Array, row: int = -1) -> NDArray[Any]:

@@ -83,6 +83,8 @@ def declaration(shared: np.dtype[Any] | type[IntEnum]) -> str:
 
 def _in_order(dtype: np.dtype[Any], fields: Mapping[str, Any]) -> tuple[Any, ...]:
     names = dtype.names or ()
+    if tuple(fields) == names and dict not in map(type, fields.values()):  # the usual case, with nothing to do
+        return tuple(fields.values())
     if fields.keys() != set(names):
         raise TypeError(f"{_c_name(dtype)} has the fields {', '.join(names)}, not {', '.join(fields)}.")
     values = []

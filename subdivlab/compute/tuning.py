@@ -51,6 +51,9 @@ class Tuning:
 
     # A CPU's kernels read and write NumPy arrays in place. A GPU has memory of its own.
     shares_host_memory: bool = _either(cpu=True, gpu=False)
+    # The share of the device's memory that may lie idle in its pool, if that is more than any pool may keep. A GPU's
+    # driver takes longer to make and free a buffer than most kernels take to fill it.
+    idle_memory_share: float = _either(cpu=0.0, gpu=1 / 32)
     # On a GPU, neighbouring work-items share a row of more than four numbers, so that they touch memory in order.
     spreads_wide_rows: bool = _either(cpu=False, gpu=True)
     # For kernels in which a work-item does one small thing. It fills whole warps, and a CPU's driver loops over it.
@@ -70,9 +73,10 @@ class Tuning:
 
     # ---- Prefix sums (compute/scan.py)
 
-    # The values that one work-item adds up. A CPU saves launches with long runs, and a GPU needs many work-items.
-    scan_run: int = _either(cpu=2**15, gpu=64)
-    scan_group: int = _either(cpu=1, gpu=32)
+    # The values that one work-item adds up, at least. A CPU saves launches with long runs, and a GPU needs many
+    # work-items. What one work-group covers takes one launch, and anything longer takes two.
+    scan_run: int = _either(cpu=2**15, gpu=16)
+    scan_group: int = _either(cpu=1, gpu=256)
 
     # ---- Sorting
 

@@ -10,6 +10,7 @@ from subdivlab.compute import memory
 from subdivlab.compute.call import Call
 from subdivlab.compute.device import runtime_of
 from subdivlab.compute.rows import move_rows
+from tests.twins import twin
 
 FLOAT = np.dtype(np.float32)
 HOST = np.arange(2 * 3 * 8 * 5, dtype=np.float32).reshape(2, 3, 8, 5)
@@ -109,9 +110,40 @@ def test_a_bad_out_is_named(device, out, error, words):
         copied(device, HOST, out)
 
 
-def test_a_repeated_call_reuses_its_buffers_and_a_small_one_frees_them(device, monkeypatch):
+@pytest.fixture
+def pools(device, monkeypatch):
+    """A new device's memory, which keeps one idle megabyte."""
     monkeypatch.setattr(memory, "MOST_IDLE_BYTES", 2**20)
-    pools = runtime_of(sl.Device(cl.CommandQueue(device.context))).memory
+    return runtime_of(twin.__wrapped__(device, idle_memory_share=0)).memory
+
+
+def test_a_repeated_call_may_start_with_a_tiny_buffer_but_tiny_calls_alone_free_the_rest(pools):
+    held_after_first = []
+    for _ in range(3):
+        buffers = [pools.buffer(100)]
+        held_after_first.append(pools._buffers.managed_bytes)
+        buffers += [pools.buffer(3 * 2**20) for _ in range(4)]
+        del buffers
+    assert min(held_after_first[1:]) > 12 * 2**20
+    for _ in range(1000):
+        pools.buffer(100)
+    assert pools._buffers.managed_bytes < 2**20
+
+
+def test_an_upload_holds_what_its_array_held_at_the_time(device):
+    pools = runtime_of(twin(device, "gpu")).memory
+    source = np.zeros((3, 2), np.int32).T
+    buffers = []
+    for _ in range(300):
+        source += np.arange(6, dtype=np.int32).reshape(2, 3)
+        buffers.append(pools.upload(source))
+    back = np.empty((300, 6), np.int32)
+    for row, buffer in zip(back, buffers, strict=True):
+        pools.read(row, buffer)
+    assert (back == np.outer(np.arange(1, 301), np.arange(6))).all()
+
+
+def test_a_repeated_call_reuses_its_buffers_and_a_small_one_frees_them(pools):
     for _ in range(2):  # the smallest comes first, as when the limit surface is evaluated
         buffers = [pools.buffer(2**20)]
         held_after_first = pools._buffers.managed_bytes

@@ -4,9 +4,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from subdivlab.compute.device import runtime_of
 from subdivlab.compute.scan import scan, total_of
+from tests.twins import twin
 
 
-@pytest.mark.parametrize("count", [0, 1, 64, 65, 2**15, 100_001])
+@pytest.fixture(params=["cpu", "gpu"])
+def device(device, request):
+    return twin(device, request.param)
+
+
+@pytest.mark.parametrize("count", [0, 1, 16, 17, 4096, 4097, 2**15, 100_001])
 @pytest.mark.parametrize("row_shape", [(), (4,)])
 def test_each_row_becomes_the_sum_of_those_before_it(device, count, row_shape):
     values = np.random.default_rng(count).integers(9, size=(count + 1, *row_shape), dtype=np.int32)
@@ -14,6 +20,14 @@ def test_each_row_becomes_the_sum_of_those_before_it(device, count, row_shape):
     scan(runtime_of(device), scanned)
     assert_array_equal(scanned.get(), np.cumsum(values, axis=0) - values)
     assert_array_equal(total_of(runtime_of(device), scanned), values[:-1].sum(axis=0))
+
+
+def test_runs_grow_when_there_would_be_too_many_blocks(device):
+    device = twin(device, device.kind, scan_run=1, scan_group=3)
+    values = np.random.default_rng(0).integers(9, size=20_000, dtype=np.int32)
+    scanned = device.array(values)
+    scan(runtime_of(device), scanned)
+    assert_array_equal(scanned.get(), np.cumsum(values) - values)
 
 
 def test_a_sum_that_is_too_large_does_not_wrap(device):

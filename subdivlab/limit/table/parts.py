@@ -230,11 +230,8 @@ def wide_type(runtime: Runtime) -> np.dtype[Any]:
 
 
 def on_device(runtime: Runtime, array: NDArray[Any], dtype: Any = None) -> cl.Buffer:
-    """A copy in pooled memory, which is much quicker to fill than a fresh buffer."""
-    array = np.asarray(array, dtype)
-    buffer = runtime.memory.buffer(array.nbytes)
-    runtime.memory.write(buffer, array)
-    return buffer
+    """A copy, as `dtype` if that is given."""
+    return runtime.memory.pooled_copy(np.asarray(array, dtype))
 
 
 def _sharpness_buffers(
