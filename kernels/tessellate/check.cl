@@ -31,6 +31,7 @@
 #define LEAST_EDGE_COSINE 0.002f  // between the triangle's normal and the surface's along its edges,
 #define LEAST_INNER_COSINE 0.1f  // and inside it
 #define SHARP_TURN_COSINE 0.5f   // between the normals at the ends of an edge
+#define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)  // an edge that is no longer is never asked for
 #define SHORTEST_FLIPPED_IN_UV 0x1p-16f  // A smaller flipped triangle lies at a point where the surface has no normal
 #define SHORTEST_FLIPPED 0x1p-19f
 #define BRIDGE_SHARE 0.7f      // of the tolerance: the width of the triangles that bridge a jump

@@ -16,8 +16,6 @@
 INLINE global int *face_marks(REQUEST_PARAMETERS) { return heads; }
 INLINE global int *first_requests(REQUEST_PARAMETERS) { return heads + face_count; }
 
-#define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)  // an edge that is no longer is never asked for
-
 // A set of a triangle's edges, with bit k for edge k.
 typedef int Edges;
 

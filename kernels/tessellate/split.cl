@@ -12,6 +12,8 @@
 #include "tessellate/requests.cl"
 #include <subdivlab.tessellate.splitting:SPLIT_SIZES>
 
+#define MOST_MARKS_READ 64  // beyond which it is quicker to look at a block's triangles
+
 // Added to a new sample's number if it should not be its edge's owner. The lowest number wins.
 #define RELUCTANT (1 << 30)
 
@@ -20,33 +22,42 @@ INLINE int3 requests_of(REQUEST_PARAMETERS, global const int *owners, int3 corne
     int a = owners[corners.x];
     int b = owners[corners.y];
     int c = owners[corners.z];
+    global const int *firsts = first_requests(REQUEST_ARGUMENTS);
+    if (max(max(firsts[a], firsts[b]), firsts[c]) == NONE) return NONE;
     return (int3)(find_request(REQUEST_ARGUMENTS, a, b), find_request(REQUEST_ARGUMENTS, b, c),
                   find_request(REQUEST_ARGUMENTS, c, a));
 }
 
+// Whether any of the Ptex faces from `range.x` to `range.y` may have an edge that is to be split.
+INLINE bool may_have_requests(REQUEST_PARAMETERS, int2 range) {
+    if (range.y - range.x > MOST_MARKS_READ) return true;
+    for (int face = range.x; face <= range.y; ++face)
+        if (face_marks(REQUEST_ARGUMENTS)[face] == MARKED) return true;
+    return false;
+}
+
 // Counts a block's split edges, and its triangles that have any.
 //
-// The first `known_blocks` were full in an earlier round. Each has noted its Ptex face in `block_faces`, or NONE if it
-// has several. So a round with few requests looks at few triangles.
+// The first `known_blocks` were full in an earlier round, and each has noted the range of its Ptex faces in
+// `block_faces`. So a round with few requests looks at few triangles.
 KERNEL count_splits(int count, int triangle_count, global const int *triangles, global const int *faces,
-                    global const int *owners, REQUEST_PARAMETERS, int known_blocks, global int *block_faces,
+                    global const int *owners, REQUEST_PARAMETERS, int known_blocks, global int2 *block_faces,
                     global int2 *block_splits) {
     int block = get_global_id(0);
     if (block >= count) return;
     int first = block * SPLIT_BLOCK;
     int end = min(first + SPLIT_BLOCK, triangle_count);
-    int face;
-    if (block < known_blocks) {
-        face = block_faces[block];
-    } else {
-        face = faces[triangles[3 * (size_t)first]];
-        for (int triangle = first + 1; triangle < end; ++triangle)
-            if (faces[triangles[3 * (size_t)triangle]] != face) face = NONE;
-        block_faces[block] = face;
+    if (block >= known_blocks) {
+        int2 range = (int2)(INT_MAX, 0);
+        for (int triangle = first; triangle < end; ++triangle) {
+            int face = faces[triangles[3 * triangle]];
+            range = (int2)(min(range.x, face), max(range.y, face));
+        }
+        block_faces[block] = range;
     }
 
     int2 counts = 0;
-    if (face == NONE || face_marks(REQUEST_ARGUMENTS)[face] == MARKED) {
+    if (may_have_requests(REQUEST_ARGUMENTS, block_faces[block])) {
         for (int triangle = first; triangle < end; ++triangle) {
             int3 found = requests_of(REQUEST_ARGUMENTS, owners, vload3(triangle, triangles));
             int splits = (found.x != NONE ? 1 : 0) + (found.y != NONE ? 1 : 0) + (found.z != NONE ? 1 : 0);

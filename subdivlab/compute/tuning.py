@@ -148,6 +148,11 @@ class Tuning:
     # On a CPU those polynomials share the host's memory with the patch table and its building.
     most_stored_bytes: float = _either(cpu=200e6, gpu=float("inf"))
 
+    # ---- Tessellation
+
+    # A CPU estimates the errors of several triangles at once, in vectors.
+    screen_lanes: int = _either(cpu=8, gpu=1)
+
     # ---- Queries
 
     # Queries take very different times, and a work-group lasts as long as its slowest, so groups are small.

@@ -47,6 +47,7 @@ class Shape:
         self.result_dtype = device.real(cage.points.dtype)
         self.dtype = self.result_dtype if displacement is None else device.real(np.dtype(np.float64))
         self.sides = layout_of(cage).rules.face_size
+        self._constants = {"REAL": c_type(self.dtype), "SIDES": self.sides, "LANES": self.runtime.tuning.screen_lanes}
 
         evaluated = _without_hole_edits(cage)
         if displacement is not None and cage.points.dtype != self.dtype:
@@ -74,7 +75,7 @@ class Shape:
 
     def run(self, file: str, kernel: str, count: int, /, **arguments: Any) -> None:
         """Launch a kernel of kernels/tessellate for `count` items. A device array must start where its buffer does."""
-        launcher = self.runtime.kernel(f"tessellate/{file}.cl", kernel, REAL=c_type(self.dtype), SIDES=self.sides)
+        launcher = self.runtime.kernel(f"tessellate/{file}.cl", kernel, **self._constants)
         buffers = {name: each.base_data for name, each in arguments.items() if isinstance(each, cla.Array)}
         launcher.run(count, count=count, **arguments | buffers)
 

@@ -39,7 +39,7 @@ class Splitter:
     def __init__(self, mesh: Triangulation, targets: Targets) -> None:
         self._mesh = mesh
         self._targets = targets
-        self._block_faces = mesh.shape.runtime.empty(0, np.int32)
+        self._block_faces = mesh.shape.runtime.empty((0, 2), np.int32)
         self._known_blocks = 0
 
     def split(self, requests: dict[str, Any]) -> cla.Array:
@@ -80,7 +80,7 @@ class Splitter:
         runtime = mesh.shape.runtime
         block_count = divided_up(mesh.triangle_count, _BLOCK)
         if block_count > len(self._block_faces):
-            self._block_faces = runtime.empty(divided_up(len(mesh.triangles), _BLOCK), np.int32)
+            self._block_faces = runtime.empty((divided_up(len(mesh.triangles), _BLOCK), 2), np.int32)
             self._known_blocks = 0
         block_splits = runtime.empty((block_count + 1, 2), np.int32)
         mesh.shape.run(
