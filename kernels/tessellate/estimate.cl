@@ -33,7 +33,7 @@ typedef struct {
     Lanes bulges[3];
     Lanes peak;
     Lanes wave;            // the largest
-    Lanes curvature;       // the largest turn of the normal along an edge, over that edge's length
+    Lanes curvature;       // how fast the normal turns, in the direction in which that is fastest
     Lanes squared_length;  // of the longest edge
     Lanes extent;          // in u, or in v if that is more
     Lanes facing;          // the least cosine from its normal to a corner's. It is NaN if the triangle has no area
@@ -110,8 +110,9 @@ INLINE void estimate(SAMPLE_PARAMETERS, real scale, int corners[3][LANES], Estim
                          vectors_at(normals, corners[2])};
     Vectors uv[3] = {coordinates_at(uvs, corners[0]), coordinates_at(uvs, corners[1]), coordinates_at(uvs, corners[2])};
     Vectors area = crosses(edges[0], edges[1]);
+    reals per_area = 1 / sqrt(inners(area, area));
 
-    reals waves[3], squared_lengths[3], squared_curvatures[3], extents[3], facings[3];
+    reals waves[3], squared_lengths[3], squared_turns[3], extents[3], facings[3];
 #pragma unroll
     for (int k = 0; k < 3; ++k) {
         Vectors turn = steps_between(normal[k], normal[NEXT(k)], 1);
@@ -119,14 +120,20 @@ INLINE void estimate(SAMPLE_PARAMETERS, real scale, int corners[3][LANES], Estim
         out->bulges[k].all = inners(edges[k], turn) / 2;
         waves[k] = fabs(inners(edges[k], normal[k]) + out->bulges[k].all);
         squared_lengths[k] = inners(edges[k], edges[k]);
-        squared_curvatures[k] = inners(turn, turn) / squared_lengths[k];
+        squared_turns[k] = inners(turn, turn);
         extents[k] = max(fabs(uv_step.x), fabs(uv_step.y));
         facings[k] = inners(area, normal[k]);
     }
     out->peak.all = peak_of_quadratic(out->bulges[0].all, out->bulges[1].all, out->bulges[2].all);
     out->wave.all = largest_of_three(waves);
-    out->curvature.all = sqrt(largest_of_three(squared_curvatures));
     out->squared_length.all = largest_of_three(squared_lengths);
     out->extent.all = largest_of_three(extents);
-    out->facing.all = least_of_three(facings) / sqrt(inners(area, area));
+    out->facing.all = least_of_three(facings) * per_area;
+
+    // The cotangent formula for a squared gradient. Across a thin triangle, it may be far more than any edge shows.
+    reals half_sum = (squared_lengths[0] + squared_lengths[1] + squared_lengths[2]) / 2;
+    reals weighted = squared_turns[0] * (half_sum - squared_lengths[0]) +
+                     squared_turns[1] * (half_sum - squared_lengths[1]) +
+                     squared_turns[2] * (half_sum - squared_lengths[2]);
+    out->curvature.all = sqrt(fabs(weighted)) * per_area;
 }

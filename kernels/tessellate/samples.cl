@@ -23,9 +23,5 @@ INLINE int arc_along(global const int *sample_arcs, global const Arc *arcs, glob
     return sample_arcs[end] == arc || end == arc_samples[arcs[arc].next] ? arc : NONE;
 }
 
-// How far a triangle reaches in u, or in v if that is more.
-INLINE real extent_of(real2 a, real2 b, real2 c) {
-    real in_u = largest_of(a.x, b.x, c.x) - least_of(a.x, b.x, c.x);
-    real in_v = largest_of(a.y, b.y, c.y) - least_of(a.y, b.y, c.y);
-    return GREATER(in_u, in_v);
-}
+// How far a step goes in u, or in v if that is more.
+INLINE real extent_of(real2 step) { return GREATER(fabs(step.x), fabs(step.y)); }

@@ -31,8 +31,8 @@ INLINE real pieces_per_unit(FaceTraits traits, const real2 uv[3]) {
     for (int corner = 0; traits.tight_corners >> corner; ++corner) {
         if (!(traits.tight_corners & 1 << corner)) continue;
         real2 at = (real2)(corner % 2, corner / 2);
-        real2 furthest = max(max(fabs(uv[0] - at), fabs(uv[1] - at)), fabs(uv[2] - at));
-        pieces = GREATER(pieces, 1 / GREATER(furthest.x, furthest.y));
+        real furthest = largest_of(extent_of(uv[0] - at), extent_of(uv[1] - at), extent_of(uv[2] - at));
+        pieces = GREATER(pieces, 1 / furthest);
     }
     return pieces;
 }
@@ -120,8 +120,8 @@ KERNEL screen_triangles(int count, int listed_count, global const int *listed, g
         int verdict = verdict_on(SAMPLE_ARGUMENTS, targets, face_limits, traits, corners[0][lane], corners[1][lane],
                                  corners[2][lane], &estimates, lane);
         are_suspect[first + lane] = verdict == SUSPECT ? 1 : 0;
-        if (verdict != GOOD && verdict != SUSPECT)
-            request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles, listed_triangle(listed, first + lane), verdict);
+        if (verdict == GOOD || verdict == SUSPECT) continue;
+        request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles, listed_triangle(listed, first + lane), verdict);
     }
 }
 
@@ -130,7 +130,8 @@ KERNEL count_suspects(int count, int listed_count, global const uchar *are_suspe
     int block = get_global_id(0);
     if (block >= count) return;
     int suspects = 0;
-    for (int i = block * SCREEN_BLOCK; i < min((block + 1) * SCREEN_BLOCK, listed_count); ++i) suspects += are_suspect[i];
+    for (int i = block * SCREEN_BLOCK; i < min((block + 1) * SCREEN_BLOCK, listed_count); ++i)
+        suspects += are_suspect[i];
     block_counts[block] = suspects;
 }
 

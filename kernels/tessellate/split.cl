@@ -3,11 +3,11 @@
 // So there is never a T-junction. A triangle gains one sample and one triangle for each of its edges that is split,
 // and one scan numbers both. Most triangles have none, so a work-item takes a block of them.
 //
-//          /|\            /\             /\
-//         / | \          o--o           o--o
-//        /  |  \        / \  \         / \/ \
-//       '---o---'      '----'-'       '--o---'
-//       one edge       two edges      three edges
+//           c                 c                 c
+//          /|\               /|\               / \
+//         / | \             / | bc           ca---bc
+//        /  |  \           /  |/ \           / \ / \
+//       a---ab--b         a---ab--b         a---ab--b
 
 #include "tessellate/requests.cl"
 #include <subdivlab.tessellate.splitting:SPLIT_SIZES>
@@ -106,8 +106,9 @@ INLINE void write_parts(global const real *points, real scale, const int corners
         return;
     }
     // What is left is a quad, whose shorter diagonal ends in the middle of the longer edge.
-    real3 point_b = vload3(b, points);
-    bool ab_is_longer = squared((vload3(a, points) - point_b) * scale) >= squared((vload3(c, points) - point_b) * scale);
+    real3 to_a = (vload3(a, points) - vload3(b, points)) * scale;
+    real3 to_c = (vload3(c, points) - vload3(b, points)) * scale;
+    bool ab_is_longer = squared(to_a) >= squared(to_c);
     vstore3(ab_is_longer ? (int3)(a, ab, c) : (int3)(a, ab, bc), first_new, triangles);
     vstore3(ab_is_longer ? (int3)(ab, bc, c) : (int3)(a, bc, c), first_new + 1, triangles);
 }

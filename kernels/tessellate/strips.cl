@@ -2,6 +2,7 @@
 //
 // The samples on a cell's arcs are settled with its neighbours. Inside, it has rows of samples, each as dense as it
 // needs to be. All rows start and end at the same distance from the sides, so every strip is convex.
+// In a triangle that distance tapers toward the top.
 //
 //      o-------o-----o-------o       Strip i lies above row i, so the last of those is at the top.
 //      | \    strip 2      / |       Three more follow: at the bottom, on the right, and on the left.
@@ -18,8 +19,8 @@
 #include "tessellate/samples.cl"
 #include <subdivlab.tessellate.survey:plan_type>
 
-// `strip_starts` has for each strip the first sample of its row, counted from the first inner one, and its first
-// triangle.
+// `strip_cells` has each strip's cell, and `cell_strips` each cell's first strip. Kernels also take `strip_starts`: for
+// each strip, the first sample of its row, counted from the first inner one, and its first triangle.
 #define STRIP_PARAMETERS \
     global const Cell *cells, global const Plan *plans, global const int *strip_cells, global const int *cell_strips
 

@@ -11,20 +11,10 @@
 //
 // A *measure* counts the steps that are needed from the start of a line up to each node. See tracks.cl.
 //
-// Over a step d = (x, y) in s and t, a chord strays from the surface by II(d) / 8, where II is the second fundamental
-// form. A triangle with sides (h, 0), (0, g) and (h, g) strays by at most (|II(h, 0)| + |II(0, g)|) / 8 if the surface
-// has no twist. Its squared lengths come from the first fundamental form in the same way, so one rule serves both.
-//
 // This is only a good guess. check.cl judges the triangles, and split.cl mends those that fail.
 
-#include "tessellate/targets.cl"
-#include "tessellate/tracks.cl"
+#include "tessellate/forms.cl"
 #include <subdivlab.tessellate.survey:SURVEY_SIZES>
-
-// The shares of the limits that are aimed at. The rest is for what the nodes do not show.
-#define TOLERANCE_AIM 0.9f
-#define CURVE_AIM 0.8f
-#define MAX_EDGE_AIM 0.97f
 
 #define WIDEST_SPACING 2     // of rows. It is more than the whole cell, so that a flat band adds little to the count
 #define FIRST_SHARE 0.97f    // the search for a spacing starts at this share of the widest that can work
@@ -33,10 +23,8 @@
 #define STEP_GROWTH 4.0f     // a step is longer than an earlier one by at most this times the distance between them
 #define SLIGHT_MEASURE 0.4f  // of a bend that needs no easing
 #define ROW_SHARE 0.2f       // of the distance to the next row, by which a row's chords may stray within the surface
-#define SHEAR_SHARE 0.9f     // of the gain from joining rows at a slant, which their ends cannot do
+#define CURVE_AIM 0.8f       // of the tolerance, by which the chords of a crease or a boundary may stray
 #define LEAST_DENSITY 1e-3f  // of steps, so that every measure rises
-
-#define NODE_PARAMETERS global const real *node_points, global const real *node_normals
 
 // ---- The nodes
 
@@ -66,84 +54,6 @@ KERNEL place_nodes(int count, global const Cell *cells, GRID_PARAMETERS, global 
         faces[node] = cell->face;
         vstore2(uv_in_cell(cell, s, t), node, uvs);
     }
-}
-
-// ---- Quadratic forms
-
-// The form ss x^2 + 2 st x y + tt y^2, scaled so that a step may take it from -1 to 1. ss and st are not negative.
-typedef struct {
-    real ss, st, tt;
-    real sheared_tt;  // what is left of tt on the best step from one row to the next
-} Form;
-
-typedef struct {
-    Form error, length;
-} Forms;
-
-// Of the two diagonals of a quad, stitch.cl takes the better. That makes up for as much twist as an ellipse has.
-INLINE Form form_of(real ss, real st, real tt) {
-    real harmless_twist = ss * tt > 0 ? sqrt(ss * tt) : 0;
-    Form form = {fabs(ss), GREATER(fabs(st) - harmless_twist, 0), ss < 0 ? -tt : tt};
-    real used_twist = LESSER(fabs(st), harmless_twist);
-    form.sheared_tt = used_twist > 0 ? form.tt - SHEAR_SHARE * used_twist * used_twist / form.ss : form.tt;
-    return form;
-}
-
-// The first differences of an array in one quad of the grid. Those along s are taken at a share `up` of its height.
-INLINE real3 difference_along_s(global const real *array, int lower, int upper, real up) {
-    return mix(vload3(lower + 1, array) - vload3(lower, array), vload3(upper + 1, array) - vload3(upper, array), up);
-}
-
-INLINE real3 difference_along_t(global const real *array, int lower, int upper) {
-    return ((vload3(upper, array) - vload3(lower, array)) + (vload3(upper + 1, array) - vload3(lower + 1, array))) / 2;
-}
-
-// The forms in one quad of the band above `line`, at a share `up` of its height. II is -dP . dN.
-INLINE Forms forms_at(global const Cell *cell, Grid grid, GRID_PARAMETERS, NODE_PARAMETERS, TARGET_PARAMETERS,
-                      int line, int column, real up) {
-    int lower = first_node_of(grid, line) + column;
-    int upper = lower + grid.columns + 1;
-    real per_s = 1 / (node_places[lower + 1] - node_places[lower]);
-    real per_t = 1 / (line_places[line + 1] - line_places[line]);
-    real3 dp_ds = difference_along_s(node_points, lower, upper, up) * (targets.scale * per_s);
-    real3 dp_dt = difference_along_t(node_points, lower, upper) * (targets.scale * per_t);
-    real3 dn_ds = difference_along_s(node_normals, lower, upper, up) * per_s;
-    real3 dn_dt = difference_along_t(node_normals, lower, upper) * per_t;
-
-    real2 uv = 0;
-    if (face_limits) {
-        real s = (node_places[lower] + node_places[lower + 1]) / 2;
-        uv = uv_in_cell(cell, s, mix(line_places[line], line_places[line + 1], up));
-    }
-    Limits limits = limits_at(targets, face_limits, cell->face, uv);
-    real per_error = 1 / (8 * TOLERANCE_AIM * limits.tolerance);
-    real per_length = 1 / (MAX_EDGE_AIM * MAX_EDGE_AIM * limits.max_edge * limits.max_edge);
-
-    real twist = (inner(dp_ds, dn_dt) + inner(dp_dt, dn_ds)) / 2;
-    Forms forms;
-    forms.error = form_of(inner(dp_ds, dn_ds) * per_error, twist * per_error, inner(dp_dt, dn_dt) * per_error);
-    forms.length.ss = squared(dp_ds) * per_length;
-    forms.length.st = 0;
-    forms.length.tt = squared(dp_dt) * per_length;
-    return forms;
-}
-
-// 1 / h, for the longest step h along rows that are `spacing` apart. The form must stay within 1 on the step (h, 0),
-// and on the steps (x, spacing) for all x from -h to h, since the points of two rows need not line up.
-INLINE real density_under(Form form, real spacing) {
-    real across = form.sheared_tt * spacing * spacing;
-    real twist = form.st * spacing;
-    real room_above = 1 - across;
-    real room_below = 1 + across;
-    real density = GREATER(sqrt(form.ss), (twist + sqrt(twist * twist + form.ss * room_above)) / room_above);
-    real discriminant = twist * twist - form.ss * room_below;
-    return discriminant > 0 ? GREATER(density, (twist + sqrt(discriminant)) / room_below) : density;
-}
-
-INLINE real density_of_points(Forms forms, real spacing) {
-    real for_length = sqrt(forms.length.ss / (1 - forms.length.tt * spacing * spacing));
-    real for_error = density_under(forms.error, spacing);
-    return GREATER(for_error, for_length);
 }
 
 // ---- Rows
@@ -316,7 +226,8 @@ KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, globa
         if (crease != SMOOTH || has_close_rows) {
             real2 uv = uv_in_cell(cell, places[column], line_places[line]);
             real distance = CURVE_AIM * limits_at(targets, face_limits, cell->face, uv).tolerance;
-            real band_width = distance_between(node_points, targets, band_node + column, band_node + column + grid.columns + 1);
+            int lower = band_node + column;
+            real band_width = distance_between(node_points, targets, lower, lower + grid.columns + 1);
             if (crease == SMOOTH) distance = GREATER(distance, ROW_SHARE * bands_in_row * band_width);
             steps = fmax(steps, steps_along_curve(node_points, targets, first, 1, grid.columns, column, distance));
         }
@@ -342,8 +253,8 @@ KERNEL plan_cells(int count, TRACK_PARAMETERS, global Plan *plans) {
     Plan plan;
     int row_count = whole_steps(total_measure(rows));
     int most_steps = whole_steps(total_measure(densest));
-    bool is_one_split = SIDES == 3 && row_count == 2 && most_steps == 2;  // a triangle in four has no inner point
-    plan.inner_rows = most_steps == 1 || is_one_split ? 0 : row_count - 1;
+    bool is_in_four = SIDES == 3 && row_count == 2 && most_steps == 2;  // a triangle in four has no inner point
+    plan.inner_rows = most_steps == 1 || is_in_four ? 0 : row_count - 1;
     plan.triangles = triangles;
 
     // The margins are the first and the last step of the densest row. They must fit in the narrowest row.

@@ -30,10 +30,13 @@ typedef struct {
     int intervals;
 } Track;
 
-INLINE int first_node_of(Grid grid, int line) { return grid.first_node + (line - grid.first_line) * (grid.columns + 1); }
+INLINE int first_node_of(Grid grid, int line) {
+    return grid.first_node + (line - grid.first_line) * (grid.columns + 1);
+}
 
 // The track along s at a share `up` of the way from one line to the next.
-INLINE Track line_track(Grid grid, global const real *node_places, global const real *line_measures, int line, real up) {
+INLINE Track line_track(Grid grid, global const real *node_places, global const real *line_measures, int line,
+                        real up) {
     global const real *measures = line_measures + first_node_of(grid, line);
     Track track = {node_places + grid.first_node, measures, measures + grid.columns + 1, up, grid.columns};
     return track;

@@ -45,11 +45,7 @@ KERNEL gather_vectors(int count, global const int *leaders, global const real *v
     if (row < count) vstore3(vload3(leaders[row], vectors), row, gathered);
 }
 
-KERNEL gather_faces(int count, global const int *triangles, global const int *faces, global const int *cage_faces,
-                    global int *ptex_faces, global int *parents) {
+KERNEL gather_faces(int count, global const int *triangles, global const int *faces, global int *gathered) {
     int triangle = get_global_id(0);
-    if (triangle >= count) return;
-    int face = faces[triangles[3 * (size_t)triangle]];
-    ptex_faces[triangle] = face;
-    parents[triangle] = cage_faces[face];
+    if (triangle < count) gathered[triangle] = faces[triangles[3 * triangle]];
 }

@@ -1,12 +1,13 @@
 """Meshes of the limit surface.
 
+choice.py         which of the two kinds a call asks for
 uniform.py        a refined mesh, moved onto the limit
 adaptive.py       triangles within a tolerance, in these steps:
     targets.py        the limits that they must keep
-    cells.py          the pieces of the surface that are meshed, and how those join
+    cells.py          the pieces of the surface that are meshed, and how those join (outlines.py finds them)
     survey.py         how densely each must be sampled, from its curvature
     dicing.py         samples and triangles at those densities (triangulation.py holds them)
-    checking.py       which triangles fail
+    checking.py       which triangles fail (traits.py has what that needs of each face)
     splitting.py      halving their edges, after which they are checked again
     welding.py        the finished mesh's arrays
 

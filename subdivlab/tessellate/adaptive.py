@@ -31,8 +31,8 @@ _EARLY_ROUNDS = 10
 
 # Where the surface itself folds over, no splitting ends the flips: each round only makes more. So there is a budget.
 _MOST_FLIP_ROUNDS = 32
-_FLIPS_ALLOWED = 2000
-_FLIPS_ALLOWED_PER_TRIANGLE = 0.05
+_FLIPS_ALLOWED = 4000
+_FLIPS_ALLOWED_PER_TRIANGLE = 0.1
 
 
 def tessellate_adaptively(

@@ -80,7 +80,9 @@ class Checker:
         are_suspect = runtime.empty(count, np.uint8)
         shared = {"triangles": mesh.triangles, **mesh.arguments, **self._criteria, **requests}
         batches = divided_up(count, runtime.tuning.screen_lanes)
-        shape.run("screen", "screen_triangles", batches, **shared, listed=listed, listed_count=count, are_suspect=are_suspect)
+        shape.run(
+            "screen", "screen_triangles", batches, **shared, listed=listed, listed_count=count, are_suspect=are_suspect
+        )
 
         block_count = divided_up(count, _SCREEN_BLOCK)
         blocks = {"are_suspect": are_suspect, "block_counts": runtime.empty(block_count + 1, np.int32)}

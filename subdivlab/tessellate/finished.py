@@ -29,7 +29,9 @@ class FinishedLayout:
     """
 
     source: Layout
-    given_parents: Indices | None = None  # in place of those of `source`
+    # For an adaptive tessellation, in place of the parents of `source`: each face's Ptex face, and their cage faces.
+    ptex_faces: Indices | None = None
+    cage_faces: Indices | None = None
 
     __getstate__ = fields_only
 
@@ -59,9 +61,11 @@ class FinishedLayout:
     def holes(self) -> Indices:
         return np.empty(0, np.int32)
 
-    @property
+    @cached_property
     def parents(self) -> Indices:
-        return self.source.parents if self.given_parents is None else self.given_parents
+        if self.ptex_faces is None or self.cage_faces is None:
+            return self.source.parents
+        return self.cage_faces.take(self.ptex_faces)
 
     @cached_property
     def structure(self) -> Structure:

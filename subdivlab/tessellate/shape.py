@@ -10,6 +10,7 @@ import pyopencl.array as cla
 from numpy.typing import ArrayLike
 
 from subdivlab.compute.device import runtime_of
+from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError
 from subdivlab.limit.surface import LimitSurface
@@ -47,7 +48,11 @@ class Shape:
         self.result_dtype = device.real(cage.points.dtype)
         self.dtype = self.result_dtype if displacement is None else device.real(np.dtype(np.float64))
         self.sides = layout_of(cage).rules.face_size
-        self._constants = {"REAL": c_type(self.dtype), "SIDES": self.sides, "LANES": self.runtime.tuning.screen_lanes}
+        self._constants: dict[str, Constant] = {
+            "REAL": c_type(self.dtype),
+            "SIDES": self.sides,
+            "LANES": self.runtime.tuning.screen_lanes,
+        }
 
         evaluated = _without_hole_edits(cage)
         if displacement is not None and cage.points.dtype != self.dtype:

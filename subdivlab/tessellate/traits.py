@@ -11,7 +11,8 @@ from subdivlab.compute.structs import struct
 from subdivlab.limit.surface import topology_of
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.ptex import cells as ptex_cells
-from subdivlab.tessellate.cells import Cells, edit_levels
+from subdivlab.tessellate.cells import Cells
+from subdivlab.tessellate.outlines import edit_levels
 from subdivlab.tessellate.shape import Shape
 from subdivlab.tessellate.targets import Targets
 from subdivlab.tessellate.texture import Texture
@@ -26,7 +27,7 @@ FACE_TRAITS = struct(
 )
 FUNCTION_DETAILS = 128  # along the cage's diagonal. A function has no texels, so it is taken to have this many
 _HIGHEST_MILD_VALENCE = 8
-_CHAIKIN_DETAILS = 4
+_UNEVEN_CREASE_DETAILS = 4
 _SPEED_LEVEL = 2  # a face's speed is the largest at the middles of its cells of this level
 
 
@@ -55,9 +56,9 @@ def _note_tight_corners(traits: NDArray[Any], cells: Cells) -> None:
     of_ptex_face = (u % 1 == 0) & (v % 1 == 0)
     bits = 1 << (u + 2 * v).astype(np.int32)
     np.bitwise_or.at(traits["tight_corners"], cells.records["face"][cell[of_ptex_face]], bits[of_ptex_face])
-    if structure.rules.creasing == "chaikin":  # then they may differ all along a crease
+    if structure.rules.triangles or structure.rules.creasing == "chaikin":  # then they differ all along a crease
         creased = cells.records["face"][cells.side_sharpness.any(axis=1)]
-        traits["details"][creased] = np.maximum(traits["details"][creased], _CHAIKIN_DETAILS)
+        traits["details"][creased] = np.maximum(traits["details"][creased], _UNEVEN_CREASE_DETAILS)
 
 
 def _details(shape: Shape, targets: Targets, speeds: Reals) -> Reals:

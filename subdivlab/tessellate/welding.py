@@ -12,7 +12,7 @@ from subdivlab.compute.call import Call, read
 from subdivlab.compute.copy import copy
 from subdivlab.compute.scan import scan, total_of
 from subdivlab.limit.surface import topology_of
-from subdivlab.mesh.arrays import Indices, Mask, Reals, frozen
+from subdivlab.mesh.arrays import Indices, Mask, Reals
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, with_values
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of
 from subdivlab.mesh.polygons import polygons_taking_over
@@ -36,14 +36,17 @@ def welded(mesh: Triangulation, cells: Cells) -> Mesh:
     shape = mesh.shape
     runtime = shape.runtime
     vertices = _rows(mesh, cells.arcs["vertex_owner"], np.zeros(len(cells.arcs), bool))
-    ptex_faces, parents = _faces(mesh)
+    points = _vectors_at(mesh, "points", vertices)
+    ptex_faces = _ptex_faces(mesh)
+    triangles = plain_layout(polygons_taking_over(vertices.indices, 3), len(points))
+    layout = FinishedLayout(triangles, ptex_faces, topology_of(shape.surface).ptex.cage_faces)
 
     attributes: dict[str, Attribute] = {}
     for name, attribute in shape.cage.attributes.items():
         if name in _MADE_ANEW:
             continue
         if isinstance(attribute, PerFace):
-            attributes[name] = with_values(attribute, attribute.values.take(parents, axis=0))
+            attributes[name] = with_values(attribute, attribute.values.take(layout.parents, axis=0))
         elif isinstance(attribute, FaceVarying):
             rows = _face_varying_rows(mesh, cells, name)
             attributes[name] = face_varying(_attribute_at(mesh, name, rows), Seams(attribute.linear, rows.indices))
@@ -54,10 +57,7 @@ def welded(mesh: Triangulation, cells: Cells) -> Mesh:
     corner_samples = read(runtime, mesh.triangles[: mesh.triangle_count]).ravel()
     uvs = read(runtime, mesh.samples["uvs"][: mesh.sample_count])
     attributes["ptex_uv"] = face_varying(uvs, Seams("all", corner_samples))
-
-    points = _vectors_at(mesh, "points", vertices)
-    triangles = plain_layout(polygons_taking_over(vertices.indices, 3), len(points))
-    return finished_mesh(points, FinishedLayout(triangles, frozen(parents)), attributes, shape.cage.asset)
+    return finished_mesh(points, layout, attributes, shape.cage.asset)
 
 
 def _normals(mesh: Triangulation, cells: Cells, vertices: _Rows) -> Attribute:
@@ -102,22 +102,15 @@ def _rows(mesh: Triangulation, corner_leaders: Indices, seams: Mask) -> _Rows:
         return _Rows(leaders, call.results()[0])
 
 
-def _faces(mesh: Triangulation) -> tuple[Indices, Indices]:
-    """Each triangle's Ptex face, and its face in the cage."""
-    shape = mesh.shape
-    with Call(shape.runtime) as call:
-        shape.run(
-            "weld",
-            "gather_faces",
-            mesh.triangle_count,
-            triangles=mesh.triangles,
-            faces=mesh.samples["faces"],
-            cage_faces=shape.runtime.array(topology_of(shape.surface).ptex.cage_faces),
-            ptex_faces=call.output((mesh.triangle_count,), _INT32).buffer,
-            parents=call.output((mesh.triangle_count,), _INT32).buffer,
+def _ptex_faces(mesh: Triangulation) -> Indices:
+    """That of each triangle."""
+    count = mesh.triangle_count
+    with Call(mesh.shape.runtime) as call:
+        gathered = call.output((count,), _INT32).buffer
+        mesh.shape.run(
+            "weld", "gather_faces", count, triangles=mesh.triangles, faces=mesh.samples["faces"], gathered=gathered
         )
-        ptex_faces, parents = call.results()
-    return ptex_faces, parents
+        return call.results()[0]
 
 
 def _vectors_at(mesh: Triangulation, name: str, rows: _Rows) -> Reals:

@@ -82,6 +82,18 @@ def test_a_closed_cage_gives_a_closed_mesh_of_its_genus_with_no_flips(seed):
     assert_within(mesh, surface, tolerance)
 
 
+@pytest.mark.parametrize("cage", [sl.shapes.cube(), sl.shapes.whale()], ids=["disc", "whale"])
+def test_a_thin_rim_has_no_flipped_triangle(cage):
+    surface = sl.LimitSurface(cage.replace(points=cage.points * [1, 1, 0.03]))
+    assert_faces_out(surface.tessellate(tolerance=0.01), surface)
+
+
+def test_thin_triangles_along_a_swerving_ridge_are_within_the_tolerance():
+    surface = sl.LimitSurface(sl.shapes.mug())
+    mesh = surface.tessellate(tolerance=1.73e-3)
+    assert surface.closest(mesh.points[mesh.edges].mean(axis=1)).distance.max() <= 1.73e-3
+
+
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_edits_leave_the_mesh_closed_and_within_the_tolerance(scheme):
     cage = closed_cage(SCHEMES.index(scheme))

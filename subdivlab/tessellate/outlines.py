@@ -1,0 +1,179 @@
+"""Finding the cells of cells.py among a cage's faces, and the arcs round each."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from subdivlab.limit.surface import topology_of
+from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, ranges
+from subdivlab.mesh.edits.addresses import addresses_of
+from subdivlab.mesh.mesh import Mesh, hierarchy_of, layout_of
+from subdivlab.mesh.numbering import ORIGINS
+from subdivlab.mesh.rules.options import INFINITE
+from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import edge_of
+from subdivlab.tessellate.kinks import inset
+from subdivlab.tessellate.shape import Shape
+
+
+class Outlines(NamedTuple):
+    """Cells and their arcs, in terms of the corners and the edges of one level of the cage."""
+
+    faces: Indices  # the Ptex face of each cell
+    uvs: Reals  # (cells, sides, 2)
+    merged_levels: Indices | int  # how many levels above that one each cell is
+    side_arcs: Indices  # (cells, sides): the first arc of each side
+    corners: Indices  # at which each arc starts
+    edge_sides: Indices  # of an edge along each arc, which is the same edge for all twins
+    starts: Reals  # how far along its side each arc starts
+
+
+def outlines_of(shape: Shape, structure: Structure, level: int) -> Outlines:
+    """The visible cells. `structure` is that of a `level` which has all their sides among its edges."""
+    outlines = _merged_outlines(shape, structure, level) if level else _whole_outlines(shape, structure)
+    return _turned(outlines, _best_bottoms(shape, structure, outlines))
+
+
+def _whole_outlines(shape: Shape, structure: Structure) -> Outlines:
+    """Those of a cage whose faces are its cells."""
+    surface = structure.surface
+    sides = shape.sides
+    visible = np.flatnonzero(~structure.holes)
+    corners = surface.polygons.corners_of(visible)
+    return Outlines(
+        faces=topology_of(shape.surface).ptex.first[visible],
+        uvs=np.broadcast_to(ORIGINS[sides][:sides], (len(visible), sides, 2)),
+        merged_levels=0,
+        side_arcs=np.arange(len(corners)).reshape(-1, sides),
+        corners=corners,
+        edge_sides=surface.sides[corners],
+        starts=np.zeros(len(corners)),
+    )
+
+
+def _best_bottoms(shape: Shape, structure: Structure, outlines: Outlines) -> Indices:
+    """The side of each cell that its rows should run along."""
+    if shape.sides == 4:  # a semi-sharp crease, since all that is needed for it then stays in the nearest rows
+        sharpness = structure.edge_sharpness[edge_of(outlines.edge_sides[outlines.side_arcs])]
+        is_semi_sharp = (sharpness > 0) & (sharpness < INFINITE)
+        if not is_semi_sharp.any():
+            return np.zeros(len(sharpness), int)
+        return np.where(is_semi_sharp[:, 0::2].any(axis=1) | ~is_semi_sharp.any(axis=1), 0, 1)
+    # A triangle's most curved side, since its rows must be as close as either of the other two needs.
+    at = shape.surface.evaluate(outlines.faces[:, None], outlines.uvs.astype(shape.dtype), only=["points", "normals"])
+    chords = np.roll(at.points, -1, axis=1) - at.points
+    turns = np.roll(at.normals, -1, axis=1) - at.normals
+    return np.abs(np.einsum("csx,csx->cs", chords, turns)).argmax(axis=1)
+
+
+def _turned(outlines: Outlines, bottoms: Indices) -> Outlines:
+    """The same cells, each starting from another of its sides."""
+    if not bottoms.any():
+        return outlines
+    count, sides = outlines.side_arcs.shape
+    old_sides = (np.arange(count)[:, None] * sides + (bottoms[:, None] + np.arange(sides)) % sides).ravel()
+    side_firsts = outlines.side_arcs.ravel()
+    arc_counts = np.diff(side_firsts, append=len(outlines.corners))[old_sides]
+    old_arcs = ranges(side_firsts[old_sides], arc_counts)
+    return outlines._replace(
+        uvs=outlines.uvs.reshape(-1, 2).take(old_sides, axis=0).reshape(count, sides, 2),
+        side_arcs=(np.cumsum(arc_counts) - arc_counts).reshape(count, sides),
+        corners=outlines.corners[old_arcs],
+        edge_sides=outlines.edge_sides[old_arcs],
+        starts=outlines.starts[old_arcs],
+    )
+
+
+# ---- Cells from a refined level
+
+
+def _merged_outlines(shape: Shape, structure: Structure, level: int) -> Outlines:
+    """Those of the faces of `level`, merged into whole Ptex faces wherever no edit needs them apart."""
+    sides = shape.sides
+    cage_structure = layout_of(shape.cage).structure
+    visible = np.flatnonzero(~structure.holes)
+    corners = structure.surface.polygons.corners_of(visible)
+    ptex = topology_of(shape.surface).ptex
+    ptex_faces, uvs = ptex.of_corners(level, corners)
+    ptex_faces = ptex_faces[::sides]
+    uvs = uvs.reshape(-1, sides, 2)
+
+    cage_faces = _cage_faces_of(cage_structure, level, corners[::sides])
+    is_cell = _faces_to_keep_apart(shape.cage)[cage_faces]
+    _, members, cell_of_face = np.unique(
+        np.where(is_cell, ptex.count + visible, ptex_faces), return_index=True, return_inverse=True
+    )
+    unit_corners = ORIGINS[sides][:sides]
+    in_cell = np.where(is_cell[:, None, None], unit_corners, uvs)
+    halves, starts = _halves_round_cells(in_cell, cell_of_face)
+    corners = corners[halves]
+
+    surface = structure.surface
+    is_cell_corner = marked(surface.corners[corners[starts == 0]], surface.vertex_count)
+    arc_firsts = np.flatnonzero(is_cell_corner[surface.corners[corners]])
+    in_polygon = cage_structure.surface.polygons.sizes[cage_faces[members]] != sides
+    return Outlines(
+        faces=ptex_faces[members],
+        uvs=np.where(is_cell[members, None, None], inset(uvs[members], shape.dtype), unit_corners),
+        merged_levels=np.where(is_cell[members], 0, np.where(in_polygon, level - 1, level)),
+        side_arcs=np.flatnonzero(starts[arc_firsts] == 0).reshape(-1, sides),
+        corners=corners[arc_firsts],
+        edge_sides=np.minimum.reduceat(surface.sides[corners], arc_firsts),
+        starts=starts[arc_firsts],
+    )
+
+
+def _halves_round_cells(in_cell: Reals, cell_of_face: Indices) -> tuple[Indices, Reals]:
+    """The half-edges on the cells' sides, in order round each cell, and how far along its side each starts.
+
+    `in_cell` has (faces, sides, 2) coordinates of each corner in its cell, as if that were a whole Ptex face.
+    """
+    sides = in_cell.shape[1]
+    u, v = in_cell[..., 0], in_cell[..., 1]
+    if sides == 4:
+        is_on_side = np.stack([v == 0, u == 1, v == 1, u == 0])
+        along_side = np.stack([u, v, 1 - u, 1 - v])
+    else:
+        is_on_side = np.stack([v == 0, u + v == 1, u == 0])
+        along_side = np.stack([u, v, 1 - v])
+    runs_along_side = is_on_side & np.roll(is_on_side, -1, axis=2)
+    side, face, corner = np.nonzero(runs_along_side)
+    starts = along_side[runs_along_side]
+    order = np.argsort(cell_of_face[face] * sides + side + starts)
+    return (face * sides + corner)[order], starts[order]
+
+
+def _faces_to_keep_apart(cage: Mesh) -> Mask:
+    """The cage's faces that an edit may give a kink or a hole inside."""
+    structure = layout_of(cage).structure
+    located = hierarchy_of(cage).located
+    sides = structure.rules.face_size
+    edited = [(each.level, np.concatenate([each.halves, each.corners])) for each in located.sharpenings]
+    edited += [(each.level, each.faces * sides) for each in located.hidings]
+    apart = np.zeros(structure.surface.face_count, bool)
+    for level, corners in edited:
+        if level > 0:
+            apart[_cage_faces_of(structure, level, corners)] = True
+    return apart | (edit_levels(cage) > 0) if structure.linear else apart
+
+
+def edit_levels(cage: Mesh) -> Indices:
+    """For each face of the cage's structure, the deepest level of an edit that may change its shape."""
+    structure = layout_of(cage).structure
+    surface = structure.surface
+    sharpenings = hierarchy_of(cage).located.sharpenings
+    edited = [(each.level, np.concatenate([each.halves, each.corners])) for each in sharpenings]
+    edited += [(each.level, addresses_of(structure, each.level, each.vertices).corners) for each in cage.value_edits()]
+    levels = np.zeros(surface.face_count, np.int32)
+    for level in sorted({level for level, _ in edited} - {0}):
+        corners = np.concatenate([corners for at, corners in edited if at == level])
+        levels[surface.faces_around(np.unique(_cage_faces_of(structure, level, corners[corners >= 0])))] = level
+    return levels
+
+
+def _cage_faces_of(cage: Structure, level: int, corners: Indices) -> Indices:
+    """The face of the cage under each of some corners of a level, which is 1 or more."""
+    children = np.broadcast_to(cage.children_per_face(level), cage.surface.face_count)
+    return np.searchsorted(np.cumsum(children), corners // cage.rules.face_size, side="right")
