@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from subdivlab.compute.call import read
 from subdivlab.limit.surface import LimitSurface

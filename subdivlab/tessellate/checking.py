@@ -90,6 +90,7 @@ class Checker:
         scan(runtime, blocks["block_counts"])
         suspects = runtime.empty(int(total_of(runtime, blocks["block_counts"])), np.int32)
         shape.run("screen", "list_suspects", block_count, **blocks, listed=listed, suspects=suspects)
+        self._progress(count - len(suspects))
         return suspects
 
     def _probe(self, suspects: cla.Array, steps: int, this_round: Round, requests: dict[str, Any]) -> cla.Array:
