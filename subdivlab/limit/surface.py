@@ -8,7 +8,7 @@ LimitSurface ── LimitTopology   the Ptex faces and patch tables, shared by `
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -293,6 +293,11 @@ def geometry_of(surface: LimitSurface) -> LimitGeometry:
     """A surface's points and their patches. If it follows a tensor, they are those of this moment."""
     points = surface._points
     return points if isinstance(points, LimitGeometry) else geometry_of(points.detach())
+
+
+def frames_of(surface: LimitSurface) -> Iterator[LimitSurface]:
+    """The surface of each frame of a stack, in the order of `np.ndindex`."""
+    return (_surface_of(surface._topology, frame) for frame in geometry_of(surface).frames)
 
 
 def follows_a_tensor(surface: LimitSurface) -> bool:

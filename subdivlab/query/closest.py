@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from subdivlab.compute.arrays import copied
 from subdivlab.compute.call import AnyArray, Call
-from subdivlab.limit.surface import LimitSurface
+from subdivlab.limit.surface import LimitSurface, frames_of, geometry_of
 from subdivlab.query.batches import (
+    INT32,
     ResultRow,
     checked_vectors,
     collect_results,
@@ -39,7 +41,7 @@ class Closest:
     """The nearest place to each point. Where there is none, `face` is -1, `distance` is infinite and the rest NaN.
 
     For points of shape (..., 3), `face` and `distance` are (...), `uv` is (..., 2), and `points` and unit `normals`
-    are (..., 3). From a pickle, all are NumPy arrays.
+    are (..., 3). A stack of frames puts its leading axes before those. From a pickle, all are NumPy arrays.
     """
 
     face: AnyArray
@@ -59,6 +61,31 @@ def closest(surface: LimitSurface, points: Any, *, signed: bool = False, max_dis
     points = checked_vectors(points, "points")
     if not (isinstance(max_distance, Real) and max_distance >= 0):
         raise ValueError(f"max_distance must be a number from 0 up, not {max_distance!r}.")
+    if geometry_of(surface).frame_shape:
+        return _closest_in_each_frame(surface, points, signed, max_distance)
+    return _closest_in_one_frame(surface, points, signed, max_distance)
+
+
+def _closest_in_each_frame(surface: LimitSurface, points: AnyArray, signed: bool, max_distance: float) -> Closest:
+    """The frames take turns, so that only one has a BVH at any time."""
+    geometry = geometry_of(surface)
+    empty = np.empty if isinstance(points, np.ndarray) else surface.device.empty
+    shape = (*geometry.frame_shape, *points.shape[:-1])
+    results = {
+        name: empty((*shape, *row.shape), INT32 if row.is_integer else geometry.polynomials.dtype)
+        for name, row in _RESULTS.items()
+    }
+    for index, frame in zip(np.ndindex(geometry.frame_shape), frames_of(surface), strict=True):
+        found = _closest_in_one_frame(frame, points, signed, max_distance)
+        for name, result in results.items():
+            if isinstance(result, np.ndarray):
+                result[index] = getattr(found, name)
+            else:
+                copied(geometry.topology.runtime, getattr(found, name), result[index])
+    return Closest(**results)
+
+
+def _closest_in_one_frame(surface: LimitSurface, points: AnyArray, signed: bool, max_distance: float) -> Closest:
     orientations = orientations_of(surface) if signed else None
     bottom = bottom_level_of([surface])
     runtime = bottom.runtime
