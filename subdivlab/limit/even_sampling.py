@@ -78,9 +78,14 @@ def _areas_of(polynomials: Polynomials) -> _Areas:
     # The points are not needed, but this way the kernel is the one that most callers will want next.
     jets = {name: runtime.empty((count, 3), polynomials.dtype) for name in derivative_names(1)}
     evaluate(polynomials, Coordinates(face, uv, (count,), on_device=True), jets)
-    areas = runtime.empty(count + 1, table.wide)
     tangents = {"du": jets["du"].base_data, "dv": jets["dv"].base_data}
-    _kernel(polynomials, "measure_cells").run(count, **cells, **tangents, areas=areas.base_data)
+
+    sizes = runtime.empty(count + 1, table.wide)
+    _kernel(polynomials, "size_tangents").run(count, cell_count=count, **tangents, sizes=sizes.base_data)
+    scan(runtime, sizes)
+    areas = runtime.empty(count + 1, table.wide)
+    measure = _kernel(polynomials, "measure_cells")
+    measure.run(count, **cells, **tangents, size_before=sizes.base_data, areas=areas.base_data)
     scan(runtime, areas)
     if not total_of(runtime, areas) > 0:
         raise MeshError("The surface has no area to sample.")
