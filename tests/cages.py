@@ -130,3 +130,21 @@ def random_edits(cage, seed, attribute=None):
             edits.append(sl.SharpnessEdit(level, creases, {int(random.integers(len(fine.points))): 1.5}))
             edits += [sl.HoleEdit(level, [int(random.integers(len(fine.faces) // 4))])] if level > 1 else []
     return [edits[i] for i in random.permutation(len(edits))]
+
+
+def creased_sheet(sharpness, side):
+    """A bumpy grid, and its middle face. A straight crease runs through the whole grid, along one `side` of that."""
+    sheet, middle = sl.shapes.grid(5), 12
+    start, end = sheet.points[np.roll(sheet.faces[middle], -side)[:2]]
+    in_line = np.linalg.norm(np.cross(sheet.points - start, end - start), axis=1) < 1e-9
+    creases = {(a, b): sharpness for a, b in sheet.edges.tolist() if in_line[a] and in_line[b]}
+    bumps = np.random.default_rng(side).uniform(-1, 1, sheet.points.shape) * [0.05, 0.05, 0.15]
+    return sheet.replace(points=sheet.points + bumps, creases=creases), middle
+
+
+def across_bands(side):
+    """The `uv` of samples ever nearer to one side of a quad, some in each halving of the distance."""
+    across = np.geomspace(2.0**-12, 0.99, 60)
+    along = np.random.default_rng(0).random(len(across))
+    turns = [(along, across), (1 - across, along), (1 - along, 1 - across), (across, 1 - along)]
+    return np.stack(turns[side], axis=1)
