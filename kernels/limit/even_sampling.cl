@@ -44,14 +44,27 @@ KERNEL find_centres(CELL_PARAMETERS, global int *faces, global wide *uvs) {
     vstore2(cell.origin + cell.size / (sides == 3 ? 3 : 2), number, uvs);
 }
 
-// By the midpoint rule. For triangles, this is twice the area.
-KERNEL measure_cells(CELL_PARAMETERS, global const REAL *du, global const REAL *dv, global wide *areas) {
+INLINE wide3 tangent_of(global const REAL *tangents, int number) {
+    return JOINED(convert_, JOINED(WIDE, 3))(vload3(number, tangents));
+}
+
+// These add up to the mean size of the tangents.
+KERNEL size_tangents(int cell_count, global const REAL *du, global const REAL *dv, global wide *sizes) {
+    int number = get_global_id(0);
+    if (number >= cell_count) return;
+    wide3 larger = fmax(fabs(tangent_of(du, number)), fabs(tangent_of(dv, number)));
+    sizes[number] = fmax(larger.x, fmax(larger.y, larger.z)) / cell_count;
+}
+
+// By the midpoint rule. For triangles, this is twice the area. Lengths are in units of the tangents' mean size, so that
+// their products neither overflow nor vanish.
+KERNEL measure_cells(CELL_PARAMETERS, global const REAL *du, global const REAL *dv, global const wide *size_before,
+                     global wide *areas) {
     int number = get_global_id(0);
     if (number >= cell_count) return;
     wide size = area_cell(records, sides, level, number).size;
-    wide3 along_u = JOINED(convert_, JOINED(WIDE, 3))(vload3(number, du));
-    wide3 along_v = JOINED(convert_, JOINED(WIDE, 3))(vload3(number, dv));
-    areas[number] = length(cross(size * along_u, size * along_v));
+    wide unit = size_before[cell_count];
+    areas[number] = size * size * length(cross(tangent_of(du, number) / unit, tangent_of(dv, number) / unit));
 }
 
 // ---- Random numbers

@@ -1,7 +1,7 @@
 """The weights of the subdivision rules. This is their one statement in Python.
 
 The limit surface's bases are derived from these, and the kernels get the weights of smooth vertices from here. The
-kernels state the regular masks for themselves, in kernels/refine/masks.cl. A test ties the two statements together.
+kernels state the regular weights for themselves, in kernels/refine/weights.cl. A test ties the two together.
 
 Sources: Catmull and Clark (1978); Loop (1987); for creases and corners, Hoppe et al. (1994); for semi-sharp creases,
 DeRose, Kass and Truong (1998).
