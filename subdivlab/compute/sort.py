@@ -50,6 +50,7 @@ class _SortRequest(NamedTuple):
     value_dtype: np.dtype[Any]  # the keys', if there are no values
     descending: bool
     work_group: int | None
+    plain: bool
 
 
 class _Schedule(NamedTuple):
@@ -84,13 +85,23 @@ def bitonic_sort(
 
 
 def sort(
-    runtime: Runtime, keys: AnyArray, values: AnyArray | None, descending: bool = False, work_group: int | None = None
+    runtime: Runtime,
+    keys: AnyArray,
+    values: AnyArray | None,
+    descending: bool = False,
+    work_group: int | None = None,
+    *,
+    plain: bool = False,
 ) -> list[Any]:
-    """`bitonic_sort` on a runtime. The list has the keys, and the values if there are any."""
+    """`bitonic_sort` on a runtime. The list has the keys, and the values if there are any.
+
+    A `plain` sort is a little slower, but far quicker to compile. That suits one that is a small part of other work.
+    """
     arrays = [keys] if values is None else [keys, values]
     dtypes = [array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=") for array in arrays]
     value_shape = None if values is None else values.shape
-    schedule = _schedule(runtime, _SortRequest(keys.shape, dtypes[0], value_shape, dtypes[-1], descending, work_group))
+    request = _SortRequest(keys.shape, dtypes[0], value_shape, dtypes[-1], descending, work_group, plain)
+    schedule = _schedule(runtime, request)
     with Call(runtime, *arrays) as call:
         targets = [call.output(array.shape, dtype) for array, dtype in zip(arrays, dtypes, strict=True)]
         if schedule:
@@ -116,6 +127,8 @@ def _schedule(runtime: Runtime, request: _SortRequest) -> _Schedule | None:
         return None
     small = key_count <= runtime.tuning.most_keys_in_small_sort
     tuning = runtime.tuning.small_sort if small else runtime.tuning.large_sort
+    if request.plain:
+        tuning = runtime.tuning.plain_sort
     element_bytes = request.key_dtype.itemsize * (1 if request.value_shape is None else 2)  # with a key's place
     largest_tile_bits = _largest_tile_bits(runtime, tuning, element_bytes)
     kernels = _kernels(runtime, request, tuning, largest_tile_bits, element_bytes)

@@ -86,6 +86,8 @@ class Tuning:
     most_keys_in_small_sort: int = _either(cpu=2**19, gpu=2**19)
     small_sort: SortTuning = _either(cpu=_CPU_SORT, gpu=_SMALL_GPU_SORT)
     large_sort: SortTuning = _either(cpu=_CPU_SORT, gpu=_LARGE_GPU_SORT)
+    # With fewer steps unrolled, a CPU's drivers compile the sort in a tenth of the time.
+    plain_sort: SortTuning = _either(cpu=_CPU_SORT._replace(depth=1, batch=1), gpu=_SMALL_GPU_SORT)
 
     # ---- One step of refinement (refine/steps.py)
 
@@ -160,7 +162,7 @@ class Tuning:
     # For working pieces out and bounding their cells, which takes many registers.
     piece_group: int = _either(cpu=64, gpu=64)
     # The cells that a batch of surfaces has beyond one for each piece. Smaller ones are flatter, but fill a cache.
-    spare_cells: int = _either(cpu=40_000, gpu=200_000)
+    spare_cells: int = _either(cpu=20_000, gpu=200_000)
     # The rings of each extraordinary patch that are stored for queries: as many as make this many pieces, but no fewer
     # than the least. A GPU stores more, since one query that works a ring out holds up its warp.
     most_ring_pieces: int = _either(cpu=10_000, gpu=400_000)

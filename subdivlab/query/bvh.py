@@ -154,7 +154,7 @@ def _sorted_leaves(
         size, boxes=boxes, size=size, **segments, bounds=bounds, keys=keys.base_data, leaves=leaves.base_data
     )
     if size > 1:
-        keys, leaves = sort(runtime, keys, leaves)
+        keys, leaves = sort(runtime, keys, leaves, plain=True)
     return keys.base_data, leaves.base_data
 
 

@@ -47,5 +47,5 @@ class MortonOrder(NamedTuple):
             keys=keys.base_data,
             order=order.base_data,
         )
-        _, order = sort(runtime, keys, order)
+        _, order = sort(runtime, keys, order, plain=True)
         return order.base_data
