@@ -8,9 +8,10 @@
 //      jets.cl        evaluates it with its derivatives, and curvature.cl gives the normal and the curvatures
 //      outputs.cl     writes what is wanted
 //
-// Constants: BATCH, a multiple of LANES; PREFETCH, if the compiler has Clang's prefetch; FACE and UV, the types of the
+// Constants: BATCH, a multiple of LANES; PREFETCH; FACE and UV, the types of the
 // samples' arrays; SIDES, of a face; BILINEAR, if all patches are.
 
+#include "compute/prefetch.cl"
 #include "limit/outputs.cl"
 #include <subdivlab.limit.launch:ARRAY_OFFSETS>
 
@@ -71,20 +72,13 @@ INLINE void copy_samples(const SampleLanes *samples, const LocationLanes *locati
 
 // ---- Getting a sample's polynomial
 
-#define CACHE_LINE_BYTES 64
 #define USED_BYTES (BILINEAR ? sizeof(Polynomial) / 2 : sizeof(Polynomial))  // a bilinear patch has only two rows
 
-// OpenCL's own prefetch does nothing on PoCL and on Intel's CPU driver, but they have Clang's.
 INLINE void prefetch_polynomials(global const Polynomial *stored, const LocationLanes *locations) {
-#if PREFETCH
     for (int lane = 0; lane < LANES; ++lane) {
         int place = max(locations->stored.each[lane], 0);  // fetching the first for nothing is cheaper than a branch
-        private const char *bytes = (private const char *)(size_t)(stored + (size_t)place * CHUNKS);
-#define PREFETCH_LINE(i, unused) \
-    if (i * CACHE_LINE_BYTES < USED_BYTES) __builtin_prefetch(bytes + i * CACHE_LINE_BYTES);
-        UNROLLED_16(PREFETCH_LINE)
+        prefetch_bytes(stored + (size_t)place * CHUNKS, USED_BYTES);
     }
-#endif
 }
 
 // Works out a polynomial that is not stored. With no patch, it is all NaN.

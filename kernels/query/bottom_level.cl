@@ -11,7 +11,6 @@
 
 #define ANCHOR_SAMPLES 16
 #define MOST_CELLS_ALONG_SIDE 64
-#define SHARE_OF_SQUARE 0.1f  // that a piece's length adds to its size, since a long one has a large box however thin
 #define ALMOST_ALL 0.999f  // of the spare cells are shared out, so that rounding cannot overdraw them
 
 // One work-item takes one surface. Its anchor is the point nearest to the origin in a box around a few of its control
@@ -65,9 +64,10 @@ INLINE real2 lengths_of(Piece piece) {
     return (real2)(along_s.x + along_s.y + along_s.z, along_t.x + along_t.y + along_t.z);
 }
 
+// A long piece has a large box, however thin it is. And small pieces tend to be the more curved ones. So the cells are
+// shared out by length, and not by area.
 INLINE wide size_from(real2 lengths) {
-    wide longer = GREATER(lengths.x, lengths.y);
-    wide size = (wide)lengths.x * lengths.y + SHARE_OF_SQUARE * longer * longer;
+    wide size = (wide)lengths.x + lengths.y;
     return size < INFINITY ? size : 0;
 }
 

@@ -130,15 +130,14 @@ INLINE int split(global const ulong *keys, Run run) {
     return high;
 }
 
-// Halves the longest part of a run again and again, until the node is full or each part fits in one node.
-// Returns the length of the longest part. The parts that are not needed stay empty.
+// Halves the longest part of a run again and again, until the node is full. Returns the length of the longest part.
 INLINE int cut_by_keys(global const ulong *keys, Run run, Run *parts) {
-    for (int k = 0; k < NODE_WIDTH; ++k) parts[k] = k == 0 ? run : (Run){0, 0};
+    parts[0] = run;
     for (int count = 1;; ++count) {
         int longest = 0;
         for (int k = 1; k < count; ++k) longest = length_of(parts[k]) > length_of(parts[longest]) ? k : longest;
         Run whole = parts[longest];
-        if (count == NODE_WIDTH || length_of(whole) <= NODE_WIDTH) return length_of(whole);
+        if (count == NODE_WIDTH) return length_of(whole);
         int middle = split(keys, whole);
         parts[longest] = (Run){whole.first, middle};
         parts[count] = (Run){middle, whole.end};

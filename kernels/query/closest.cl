@@ -27,6 +27,6 @@ KERNEL find_closest(SLICE_PARAMETERS, BOTTOM_LEVEL_PARAMETERS, global const give
     face[i] = found.face;
     vstore2(found.uv, i, uv);
     vstore3(found.position.xyz, i, points);
-    vstore3(found.normal.xyz, i, normals);
+    vstore3(unit(found.normal).xyz, i, normals);
     distance[i] = is_finite(point) ? best_distance : (real)NAN;
 }

@@ -46,14 +46,14 @@ INLINE bool is_valid(GivenRay ray) {
 INLINE SceneHit first_hit(GivenRay ray, global const BvhNode *top_nodes, global const PlacedInstance *placed,
                           const BottomLevel *bottom) {
     SceneHit hit = {NO_LEAF, nowhere(), ray.t_max};
-    RayQuery in_scene = ray_through_boxes(AS_REAL4(ray.origin), AS_REAL4(ray.direction), a_little_earlier(ray.t_min),
-                                          a_little_later(ray.t_max), 0);
+    RayQuery in_scene = ray_through_boxes(AS_REAL4(ray.origin), inverse_of_each(AS_REAL4(ray.direction)),
+                                          a_little_earlier(ray.t_min), a_little_later(ray.t_max), 0);
     if (!is_valid(ray)) return hit;
     BvhStack stack;
     BvhWalk walk = {.height = 0};
     enter_node(&walk, top_nodes, 0, &in_scene);
     while (true) {
-        int leaf = next_leaf(&walk, &stack, top_nodes, &in_scene);
+        int leaf = next_leaf(&walk, &stack, top_nodes, 0, &in_scene);
         if (leaf == NO_LEAF) return hit;
         PlacedInstance instance = placed[leaf];
         if ((instance.mask & ray.mask) == 0) continue;

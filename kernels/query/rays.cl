@@ -21,6 +21,7 @@
 #define MOST_NEWTON_STEPS 6
 #define CONVERGED_STEP 0x1p-8f  // in a cell's coordinates
 #define LEAST_SLOPE 0x1p-60f  // stands in for a direction's smaller components, so that their inverses are finite
+#define NEAR_BOX 0.625f  // of a box's length: how far from its middle, along each axis, counts as near
 #define SAME_PLACE 16  // crossings this many tolerances apart along a ray are at one place
 
 typedef struct {
@@ -62,10 +63,14 @@ INLINE real tolerance_of(const RayQuery *ray) { return ray->tolerance; }
 // The power of FLT_MAX is a huge double, written so that it compiles on a device that has none.
 INLINE real longest_t(void) { return REAL_IS_DOUBLE ? (real)FLT_MAX * FLT_MAX * FLT_MAX * FLT_MAX : FLT_MAX / 2; }
 
-// A ray that can go down a BVH, and no further. It meets the boxes that it passes within `tolerance`.
-INLINE RayQuery ray_through_boxes(real4 origin, real4 direction, real start, real limit, real tolerance) {
+// One over each component of a direction.
+INLINE real4 inverse_of_each(real4 direction) {
     real4 least = (real4)(largest(fabs(direction)) * LEAST_SLOPE);
-    real4 inverse = 1 / (fabs(direction) < least ? least : direction);
+    return 1 / (fabs(direction) < least ? least : direction);
+}
+
+// A ray that can go down a BVH, and no further. It meets the boxes that it passes within `tolerance`.
+INLINE RayQuery ray_through_boxes(real4 origin, real4 inverse, real start, real limit, real tolerance) {
     real4 room = copysign((real4)(tolerance + ROUNDING_ROOM * largest(fabs(origin))), inverse);
     RayQuery ray = {origin, origin + room, origin - room, inverse, .tolerance = tolerance};
     ray.entry_planes.x = inverse.x < 0 ? HIGH_X : LOW_X;
@@ -76,14 +81,17 @@ INLINE RayQuery ray_through_boxes(real4 origin, real4 direction, real start, rea
     return ray;
 }
 
-// The t at which a ray from afar has come as near to the middle of a box as that is long, or 0 if it starts nearer.
-// `along` is its unit direction.
-INLINE given t_before(Box box, given4 origin, given4 direction, real4 along) {
-    given4 distances = (AS_GIVEN4(middle_of(box)) - origin) * AS_GIVEN4(along);
-    given4 speeds = direction * AS_GIVEN4(along);
-    given distance = distances.x + distances.y + distances.z;
-    given speed = speeds.x + speeds.y + speeds.z;
-    return fabs(distance) > longest_side(box) ? (distance - longest_side(box)) / speed : 0;
+// The t at which a ray comes near a box, or 0 if it starts near.
+INLINE given t_near(Box box, given4 origin, given4 direction) {
+    given4 least = (given4)(largest(fabs(AS_REAL4(direction))) * LEAST_SLOPE);
+    given4 inverse = 1 / (fabs(direction) < least ? least : direction);
+    given4 at_middle = (AS_GIVEN4(middle_of(box)) - origin) * inverse;
+    given4 to_side = (given)(NEAR_BOX * longest_side(box)) * fabs(inverse);
+    given4 entries = at_middle - to_side;
+    given4 exits = at_middle + to_side;
+    given entry = GREATER(entries.x, GREATER(entries.y, entries.z));
+    given exit = LESSER(exits.x, LESSER(exits.y, exits.z));
+    return exit < 0 ? entry : GREATER(entry, 0);
 }
 
 // `origin` is relative to the surface's anchor.
@@ -91,16 +99,16 @@ INLINE RayQuery ray_at_surface(given4 origin, given4 direction, given start, giv
                                int surface, Collector collector) {
     Box bounds = bottom->bounds[surface];
     real4 heading = AS_REAL4(direction);
-    real4 along = unit(heading);
     // A ray from afar starts again near the surface. Subtracting a far origin would cost the pieces their precision.
-    given skipped = t_before(bounds, origin, direction, along);
+    given skipped = t_near(bounds, origin, direction);
     real4 near_origin = AS_REAL4(fma((given4)skipped, direction, origin));
 
     real tolerance = crack_width(bottom, surface);
-    RayQuery ray = ray_through_boxes(near_origin, heading, start - skipped, limit - skipped, tolerance);
+    RayQuery ray = ray_through_boxes(near_origin, inverse_of_each(heading), start - skipped, limit - skipped, tolerance);
     ray.found.collector = collector;
     ray.direction = heading;
     ray.skipped = skipped;
+    real4 along = unit(heading);
     ray.t_for_length = 1 / inner(along, heading);
     ray.scale = 1 / longest_side(bounds);
     real4 across, up;
@@ -110,7 +118,7 @@ INLINE RayQuery ray_at_surface(given4 origin, given4 direction, given start, giv
 }
 
 // Moving a ray to a surface may take it out of the range of `real`.
-INLINE bool is_in_range(const RayQuery *ray) { return is_finite(ray->origin) && ray->t_for_length < ENDLESS; }
+INLINE bool is_in_range(const RayQuery *ray) { return is_finite(ray->origin) && is_finite(ray->direction); }
 
 // ---- Boxes and pieces, as the ray sees them
 

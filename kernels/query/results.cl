@@ -12,7 +12,8 @@
 typedef struct {
     int face;
     real2 uv;
-    real4 position, normal;
+    real4 position;
+    real4 normal;  // of any length
 } SurfacePoint;
 
 // From a piece's (s, t) to those of its ring, which run from 0 to 2 and start at the vertex. A ring's pieces are
@@ -63,14 +64,14 @@ INLINE real2 ptex_coordinates(PiecePoint point, global const PatchRecord *record
     return (real2)(uv.x, sides == 3 ? LESSER(uv.y, 1 - uv.x) : uv.y);
 }
 
-// A unit vector, even where the cage is collapsed.
+// It has a size of about 1 at most, and is not zero, even where the cage is collapsed.
 INLINE real4 normal_at(Piece piece, real2 at) {
     const real middle = 1 / (real)3;  // of a triangle. It is well inside a square too
     for (real retreat = 0; retreat <= 1; retreat = GREATER(RETREAT_GROWTH * retreat, (real)FIRST_RETREAT)) {
         Piece here = about(piece, at + retreat * (middle - at));
         real scale = 1 / largest(GREATER(fabs(here.c[S]), fabs(here.c[T])));
         real4 normal = cross(here.c[S] * scale, here.c[T] * scale);
-        if (largest(fabs(normal)) > LEAST_CROSS_PRODUCT) return unit(normal);
+        if (largest(fabs(normal)) > LEAST_CROSS_PRODUCT) return normal;
     }
     return (real4)(0, 0, 1, 0);
 }

@@ -4,8 +4,9 @@
 // below. rays.cl and nearest.cl each define those, and before they include this file, the struct `Query`. A search
 // changes only its field `found`.
 //
-// Constants: REAL, WIDE, GIVEN; QUARTIC.
+// Constants: REAL, WIDE, GIVEN; QUARTIC; REAL_BYTES, the size of a REAL; PREFETCH.
 
+#include "compute/prefetch.cl"
 #include "query/tips.cl"
 
 // Whatever is further than this does not matter. It shrinks as the query finds better points.
@@ -78,8 +79,16 @@ INLINE void enter_node(BvhWalk *walk, global const BvhNode *nodes, int node, con
     walk->node = node;
 }
 
-// The next leaf that matters, roughly nearest first, or NO_LEAF when there are no more.
-INLINE int next_leaf(BvhWalk *walk, BvhStack *stack, global const BvhNode *nodes, const Query *query) {
+// One length serves both kinds of child, which saves a branch.
+INLINE void prefetch_child(global const BvhNode *nodes, global const Cell *cells, int child) {
+    global const void *address = child < 0 ? (global const void *)(cells + ~child) : nodes + child;
+    prefetch_bytes(address, sizeof(BvhNode));
+}
+
+// The next leaf that matters, roughly nearest first, or NO_LEAF when there are no more. If the leaves are `cells`, each
+// child is fetched while the one before it is searched.
+INLINE int next_leaf(BvhWalk *walk, BvhStack *stack, global const BvhNode *nodes, global const Cell *cells,
+                     const Query *query) {
     int limit = LEADING_BITS(limit_of(query)) | LANE_MASK;
     while (true) {
         while (walk->least_rank > limit) {
@@ -92,6 +101,8 @@ INLINE int next_leaf(BvhWalk *walk, BvhStack *stack, global const BvhNode *nodes
         int child = nodes[walk->node].children[walk->least_rank & LANE_MASK];
         walk->ranks = select(walk->ranks, (int8)VISITED, walk->ranks == walk->least_rank);
         walk->least_rank = least_of(walk->ranks);
+        int following = nodes[walk->node].children[walk->least_rank & LANE_MASK];
+        if (cells) prefetch_child(nodes, cells, following);
         if (child < 0) return ~child;
 
         // The node is always written, and is kept only if it still matters. A CPU would often guess a branch wrong.
@@ -200,8 +211,9 @@ INLINE void search_surface(Query *query, const BottomLevel *bottom, int surface)
     BvhWalk walk = {.height = 0};
     enter_node(&walk, bottom->nodes, surface, query);
     while (true) {
-        int leaf = next_leaf(&walk, &stack, bottom->nodes, query);
+        int leaf = next_leaf(&walk, &stack, bottom->nodes, bottom->cells, query);
         if (leaf == NO_LEAF) return;
+        if (bottom->pieces) prefetch_bytes(bottom->pieces + bottom->cells[leaf].piece.stored, sizeof(Piece));
         if (bottom->cells && settle_leaf(query, bottom, sides, bottom->cells + leaf)) continue;
 
         // This is a real call, so it gets copies. The query itself can then stay in registers.

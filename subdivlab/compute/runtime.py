@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from subdivlab.caching import forget
 from subdivlab.compute.compiler import Compiler
-from subdivlab.compute.drivers import Limits
+from subdivlab.compute.drivers import Limits, driver_of
 from subdivlab.compute.memory import Memory
 from subdivlab.compute.stream import Stream
 from subdivlab.compute.tuning import Tuning
@@ -18,6 +18,7 @@ from subdivlab.tensors import without_tensors
 
 _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
+_DRIVERS_WITH_CLANG_PREFETCH = ("PoCL", "Intel")
 
 
 class Runtime:
@@ -31,6 +32,12 @@ class Runtime:
         self.memory = Memory(stream, limits, tuning)
         self.compiler = Compiler(stream, limits, tuning)
         self.kernel = self.compiler.kernel
+        self._has_clang_prefetch = driver_of(stream.handle).startswith(_DRIVERS_WITH_CLANG_PREFETCH)
+
+    @property
+    def can_prefetch(self) -> bool:
+        """The constant PREFETCH of kernels/compute/prefetch.cl."""
+        return self.tuning.prefetches and self._has_clang_prefetch
 
     def real(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """The type in which to compute with data of type `dtype`."""

@@ -56,6 +56,8 @@ class Tuning:
     idle_memory_share: float = _either(cpu=0.0, gpu=1 / 32)
     # On a GPU, neighbouring work-items share a row of more than four numbers, so that they touch memory in order.
     spreads_wide_rows: bool = _either(cpu=False, gpu=True)
+    # A CPU core waits for memory, unless it has asked early. A GPU runs other work-items meanwhile.
+    prefetches: bool = _either(cpu=True, gpu=False)
     # For kernels in which a work-item does one small thing. It fills whole warps, and a CPU's driver loops over it.
     group: int = _either(cpu=128, gpu=128)
 
@@ -165,7 +167,7 @@ class Tuning:
     spare_cells: int = _either(cpu=20_000, gpu=200_000)
     # The rings of each extraordinary patch that are stored for queries: as many as make this many pieces, but no fewer
     # than the least. A GPU stores more, since one query that works a ring out holds up its warp.
-    most_ring_pieces: int = _either(cpu=10_000, gpu=400_000)
+    most_ring_pieces: int = _either(cpu=12_000, gpu=400_000)
     least_query_rings: int = _either(cpu=2, gpu=4)
     # All that gives way to this, since a CPU shares its memory with the host.
     most_query_bytes: float = _either(cpu=400e6, gpu=float("inf"))

@@ -8,7 +8,6 @@ from enum import IntEnum
 import numpy as np
 import pyopencl as cl
 
-from subdivlab.compute.drivers import driver_of
 from subdivlab.compute.launches import divided_up
 from subdivlab.compute.rows import Rows
 from subdivlab.compute.source import Constant
@@ -34,7 +33,6 @@ ARRAY_OFFSETS = struct(
     output_steps=(np.int64, len(OUTPUTS)),
 )
 _WIDEST_VECTOR = 16  # in OpenCL C
-_DRIVERS_WITH_CLANG_PREFETCH = ("PoCL", "Intel")
 
 
 def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows], copies: list[cl.Buffer]) -> None:
@@ -82,7 +80,7 @@ def _constants(table: PatchTable, face: Rows, uv: Rows, wanted: Iterable[str]) -
         "SIDES": table.sides,
         "BATCH": batch,
         "LANES": min(batch, _WIDEST_VECTOR),
-        "PREFETCH": batch > 1 and driver_of(table.runtime.stream.handle).startswith(_DRIVERS_WITH_CLANG_PREFETCH),
+        "PREFETCH": table.runtime.can_prefetch,
         "BILINEAR": table.linear and table.sides == 4,
         "FACE": c_type(face.dtype),
         "UV": c_type(uv.dtype),

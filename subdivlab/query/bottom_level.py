@@ -87,7 +87,11 @@ class BottomLevel:
     def kernel(self, file: str, name: str, given: np.dtype[Any] | None = None, group: int | None = None) -> Launcher:
         """A kernel that includes kernels/query/surfaces.cl. By default its work-groups are those for queries."""
         group = group or self.runtime.tuning.query_group
-        constants = {"QUARTIC": self._quartic, "REAL_BYTES": self.real.itemsize, **self.types(given)}
+        constants = self.types(given) | {
+            "QUARTIC": self._quartic,
+            "REAL_BYTES": self.real.itemsize,
+            "PREFETCH": self.runtime.can_prefetch,
+        }
         return self.runtime.kernel(file, name, group, **constants)
 
     def _find_anchors(self, patches: dict[str, cl.Buffer]) -> cl.Buffer:
