@@ -130,18 +130,30 @@ INLINE int split(global const ulong *keys, Run run) {
     return high;
 }
 
-// Halves the longest part of a run again and again, until the node is full. Returns the length of the longest part.
+// How much a run wants halving. The higher the first bit in which its keys differ, the further it spreads. Between runs
+// that spread as far, the longer wins. One leaf cannot be halved.
+INLINE long spread_of(global const ulong *keys, Run run) {
+    if (length_of(run) < 2) return 0;
+    long differing_bits = KEY_BITS - clz(keys[run.first] ^ keys[run.end - 1]);
+    return differing_bits << 32 | length_of(run);
+}
+
+// Halves the widest part of a run again and again, until the node is full. Returns the length of the longest part.
 INLINE int cut_by_keys(global const ulong *keys, Run run, Run *parts) {
+    long spreads[NODE_WIDTH] = {0};
     parts[0] = run;
-    for (int count = 1;; ++count) {
-        int longest = 0;
-        for (int k = 1; k < count; ++k) longest = length_of(parts[k]) > length_of(parts[longest]) ? k : longest;
-        Run whole = parts[longest];
-        if (count == NODE_WIDTH) return length_of(whole);
-        int middle = split(keys, whole);
-        parts[longest] = (Run){whole.first, middle};
-        parts[count] = (Run){middle, whole.end};
+    for (int count = 1; count < NODE_WIDTH; ++count) {
+        int widest = 0;
+        for (int k = 1; k < count; ++k) widest = spreads[k] > spreads[widest] ? k : widest;
+        int middle = split(keys, parts[widest]);
+        parts[count] = (Run){middle, parts[widest].end};
+        parts[widest].end = middle;
+        spreads[count] = spread_of(keys, parts[count]);
+        spreads[widest] = spread_of(keys, parts[widest]);
     }
+    int longest = 0;
+    for (int k = 0; k < NODE_WIDTH; ++k) longest = max(longest, length_of(parts[k]));
+    return longest;
 }
 
 INLINE void cut_evenly(Run run, Run *parts) {
