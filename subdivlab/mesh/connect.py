@@ -82,7 +82,7 @@ def _repeated_uses(polygons: Polygons, order: Indices, starts_run: Mask, loops: 
 
 def _has_crowded_side(sides: Indices, edge_count: int) -> Mask:
     """The edges with several half-edges on one side: they have a third face, or one that is turned over."""
-    used_side_count = np.count_nonzero(marked(sides, 2 * edge_count))
+    used_side_count = np.count_nonzero(marked(sides.astype(np.intp), 2 * edge_count))
     if used_side_count == len(sides):  # the usual case, and quicker to find out than by counting
         return np.zeros(edge_count, bool)
     return marked(edge_of(np.flatnonzero(np.bincount(sides) > 1)), edge_count)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -143,9 +143,11 @@ def as_tags(creases: Any, corners: Any, vertex_count: int, *, signed: bool = Fal
 
 
 def _checked_pairs(creases: Mapping[Any, Any], vertex_count: int) -> Indices:
-    key_types = set(map(type, creases))  # there may be a million keys, but few types
-    have_lengths = all(issubclass(key_type, Collection) for key_type in key_types)
-    if not have_lengths or any(length != 2 for length in set(map(len, creases))):
+    try:
+        are_pairs = set(map(len, creases)) <= {2}
+    except TypeError:  # a key has no length
+        are_pairs = False
+    if not are_pairs:
         raise MeshError("Each key of creases must be a pair of vertices.")
     pairs = joined_integers(creases, "The keys of creases").reshape(-1, 2)
     position = first_outside(pairs, vertex_count)

@@ -22,7 +22,8 @@ from subdivlab.mesh.arrays import Indices, Mask, compacted, fields_only, marked
 from subdivlab.mesh.matching import sorted_with_order
 from subdivlab.mesh.polygons import Polygons, polygons_taking_over
 
-_COMMON_VALENCE = 8  # few vertices have more faces than this
+_REGULAR_VALENCES = {3: 6, 4: 4}  # by the size of the faces. Few vertices have more faces than this
+_COMMON_VALENCE = 8  # the same, for any other faces
 
 
 def edge_of(sides: Indices) -> Indices:
@@ -129,6 +130,11 @@ class Topology:
         """One corner at each vertex, or -1."""
         return _last_places(self.corners, self.vertex_count)
 
+    @property
+    def side_at(self) -> Indices:
+        """One side that leaves each vertex, or -1."""
+        return _last_places(self.origins, self.vertex_count)
+
     @cached_property
     def half_at(self) -> Indices:
         """One half-edge on each edge."""
@@ -168,16 +174,18 @@ class Topology:
 
         This is pointer jumping. Each label is the lowest of `reach` corners, and each round doubles the reach.
         """
+        common_valence = _REGULAR_VALENCES.get(self.polygons.size, _COMMON_VALENCE)
         active: slice | Indices = slice(None)
         reach = 1
-        while reach < self.largest_valence:
-            if reach >= _COMMON_VALENCE:  # go on with just the vertices that have more corners than that
-                candidates = np.arange(len(labels)) if isinstance(active, slice) else active
-                active = candidates[self.face_valence.take(self.corners[active]) > reach]
-            targets = ahead[active]
-            labels[active] = np.minimum(labels[active], labels.take(targets))
-            ahead[active] = ahead.take(targets)
+        while True:
+            labels[active] = np.minimum(labels[active], labels.take(ahead[active]))
             reach *= 2
+            if reach >= self.largest_valence:
+                return
+            if reach >= common_valence:  # go on with just the vertices that have more corners than that
+                unfinished = np.flatnonzero((self.face_valence > reach).take(self.corners[active]))
+                active = unfinished if isinstance(active, slice) else active[unfinished]
+            ahead[active] = ahead.take(ahead[active])
 
     def faces_around(self, faces: Indices) -> Mask:
         """The faces that share a vertex with any of `faces`."""
@@ -193,14 +201,14 @@ class Topology:
         """The first edge between each pair of vertices, or -1."""
         # There are usually few pairs, so only the edges that start at one of their vertices are sorted.
         named = marked(pairs.ravel(), self.vertex_count)
-        candidates = np.flatnonzero(named[self.origins[0::2]])
+        candidates = np.flatnonzero(named.take(self.origins[0::2]))
         if not len(candidates):
             return np.full(len(pairs), -1)
-        ends = self.edges[candidates]
+        ends = self.edges.take(candidates, axis=0)
         keys = pair_keys(ends[:, 0], ends[:, 1], self.vertex_count)
         wanted = pair_keys(pairs[:, 0], pairs[:, 1], self.vertex_count)
         order = np.argsort(keys, kind="stable")
-        nearest = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(candidates) - 1)]
+        nearest = order[np.searchsorted(keys[order], wanted).clip(max=len(candidates) - 1)]
         return np.where(keys[nearest] == wanted, candidates[nearest], -1)
 
     def subset(self, faces: Indices) -> tuple[Topology, Indices, Indices]:
@@ -252,5 +260,5 @@ def grouped(labels: Indices, bound: int) -> Indices:
 def _last_places(values: Indices, count: int) -> Indices:
     """Where each number of `range(count)` last occurs in `values`, or -1."""
     places = np.full(count, -1, np.int32)
-    places[values] = np.arange(len(values), dtype=np.int32)
+    places[values.astype(np.intp)] = np.arange(len(values), dtype=np.int32)  # quicker than indexing by int32
     return places

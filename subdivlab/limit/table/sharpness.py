@@ -79,7 +79,7 @@ class CageSharpness:
         creases = Creases(structure)
         if not structure.linear and len(creases.vertices):
             tags = structure.data_sharpness.edges[creases.sharp_edges[creases.semi_sharp]]
-            self._blends = _until_final(creases)
+            self._blends = list(creases.blends_until_final())
             self._mark_sharp_elements(creases)
 
         tables = [by_valence, tags]
@@ -110,18 +110,24 @@ class CageSharpness:
         semi_sharp_edges = creases.sharp_edges[creases.semi_sharp]
         in_order = np.concatenate([semi_sharp_edges, creases.sharp_edges[~creases.semi_sharp]])
         segments[in_order, 0] = 2 * np.arange(len(in_order))
-        vertices[creases.vertices, 2] = np.arange(len(creases.vertices))
+        rows = vertices[:, 2]
+        rows[creases.vertices] = np.arange(len(creases.vertices))
 
-        rows = np.arange(len(creases.vertices))
-        end_rows = vertices[creases.structure.topology.edges[semi_sharp_edges], 2]
+        edge_ends = creases.structure.topology.edges.take(semi_sharp_edges, axis=0)
+        start_rows, end_rows = rows[edge_ends.T.astype(np.intp)]
         final_rules = self._blends[-1].vertices.argmax(axis=1)
-        unsettled_steps = np.zeros(len(rows), np.int32)
+        final_places = len(VertexRule) * np.arange(len(final_rules)) + final_rules  # among all of a step's weights
+        unsettled_steps = np.zeros(len(final_rules), np.int32)
         for step, blend in enumerate(self._blends):
-            unsettled_steps[blend.vertices[rows, final_rules] != 1] = step + 1
-            unsettled_steps[end_rows[blend.edges[:, [0, -1]] > 0]] = step + 1
+            is_last = step == len(self._blends) - 1
+            if not is_last and blend is self._blends[step + 1]:
+                continue
+            unsettled_steps[np.flatnonzero(blend.vertices.take(final_places) != 1)] = step + 1
+            unsettled_steps[start_rows.compress(blend.edges[:, 0] > 0)] = step + 1
+            unsettled_steps[end_rows.compress(blend.edges[:, -1] > 0)] = step + 1
             # Sharpness only falls, so a vertex has the same two crease edges at every step at which it has any.
-            on_crease = np.flatnonzero(blend.vertices[:, VertexRule.CREASE.value])
-            vertices[creases.vertices[on_crease], :2] = blend.sides[on_crease]
+            on_crease = np.flatnonzero(blend.vertices[:, VertexRule.CREASE.value] != 0)
+            vertices[creases.vertices[on_crease], :2] = blend.sides.take(on_crease, axis=0)
         self.sharp_vertices = np.stack([final_rules, unsettled_steps], axis=1, dtype=np.int32)
 
 
@@ -130,14 +136,5 @@ def _all_smooth(structure: Structure) -> SharpElements:
     segments = np.zeros((topology.edge_count, 2), np.int32)
     segments[:, 0] = NONE
     vertices = np.full((topology.vertex_count, 3), NONE, np.int32)
-    vertices[:, 0][topology.origins] = np.arange(len(topology.origins), dtype=np.int32)
+    vertices[:, 0] = topology.side_at
     return SharpElements(segments, vertices)
-
-
-def _until_final(creases: Creases) -> list[Blend]:
-    blends: list[Blend] = []
-    for blend in creases.blends():
-        if blends and blend is blends[-1]:
-            break
-        blends.append(blend)
-    return blends

@@ -22,6 +22,7 @@ from subdivlab.mesh.rules.sharpness import child_sharpness, decayed, inner_joint
 from subdivlab.mesh.structure import Structure
 
 SMOOTH, CREASE, CORNER = range(3)
+_WHOLLY = np.eye(3)  # for each rule, the weights of a vertex that takes no other
 
 
 class Blend(NamedTuple):
@@ -44,6 +45,11 @@ class _Remaining(NamedTuple):
         """Whether only zero and infinite sharpness is left, so that all later steps are alike."""
         semi_sharp_vertices = (self.vertices > 0) & (self.vertices < INFINITE)
         return not self.segments.any() and not semi_sharp_vertices.any()
+
+    @property
+    def runs_out(self) -> bool:
+        """Whether the step uses up the last of some sharpness, under the uniform rule."""
+        return any(((left > 0) & (left <= 1)).any() for left in (self.segments, self.vertices))
 
 
 def vertex_rule(sharp_edges: Indices | Reals, sharp_vertex: Mask) -> Indices:
@@ -78,23 +84,36 @@ class Creases:
         return np.flatnonzero(chosen)
 
     def blends(self) -> Iterator[Blend]:
-        """The weights of each step in turn, without end. Once they stop changing, the same object comes again."""
+        """The weights of each step in turn, without end. Where they do not change, the same object comes again."""
+        for blend in self.blends_until_final():
+            yield blend
+        yield from repeat(blend)
+
+    def blends_until_final(self) -> Iterator[Blend]:
+        """Those up to the first step that has no finite sharpness. Its weights serve all later steps."""
         remaining = self._at_first_step()
+        lasting = None  # the weights of the step before, if no sharpness ran out in it
         while not remaining.is_final:
-            yield self._blend(remaining)
+            if self._varies_along_edges(remaining) or remaining.runs_out:
+                lasting = None
+                yield self._blend(remaining)
+            else:
+                lasting = lasting or self._blend(remaining)
+                yield lasting
             remaining = self._at_next_step(remaining)
-        yield from repeat(self._blend(remaining))
+        yield self._blend(remaining)
 
     # ---- How sharpness falls. It does so on the surface, since a seam does not stop Chaikin's rule
 
     def _at_first_step(self) -> _Remaining:
         structure = self.structure
         edges = structure.semi_sharp_edges
-        return _Remaining(
-            vertices=structure.data_sharpness.vertices[self.vertices],
-            segments=structure.edge_tags[edges, None],
-            children=structure.child_tags[edges] if len(edges) else np.empty((0, 2)),
-        )
+        segments = structure.edge_tags[edges, None]
+        if structure.inherited_child_tags is None:
+            children = child_sharpness(segments, self._surface_ends, structure.rules)
+        else:
+            children = structure.inherited_child_tags[edges]
+        return _Remaining(structure.data_sharpness.vertices[self.vertices], segments, children)
 
     def _at_next_step(self, remaining: _Remaining) -> _Remaining:
         segments = remaining.children if self._varies_along_edges(remaining) else remaining.children[:, :1]
@@ -119,9 +138,8 @@ class Creases:
     def _at_sides(self, segments: Reals) -> Reals:
         """The sharpness where each of `_sides` starts: that of its edge's first segment, or of its last."""
         sharpness = np.full(len(self._sides), INFINITE)
-        along = 2 * np.flatnonzero(self.semi_sharp)
-        sharpness[along] = segments[:, 0].take(self._segment_rows)
-        sharpness[along + 1] = segments[:, -1].take(self._segment_rows)
+        sharpness[0::2][self._semi_sharp_places] = segments[:, 0][self._segment_rows]
+        sharpness[1::2][self._semi_sharp_places] = segments[:, -1][self._segment_rows]
         return sharpness
 
     def _edge_weights(self, remaining: _Remaining) -> Reals:
@@ -162,7 +180,12 @@ class Creases:
     @cached_property
     def _sides(self) -> Indices:
         """Both sides of each sharp edge."""
-        return (2 * self.sharp_edges[:, None] + np.arange(2)).ravel()
+        return np.column_stack([2 * self.sharp_edges, 2 * self.sharp_edges + 1]).ravel()
+
+    @cached_property
+    def _semi_sharp_places(self) -> Indices:
+        """Where the semi-sharp edges are among the sharp ones."""
+        return np.flatnonzero(self.semi_sharp)
 
     @cached_property
     def _side_rows(self) -> Indices:
@@ -173,18 +196,20 @@ class Creases:
     def _segment_rows(self) -> Indices:
         """For each of the data's semi-sharp edges, its row in `_Remaining.segments`."""
         structure = self.structure
+        if structure.topology is structure.surface:
+            return np.arange(len(structure.semi_sharp_edges))
         surface_edges = np.arange(structure.surface.edge_count)[structure.surface_edges]
         return np.searchsorted(structure.semi_sharp_edges, surface_edges[self.sharp_edges[self.semi_sharp]])
 
     @cached_property
     def _surface_ends(self) -> Indices:
         """The two vertices of each of the surface's semi-sharp edges."""
-        return self.structure.surface.edges[self.structure.semi_sharp_edges]
+        return self.structure.surface.edges.take(self.structure.semi_sharp_edges, axis=0)
 
     def _rows_of(self, vertices: Indices) -> Indices:
         rows = np.empty(self.structure.topology.vertex_count, np.intp)
         rows[self.vertices] = np.arange(len(self.vertices))
-        return rows[vertices]
+        return rows.take(vertices)
 
 
 def _vertex_weights(at: Indices, before: Reals, after: Reals, own: Reals) -> tuple[Reals, Mask]:
@@ -196,26 +221,27 @@ def _vertex_weights(at: Indices, before: Reals, after: Reals, own: Reals) -> tup
     count = len(own)
     was_sharp = before > 0
     stays_sharp = after > 0
-    edges_before = np.bincount(at[was_sharp], minlength=count)
-    edges_after = np.bincount(at[stays_sharp], minlength=count)
+    running_out = np.flatnonzero(was_sharp & ~stays_sharp)
+    edges_before = np.bincount(at.compress(was_sharp), minlength=count)
+    edges_after = np.bincount(at.compress(stays_sharp), minlength=count)
     old_rules = vertex_rule(edges_before, own > 0)
     new_rules = vertex_rule(edges_after, own > 1)
+    weights = _WHOLLY.take(new_rules, axis=0)
 
     # Where the rule changes, the old one's weight is the mean of the sharpness that runs out at the vertex, up to 1
     # (Sdc::Crease::ComputeFractionalWeightAtVertex).
-    own_runs_out = (own > 0) & (own <= 1)
-    spent = np.bincount(at, np.where(stays_sharp, 0, before), count) + np.where(own_runs_out, own, 0)
-    spent_count = edges_before - edges_after + np.where(own_runs_out, 1, 0)
-    mean_spent = spent / np.maximum(spent_count, 1)
-    old_weights = np.where(old_rules == new_rules, 1, np.minimum(mean_spent, 1))
+    changing = np.flatnonzero(old_rules != new_rules)
+    if len(changing):
+        own_spent = np.where(own[changing] <= 1, own[changing], 0)
+        spent = np.bincount(at[running_out], before[running_out], count)[changing] + own_spent
+        spent_count = edges_before[changing] - edges_after[changing] + np.where(own_spent > 0, 1, 0)
+        old_weights = np.minimum(spent / np.maximum(spent_count, 1), 1)
+        weights[changing, old_rules[changing]] = old_weights
+        weights[changing, new_rules[changing]] = 1 - old_weights
 
-    weights = np.zeros(3 * count)  # flat, which is quicker to index
-    row_starts = 3 * np.arange(count)
-    weights[row_starts + new_rules] = 1 - old_weights
-    weights[row_starts + old_rules] = old_weights  # written last, for where the two rules are the same
     on_old_crease = was_sharp & (old_rules == CREASE).take(at)
     on_new_crease = stays_sharp & (new_rules == CREASE).take(at)
-    return weights.reshape(-1, 3), on_old_crease | on_new_crease
+    return weights, on_old_crease | on_new_crease
 
 
 def _weights_along_edges(segments: Reals, children: Reals) -> Reals:
