@@ -68,7 +68,7 @@ INLINE bool is_collapsed(const Probed *triangle) {
 
 // The surface's vector area is the triangle's, and that of a *lens* between each edge and its curve. So a triangle
 // flips if a lens outweighs it, or else if the surface turns too far under it.
-INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 normals[3]) {
+INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 *normals) {
     // One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is.
     bool is_displaced = !triangle->probe_normals;
     real mean_cosine = inner(normals[0] + normals[1] + normals[2], triangle->normal) / 3;
@@ -101,8 +101,8 @@ INLINE real reach_from_arc(global const Cell *cells, SAMPLE_PARAMETERS, int samp
 //
 // The mesh has the owners' points. Where one lies across a jump, the triangle is a *bridge*. It is then judged with its
 // own side's point, and must be thin.
-INLINE void find_jumps(SAMPLE_PARAMETERS, Targets targets, Limits limits, global const int *samples, real3 corners[3],
-                       bool jumps[3]) {
+INLINE void find_jumps(SAMPLE_PARAMETERS, Targets targets, Limits limits, global const int *samples, real3 *corners,
+                       bool *jumps) {
     real largest_gap = LESSER(JUMP_SHARE * limits.tolerance, limits.max_edge / 2);
     for (int k = 0; k < 3; ++k) {
         real3 own = vload3(samples[k], points);
@@ -114,7 +114,7 @@ INLINE void find_jumps(SAMPLE_PARAMETERS, Targets targets, Limits limits, global
 
 // The edges that reach further from a jump than `widest`, in u and v.
 INLINE Edges edges_for_bridge(global const Cell *cells, SAMPLE_PARAMETERS, global const int *samples,
-                              const bool jumps[3], real widest) {
+                              const bool *jumps, real widest) {
     Edges edges = 0;
     for (int k = 0; k < 3; ++k) {
         int start = samples[k];

@@ -44,7 +44,7 @@ typedef struct {
 // Reading four numbers is quicker than reading three. The arrays have a spare row for that.
 #define ROW(lane) vload4(0, rows + 3 * (size_t)samples[lane])
 
-INLINE Vectors vectors_at(global const real *rows, const int samples[LANES]) {
+INLINE Vectors vectors_at(global const real *rows, const int *samples) {
 #if LANES == 1
     real3 row = vload3(samples[0], rows);
     Vectors lanes = {row.x, row.y, row.z};
@@ -62,7 +62,7 @@ INLINE Vectors vectors_at(global const real *rows, const int samples[LANES]) {
 #define PAIR(lane) vload2(samples[lane], uvs)
 
 // u and v, as x and y.
-INLINE Vectors coordinates_at(global const real *uvs, const int samples[LANES]) {
+INLINE Vectors coordinates_at(global const real *uvs, const int *samples) {
 #if LANES == 1
     real2 pairs = PAIR(0);
 #else
@@ -76,8 +76,8 @@ INLINE Vectors coordinates_at(global const real *uvs, const int samples[LANES]) 
 // ---- Algebra
 
 INLINE reals inners(Vectors a, Vectors b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-INLINE reals largest_of_three(const reals values[3]) { return max(max(values[0], values[1]), values[2]); }
-INLINE reals least_of_three(const reals values[3]) { return min(min(values[0], values[1]), values[2]); }
+INLINE reals largest_of_three(const reals *values) { return max(max(values[0], values[1]), values[2]); }
+INLINE reals least_of_three(const reals *values) { return min(min(values[0], values[1]), values[2]); }
 
 INLINE Vectors steps_between(Vectors start, Vectors end, real scale) {
     Vectors lanes = {(end.x - start.x) * scale, (end.y - start.y) * scale, (end.z - start.z) * scale};

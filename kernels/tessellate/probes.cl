@@ -52,7 +52,7 @@ typedef struct {
     global const real *probe_normals;  // null on a displaced surface
 } Probed;
 
-INLINE void set_corners(Probed *triangle, const real3 corners[3]) {
+INLINE void set_corners(Probed *triangle, const real3 *corners) {
     triangle->origin = corners[0];
     for (int k = 0; k < 3; ++k) {
         triangle->corners[k] = (corners[k] - corners[0]) * triangle->scale;

@@ -19,15 +19,15 @@ INLINE global int *first_requests(REQUEST_PARAMETERS) { return heads + face_coun
 // A set of a triangle's edges, with bit k for edge k.
 typedef int Edges;
 
-INLINE int place_of_largest(const real values[3]) {
+INLINE int place_of_largest(const real *values) {
     if (values[0] >= values[1] && values[0] >= values[2]) return 0;
     return values[1] >= values[2] ? 1 : 2;
 }
 
-INLINE Edges edge_of_largest(const real values[3]) { return 1 << place_of_largest(values); }
+INLINE Edges edge_of_largest(const real *values) { return 1 << place_of_largest(values); }
 
 // The edge with the largest error, and any other that is about as bad, and too large by itself.
-INLINE Edges edges_with_most(const real errors[3], real tolerance) {
+INLINE Edges edges_with_most(const real *errors, real tolerance) {
     real threshold = GREATER(tolerance, errors[place_of_largest(errors)] / 2);
     Edges edges = edge_of_largest(errors);
     for (int edge = 0; edge < 3; ++edge)

@@ -26,7 +26,7 @@
 // ---- The verdict
 
 // Toward a tight corner, a polynomial piece is about as large as its distance from there.
-INLINE real pieces_per_unit(FaceTraits traits, const real2 uv[3]) {
+INLINE real pieces_per_unit(FaceTraits traits, const real2 *uv) {
     real pieces = traits.details;
     for (int corner = 0; traits.tight_corners >> corner; ++corner) {
         if (!(traits.tight_corners & 1 << corner)) continue;

@@ -81,7 +81,7 @@ INLINE void add_middle(SAMPLE_PARAMETERS, global Request *requests, int request,
 
 // Writes a triangle's parts: the first in its own place, and the others from `first_new` on. An edge that is not split
 // has NONE for its middle.
-INLINE void write_parts(global const real *points, real scale, const int corners[3], const int middles[3], int splits,
+INLINE void write_parts(global const real *points, real scale, const int *corners, const int *middles, int splits,
                         global int *triangles, int triangle, int first_new) {
     // Turn it so that edge ab is split, and of two split edges the other is bc.
     int k = 0;
