@@ -3,10 +3,12 @@
 import copy
 import pickle
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import subdivlab as sl
+from tests.cages import random_samples
 
 SAMPLE = 0, [0.3, 0.4]
 
@@ -58,3 +60,20 @@ def test_the_copy_of_a_model_follows_its_own_parameter(torch, plain, duplicate):
     found.sum().backward()
     assert own_points.grad.any()
     assert points.grad is None
+
+
+def test_gradients_reach_the_cage_through_a_vertex_of_high_valence(torch):
+    cage = sl.shapes.cone(300)
+    plain = sl.LimitSurface(cage)
+    face, uv = random_samples(plain, 50)
+    points = torch.tensor(cage.points, requires_grad=True)
+    plain.replace(points=points).evaluate(face, uv**3).du.square().sum().backward()
+    # The derivative is linear in the points, so the loss changes by twice its product with that of the change.
+    change = np.random.default_rng(0).normal(size=cage.points.shape)
+    du, du_of_change = plain.replace(points=[cage.points, change]).evaluate(face, uv**3).du
+    assert (points.grad.numpy() * change).sum() == pytest.approx(2 * (du * du_of_change).sum(), rel=1e-9)
+
+
+def test_a_tensor_must_be_one_frame(torch, plain):
+    with pytest.raises(sl.MeshError, match=r"must have shape \(8, 3\), not \(2, 8, 3\)"):
+        plain.replace(points=torch.zeros(2, 8, 3))

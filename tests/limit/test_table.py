@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import subdivlab as sl
 from subdivlab.limit.surface import geometry_of, topology_of
 from subdivlab.limit.table.parts import Part
+from subdivlab.limit.table.sizes import least_patches_along_creases
+from subdivlab.mesh.mesh import channel_of
 from tests.cages import random_cage, random_edits, random_samples
 
 # It has patches of every kind but linear, a hole, and a sector of high valence.
@@ -147,6 +149,27 @@ def test_a_surface_that_cannot_fit_is_refused_before_it_fills_the_memory(device,
         return refined(part, children)
 
     monkeypatch.setattr(Part, "refined", counting)
+    cage = cage.replace(edits=[sl.HoleEdit(1, [0])])  # with which the size is not foreseen
     with pytest.raises(sl.TooLargeError, match=r"needs at least .* finite sharpness"):
         sl.LimitSurface(cage.replace(creases=dict.fromkeys(map(tuple, cage.edges.tolist()), 9.9)), device=small)
     assert 0 < 200 * sum(faces_made) < small.limits.memory  # a face takes over 200 bytes, with its edges and points
+
+
+@pytest.mark.parametrize("rules", [{"scheme": "loop"}, {"creasing": "chaikin"}])
+def test_too_many_very_sharp_creases_are_refused_before_any_refinement(rules, monkeypatch):
+    cage = sl.shapes.torus(40, 40).triangulated()
+    cage = cage.replace(creases=dict.fromkeys(map(tuple, cage.edges.tolist()), 9.9), **rules)
+    monkeypatch.setattr(Part, "refined", None)
+    with pytest.raises(sl.TooLargeError, match="limit is 16,777,215"):
+        sl.LimitSurface(cage)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_surface_has_fewer_patches_than_are_foreseen(seed):
+    cage, random = random_cage(seed), np.random.default_rng(seed)
+    creases = {(a, b): float(random.choice([0, 0.5, 4, 5.5, 6, 6, 6, 10])) for a, b in cage.edges.tolist()}
+    cage = cage.replace(creases=creases)
+    topology = topology_of(sl.LimitSurface(cage))
+    for attribute in None, "uv":
+        foreseen = least_patches_along_creases(channel_of(cage, attribute).structure)
+        assert foreseen <= topology.table(attribute).patch_count

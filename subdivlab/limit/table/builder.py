@@ -64,6 +64,8 @@ def build_table(
     used_bases = on_device(runtime, np.zeros(Basis.BASIS_COUNT, bool))
     size = TableSize(runtime, ptex)
     size.add_cage(channel.structure.topology.counts)
+    if not located.sharpenings and not located.hidings:
+        size.foresee_creases(channel.structure)
 
     classified: list[_Classified] = []
     levels: list[Level] = []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from subdivlab.compute.runtime import Runtime
 from subdivlab.errors import TooLargeError
 from subdivlab.limit.bases.sectors import SPLINE_RINGS
@@ -9,7 +11,9 @@ from subdivlab.limit.table.entries import EntryBits
 from subdivlab.limit.table.parts import Children
 from subdivlab.mesh.arrays import LARGEST_INDEX
 from subdivlab.mesh.ptex import Ptex
-from subdivlab.mesh.topology import Counts
+from subdivlab.mesh.rules.options import INFINITE
+from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import Counts, edge_of
 from subdivlab.text import size_in_bytes
 
 MOST_PATCHES = EntryBits.ENTRY_RECORD_MASK.value
@@ -25,8 +29,9 @@ _BYTES_FOR_PATCH = 40
 _BYTES_FOR_INDEX = 4
 
 _ADVICE = (
-    "A face with two extraordinary corners takes 4 patches, and a triangle under Catmull-Clark 12. Under Loop's scheme "
-    "or Chaikin's rule, an edge of finite sharpness s takes about 6 * 2**s, but 10 counts as infinite, and adds none."
+    "A face with two extraordinary corners takes 4 patches, and a triangle under Catmull-Clark 12. An edge of finite "
+    "sharpness s takes about 12 * 2**s under Loop's scheme, or else 6 * 2**s under Chaikin's rule. "
+    "A sharpness of 10 counts as infinite, and adds none."
 )
 
 
@@ -42,14 +47,19 @@ class TableSize:
     def add_cage(self, counts: Counts) -> None:
         self._add_part(counts.faces, counts.edges, counts.vertices)
 
+    def foresee_creases(self, cage: Structure) -> None:
+        """Refuse a cage at once, and not levels later, if its creases alone are too much. Edits could undo those."""
+        patch_count = least_patches_along_creases(cage)
+        _check_patches(patch_count)
+        self._check_bytes(patch_count * (_BYTES_FOR_PATCH + _BYTES_FOR_FACE + _BYTES_FOR_EDGE + _BYTES_FOR_POINT))
+
     def add_level(self, children: Children) -> None:
         _check_indices(children.weights)
         self._bytes += _BYTES_FOR_WEIGHT * children.weights
         self._add_part(children.faces, children.edges, children.points)
 
     def add_patches(self, patch_count: int, index_count: int) -> None:
-        if patch_count > MOST_PATCHES:
-            raise TooLargeError(f"The limit surface needs {patch_count:,} patches, of {MOST_PATCHES:,}. {_ADVICE}")
+        _check_patches(patch_count)
         _check_indices(index_count)
         self._add_bytes(_BYTES_FOR_PATCH * patch_count + _BYTES_FOR_INDEX * index_count)
 
@@ -71,12 +81,44 @@ class TableSize:
 
     def _add_bytes(self, count: int) -> None:
         self._bytes += count
+        self._check_bytes(self._bytes)
+
+    def _check_bytes(self, count: int) -> None:
         memory = self._runtime.limits.memory
-        if self._bytes > memory:
+        if count > memory:
             raise TooLargeError(
-                f"The limit surface needs at least {size_in_bytes(self._bytes)}, which is more than the "
+                f"The limit surface needs at least {size_in_bytes(count)}, which is more than the "
                 f"{size_in_bytes(memory)} of {self._runtime.label}. {_ADVICE}"
             )
+
+
+def least_patches_along_creases(cage: Structure) -> int:
+    """A lower bound on the patches that semi-sharp edges add where there are no single-crease patches to cover them.
+
+    For each level d at which an edge is still sharp, a row of 2**d faces is split on each side of it, or two rows of
+    triangles. Each split adds three patches. Two faces of each row are not counted, since other edges may share them.
+    """
+    has_single_creases = not cage.rules.triangles and cage.rules.creasing == "uniform"
+    if has_single_creases or cage.linear or len(cage.semi_sharp_edges) == 0:
+        return 0
+    surface = cage.surface
+    sharpness = cage.data_sharpness.edges[edge_of(cage.topology.sides)]  # of each half-edge
+    halves = np.flatnonzero((sharpness > 0) & (sharpness < INFINITE) & ~cage.holes[surface.polygons.face_of])
+    sharpness = sharpness[halves]
+    if cage.rules.creasing == "chaikin":  # an edge's sharpness is averaged with that of the others at its ends
+        softest = np.full(surface.vertex_count, INFINITE)
+        np.minimum.at(softest, surface.edges[cage.semi_sharp_edges], cage.edge_tags[cage.semi_sharp_edges, None])
+        sharpness = softest[surface.edges[edge_of(surface.sides[halves])]].min(axis=1)
+    levels = np.ceil(sharpness)
+    rows = 2 if cage.rules.triangles else 1
+    return int(3 * rows * (2**levels - 2 * levels).sum())
+
+
+def _check_patches(count: int) -> None:
+    if count > MOST_PATCHES:
+        raise TooLargeError(
+            f"The limit surface needs at least {count:,} patches, and the limit is {MOST_PATCHES:,}. {_ADVICE}"
+        )
 
 
 def _check_indices(count: int) -> None:
