@@ -366,7 +366,7 @@ def test_running_out_of_memory_at_any_allocation_leaves_the_session_usable(name,
 
     while True:
         with monkeypatch.context() as patch:
-            for method in "buffer", "upload", "borrow", "host_array":
+            for method in "buffer", "upload", "new_copy", "borrow", "host_array":
                 patch.setattr(Memory, method, rationed(getattr(Memory, method)))
             left[0] = failures
             try:

@@ -24,7 +24,9 @@ _KEPT_BESIDE_NEW = 2  # the idle bytes that may stay, besides the usual ones, fo
 # A buffer that is reused suggests that a call is being repeated, and will want the other idle ones soon. So those are
 # freed only if they stay idle through more requests than one call makes.
 _MOST_REUSES_BESIDE_IDLE = 500
-_MOST_PENDING_WRITES = 256
+# An upload that does not wait keeps a copy of its array, until so many more have followed.
+_MOST_PENDING_WRITES = 32
+_LARGEST_PENDING_WRITE = 2**21
 _FLAGS = cl.mem_flags
 
 
@@ -65,10 +67,10 @@ class Memory:
         return buffer
 
     def upload(self, array: NDArray[Any]) -> cl.Buffer:
-        """A buffer with a copy of `array`, in C order, for the kernels that follow. This does not wait."""
-        if self._shared or open_profiles or not 0 < array.nbytes < _SMALL_BYTES:
+        """A buffer with a copy of `array`, in C order, for the kernels that follow. It does not wait for the copy."""
+        if self._shared or open_profiles or not 0 < array.nbytes <= _LARGEST_PENDING_WRITE:
             return self.new_copy(array)
-        buffer = self.buffer(array.nbytes)
+        buffer = self.buffer(array.nbytes)  # a GPU's driver is slow to make a new one, and to free it
         source = array.copy()  # the caller may change its own before the write has happened
         self._pending_writes.append(cl.enqueue_copy(self._stream.queue, buffer, source, is_blocking=False))
         return buffer

@@ -38,7 +38,9 @@ class Rows(NamedTuple):
 
     def section(self, first: int, count: int) -> Rows:
         """`count` rows of each frame, from row `first` on."""
-        return self._replace(start=self.start + first * self.row_step, rows=count)
+        start = self.start + first * self.row_step
+        steps = self.frame_step, self.row_step, self.column_step
+        return Rows(self.buffer, self.dtype, self.frames, count, self.width, start, *steps)
 
 
 def packed_rows(buffer: cl.Buffer, dtype: np.dtype[Any], frames: int, rows: int, width: int, start: Any = 0) -> Rows:

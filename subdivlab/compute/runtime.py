@@ -1,6 +1,7 @@
 """The machinery behind a `Device`, which is what the other packages compute with."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -60,15 +61,12 @@ class Runtime:
 
     def wrap(self, buffer: cl.Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> cla.Array:
         """A C-ordered array over `buffer`, made without PyOpenCL's slow checks."""
-        strides = [dtype.itemsize] * len(shape)
-        for axis in range(len(shape) - 1, 0, -1):
-            strides[axis - 1] = strides[axis] * max(shape[axis], 1)
         return cla.Array(
             None,
             shape,
             dtype,
             data=buffer,
-            strides=tuple(strides),
+            strides=_packed_strides(shape[1:], dtype.itemsize) if shape else (),
             _size=math.prod(shape),
             _context=self.stream.context,
             _queue=self.stream.queue,
@@ -85,3 +83,12 @@ class Runtime:
         forget(self)
         forget(self.compiler)
         self.memory.release()
+
+
+@lru_cache
+def _packed_strides(row_shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    """Those of an array in C order, with any number of rows."""
+    strides = [itemsize]
+    for length in reversed(row_shape):
+        strides.insert(0, strides[0] * max(length, 1))
+    return tuple(strides)

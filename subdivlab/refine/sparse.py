@@ -11,7 +11,9 @@ import numpy as np
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
+from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray, Call, as_array, read
+from subdivlab.compute.launches import Launcher
 from subdivlab.compute.rows import Rows, packed_rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import choose_runtime
@@ -95,16 +97,8 @@ class Sparse:
         entries = self.columns.size
         team = runtime.tuning.stencil_team
         long_rows = team > 1 and len(targets) == 1 and entries >= team * (self.starts.size - 1)
-        sharing = usual_sharing(runtime, source.dtype, source.width)
-        kernel = runtime.kernel(
-            "refine/stencils.cl",
-            "apply_stencils",
-            team if long_rows else None,
-            **sharing.constants,
-            WEIGHT=c_type(self.weights.dtype),
-            LAYERS=len(targets),
-            PLAIN_LAYERS=self._plain_layer_count,
-            LONG_ROWS=long_rows,
+        kernel, items_for_row = _product_kernel(
+            runtime, source.dtype, source.width, self.weights.dtype, len(targets), self._plain_layer_count, long_rows
         )
         targets = targets + [targets[0]] * (len(_TARGET_NAMES) - len(targets))  # the kernel ignores these
         layout = pack(
@@ -121,7 +115,7 @@ class Sparse:
             target_row_steps=[target.row_step for target in targets],
         )
         kernel.run(
-            len(self.rows) * sharing.spread * (kernel.group if long_rows else 1),
+            len(self.rows) * items_for_row,
             source.frames,
             starts=self.starts.base_data,
             columns=self.columns.base_data,
@@ -148,6 +142,31 @@ class Sparse:
     @property
     def _plain_layer_count(self) -> int:
         return sum(layer not in self.zero_sum_layers for layer in self.layers)
+
+
+@memoized
+def _product_kernel(
+    runtime: Runtime,
+    dtype: np.dtype[Any],
+    width: int,
+    weight_type: np.dtype[Any],
+    layers: int,
+    plain_layers: int,
+    long_rows: bool,
+) -> tuple[Launcher, int]:
+    """The kernel, and how many of its work-items take one row."""
+    sharing = usual_sharing(runtime, dtype, width)
+    kernel = runtime.kernel(
+        "refine/stencils.cl",
+        "apply_stencils",
+        runtime.tuning.stencil_team if long_rows else None,
+        **sharing.constants,
+        WEIGHT=c_type(weight_type),
+        LAYERS=layers,
+        PLAIN_LAYERS=plain_layers,
+        LONG_ROWS=long_rows,
+    )
+    return kernel, sharing.spread * (kernel.group if long_rows else 1)
 
 
 def uploaded_rows(

@@ -33,6 +33,7 @@ from subdivlab.refine.sparse import Sparse
 # The flat copy of the quadtrees' top stays small enough for a cache.
 _DEEPEST_TOP = 3
 _MOST_TOP_ENTRIES = 2**18
+_BASIS_TYPE = np.dtype(np.int16)
 
 # Where one part's share of the table starts.
 PART_PLACES = struct(
@@ -53,7 +54,7 @@ class _Classified(NamedTuple):
     bases: cl.Buffer
     # A prefix sum over the faces: of the three kinds of patch, and of the extraordinary ones' control points.
     patch_counts: cla.Array
-    children: Children | None = None
+    children: Children | None
 
 
 def build_table(
@@ -75,19 +76,20 @@ def build_table(
         edited = table_edits.applied_to(part, len(levels))
         part = edited.part
         levels.append(Level(part.first_point, part.vertex_count, products, edited.edited))
-        classified.append(_classify(edited, used_bases))
-        if not part.wants_any():
-            return _write_table(ptex, channel, classified, tuple(levels), used_bases, size)
+        bases, patch_counts = _classify(edited, used_bases)
         children = part.count_children()
+        classified.append(_Classified(part, bases, patch_counts, children))
+        if children is None:
+            return _write_table(ptex, channel, classified, tuple(levels), used_bases, size)
         size.add_level(children)
-        classified[-1] = classified[-1]._replace(children=children)
         part, products = part.refined(children)
 
 
-def _classify(edited: EditedPart, used_bases: cl.Buffer) -> _Classified:
+def _classify(edited: EditedPart, used_bases: cl.Buffer) -> tuple[cl.Buffer, cla.Array]:
+    """The `bases` and the `patch_counts` of a part."""
     part = edited.part
     runtime = part.runtime
-    bases = runtime.empty(part.face_count, np.int16).base_data
+    bases = runtime.memory.buffer(part.face_count * _BASIS_TYPE.itemsize)
     patch_counts = runtime.empty((part.face_count + 1, 4), np.int32)
     part.kernel("classify_faces").run(
         part.face_count,
@@ -100,7 +102,7 @@ def _classify(edited: EditedPart, used_bases: cl.Buffer) -> _Classified:
         used=used_bases,
     )
     scan(runtime, patch_counts)
-    return _Classified(part, bases, patch_counts)
+    return bases, patch_counts
 
 
 def _write_table(
@@ -121,7 +123,7 @@ def _write_table(
     size.add_patches(first_extraordinary + extraordinary_count, first_listed_point + listed_points)
 
     # Each part's share of each kind follows that of the parts before it. The faces of the cage have the first slots.
-    firsts = np.cumsum(counts, axis=0) - counts + [0, regular_count, first_extraordinary, first_listed_point]
+    firsts = (counts.cumsum(axis=0) - counts + [0, regular_count, first_extraordinary, first_listed_point]).tolist()
     slots = np.cumsum([0, ptex.count, *(each.part.face_count for each in classified[1:])]).tolist()
     bases = np.flatnonzero(cage.read(used_bases, Basis.BASIS_COUNT, bool))
     matrices = library_of(runtime, ptex.size).having(bases)
@@ -147,7 +149,7 @@ def _write_table(
             indices=indices.base_data,
         )
         if has_high_valence:
-            faces = np.flatnonzero(is_high_valence(part.read(part_bases, part.face_count, np.int16)))
+            faces = np.flatnonzero(is_high_valence(part.read(part_bases, part.face_count, _BASIS_TYPE)))
             sectors += high_valence.find_sectors(part, faces, patch_counts.base_data, places["first_extraordinary"])
 
     high_valence_steps: tuple[Sparse, ...] = ()

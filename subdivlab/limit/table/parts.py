@@ -91,23 +91,23 @@ class Part:
         self.runtime.memory.read(array, buffer, first * array.itemsize)
         return array
 
-    def wants_any(self) -> bool:
-        """Whether it must be refined, once its faces are classified."""
-        return bool(self.read(self.wanted, 1, bool, first=self.vertex_count)[0])
-
-    def count_children(self) -> Children:
-        """What `refined` will make."""
+    def count_children(self) -> Children | None:
+        """What `refined` will make, once the faces are classified. None if no vertex is wanted."""
+        if self.face_count > self.runtime.tuning.most_faces_to_count_unasked:
+            wants_any = self.read(self.wanted, 1, bool, first=self.vertex_count)[0]
+            if not wants_any:
+                return None
         element_count = self.face_count + self.edge_count + self.vertex_count
         places = self.runtime.empty((element_count + 1, 4), np.int32)
         self.kernel("count_children").run(element_count, **self.arguments, wanted=self.wanted, places=places.base_data)
         scan(self.runtime, places)
         points, weights, edges, faces = total_of(self.runtime, places).tolist()
-        return Children(points, weights, edges, faces, places)
+        return Children(points, weights, edges, faces, places) if faces else None
 
     def refined(self, children: Children) -> tuple[Part, tuple[Sparse, ...]]:
         """The next level's part, and the matrices that make its points: first those of faces, and then the others."""
         runtime = self.runtime
-        face_points = int(total_of(runtime, children.places, self.face_count)[0])
+        face_points = int(total_of(runtime, children.places, self.face_count)[0]) if self.sides == 4 else 0
         first_point = self.first_point + self.vertex_count
         made = {
             "corners": runtime.memory.buffer(children.faces * self.sides * _INT_BYTES),

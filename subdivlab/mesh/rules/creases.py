@@ -8,6 +8,7 @@ Sharpness falls at each step (see sharpness.py). At the step where that changes 
 blend of its old rule and its new one.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,16 +41,10 @@ class _Remaining(NamedTuple):
     segments: Reals  # (edges, n) along the surface's semi-sharp edges. Segments that are all alike have one column
     children: Reals  # (edges, 2n): of those segments' halves, after the step
 
-    @property
-    def is_final(self) -> bool:
-        """Whether only zero and infinite sharpness is left, so that all later steps are alike."""
-        semi_sharp_vertices = (self.vertices > 0) & (self.vertices < INFINITE)
-        return not self.segments.any() and not semi_sharp_vertices.any()
-
-    @property
-    def runs_out(self) -> bool:
-        """Whether the step uses up the last of some sharpness, under the uniform rule."""
-        return any(((left > 0) & (left <= 1)).any() for left in (self.segments, self.vertices))
+    def least(self) -> float:
+        """The least sharpness above zero. It is INFINITE once all finite sharpness has run out."""
+        left = np.concatenate([self.vertices, self.segments.ravel()])
+        return float(left.compress(left > 0).min(initial=INFINITE))
 
 
 def vertex_rule(sharp_edges: Indices | Reals, sharp_vertex: Mask) -> Indices:
@@ -92,15 +87,13 @@ class Creases:
     def blends_until_final(self) -> Iterator[Blend]:
         """Those up to the first step that has no finite sharpness. Its weights serve all later steps."""
         remaining = self._at_first_step()
-        lasting = None  # the weights of the step before, if no sharpness ran out in it
-        while not remaining.is_final:
-            if self._varies_along_edges(remaining) or remaining.runs_out:
-                lasting = None
-                yield self._blend(remaining)
-            else:
-                lasting = lasting or self._blend(remaining)
-                yield lasting
-            remaining = self._at_next_step(remaining)
+        least = remaining.least()
+        while least < INFINITE:
+            # Under the uniform rule, the weights stay as they are until the step in which some sharpness runs out.
+            steps = 1 if self._varies_along_edges(remaining) else max(math.ceil(least) - 1, 1)
+            yield from repeat(self._blend(remaining), steps)
+            remaining = self._after(remaining, steps)
+            least = remaining.least()
         yield self._blend(remaining)
 
     # ---- How sharpness falls. It does so on the surface, since a seam does not stop Chaikin's rule
@@ -115,10 +108,12 @@ class Creases:
             children = structure.inherited_child_tags[edges]
         return _Remaining(structure.data_sharpness.vertices[self.vertices], segments, children)
 
-    def _at_next_step(self, remaining: _Remaining) -> _Remaining:
-        segments = remaining.children if self._varies_along_edges(remaining) else remaining.children[:, :1]
+    def _after(self, remaining: _Remaining, steps: int) -> _Remaining:
+        """`steps` must be 1 while the sharpness varies along edges."""
+        varies = self._varies_along_edges(remaining)
+        segments = remaining.children if varies else decayed(remaining.segments[:, :1], steps)
         children = child_sharpness(segments, self._surface_ends, self.structure.rules)
-        return _Remaining(decayed(remaining.vertices), segments, children)
+        return _Remaining(decayed(remaining.vertices, steps), segments, children)
 
     def _varies_along_edges(self, remaining: _Remaining) -> bool:
         return self.structure.rules.creasing == "chaikin" and bool(remaining.segments.any())

@@ -10,9 +10,9 @@ from subdivlab.mesh.arrays import Indices, Reals
 from subdivlab.mesh.rules.options import INFINITE, Rules
 
 
-def decayed(sharpness: Reals) -> Reals:
-    """One less, down to zero, unless it is infinite."""
-    return np.where(sharpness >= INFINITE, sharpness, np.maximum(sharpness - 1, 0))
+def decayed(sharpness: Reals, steps: int = 1) -> Reals:
+    """One less for each step, down to zero, unless it is infinite."""
+    return np.where(sharpness >= INFINITE, sharpness, np.maximum(sharpness - steps, 0))
 
 
 def inner_joints(edge_count: int, segment_count: int) -> Indices:
