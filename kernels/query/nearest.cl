@@ -9,7 +9,7 @@
 //
 //     1. Drop it if the model's least value, less the error, is too far.
 //     2. If the model's best point is promising, take it to the bottom of its valley with Newton's method.
-//     3. Divide it, unless its error is small or a bound on the second derivatives shows that it has nothing nearer.
+//     3. Divide it, unless its error is small or a bound from its lowest point shows that it has nothing nearer.
 //
 // Constants: REAL, WIDE, GIVEN; QUARTIC.
 
@@ -194,58 +194,55 @@ INLINE void descend(PointQuery *query, Piece piece, PieceId id, int sides, real2
     offer(query, best, best_distance, is_minimum);
 }
 
-// ---- Step 3: a bound from the second derivatives
+// ---- Step 3: a bound from one point of the cell
+//
+// Let o be the offset of one point from the query, and let the surface move by m over a step x from there. Then
+//
+//     d^2(at + x)  =  |o|^2  +  2 o . m  +  |m|^2.
+//
+// Taylor's theorem bounds the middle term, by the second derivatives of o . P. Near a minimum o is along the normal, so
+// those are small however unevenly the cell is parametrised. The last term needs only the first derivatives.
 
-// Bounds on the second derivatives of half the error, over a cell. The lanes are the error's parts: the curved terms
-// times the constant, times the term in s, times the term in t, and times the curved terms themselves.
-typedef struct {
-    real4 ss, st, tt;
-} ErrorCurvature;
+// The share of its length by which the tangents' step, J x, may be longer than the surface's own, m.
+INLINE real most_shortening(Piece p) {
+    real4 by_s = 0;
+    real4 by_t = 0;
+#define ADD_TANGENT_CHANGE(k, s_power, t_power) \
+    by_s += s_power * fabs(p.c[k]);             \
+    by_t += t_power * fabs(p.c[k]);
+    CURVED_TERMS(ADD_TANGENT_CHANGE)
 
-// The second derivatives of s^i t^j are at most i (i - 1), i j and j (j - 1). In the last lane, only one factor is
-// differentiated. The products of first derivatives that this omits only make the squared distance more convex.
-INLINE void add_curvature(ErrorCurvature *sum, LowTerms low, real4 curved, real4 coefficient, int s_power,
-                          int t_power) {
-    real4 i = (real4)(s_power, s_power + 1, s_power, s_power);
-    real4 j = (real4)(t_power, t_power, t_power + 1, t_power);
-    real4 size = error_products(low, coefficient, s_power + t_power);
-    size.s3 = inner(curved, fabs(coefficient));
-    sum->ss += size * (i * (i - 1));
-    sum->st += size * (i * j);
-    sum->tt += size * (j * (j - 1));
+    // A step of length 1 changes s by |T| / area at most, and t by |S| / area.
+    real from_s = sqrt(squared_length(by_s) * squared_length(p.c[T]));
+    real from_t = sqrt(squared_length(by_t) * squared_length(p.c[S]));
+    real share = (from_s + from_t) / sqrt(squared_length(cross(p.c[S], p.c[T])));
+    return share < 1 ? share : 1;
 }
 
-INLINE real sum_of_lanes(real4 a) { return a.s0 + a.s1 + a.s2 + a.s3; }
+// A lower bound on d^2 over a cell. Taken at the minimum of a convex cell, it is exact.
+INLINE real lower_bound_from(Piece p, real2 at, bool halved) {
+    Piece there = about(p, at);
+    real4 offset = there.c[CONSTANT];
 
-// The model, with its matrix H lowered by a bound on the error's. So H is at most half the Hessian of the squared
-// distance d^2, all over the cell.
-INLINE Quadratic least_curved_model(Piece p, real4 curved) {
-    LowTerms low = low_terms_of(p);
-    ErrorCurvature error = {(real4)0, (real4)0, (real4)0};
-#define ADD_CURVATURE_OF_TERM(k, s_power, t_power) add_curvature(&error, low, curved, p.c[k], s_power, t_power);
-    CURVED_TERMS(ADD_CURVATURE_OF_TERM)
+    // The second derivatives of s^i t^j are at most i (i - 1), i j and j (j - 1). The lanes are those three.
+    real4 error = 0;
+#define ADD_CURVATURE_CHANGE(k, i, j) error += fabs(inner(offset, p.c[k])) * (real4)(i * (i - 1), i * j, j * (j - 1), 0);
+    HIGHER_TERMS(ADD_CURVATURE_CHANGE)
 
     // The mixed derivative is shared between the other two, by  2 |s t| <= aspect s^2 + t^2 / aspect.
     real along_s = squared_length(p.c[S]);
     real along_t = squared_length(p.c[T]);
     real aspect = sqrt(along_s / along_t);
-    Quadratic model = model_of(p);
-    model.ss -= sum_of_lanes(error.ss) + sum_of_lanes(error.st) * aspect + MODEL_ROUNDING * along_s;
-    model.tt -= sum_of_lanes(error.tt) + sum_of_lanes(error.st) / aspect + MODEL_ROUNDING * along_t;
-    return model;
-}
-
-// A lower bound on d^2 over a cell. With that H, and with half the gradient g at one point, Taylor's theorem gives
-//
-//     d^2(at + x)  >=  d^2(at) + 2 g . x + x . H x.
-//
-// Taken at the minimum of a convex cell, the bound is exact.
-INLINE real lower_bound_from(Piece p, real2 at, real4 curved, bool halved) {
-    Piece there = about(p, at);
-    Quadratic below = least_curved_model(p, curved);
-    below.gradient = model_of(there).gradient;
+    real kept = 1 - most_shortening(p);
+    real stretch = kept * kept;
+    Quadratic below = {
+        .gradient = (real2)(inner(offset, there.c[S]), inner(offset, there.c[T])),
+        .ss = (stretch - MODEL_ROUNDING) * along_s + 2 * inner(offset, p.c[SS]) - error.s0 - error.s1 * aspect,
+        .st = stretch * inner(p.c[S], p.c[T]) + inner(offset, p.c[ST]),
+        .tt = (stretch - MODEL_ROUNDING) * along_t + 2 * inner(offset, p.c[TT]) - error.s2 - error.s1 / aspect,
+    };
     real change = minimum_of(below, -1 - at, 2, halved).value;
-    return change < ENDLESS ? squared_length(there.c[CONSTANT]) + change : 0;  // a collapsed cell has no aspect
+    return change < ENDLESS ? squared_length(offset) + change : 0;  // a collapsed cell has no aspect
 }
 
 // The best point so far, in a cell's own coordinates, if it is in that cell. Otherwise `fallback`.
@@ -281,7 +278,7 @@ INLINE int visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, Cel
     bool model_is_vague = error.below + squared_length(error.curved) > gap * (distance + gap) / 2;
     if (!(model_is_vague && lower_bound < to_beat)) return KEEP_WHOLE;
     real2 lowest_known = best_in_cell(query, id, range, minimum.at);
-    if (lower_bound_from(p, lowest_known, error.curved, range.halved) >= to_beat) return KEEP_WHOLE;
+    if (lower_bound_from(p, lowest_known, range.halved) >= to_beat) return KEEP_WHOLE;
     return way_to_divide(p, range.halved);
 }
 

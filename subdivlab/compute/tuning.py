@@ -163,7 +163,7 @@ class Tuning:
     # ---- Queries
 
     # Queries take very different times, and a work-group lasts as long as its slowest, so groups are small.
-    query_group: int = _either(cpu=16, gpu=64)
+    query_group: int = _either(cpu=16, gpu=32)
     # For working pieces out and bounding their cells, which takes many registers.
     piece_group: int = _either(cpu=64, gpu=64)
     # The cells that a batch of surfaces has beyond one for each piece. Smaller ones are flatter, but fill a cache.
@@ -174,9 +174,9 @@ class Tuning:
     least_query_rings: int = _either(cpu=2, gpu=4)
     # All that gives way to this, since a CPU shares its memory with the host.
     most_query_bytes: float = _either(cpu=400e6, gpu=float("inf"))
-    # Sorted rays meet the same cells, but their own arrays are then read and written in no order. On a CPU that pays
-    # only if the cells are too many for its cache.
-    least_cells_to_sort_rays: int = _either(cpu=150_000, gpu=0)
+    # Sorted rays meet the same cells, but their own arrays are then read and written in no order. That pays only if
+    # the cells are too many for the device's cache.
+    least_cells_to_sort_rays: int = _either(cpu=150_000, gpu=2_000_000)
     # Where the host waits, it starts with a launch that is short even if its queries are the costliest, and then goes
     # by the clock. Where it does not, a launch is as large as a display's watchdog should bear.
     # On a CPU, a point may have to look at a whole surface, but a ray is cheap: there each launch counts, and so does
