@@ -269,7 +269,8 @@ INLINE int visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, Cel
     // Step 2.
     real distance = sqrt(squared_length(point_at(p, minimum.at)));
     bool is_promising = distance < query->found.distance - gap / 4;
-    if (is_top || is_promising) descend(query, piece, id, sides, in_piece(range, minimum.at));
+    bool has_minimum = query->found.score < query->found.distance + gap;
+    if (is_promising || (is_top && !has_minimum)) descend(query, piece, id, sides, in_piece(range, minimum.at));
 
     // Step 3. The parts of the cell matter only if they may be nearer by more than the tolerance.
     real nearer = GREATER(query->found.distance - gap, 0);
