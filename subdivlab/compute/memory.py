@@ -28,6 +28,7 @@ _MOST_REUSES_BESIDE_IDLE = 500
 _MOST_PENDING_WRITES = 32
 _LARGEST_PENDING_WRITE = 2**21
 _FLAGS = cl.mem_flags
+_COMPLETE = cl.command_execution_status.COMPLETE
 
 
 class Memory:
@@ -67,8 +68,8 @@ class Memory:
         return buffer
 
     def upload(self, array: NDArray[Any]) -> cl.Buffer:
-        """A buffer with a copy of `array`, in C order, for the kernels that follow. It does not wait for the copy."""
-        if self._shared or open_profiles or not 0 < array.nbytes <= _LARGEST_PENDING_WRITE:
+        """A buffer with a copy of `array`, in C order, for the kernels that follow. This does not wait."""
+        if self._shared or open_profiles or not self._can_write_later(array.nbytes):
             return self.new_copy(array)
         buffer = self.buffer(array.nbytes)  # a GPU's driver is slow to make a new one, and to free it
         source = array.copy()  # the caller may change its own before the write has happened
@@ -158,9 +159,17 @@ class Memory:
 
     def release(self) -> None:
         """Free every block that is not in use."""
-        self._pending_writes.clear()
+        self._pending_writes = deque(maxlen=_MOST_PENDING_WRITES)
         self._buffers.free_held()
         self._host.release()
+
+    def _can_write_later(self, nbytes: int) -> bool:
+        """Whether one more write may be left pending. It pushes out the oldest, which must have happened."""
+        self._check(nbytes)
+        if not 0 < nbytes <= _LARGEST_PENDING_WRITE:
+            return False
+        pending = self._pending_writes
+        return len(pending) < _MOST_PENDING_WRITES or pending[0].command_execution_status == _COMPLETE
 
     def _download(self, array: NDArray[Any], enqueue: Enqueue) -> None:
         self._refuse_while_recording()

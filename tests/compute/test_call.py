@@ -130,13 +130,15 @@ def test_a_repeated_call_may_start_with_a_tiny_buffer_but_tiny_calls_alone_free_
     assert pools._buffers.managed_bytes < 2**20
 
 
-def test_an_upload_holds_what_its_array_held_at_the_time(device):
-    pools = runtime_of(twin(device, "gpu")).memory
+def test_uploads_do_not_wait_and_hold_what_their_array_held_at_the_time(device, held_up):
+    gpu = twin(device, "gpu")
+    pools = runtime_of(gpu).memory
     source = np.zeros((3, 2), np.int32).T
     buffers = []
-    for _ in range(300):
-        source += np.arange(6, dtype=np.int32).reshape(2, 3)
-        buffers.append(pools.upload(source))
+    with held_up(gpu.queue):
+        for _ in range(300):
+            source += np.arange(6, dtype=np.int32).reshape(2, 3)
+            buffers.append(pools.upload(source))
     back = np.empty((300, 6), np.int32)
     for row, buffer in zip(back, buffers, strict=True):
         pools.read(row, buffer)
