@@ -38,7 +38,7 @@ def _find_sides(polygons: Polygons, vertex_count: int, ancestry: Ancestry) -> tu
     starts_run = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=starts_run[1:])
     edges = np.cumsum(starts_run, dtype=np.int32) - 1
-    run_count = int(edges[-1]) + 1
+    run_count = int(edges[-1]) + 1 if len(edges) else 0
 
     # Some half-edges leave their run, each for an extra edge of its own.
     repeats = _repeated_uses(polygons, order, starts_run, loops)

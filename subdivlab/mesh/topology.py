@@ -112,7 +112,7 @@ class Topology:
     @cached_property
     def largest_valence(self) -> int:
         """No vertex has more corners than this."""
-        return int(self.face_valence.max())
+        return int(self.face_valence.max(initial=0))
 
     @cached_property
     def around(self) -> Indices:

@@ -17,8 +17,8 @@ from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.shape import Shape
 from subdivlab.tessellate.targets import Targets
 
-# Every cell's grid has the same number of even intervals each way, so that all have about this many nodes together.
-NODES = 2**16
+# Every cell's grid has the same number of even intervals each way, and more of them the fewer cells share this many.
+NODES = 2**14
 _FEWEST_EVEN_INTERVALS = 3
 _MOST_EVEN_INTERVALS = 32
 _BAND_MEASURES = 3  # see tracks.cl
@@ -47,7 +47,7 @@ class Survey(NamedTuple):
 def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array) -> Survey:
     """Sample each cell on a grid, and plan its rows."""
     runtime = shape.runtime
-    even = min(max(math.isqrt(NODES // max(cells.count, 1)), _FEWEST_EVEN_INTERVALS), _MOST_EVEN_INTERVALS)
+    even = min(_FEWEST_EVEN_INTERVALS + math.isqrt(NODES // max(cells.count, 1)), _MOST_EVEN_INTERVALS)
     grids = _grids(cells, even)
     line_cells = np.arange(cells.count, dtype=np.int32).repeat(grids["bands"] + 1)
     line_count = len(line_cells)

@@ -95,8 +95,12 @@ class Targets:
             obstacle = f"That is more than {shape.runtime.label} has room for. Use a larger tolerance or max_edge"
         else:
             return
-        size = f"{triangles:,.0f} triangles, {size_in_bytes(int(needed))}" if needed < 1e18 else "over 10**15 triangles"
-        raise TooLargeError(f"The tessellation would have about {size}. {obstacle}.")
+        size = (
+            f"about {triangles:,.0f} triangles, {size_in_bytes(int(needed))}"
+            if triangles < 1e15
+            else "over 10**15 triangles"
+        )
+        raise TooLargeError(f"The tessellation would have {size}. {obstacle}.")
 
 
 def _checked_limit(limit: ArrayLike | None, name: str, vertex_count: int) -> Reals:

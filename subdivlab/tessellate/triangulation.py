@@ -49,10 +49,16 @@ class Triangulation:
 
     def evaluate(self, first: int) -> None:
         """Work out the points and the normals of the samples from `first` on."""
-        new = slice(first, self.sample_count)
         names = ["points", "normals", "du", "dv"] if self.shape.displacement is None else ["points", "normals"]
-        out = {name: self.samples[name][new] for name in names}
-        self.shape.evaluate(self.samples["faces"][new], self.samples["uvs"][new], **out)
+        out = {name: self._rows_from(first, name) for name in names}
+        self.shape.evaluate(self._rows_from(first, "faces"), self._rows_from(first, "uvs"), **out)
+
+    def _rows_from(self, first: int, name: str) -> cla.Array:
+        """A slice of one of `samples`. PyOpenCL's own slicing would be a third of a small round's time."""
+        array = self.samples[name]
+        rows = self.shape.runtime.wrap(array.base_data, (self.sample_count - first, *array.shape[1:]), array.dtype)
+        rows.offset = first * array.strides[0]
+        return rows
 
     def _with_room(self, array: cla.Array, used: int, more: int) -> cla.Array:
         """An array with one row to spare at least, since screen.cl reads a little past the last."""

@@ -163,9 +163,11 @@ def test_holes_stay_open():
     assert_within(mesh, surface, 1e-3)
 
 
-def test_a_surface_with_nothing_to_show_gives_no_triangles():
-    mesh = sl.LimitSurface(sl.shapes.grid(1, boundary="none")).tessellate(tolerance=0.1)
-    assert mesh.faces.shape == mesh.points.shape == (0, 3)
+@pytest.mark.parametrize("limits", [{"level": 1}, {"tolerance": 0.1}], ids=str)
+def test_a_surface_with_nothing_to_show_gives_no_faces(limits):
+    mesh = sl.LimitSurface(sl.shapes.grid(1, boundary="none")).tessellate(**limits)
+    assert len(mesh.faces) == len(mesh.edges) == len(mesh.normals().indices) == 0
+    assert "0 faces" in repr(mesh)
 
 
 @pytest.mark.parametrize(("size", "offset"), [(1, 300), (1e-20, 0), (1e20, 0)])
