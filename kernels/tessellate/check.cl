@@ -10,9 +10,10 @@
 #include <subdivlab.tessellate.checking:CHECK_SIZES>
 #include <subdivlab.tessellate.traits:FACE_TRAITS>
 
-// A flipped triangle that is smaller than either of these lies at a point where the surface has no normal.
-#define SHORTEST_FLIPPED 0x1p-19f
-#define SHORTEST_FLIPPED_IN_UV 0x1p-16f
+// Where the surface itself folds, as it may at a concave corner of a crease, flips never end. So none is mended where
+// the surface is narrower than this, which keeps vertices apart in float32. A flip on an edge alone is given up sooner.
+#define NARROWEST_IF_INSIDE 0x1p-18f
+#define NARROWEST_IF_ON_EDGE 0x1p-14f
 
 // No shorter edge is split, so the rounds come to an end whatever the surface.
 #define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)
@@ -56,12 +57,12 @@ INLINE Edges edges_for_error(const Probed *triangle, const Findings *findings, r
 
 // ---- Flipped triangles
 
-// Whether the surface itself has no area here, as on a collapsed face. No splitting would give the triangle any.
-INLINE bool is_collapsed(const Probed *triangle) {
+// Whether the surface under a triangle lies within `width` of a line, as it does on a collapsed face.
+INLINE bool is_narrower(const Probed *triangle, real width) {
     int longest = place_of_largest(triangle->lengths);
     for (int probe = 0; probe < probe_count(triangle->steps); ++probe) {
         real3 offset = offset_from_edge(triangle, longest, probe_point(triangle, probe));
-        if (magnitude(offset) > triangle->noise) return false;
+        if (magnitude(offset) > width) return false;
     }
     return true;
 }
@@ -72,8 +73,10 @@ INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, co
     // One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is.
     bool is_displaced = !triangle->probe_normals;
     real mean_cosine = inner(normals[0] + normals[1] + normals[2], triangle->normal) / 3;
-    bool is_flipped = is_displaced ? mean_cosine < LEAST_EDGE_COSINE : findings->is_flipped;
-    if (!is_flipped || is_collapsed(triangle)) return 0;
+    bool is_flipped_on_edge = is_displaced ? mean_cosine < LEAST_EDGE_COSINE : findings->is_flipped_on_edge;
+    if (!findings->is_flipped_inside && !is_flipped_on_edge) return 0;
+    real narrowest = GREATER(findings->is_flipped_inside ? NARROWEST_IF_INSIDE : NARROWEST_IF_ON_EDGE, triangle->noise);
+    if (is_narrower(triangle, narrowest)) return 0;
 
     real turns[3], lenses[3];
     for (int edge = 0; edge < 3; ++edge) {
@@ -153,7 +156,7 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
     triangle.probe_normals = probe_normals ? probe_normals + 3 * i * probe_count(steps) : 0;
     set_corners(&triangle, corners);
 
-    Findings findings = {{0, 0, 0}, 0, false};
+    Findings findings = {{0, 0, 0}, 0, false, false};
     examine_probes(&triangle, &findings);
     for (int edge = 0; edge < 3; ++edge) {
         int arc = arc_along(sample_arcs, arcs, arc_samples, samples[edge], samples[NEXT(edge)]);
@@ -167,8 +170,7 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
     real widest_bridge = LESSER(BRIDGE_SHARE * limits.tolerance, limits.max_edge / 2);
     edges |= edges_for_bridge(cells, SAMPLE_ARGUMENTS, samples, jumps, widest_bridge / traits[face].speed);
 
-    real longest = triangle.lengths[place_of_largest(triangle.lengths)];
-    if (!edges && flip_count && longest >= SHORTEST_FLIPPED && extent >= SHORTEST_FLIPPED_IN_UV) {
+    if (!edges && flip_count) {
         real3 at_corners[3] = {vload3(samples[0], normals), vload3(samples[1], normals), vload3(samples[2], normals)};
         edges = edges_for_flip(&triangle, &findings, at_corners);
         if (edges) atomic_inc(flip_count);

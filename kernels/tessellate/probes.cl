@@ -117,24 +117,25 @@ INLINE real hidden_by(const Probed *triangle, real bend) {
 typedef struct {
     real on_edges[3];
     real inside;
-    bool is_flipped;
+    bool is_flipped_inside, is_flipped_on_edge;
 } Findings;
 
-INLINE bool faces_away(const Probed *triangle) {
+INLINE void compare_normals(const Probed *triangle, Findings *findings) {
     int steps = triangle->steps;
     for (int row = 0; row <= steps; ++row) {
         for (int column = 0; column <= steps - row; ++column) {
             bool is_inside = row > 0 && column > 0 && column + row < steps;
             real cosine = inner(vload3(probe_at(steps, column, row), triangle->probe_normals), triangle->normal);
-            if (cosine < (is_inside ? LEAST_INNER_COSINE : LEAST_EDGE_COSINE)) return true;
+            if (is_inside && cosine < LEAST_INNER_COSINE) findings->is_flipped_inside = true;
+            if (!is_inside && cosine < LEAST_EDGE_COSINE) findings->is_flipped_on_edge = true;
         }
     }
-    return false;
 }
 
 INLINE void examine_probes(const Probed *triangle, Findings *findings) {
     int steps = triangle->steps;
-    findings->is_flipped = triangle->probe_normals && faces_away(triangle);
+    if (triangle->probe_normals) compare_normals(triangle, findings);
+    bool is_flipped = findings->is_flipped_inside || findings->is_flipped_on_edge;
     for (int row = 0; row < steps; ++row) {
         for (int column = row == 0 ? 1 : 0; column <= steps - row && column < steps; ++column) {  // all but the corners
             int probe = probe_at(steps, column, row);
@@ -143,7 +144,7 @@ INLINE void examine_probes(const Probed *triangle, Findings *findings) {
             int edge = row == 0 ? 0 : column + row == steps ? 1 : column == 0 ? 2 : NONE;
 
             real tilt = 1;  // a displaced or folded surface may turn any way
-            if (triangle->probe_normals && !findings->is_flipped)
+            if (triangle->probe_normals && !is_flipped)
                 tilt = magnitude(cross(vload3(probe, triangle->probe_normals), triangle->normal));
             real error = fabs(height) + hidden_by(triangle, bend_at(triangle, column, row, height)) +
                          tilt * overshoot_of(triangle, point, height);

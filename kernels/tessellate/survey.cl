@@ -242,27 +242,32 @@ KERNEL plan_cells(int count, TRACK_PARAMETERS, global Plan *plans) {
     Grid grid = grids[index];
     Track rows = band_track(grid, line_places, band_measures, NONE);
 
-    Track densest = line_track(grid, node_places, line_measures, grid.first_line, 0);
+    // The margins are the shortest first step of any row, and the shortest last one.
+    real left_margin = 0.5f;
+    real right_margin = 0.5f;
+    int most_steps = 1;
     real triangles = 0;
     for (int band = 0; band < grid.bands; ++band) {
         Track middle = line_track(grid, node_places, line_measures, grid.first_line + band, 0.5f);
-        if (band == 0 || total_measure(middle) > total_measure(densest)) densest = middle;
-        triangles += 2 * (measure_of(rows, band + 1) - measure_of(rows, band)) * GREATER(total_measure(middle), 1);
+        real measure = total_measure(middle);
+        triangles += 2 * (measure_of(rows, band + 1) - measure_of(rows, band)) * GREATER(measure, 1);
+        most_steps = max(most_steps, whole_steps(measure));
+        if (whole_steps(measure) <= 2) continue;
+        int interval = 0;
+        real step = measure / whole_steps(measure);
+        real width = width_at((rows.places[band] + rows.places[band + 1]) / 2);
+        left_margin = fmin(left_margin, place_at(middle, step, &interval) * width);
+        right_margin = fmin(right_margin, (1 - place_at(middle, measure - step, &interval)) * width);
     }
 
     Plan plan;
     int row_count = whole_steps(total_measure(rows));
-    int most_steps = whole_steps(total_measure(densest));
     bool is_in_four = SIDES == 3 && row_count == 2 && most_steps == 2;  // a triangle in four has no inner point
     plan.inner_rows = most_steps == 1 || is_in_four ? 0 : row_count - 1;
     plan.triangles = triangles;
 
-    // The margins are the first and the last step of the densest row. They must fit in the narrowest row.
+    // The margins must fit in the narrowest row.
     int interval = 0;
-    real step = total_measure(densest) / most_steps;
-    real left_margin = place_at(densest, step, &interval);
-    real right_margin = 1 - place_at(densest, step * (most_steps - 1), &interval);
-    interval = 0;
     real last_row = place_at(rows, total_measure(rows) * (row_count - 1) / row_count, &interval);
     real at_last_row = LESSER(width_at(last_row) / (left_margin + right_margin), 1);
     // So in a triangle they taper, but to no less than half of that at the apex. The strips then stay convex.
