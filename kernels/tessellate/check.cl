@@ -10,10 +10,11 @@
 #include <subdivlab.tessellate.checking:CHECK_SIZES>
 #include <subdivlab.tessellate.traits:FACE_TRAITS>
 
-// Where the surface itself folds, as it may at a concave corner of a crease, flips never end. So none is mended where
-// the surface is narrower than this, which keeps vertices apart in float32. A flip on an edge alone is given up sooner.
-#define NARROWEST_IF_INSIDE 0x1p-18f
-#define NARROWEST_IF_ON_EDGE 0x1p-14f
+// Where the surface itself folds, flips never end. So none is mended where the surface is narrower than this, which
+// keeps vertices apart in float32. It often folds a little at a concave corner of a kink. So beside a kink, a triangle
+// that faces the right way inside is given up sooner.
+#define NARROWEST 0x1p-20f
+#define NARROWEST_AT_KINK 0x1p-14f
 
 // No shorter edge is split, so the rounds come to an end whatever the surface.
 #define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)
@@ -69,14 +70,14 @@ INLINE bool is_narrower(const Probed *triangle, real width) {
 
 // The surface's vector area is the triangle's, and that of a *lens* between each edge and its curve. So a triangle
 // flips if a lens outweighs it, or else if the surface turns too far under it.
-INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 *normals) {
+INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 *normals, bool touches_kink) {
     // One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is.
     bool is_displaced = !triangle->probe_normals;
     real mean_cosine = inner(normals[0] + normals[1] + normals[2], triangle->normal) / 3;
     bool is_flipped_on_edge = is_displaced ? mean_cosine < LEAST_EDGE_COSINE : findings->is_flipped_on_edge;
     if (!findings->is_flipped_inside && !is_flipped_on_edge) return 0;
-    real narrowest = GREATER(findings->is_flipped_inside ? NARROWEST_IF_INSIDE : NARROWEST_IF_ON_EDGE, triangle->noise);
-    if (is_narrower(triangle, narrowest)) return 0;
+    real narrowest = touches_kink && !findings->is_flipped_inside ? NARROWEST_AT_KINK : NARROWEST;
+    if (is_narrower(triangle, GREATER(narrowest, triangle->noise))) return 0;
 
     real turns[3], lenses[3];
     for (int edge = 0; edge < 3; ++edge) {
@@ -172,7 +173,7 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int ste
 
     if (!edges && flip_count) {
         real3 at_corners[3] = {vload3(samples[0], normals), vload3(samples[1], normals), vload3(samples[2], normals)};
-        edges = edges_for_flip(&triangle, &findings, at_corners);
+        edges = edges_for_flip(&triangle, &findings, at_corners, traits[face].touches_kink);
         if (edges) atomic_inc(flip_count);
     }
 

@@ -23,6 +23,7 @@ FACE_TRAITS = struct(
     details=np.float32,  # its smallest features: polynomial pieces that edits make, or texels
     speed=np.float32,  # its scaled length. Only a displacement needs this
     has_features=np.int32,  # whether it has an irregular vertex or a sharp arc
+    touches_kink=np.int32,  # or a boundary or a tip, at any of its vertices
     tight_corners=np.int32,  # bit u + 2v is set for a corner (u, v) toward which the features shrink
 )
 FUNCTION_DETAILS = 128  # along the cage's diagonal. A function has no texels, so it is taken to have this many
@@ -35,8 +36,10 @@ def face_traits(shape: Shape, targets: Targets, cells: Cells) -> NDArray[Any]:
     """The `FACE_TRAITS` of each Ptex face."""
     traits = np.zeros(shape.surface.face_count, FACE_TRAITS)
     traits["speed"] = 1 if shape.displacement is None else _speeds(shape, None, targets.scale)
-    are_features = (cells.arcs["starts_irregular"] | cells.arcs["is_sharp"]) > 0
-    traits["has_features"][cells.records["face"][cells.arcs["cell"][are_features]]] = 1
+    arc_faces = cells.records["face"][cells.arcs["cell"]]
+    traits["has_features"][arc_faces[(cells.arcs["starts_irregular"] | cells.arcs["is_sharp"]) > 0]] = 1
+    is_on_kink = cells.kinks.tips | (cells.structure.surface.count_at_vertices(cells.kinks.edges) > 0)
+    traits["touches_kink"][arc_faces[is_on_kink[cells.vertices]]] = 1
     if targets.has_tolerance:
         traits["details"] = _details(shape, targets, traits["speed"])
         _note_tight_corners(traits, cells)

@@ -88,6 +88,12 @@ def test_a_thin_rim_has_no_flipped_triangle(cage):
     assert_faces_out(surface.tessellate(tolerance=0.01), surface)
 
 
+def test_vertices_stay_apart_in_float32_where_the_surface_folds():
+    arrow = sl.Mesh([[0, 0, 0], [2, -1, 0], [-1, 0, 0], [2, 1, 0]], [[0, 3, 2, 1]])  # concave at its first corner
+    mesh = sl.LimitSurface(arrow).tessellate(tolerance=0.01)
+    assert len(np.unique(mesh.points.astype(np.float32), axis=0)) == len(mesh.points) < 50_000
+
+
 def test_thin_triangles_along_a_swerving_ridge_are_within_the_tolerance():
     surface = sl.LimitSurface(sl.shapes.mug())
     mesh = surface.tessellate(tolerance=1.73e-3)
