@@ -70,7 +70,8 @@ INLINE bool is_narrower(const Probed *triangle, real width) {
 
 // The surface's vector area is the triangle's, and that of a *lens* between each edge and its curve. So a triangle
 // flips if a lens outweighs it, or else if the surface turns too far under it.
-INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 *normals, bool touches_kink) {
+INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 *normals,
+                            bool touches_kink) {
     // One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is.
     bool is_displaced = !triangle->probe_normals;
     real mean_cosine = inner(normals[0] + normals[1] + normals[2], triangle->normal) / 3;
