@@ -27,11 +27,9 @@ INLINE real inner(real4 a, real4 b) { return a.x * b.x + a.y * b.y + a.z * b.z; 
 INLINE real largest(real4 a) { return GREATER(a.x, GREATER(a.y, a.z)); }
 INLINE bool is_finite(real4 a) { return fabs(a.x) < ENDLESS && fabs(a.y) < ENDLESS && fabs(a.z) < ENDLESS; }
 
-// A vector scaled to length 1, however long or short it is.
-INLINE real4 unit(real4 a) {
-    a /= largest(fabs(a));
-    return a / sqrt(inner(a, a));
-}
+// A vector scaled to length 1. The first is for one whose length is not far from that, and the second for any.
+INLINE real4 normalised(real4 a) { return a / sqrt(inner(a, a)); }
+INLINE real4 unit(real4 a) { return normalised(a / largest(fabs(a))); }
 
 INLINE Box empty_box(void) {
     Box box = {(real4)ENDLESS, (real4)-ENDLESS};

@@ -18,6 +18,7 @@
 
 #define MOST_NEWTON_STEPS 10
 #define MODEL_ROUNDING (16 * EPSILON)  // of a model's values, as a share of its tangents' squares
+#define NO_AREA 0x1p-20f  // the squared sine between tangents below which a cell may be a thread
 #define DOUBLE_SLACK 0x1p-32f  // of the surface's size. In float64, points this much nearer are not looked for
 
 typedef struct {
@@ -95,12 +96,19 @@ INLINE real8 nearness_of_children(const PointQuery *query, global const BvhNode 
     return x * x + y * y + z * z;
 }
 
-// The slabs' z is at right angles to their x and y, but those two need not be to each other.
-INLINE bool is_near(const PointQuery *query, Slabs slabs) {
-    real4 outside = fabs(along_axes(slabs.axes, query->point) - slabs.middle) - slabs.radius;
-    outside = GREATER(outside * query->scale, (real4)0);
+// At least. The slabs' z is at right angles to their x and y, but those two need not be to each other.
+INLINE real squared_distance_to(Slabs slabs, real4 point, real scale) {
+    real4 outside = fabs(along_axes(slabs.axes, point) - slabs.middle) - slabs.radius;
+    outside = GREATER(outside * scale, (real4)0);
+    real4 columns[] = {slabs.axes.columns[0], slabs.axes.columns[1], slabs.axes.columns[2]};
+    real cosine = fabs(columns[0].x * columns[0].y + columns[1].x * columns[1].y + columns[2].x * columns[2].y);
     real sideways = GREATER(outside.x, outside.y);
-    return sideways * sideways + outside.z * outside.z <= query->found.limit;
+    real both_ways = (outside.x * outside.x + outside.y * outside.y) / (1 + cosine);
+    return GREATER(sideways * sideways, both_ways) + outside.z * outside.z;
+}
+
+INLINE bool is_near(const PointQuery *query, Slabs slabs) {
+    return squared_distance_to(slabs, query->point, query->scale) <= query->found.limit;
 }
 
 INLINE bool settle_leaf(PointQuery *query, const BottomLevel *bottom, int sides, global const Cell *leaf) {
@@ -280,6 +288,9 @@ INLINE int visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, Cel
     if (!(model_is_vague && lower_bound < to_beat)) return KEEP_WHOLE;
     real2 lowest_known = best_in_cell(query, id, range, minimum.at);
     if (lower_bound_from(p, lowest_known, range.halved) >= to_beat) return KEEP_WHOLE;
+    // On a face with no area, a whole curve of (s, t) may be nearest. Only its slabs can show that none of it is nearer.
+    bool has_area = squared_length(cross(p.c[S], p.c[T])) > NO_AREA * squared_length(p.c[S]) * squared_length(p.c[T]);
+    if (!has_area && squared_distance_to(slabs_of(p), (real4)0, 1) >= to_beat) return KEEP_WHOLE;
     return way_to_divide(p, range.halved);
 }
 

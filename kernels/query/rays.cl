@@ -22,6 +22,7 @@
 #define CONVERGED_STEP 0x1p-8f  // in a cell's coordinates
 #define LEAST_SLOPE 0x1p-60f  // stands in for a direction's smaller components, so that their inverses are finite
 #define NEAR_BOX 0.625f  // of a box's length: how far from its middle, along each axis, counts as near
+#define STRAIGHT_THREAD 0.05f  // its thickness, as a share of its length as the ray sees that
 #define SAME_PLACE 16  // crossings this many tolerances apart along a ray are at one place
 
 typedef struct {
@@ -209,7 +210,7 @@ INLINE bool may_cross(const RayQuery *ray, RayInSlabs turned, Slabs slabs) {
     real out = -largest(-at_middle - to_side);
     if (!(in <= LESSER(out, ray->found.limit))) return false;
 
-    // A ray that meets a face with no area crosses it along a whole curve of (s, t), but all at one place.
+    // Where a face is collapsed, many cells meet at one place. Once one is crossed there, the others add nothing.
     real same_place = 4 * SAME_PLACE * ray->tolerance * ray->t_for_length;
     return !(ray->found.limit_is_crossing && ray->found.limit <= out && out - in <= same_place);
 }
@@ -280,6 +281,48 @@ INLINE bool decide_by_newton(RayQuery *ray, Piece piece, PieceId id, CellRange r
     return false;
 }
 
+// ---- Cells with no area
+//
+// Such a cell is a *thread*. If it is nearly straight and does not run along the ray, it is crossed at one place at
+// most, but on a whole curve of (s, t), which dividing would follow for ever.
+
+// Whether the tangents at a point span no more than a tolerance.
+INLINE bool has_no_width(const RayQuery *ray, Piece p) {
+    real4 s = p.c[S] * ray->scale;
+    real4 t = p.c[T] * ray->scale;
+    return largest(fabs(cross(s, t))) <= ray->tolerance * ray->scale * largest(GREATER(fabs(s), fabs(t)));
+}
+
+// The area is a polynomial. So if it vanishes at points that are as good as random, it is taken to vanish everywhere.
+INLINE bool is_thread_across_ray(const RayQuery *ray, Piece p, Slabs slabs, RayInSlabs turned) {
+    bool is_along_x = slabs.radius.x > slabs.radius.y;
+    real length = is_along_x ? slabs.radius.x : slabs.radius.y;
+    real thickness = GREATER(is_along_x ? slabs.radius.y : slabs.radius.x, slabs.radius.z);
+    real sideways = GREATER(fabs(is_along_x ? turned.direction.y : turned.direction.x), fabs(turned.direction.z));
+    if (!(thickness <= STRAIGHT_THREAD * length * sideways * ray->t_for_length) || !has_no_width(ray, p)) return false;
+    return has_no_width(ray, about(p, (real2)(-0.83f, 0.61f))) && has_no_width(ray, about(p, (real2)(0.57f, -0.79f)));
+}
+
+// Newton's method has no inverse there, but the shortest step that closes the gap does as well. Returns whether it has
+// found the crossing.
+INLINE bool cross_thread(RayQuery *ray, Piece piece, PieceId id, CellRange range) {
+    real gap = ray->tolerance * ray->scale;
+    real2 at = range.halved ? (real2)(-1 / (real)3) : (real2)0;
+    for (int round = 0; round < 2 * MOST_NEWTON_STEPS; ++round) {
+        TangentPlane plane = seen_along(ray, about(piece, in_piece(range, at)), range.radius);
+        if (touches(plane.point, gap)) {
+            Crossing crossing = {plane.point.z, {id, in_piece(range, at)}, .sign = 0, .is_clear = false};
+            report(ray, crossing);
+            return true;
+        }
+        real2 gradient = (real2)(dot(plane.point.xy, plane.s.xy), dot(plane.point.xy, plane.t.xy));
+        at -= gradient / (dot(plane.s.xy, plane.s.xy) + dot(plane.t.xy, plane.t.xy));
+        if (range.halved) at -= GREATER(at.x + at.y, 0) / 2;
+        at = LESSER(GREATER(at, (real2)-1), (real2)1);
+    }
+    return false;
+}
+
 // ---- Steps 3 and 4: flat cells
 
 INLINE bool is_flat(const RayQuery *ray, Piece p) {
@@ -331,6 +374,7 @@ INLINE int visit_cell(RayQuery *ray, Piece piece, PieceId id, int sides, CellRan
     Slabs slabs = slabs_of(p);
     RayInSlabs turned = ray_in(ray, slabs);
     if (!may_cross(ray, turned, slabs) || decide_by_newton(ray, piece, id, range, slabs, turned)) return KEEP_WHOLE;
+    if (is_thread_across_ray(ray, p, slabs, turned) && cross_thread(ray, piece, id, range)) return KEEP_WHOLE;
     if (!is_flat(ray, p)) return way_to_divide(p, range.halved);
     cross_flat_cell(ray, seen_along(ray, p, (real2)1), id, range);
     return KEEP_WHOLE;

@@ -173,8 +173,9 @@ INLINE void search_cell(Query *query, Piece piece, PieceId id, int sides, CellRa
             part.radius *= 2 * top.radius;
             division = visit_cell(query, seen, id, sides, part, is_whole(&path));
         }
-        bool is_smallest = max(path.levels.x, path.levels.y) == DEEPEST_LEVEL;
-        if (division != KEEP_WHOLE && !is_smallest) go_to_first_part(&path, division);
+        int possible = (path.levels.x < DEEPEST_LEVEL ? HALVE_S : 0) | (path.levels.y < DEEPEST_LEVEL ? HALVE_T : 0);
+        if (division != KEEP_WHOLE) division = (division & possible) != 0 ? division & possible : possible;
+        if (division != KEEP_WHOLE) go_to_first_part(&path, division);
         else if (!go_to_next_part(&path)) return;
     }
 }

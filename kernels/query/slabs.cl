@@ -15,6 +15,7 @@
 #include <subdivlab.query.cells:slabs_type>
 
 #define LEAST_CROSS_PRODUCT (16 * EPSILON)  // of tangents that are not parallel, if the longer has a size of 1
+#define LEAST_SINE 0.02f  // of the angle between two axes
 
 // A vector's coordinates along the axes.
 INLINE real4 along_axes(Axes axes, real4 vector) {
@@ -35,20 +36,29 @@ INLINE void complete_basis(real4 along, real4 *across, real4 *up) {
     *up = (real4)(b, side + along.y * along.y * a, -along.y, 0);
 }
 
-// The axes for a cell with two tangents. If those span no plane, x follows the longer one.
+// The axes for a cell with two tangents. If those are nearly parallel, slabs across both would not bound its length.
+// The axes are then at right angles, and one follows the longer tangent.
 INLINE Axes axes_beside(real4 along_s, real4 along_t) {
     real length_s = largest(fabs(along_s));
     real length_t = largest(fabs(along_t));
-    real size = GREATER(length_s, length_t);
-    real4 normal = cross(along_s / size, along_t / size);
-    if (largest(fabs(normal)) > LEAST_CROSS_PRODUCT) {
-        normal = unit(normal);
-        return axes_from(unit(cross(along_t / size, normal)), unit(cross(normal, along_s / size)), normal);
+    real4 s = length_s > 0 ? along_s / length_s : (real4)0;
+    real4 t = length_t > 0 ? along_t / length_t : (real4)0;
+    real4 normal = cross(s, t);
+    real sine = largest(fabs(normal));  // roughly
+    bool has_width = LESSER(length_s, length_t) > LEAST_CROSS_PRODUCT * GREATER(length_s, length_t);
+    if (has_width && sine > LEAST_SINE) {
+        normal = normalised(normal);
+        return axes_from(normalised(cross(t, normal)), normalised(cross(normal, s)), normal);
     }
-    real4 x = size > 0 ? unit(length_s > length_t ? along_s : along_t) : (real4)(1, 0, 0, 0);
-    real4 y, z;
-    complete_basis(x, &y, &z);
-    return axes_from(x, y, z);
+
+    real4 longer = length_s > length_t ? normalised(s) : length_t > 0 ? normalised(t) : (real4)(1, 0, 0, 0);
+    real4 across, up;
+    complete_basis(longer, &across, &up);
+    if (has_width && sine > LEAST_CROSS_PRODUCT) {
+        across = unit(cross(normal, longer));
+        up = cross(longer, across);
+    }
+    return length_s > length_t ? axes_from(longer, across, up) : axes_from(across, longer, up);
 }
 
 INLINE Piece turned_to(Axes axes, Piece p) {
