@@ -8,8 +8,8 @@
 //      jets.cl        evaluates it with its derivatives, and curvature.cl gives the normal and the curvatures
 //      outputs.cl     writes what is wanted
 //
-// Constants: BATCH, a multiple of LANES; PREFETCH; FACE and UV, the types of the
-// samples' arrays; SIDES, of a face; BILINEAR, if all patches are.
+// Constants: BATCH, a multiple of LANES; PREFETCH; FACE and UV, the types of the samples' arrays; SIDES, of a face;
+// BILINEAR, if all patches are.
 
 #include "compute/prefetch.cl"
 #include "limit/outputs.cl"

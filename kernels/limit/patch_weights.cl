@@ -7,7 +7,9 @@
 
 #include "limit/jets.cl"
 
-// Each sample has `row_length` columns, and as many weights for each of its six results. The host has cleared them.
+#define RESULT_COUNT 6  // the point, and its first and second derivatives
+
+// Each sample has `row_length` columns, and as many weights for each of its results. The host has cleared them.
 KERNEL weigh_control_points(global const PatchRecord *records, global const int *indices,
                             global const wide16 *matrices, PatchCounts counts, global const uint *top,
                             global const uint *entries, int sample_count, global const FACE *faces,
@@ -26,9 +28,11 @@ KERNEL weigh_control_points(global const PatchRecord *records, global const int 
         Polynomial p;
         vstore16(weights_of(matrices, record, at.number, k), 0, p.numbers);
         SurfaceJet jet = jet_of(&p, at);
-        real results[] = {jet.point.x, jet.du.x, jet.dv.x, jet.duu.x, jet.duv.x, jet.dvv.x};
+        real results[RESULT_COUNT] = {jet.point.x, jet.du.x, jet.dv.x, jet.duu.x, jet.duv.x, jet.dvv.x};
         long place = i * row_length + k;
         columns[place] = indices[record->first_index + k] + state_offset_of(record, at.number);
-        for (long layer = 0; layer < 6; ++layer) weights[layer * sample_count * row_length + place] = results[layer];
+        for (long layer = 0; layer < RESULT_COUNT; ++layer) {
+            weights[layer * sample_count * row_length + place] = results[layer];
+        }
     }
 }

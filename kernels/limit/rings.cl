@@ -1,7 +1,8 @@
 // From a sample's place in a patch to its place in one polynomial, for LANES samples at once.
 //
-// A regular patch is one polynomial. An extraordinary patch is a sequence of spline rings that close in on its vertex
-// (Stam 1998). Each is half the size of the one before, and is three polynomials, its children 1 to 3:
+// A regular patch is one polynomial, and a single-crease patch is three bands. An extraordinary patch is a sequence of
+// spline rings that close in on its vertex (Stam 1998). Each is half the size of the one before, and is three
+// polynomials, its children 1 to 3:
 //
 //      y
 //      1 +-------+-------+        +                 Ring r has the samples whose distance from the vertex is from

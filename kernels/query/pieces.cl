@@ -1,7 +1,8 @@
 // The polynomial pieces of a surface, and how to move their origin. query/cells.py declares the struct.
 //
-// A piece is a regular patch, or one of the three patches in a ring around an extraordinary vertex. It is stored in
-// the power basis: `c[k]` is the vector that multiplies a power of s and a power of t.
+// A piece is a regular patch, a band of a single-crease patch, or one of the three patches in a ring around an
+// extraordinary vertex. It is stored in the power basis: `c[k]` is the vector that multiplies a power of s and a power
+// of t.
 //
 //           1   s   s^2 s^3 s^4
 //     1     0   1   2   3   16        Terms 16 and 17 exist only if QUARTIC. Loop's patches have degree 4 in all.

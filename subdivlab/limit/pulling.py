@@ -27,6 +27,7 @@ from subdivlab.mesh.rules.creases import CREASE
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.refine.sparse import Sparse
 
+# The most control points that a patch has: those of the largest sector that is not of high valence.
 _LONGEST_LIST = Sector(4, MOST_FACES_IF_CLOSED, SectorShape.CLOSED, CREASE).ring_size + len(OUTER[4])
 
 

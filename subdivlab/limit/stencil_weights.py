@@ -83,9 +83,11 @@ def _faces_of_samples(topology: LimitTopology, at: Coordinates) -> Indices:
 
 
 def _must_be_pulled(topology: LimitTopology, attribute: str | None, at: Coordinates, is_crowded: Mask) -> Mask:
+    """The samples in a high-valence patch, or in any patch of a crowded face."""
     table = topology.table(attribute)
     if not is_crowded.any() and not table.high_valence_steps:
         return is_crowded
+    # Finding patches reads no control points, so none are made.
     no_frames = new_rows(table.runtime, table.wide, 0, 0, POINT_WIDTH)
     no_edits = [None] * len(topology.cage.value_edits(attribute))
     without_data = Polynomials(table, no_frames, table.wide, no_edits, with_high_valence=False)

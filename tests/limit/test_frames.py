@@ -56,9 +56,11 @@ def test_results_go_into_strided_arrays(surface, device):
 def test_a_stack_is_copied_and_may_be_strided(surface, device):
     face, uv = random_samples(surface, 9)
     expected = surface.replace(points=STACK[:, ::2].copy()).evaluate(face, uv).points
-    for stack in STACK.copy(), device.array(STACK):
-        frames = surface.replace(points=stack[:, ::2])
-        stack.fill(0)
+    host_stack, device_stack = STACK.copy(), device.array(STACK)
+    surfaces = [surface.replace(points=stack[:, ::2]) for stack in (host_stack, device_stack)]
+    host_stack.fill(0)
+    device.fill(device_stack, 0)
+    for frames in surfaces:
         assert_array_equal(frames.evaluate(face, uv).points, expected)
         assert_array_equal(pickle.loads(pickle.dumps(frames)).evaluate(face, uv).points, expected)
 
@@ -130,3 +132,12 @@ def test_a_bad_stack_is_refused_by_frame_and_vertex(surface):
         surface.replace(points=stack)
     with pytest.raises(sl.MeshError, match="stack of such frames"):
         surface.replace(points=STACK[:, :, 1:])
+
+
+def test_attributes_are_the_same_in_all_frames_and_gain_no_axes():
+    cage = CAGE.replace(attributes={"x": CAGE.points[:, 0], "number": sl.PerFace(np.arange(len(CAGE.faces)))})
+    surface = sl.LimitSurface(cage)
+    face, uv = random_samples(surface, 9)
+    for name in cage.attributes:
+        found = surface.replace(points=STACK).evaluate(face, uv, attribute=name)
+        assert_array_equal(found.points, surface.evaluate(face, uv, attribute=name).points, strict=True)

@@ -6,6 +6,8 @@ within e[i] of its polynomial, then along any direction n the tip is within
     the sum of  e[i] * |n . (p[i] - p[0])|
 
 of the patch that those polynomials make. So queries can box a tip almost as tightly as a regular patch.
+
+The errors are sampled and given a margin, not proved. tests/limit/test_tips.py checks them on far more samples.
 """
 
 from functools import cache
@@ -17,7 +19,7 @@ from subdivlab.limit.bases.sectors import RING_CHILDREN, SPLINE_RINGS
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.ptex import cells
 
-ERROR_COEFFICIENT = COEFFICIENTS - 1  # the place of e[i], which a cubic does not need
+ERROR_COEFFICIENT = COEFFICIENTS - 1  # e[i] takes the place of the last coefficient, which a cubic does not need
 
 _DEGREE = 3
 _SAMPLES_ALONG_SIDE = 5  # of each of a ring's patches

@@ -85,7 +85,7 @@ class PatchTable:
 
     picks: cl.Buffer | None  # the data's row for each control point of level 0, if some rows serve several
     levels: tuple[Level, ...]
-    # None, or the matrices that make the first state of the high-valence sectors, and each later one from the last.
+    # Empty, or the matrices that make the first state of the high-valence sectors, and each later one from the last.
     high_valence_steps: tuple[Sparse, ...]
     high_valence_patches: Indices  # their records
 
