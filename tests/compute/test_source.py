@@ -37,7 +37,7 @@ def test_a_struct_needs_each_field_by_name():
 
 @pytest.mark.parametrize("file", FILES)
 def test_every_include_is_resolved_and_no_macro_is_variadic(file):
-    source = packaged_source(file, REAL="float", WIDE="double", QUARTIC=True)
+    source = packaged_source(file, REAL="float", WIDE="double", QUARTIC=True, SIDES=4)
     assert not re.search(r"^\s*#\s*include", source, re.MULTILINE)
     assert "__VA_ARGS__" not in source  # OpenCL C 1.2, section 6.9
 
