@@ -14,6 +14,7 @@
 //      half the largest second difference of the heights there, which is the most that a kink between probes can hide;
 //      how far it lies beside the triangle, times the sine of the surface's tilt. There it is over a neighbour.
 //
+// The other way round, each edge must lie near the tangent planes at its probes: that distance is its *depth*.
 // The probes of a sharp edge must also be near that edge itself, since it has no neighbour in its own surface. So the
 // triangles cover the surface up to its borders, and as none is flipped, each is near the surface too.
 
@@ -24,6 +25,8 @@
 // two. The limit surface bends tightly only at a triangle's ends, where a quarter would do.
 #define HIDDEN_IF_DISPLACED 0.5f
 #define HIDDEN_IF_SMOOTH 0.3f
+
+#define DEPTH_MARGIN 1.15f  // for the depth of an edge between its probes
 
 // Between the triangle's normal and the surface's: along its edges, and inside it.
 #define LEAST_EDGE_COSINE 0.002f
@@ -144,10 +147,16 @@ INLINE void examine_probes(const Probed *triangle, Findings *findings) {
             int edge = row == 0 ? 0 : column + row == steps ? 1 : column == 0 ? 2 : NONE;
 
             real tilt = 1;  // a displaced or folded surface may turn any way
-            if (triangle->probe_normals && !is_flipped)
-                tilt = magnitude(cross(vload3(probe, triangle->probe_normals), triangle->normal));
-            real error = fabs(height) + hidden_by(triangle, bend_at(triangle, column, row, height)) +
-                         tilt * overshoot_of(triangle, point, height);
+            real edge_depth = 0;
+            if (triangle->probe_normals) {
+                real3 normal = vload3(probe, triangle->probe_normals);
+                if (!is_flipped) tilt = magnitude(cross(normal, triangle->normal));
+                if (edge != NONE) edge_depth = fabs(inner(offset_from_edge(triangle, edge, point), normal));
+            }
+            real to_mesh = fabs(height) + tilt * overshoot_of(triangle, point, height);
+            real to_surface = DEPTH_MARGIN * edge_depth;
+            real hidden = hidden_by(triangle, bend_at(triangle, column, row, height));
+            real error = GREATER(to_mesh + hidden, to_surface);
             if (edge == NONE) findings->inside = GREATER(findings->inside, error);
             else findings->on_edges[edge] = GREATER(findings->on_edges[edge], error);
         }

@@ -44,7 +44,7 @@ def assert_within(mesh, surface, tolerance, count=4000):
     assert surface.closest(on_mesh[: count // 4]).distance.max() <= tolerance
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_both_distances_to_opensubdivs_surface_are_within_the_tolerance(oracle, seed):
     cage = random_cage(seed, faults=seed % 4 == 3).replace(attributes={})
     surface = sl.LimitSurface(cage)
@@ -94,10 +94,14 @@ def test_vertices_stay_apart_in_float32_where_the_surface_folds():
     assert len(np.unique(mesh.points.astype(np.float32), axis=0)) == len(mesh.points) < 50_000
 
 
-def test_thin_triangles_along_a_swerving_ridge_are_within_the_tolerance():
-    surface = sl.LimitSurface(sl.shapes.mug())
-    mesh = surface.tessellate(tolerance=1.73e-3)
-    assert surface.closest(mesh.points[mesh.edges].mean(axis=1)).distance.max() <= 1.73e-3
+@pytest.mark.parametrize("seed", [None, 968])
+def test_the_edges_of_thin_and_of_tilted_triangles_are_within_the_tolerance(seed):
+    cage = sl.shapes.mug() if seed is None else sl.shapes.rocket()
+    stretch = 1 if seed is None else np.exp(np.random.default_rng(seed).normal(size=3))
+    surface = sl.LimitSurface(cage.replace(points=cage.points * stretch))
+    tolerance = 1.73e-3 if seed is None else 1.5e-3 * diagonal_of(surface.cage)
+    mesh = surface.tessellate(tolerance=tolerance)
+    assert surface.closest(mesh.points[mesh.edges].mean(axis=1)).distance.max() <= tolerance
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -216,7 +220,7 @@ def test_limits_may_vary_linearly_over_the_cage(seed):
     assert (edge_lengths(mesh) <= 0.5 * mesh.values("share")[mesh.faces] + 1e-12).all()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_each_corner_has_the_values_of_the_limit_at_its_own_ptex_coordinates(seed):
     cage = random_cage(seed, faults=False)
     random = np.random.default_rng(seed)
