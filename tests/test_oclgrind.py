@@ -199,7 +199,8 @@ def main(kind, fault=None):
     column = tuning.tuning_for(kind)
     small_tiles = {"tile_bytes": 2048 if kind == "cpu" else 512}  # so that short rows take every kind of pass
     sorts = {name: getattr(column, name)._replace(**small_tiles) for name in ("small_sort", "large_sort")}
-    few_cells = {"spare_cells": 0, "most_ring_pieces": 0, "least_query_rings": 1, "least_cells_to_sort_rays": 0}
+    few_cells = {"spare_cells": 0, "most_ring_pieces": 0, "least_query_rings": 1}
+    few_cells |= {"least_cells_to_sort_rays": 0, "least_cells_to_sort_points": 0}
     small_blocks = {"scan_run": 16, "scan_group": min(column.scan_group, 8)}
     setattr(tuning, kind.upper(), replace(column, most_keys_in_small_sort=1200, **sorts, **few_cells, **small_blocks))
     # The pool rounds sizes up, which would hide an access just past the end.

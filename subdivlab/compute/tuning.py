@@ -167,16 +167,17 @@ class Tuning:
     # For working pieces out and bounding their cells, which takes many registers.
     piece_group: int = _either(cpu=64, gpu=64)
     # The cells that a batch of surfaces has beyond one for each piece. Smaller ones are flatter, but fill a cache.
-    spare_cells: int = _either(cpu=20_000, gpu=200_000)
+    spare_cells: int = _either(cpu=25_000, gpu=100_000)
     # The rings of each extraordinary patch that are stored for queries: as many as make this many pieces, but no fewer
     # than the least. A GPU stores more, since one query that works a ring out holds up its warp.
     most_ring_pieces: int = _either(cpu=12_000, gpu=400_000)
-    least_query_rings: int = _either(cpu=2, gpu=4)
-    # All that gives way to this, since a CPU shares its memory with the host.
-    most_query_bytes: float = _either(cpu=400e6, gpu=float("inf"))
-    # Sorted rays meet the same cells, but their own arrays are then read and written in no order. That pays only if
-    # the cells are too many for the device's cache.
-    least_cells_to_sort_rays: int = _either(cpu=150_000, gpu=2_000_000)
+    least_query_rings: int = _either(cpu=2, gpu=7)
+    # All that gives way to this limit, which is less on a CPU, since that shares its memory with the host.
+    most_query_bytes: float = _either(cpu=400e6, gpu=2e9)
+    # Sorted queries meet the same cells, but their own arrays are then read and written in no order. That pays only if
+    # the cells are too many for the device's cache, or on a CPU for nearest points, which look at many cells each.
+    least_cells_to_sort_rays: int = _either(cpu=150_000, gpu=4_000_000)
+    least_cells_to_sort_points: int = _either(cpu=0, gpu=4_000_000)
     # Where the host waits, it starts with a launch that is short even if its queries are the costliest, and then goes
     # by the clock. Where it does not, a launch is as large as a display's watchdog should bear.
     # On a CPU, a point may have to look at a whole surface, but a ray is cheap: there each launch counts, and so does

@@ -22,7 +22,7 @@ from subdivlab.limit.table.patches import PatchTable
 from subdivlab.query.bvh import bytes_for_leaf
 from subdivlab.text import size_in_bytes
 
-_MOST_RINGS = 5
+_MOST_RINGS = 7
 _MOST_SPARE_CELLS_FOR_PATCH = 64
 _LEAST_SPARE_CELLS = 200  # for each surface of a batch
 _STORED_SHARE = 1 / 16  # of the device's memory, at most

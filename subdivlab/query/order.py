@@ -31,9 +31,11 @@ class MortonOrder(NamedTuple):
     def of_batch(self, batch: range) -> cl.Buffer | None:
         """The queries of a batch, counted from its start, as they lie along the curve. None leaves them as they are."""
         count = len(batch)
-        if count not in SORTED:
-            return None
         runtime = self.bottom.runtime
+        are_rays = self.directions is not NO_INPUT
+        least_cells = runtime.tuning.least_cells_to_sort_rays if are_rays else runtime.tuning.least_cells_to_sort_points
+        if count not in SORTED or self.bottom.leaf_count < least_cells:
+            return None
         keys = runtime.empty(count, np.uint32)
         order = runtime.empty(count, np.int32)
         runtime.kernel("query/order.cl", "query_keys", **self.bottom.types(self.given)).run(

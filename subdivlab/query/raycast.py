@@ -104,8 +104,7 @@ def cast_rays(bottom: BottomLevel, top: TopLevel, rays: RayArrays) -> Hits:
         kernel = QueryKernel(launcher, arguments, runtime.tuning.ray_slices)
         order = MortonOrder(bottom, top.bvh.bounds, None, given, origins, directions)
         from_host = all(isinstance(array, np.ndarray) for array in rays)
-        sorts = bottom.leaf_count >= runtime.tuning.least_cells_to_sort_rays
-        run_queries(runtime, math.prod(shape), [kernel], order.of_batch if sorts else lambda _: None, wait=from_host)
+        run_queries(runtime, math.prod(shape), [kernel], order.of_batch, wait=from_host)
         return Hits(**collect_results(call, shape, _RESULTS))
 
 

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
 import subdivlab as sl
+from subdivlab.compute.device import runtime_of
 from subdivlab.query import order
 from tests.cages import random_cage, random_samples
 
@@ -118,7 +121,10 @@ def test_ranges_holes_and_bad_input():
 
 
 @pytest.mark.parametrize("name", ["creased", "loop"])
-def test_sorting_a_large_batch_changes_no_result(name):
+def test_sorting_a_large_batch_changes_no_result(name, device, monkeypatch):
+    runtime = runtime_of(device)
+    always = replace(runtime.tuning, least_cells_to_sort_rays=0, least_cells_to_sort_points=0)
+    monkeypatch.setattr(runtime, "tuning", always)
     surface, count = surface_of(CLOSED[name]()), order.SORTED.start
     scene, random = sl.Scene([sl.Instance(surface)]), np.random.default_rng(0)
     points, limits = random.normal(size=(count, 3)), random.uniform(0.5, 1, count)

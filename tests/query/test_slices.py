@@ -36,7 +36,7 @@ def queries():
 def test_no_result_depends_on_the_split(device, monkeypatch, queries):
     use_tuning(monkeypatch, least_timed=10**6)
     whole = answers(*queries)
-    use_tuning(monkeypatch, least_timed=64, query_batch=400)
+    use_tuning(monkeypatch, least_timed=64, query_batch=400, least_cells_to_sort_rays=0, least_cells_to_sort_points=0)
     monkeypatch.setattr(order, "SORTED", range(300, 500))
     on_device = answers(*queries[:2], *map(device.array, queries[2:]))
     for wanted, timed, untimed in zip(whole, answers(*queries), on_device, strict=True):
