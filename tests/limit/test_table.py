@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
 from subdivlab.limit.surface import geometry_of, topology_of
+from subdivlab.limit.table import high_valence
 from subdivlab.limit.table.parts import Part
 from subdivlab.limit.table.sizes import least_patches_along_creases
 from subdivlab.mesh.mesh import channel_of
@@ -173,3 +174,11 @@ def test_no_surface_has_fewer_patches_than_are_foreseen(seed):
     for attribute in None, "uv":
         foreseen = least_patches_along_creases(channel_of(cage, attribute).structure)
         assert foreseen <= topology.table(attribute).patch_count
+
+
+def test_a_valence_that_cannot_fit_is_refused_before_its_matrices_are_made(device, monkeypatch):
+    small = sl.device(cl.CommandQueue(device.context))
+    small.limits = replace(small.limits, memory=2**25)
+    monkeypatch.setattr(high_valence, "high_valence_sectors", None)
+    with pytest.raises(sl.TooLargeError, match="needs at least"):
+        sl.LimitSurface(sl.shapes.cone(2000), device=small)

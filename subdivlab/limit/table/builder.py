@@ -150,6 +150,7 @@ def _write_table(
         )
         if has_high_valence:
             faces = np.flatnonzero(is_high_valence(part.read(part_bases, part.face_count, _BASIS_TYPE)))
+            size.foresee_states(len(faces), ptex.size)
             sectors += high_valence.find_sectors(part, faces, patch_counts.base_data, places["first_extraordinary"])
 
     high_valence_steps: tuple[Sparse, ...] = ()

@@ -6,7 +6,7 @@ import numpy as np
 
 from subdivlab.compute.runtime import Runtime
 from subdivlab.errors import TooLargeError
-from subdivlab.limit.bases.sectors import SPLINE_RINGS
+from subdivlab.limit.bases.sectors import FINE, SPLINE_RINGS
 from subdivlab.limit.table.entries import EntryBits
 from subdivlab.limit.table.parts import Children
 from subdivlab.mesh.arrays import LARGEST_INDEX
@@ -62,6 +62,10 @@ class TableSize:
         _check_patches(patch_count)
         _check_indices(index_count)
         self._add_bytes(_BYTES_FOR_PATCH * patch_count + _BYTES_FOR_INDEX * index_count)
+
+    def foresee_states(self, patch_count: int, sides: int) -> None:
+        """Refuse so many high-valence patches before the host makes their matrices. Each has its own FINE points."""
+        self._check_bytes(self._bytes + _BYTES_FOR_POINT * SPLINE_RINGS * len(FINE[sides]) * patch_count)
 
     def add_states(self, state_rows: int) -> None:
         """Those of the high-valence sectors."""
