@@ -56,8 +56,8 @@ class Checker:
         is_displaced = mesh.shape.displacement is not None
         if is_displaced and listed is None:
             listed = runtime.array(np.arange(mesh.triangle_count, dtype=np.int32))
-        # Screening cannot see a displacement, nor does it make sure that triangles shrink in the end.
         requests = no_requests(mesh)
+        # Screening cannot see a displacement, nor does it make sure that triangles shrink in the end.
         if listed is None or not (is_displaced or this_round.is_late or len(listed) < _FEWEST_TO_SCREEN):
             suspects = self._screen(listed, requests)
         else:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.call import read
 from subdivlab.compute.structs import struct
-from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.shape import Shape
 from subdivlab.tessellate.targets import Targets
@@ -21,9 +20,10 @@ from subdivlab.tessellate.targets import Targets
 NODES = 2**14
 _FEWEST_EVEN_INTERVALS = 3
 _MOST_EVEN_INTERVALS = 32
+_MOST_HALVINGS = 10  # enough for any crease of the cage. An edit can make a sharper one
 _BAND_MEASURES = 3  # see tracks.cl
 
-SURVEY_SIZES = IntEnum("SURVEY_SIZES", {"MOST_INTERVALS": _MOST_EVEN_INTERVALS + 2 * int(INFINITE)})
+SURVEY_SIZES = IntEnum("SURVEY_SIZES", {"MOST_INTERVALS": _MOST_EVEN_INTERVALS + 2 * _MOST_HALVINGS})
 
 # A cell's nodes. `halvings` says how often the interval beside the bottom, right, top and left is halved toward it.
 GRID = struct(
@@ -83,7 +83,7 @@ def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array
 def _grids(cells: Cells, even: int) -> NDArray[Any]:
     """A crease of sharpness s is rounded off within about 2^-s of its side, so the nodes crowd that far toward it."""
     sharpness = cells.side_sharpness
-    halvings = np.maximum(np.ceil(sharpness + 1 - math.log2(even)), 0).astype(np.int32)
+    halvings = np.ceil(sharpness + 1 - math.log2(even)).clip(0, _MOST_HALVINGS).astype(np.int32)
     if sharpness.shape[1] == 3:  # which has no top
         halvings = np.insert(halvings, 2, 0, axis=1)
     bottom, right, top, left = halvings.T
