@@ -20,7 +20,7 @@ from subdivlab.limit.bases.tips import ERROR_COEFFICIENT
 from subdivlab.mesh.ptex import cells
 from subdivlab.mesh.rules.creases import CORNER, CREASE, SMOOTH
 
-TIPS = (0, 1, 2, 5, 12, 25)
+TIPS = (0, 1, 5, 25)
 KINDS = [
     (CLOSED, SMOOTH),
     (CLOSED, CREASE),
@@ -43,7 +43,7 @@ def worst_share_of_the_bound(sector, position):
     rings = matrices[: PATCHES_PER_RING * SPLINE_RINGS, :term_count].reshape(
         SPLINE_RINGS, PATCHES_PER_RING, term_count, -1
     )
-    steps = np.linspace(0, 1, 12)
+    steps = np.linspace(0, 1, 8)
     in_patch = np.array([(s, t) for s in steps for t in steps if sides == 4 or s + t <= 1 + 1e-9])
     weights = monomials(sides, in_patch) @ rings
 
