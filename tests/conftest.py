@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -12,6 +13,13 @@ SHARED = Path(__file__).parents[2] / "shared"
 def missing(reason):
     """Skip a test for want of something. CI has everything but a GPU, so there it is a failure."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def needs(module):
+    """A module that the test cannot do without."""
+    if not importlib.util.find_spec(module):
+        missing(f"{module} is not installed")
+    return importlib.import_module(module)
 
 
 @pytest.fixture(scope="session")

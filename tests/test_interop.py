@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
-from tests.formats.samples import assert_same, decorated, house, needs
+from tests.conftest import needs
+from tests.formats.samples import assert_same, decorated, house
 
 DOCS = Path(__file__).parents[1] / "docs/formats.md"
 

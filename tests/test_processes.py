@@ -1,7 +1,6 @@
 """Pickles, forks and workers. Whatever might hang runs in a process group of its own, with a timeout."""
 
 import copy
-import importlib.util
 import os
 import pickle
 import re
@@ -15,7 +14,7 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
-from tests.conftest import missing
+from tests.conftest import needs
 
 pytestmark = pytest.mark.slow
 
@@ -63,11 +62,6 @@ def run(tmp_path):
         return output
 
     return run
-
-
-def need(package):
-    if not importlib.util.find_spec(package):
-        missing(f"{package} is not installed")
 
 
 def sent(value):
@@ -258,7 +252,7 @@ def test_a_pool_computes_or_says_why_not(run, method):
 
 @forks
 def test_a_data_loader_says_to_spawn_and_then_works(run):
-    need("torch")
+    needs("torch")
     run("""
         from torch.utils.data import DataLoader
 
@@ -275,7 +269,7 @@ def test_a_data_loader_says_to_spawn_and_then_works(run):
 
 @pytest.fixture(scope="module")
 def client():
-    need("distributed")
+    needs("distributed")
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
@@ -316,7 +310,7 @@ def test_dask_workers_compute_a_batch_of_tiles(client):
 
 
 def test_the_documented_cluster_gives_each_worker_its_own_device(run):
-    need("distributed")
+    needs("distributed")
     section = (ROOT / "docs/devices.md").read_text("utf-8").partition("## Many GPUs or machines")[2]
     example = re.search(r"```python\n(.*?)```", section, re.DOTALL)[1]
     check = "        print(sorted(client.run(lambda: refiner.device.selector).values()) == sorted(selectors))\n"

@@ -1,6 +1,5 @@
 """Meshes and comparisons that the tests of all formats share."""
 
-import importlib.util
 import io
 
 import numpy as np
@@ -8,15 +7,9 @@ from PIL import Image
 
 import subdivlab as sl
 from subdivlab.mesh.attributes import values_of
-from tests.conftest import missing
+from tests.conftest import needs
 
 HOUSE_FACES = [[0, 3, 2, 1], [0, 1, 5, 8, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7], [4, 8, 7], [8, 5, 6, 7]]
-
-
-def needs(module):
-    if not importlib.util.find_spec(module):
-        missing(f"{module} is not installed")
-    return importlib.import_module(module)
 
 
 def saved(mesh, format, **options):

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
-from tests.formats.samples import assert_same, house, loaded, needs, png, saved, tagged, two_parts
+from tests.conftest import needs
+from tests.formats.samples import assert_same, house, loaded, png, saved, tagged, two_parts
 
 WHOLE = ["obj", "ply", "off", "usda", "usdc", "usdz"]
 NAMING = ["obj", "usda", "usdz", "glb"]

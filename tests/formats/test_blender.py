@@ -11,8 +11,7 @@ from scipy.spatial import KDTree
 
 import subdivlab as sl
 from subdivlab.formats.attributes import corner_values_of
-from tests.conftest import missing
-from tests.formats.samples import needs
+from tests.conftest import missing, needs
 
 pytestmark = pytest.mark.once
 

@@ -14,7 +14,8 @@ import pytest
 import subdivlab as sl
 from subdivlab.formats import files, record
 from subdivlab.formats.text import chunks, printing
-from tests.formats.samples import assert_same, decorated, house, loaded, needs, saved, tagged
+from tests.conftest import needs
+from tests.formats.samples import assert_same, decorated, house, loaded, saved, tagged
 
 TEXTS = ["obj", "ply", "off", "stl"]
 VARIANTS = {

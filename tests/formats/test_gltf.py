@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import subdivlab as sl
-from tests.conftest import missing
-from tests.formats.samples import decorated, house, loaded, needs, png, saved, two_parts
+from tests.conftest import missing, needs
+from tests.formats.samples import decorated, house, loaded, png, saved, two_parts
 from tests.formats.test_files import damaged
 
 VALIDATOR = "gltf-validator@2.0.0-dev.3.10"

@@ -7,7 +7,8 @@ import pytest
 
 import subdivlab as sl
 from subdivlab.formats import joining
-from tests.formats.samples import assert_same, decorated, house, loaded, needs, saved, tagged, two_parts
+from tests.conftest import needs
+from tests.formats.samples import assert_same, decorated, house, loaded, saved, tagged, two_parts
 
 QUADS = """
     point3f[] points = [(0,0,0), (1,0,0), (2,0,0), (0,1,0), (1,1,0), (2,1,0)]

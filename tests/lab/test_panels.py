@@ -4,6 +4,7 @@ from PIL import Image
 
 import subdivlab as sl
 from subdivlab.lab import EditPanel, State, compare
+from tests.conftest import needs
 
 
 @pytest.mark.parametrize(
@@ -122,6 +123,7 @@ def test_the_tolerance_slider_draws_and_counts_triangles_on_the_limit(lab):
 
 
 def test_a_picked_image_displaces_the_surface_that_is_saved(lab, tmp_path, monkeypatch):
+    needs("OpenImageIO")
     monkeypatch.chdir(tmp_path)
     Image.new("L", (4, 4), "white").save("white.png")
     panel = lab.panels["tessellation"]

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 import subdivlab as sl
 from tests.cages import corner_values, random_cage, random_edits
-from tests.formats.samples import loaded, needs, saved
+from tests.conftest import needs
+from tests.formats.samples import loaded, saved
 
 
 def assert_same_surface(found, expected, level=1):

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
 from subdivlab import model
+from tests.conftest import needs
 
 CUBE = sl.shapes.cube()
 BOTTOM, TOP, FRONT, RIGHT, BACK, LEFT = range(6)
@@ -14,7 +15,7 @@ SOLIDS = [CUBE, sl.shapes.cylinder(5), sl.shapes.torus(6, 4), sl.shapes.mug(), s
 
 def solid(mesh):
     """The mesh in trimesh, once that has found it closed and consistently wound."""
-    trimesh = pytest.importorskip("trimesh")
+    trimesh = needs("trimesh")
     theirs = trimesh.Trimesh(mesh.points, mesh.triangulated().faces, process=False)
     assert theirs.is_watertight
     assert theirs.is_winding_consistent

@@ -1,7 +1,8 @@
 """Measuring a tessellation with libraries that know nothing of how it was made."""
 
 import numpy as np
-import pytest
+
+from tests.conftest import needs
 
 
 def diagonal_of(cage):
@@ -23,7 +24,7 @@ def edge_lengths(mesh):
 
 
 def distances_to(mesh, points):
-    igl = pytest.importorskip("igl")
+    igl = needs("igl")
     squared, _, _ = igl.point_mesh_squared_distance(points, mesh.points.astype(float), mesh.faces.astype(np.int64))
     return np.sqrt(squared)
 
@@ -42,7 +43,7 @@ def samples_in_triangles(mesh, count):
 
 
 def as_trimesh(mesh):
-    return pytest.importorskip("trimesh").Trimesh(mesh.points, mesh.faces, process=False)
+    return needs("trimesh").Trimesh(mesh.points, mesh.faces, process=False)
 
 
 def euler_number(cage):

@@ -1,11 +1,11 @@
 import numpy as np
-import OpenImageIO
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.ndimage import map_coordinates
 
 import subdivlab as sl
+from tests.conftest import needs
 from tests.tessellate.measuring import area_vectors, assert_closed_like, distances_to, samples_in_triangles
 
 
@@ -54,6 +54,7 @@ def test_normals_are_those_of_the_displaced_surface(dtype, scheme):
 
 @pytest.mark.parametrize(("name", "dtype"), [("a.png", np.uint8), ("a.png", np.uint16), ("a.tif", np.float32)])
 def test_an_image_file_gives_the_heights_of_its_array(tmp_path, name, dtype):
+    needs("OpenImageIO")
     pixels = np.array([[0, 1, 2], [200, 254, 255]], dtype)
     Image.fromarray(pixels).save(tmp_path / name)
     expected = pixels / (1 if dtype == np.float32 else np.iinfo(dtype).max)
@@ -64,16 +65,18 @@ def test_an_image_file_gives_the_heights_of_its_array(tmp_path, name, dtype):
 @pytest.mark.parametrize(("name", "dtype"), [("a.tif", np.uint16), ("a.png", np.uint16), ("a.exr", np.float32)])
 def test_an_image_file_of_vectors_keeps_all_its_bits(tmp_path, name, dtype):
     pixels = np.arange(18, dtype=dtype).reshape(2, 3, 3) + 1000
-    assert OpenImageIO.ImageBuf(pixels).write(str(tmp_path / name))
+    assert needs("OpenImageIO").ImageBuf(pixels).write(str(tmp_path / name))
     assert_allclose(sl.Texture(tmp_path / name).values, sl.Texture(pixels).values, rtol=2e-7)
 
 
 def test_alpha_is_ignored(tmp_path):
+    needs("OpenImageIO")
     Image.fromarray(np.uint8([[[255, 51, 0, 10]]])).save(tmp_path / "a.png")
     assert_allclose(sl.Texture(tmp_path / "a.png").values, [[[1, 0.2, 0]]], rtol=2e-7)
 
 
 def test_bad_textures_are_refused(tmp_path):
+    needs("OpenImageIO")
     (tmp_path / "a.png").write_text("no image")
     for image in [1.0, 2.0], np.ones((2, 2, 5)), np.ones((0, 2)), [[np.nan]], [[1, 2]], tmp_path / "a.png":
         with pytest.raises(sl.MeshError, match=r"texture|image"):
