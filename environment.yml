@@ -12,7 +12,8 @@ dependencies:
   - jupyterlab>=4
   - matplotlib-base>=3.8
   - numpy>=2
+  - pillow
   - scipy>=1.13
   - pip
   - pip:
-      - -e .[test]
+      - -e .[test] # which brings the other dependencies, such as OpenImageIO
