@@ -14,3 +14,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (module := NEEDS.get(item.path.name)) and not importlib.util.find_spec(module):
             item.add_marker(pytest.mark.skip(reason=f"{module} is not installed"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    """Start each notebook's kernel without the progress bars that only a slow machine would show."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TQDM_DISABLE", "1")
+        return (yield)
