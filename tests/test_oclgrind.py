@@ -23,8 +23,9 @@ from subdivlab.compute import tuning
 from subdivlab.compute.device import runtime_of
 from subdivlab.lab.timing.chain import Chain
 from subdivlab.limit import even_sampling
+from subdivlab.limit.bases.sectors import MOST_FACES_OTHERWISE
 from subdivlab.mesh.mesh import layout_of
-from subdivlab.query import order
+from subdivlab.query import cells, order
 from subdivlab.tessellate import survey
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -106,15 +107,17 @@ def use_fill_and_copy(device):
 
 def cages():
     """Each scheme on a cage with creases, a corner, a boundary, a hole, UVs and edits, and with n-gons if it may."""
-    ring = np.exp(2j * np.pi * np.arange(14) / 14)
+    # A crease cuts one triangle off a fan. The rest is of high valence: any fewer would each have a large matrix.
+    apex = spokes = MOST_FACES_OTHERWISE + 3
+    ring = np.exp(2j * np.pi * np.arange(spokes) / spokes)
     points = np.r_[np.c_[ring.real, ring.imag, 0 * ring.real], [[0, 0, 1]]].astype(np.float32)
-    fan = [[i, (i + 1) % 14, 14] for i in range(14)]
-    torus, cube = sl.shapes.torus(), sl.shapes.cube()
+    fan = [[i, i + 1, apex] for i in range(spokes - 1)]
+    torus, cube = sl.shapes.torus(4, 4), sl.shapes.cube()
     for scheme, xyz, faces in [
         ("catmull-clark", cube.points.astype(np.float32), cube.faces[:5].tolist()),
-        ("catmull-clark", points, [*fan[:12], list(range(13, -1, -1))]),
-        ("loop", points, fan[:13]),
-        ("bilinear", points, [fan[0], [1, 2, 3, 14]]),
+        ("catmull-clark", points, [*fan, list(reversed(range(spokes)))]),
+        ("loop", points, fan),
+        ("bilinear", points, [fan[0], [1, 2, 3, apex]]),
     ]:
         corners, first = sum(map(len, faces)), faces[0]
         indices = np.r_[np.arange(len(first)) + len(xyz), np.concatenate(faces[1:])]
@@ -174,6 +177,7 @@ def use_tessellation(device):
 def use_queries(device):
     rng, order.SORTED = np.random.default_rng(0), range(2, 99)
     even_sampling._LEAST_CELLS = 100
+    cells._LEAST_SPARE_CELLS = 20
     for cage in sl.shapes.cube(creases={(0, 1): 1.5}), sl.shapes.tetrahedron(scheme="loop"):
         surface = sl.LimitSurface(cage.replace(points=cage.points.astype(np.float32)), device=device)
         points = rng.normal(size=(6, 3)).astype(np.float32)
@@ -201,8 +205,10 @@ def main(kind, fault=None):
     sorts = {name: getattr(column, name)._replace(**small_tiles) for name in ("small_sort", "large_sort")}
     few_cells = {"spare_cells": 0, "most_ring_pieces": 0, "least_query_rings": 1}
     few_cells |= {"least_cells_to_sort_rays": 0, "least_cells_to_sort_points": 0}
+    few_rings = {"stored_rings": 1}
     small_blocks = {"scan_run": 16, "scan_group": min(column.scan_group, 8)}
-    setattr(tuning, kind.upper(), replace(column, most_keys_in_small_sort=1200, **sorts, **few_cells, **small_blocks))
+    small = {"most_keys_in_small_sort": 1200} | sorts | few_cells | few_rings | small_blocks
+    setattr(tuning, kind.upper(), replace(column, **small))
     # The pool rounds sizes up, which would hide an access just past the end.
     runtime_of(device).memory.buffer = lambda nbytes: cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes or 1)
     if fault:
