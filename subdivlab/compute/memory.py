@@ -1,7 +1,6 @@
 """A device's buffers, and moving arrays between them and the host."""
 
 import math
-from collections import deque
 from typing import Any
 
 import numpy as np
@@ -24,11 +23,8 @@ _KEPT_BESIDE_NEW = 2  # the idle bytes that may stay, besides the usual ones, fo
 # A buffer that is reused suggests that a call is being repeated, and will want the other idle ones soon. So those are
 # freed only if they stay idle through more requests than one call makes.
 _MOST_REUSES_BESIDE_IDLE = 500
-# An upload that does not wait keeps a copy of its array, until so many more have followed.
-_MOST_PENDING_WRITES = 32
-_LARGEST_PENDING_WRITE = 2**21
+_LARGEST_FILL_PATTERN = 128  # bytes. OpenCL's patterns are powers of two up to this
 _FLAGS = cl.mem_flags
-_COMPLETE = cl.command_execution_status.COMPLETE
 
 
 class Memory:
@@ -43,8 +39,6 @@ class Memory:
         self._buffers = MemoryPool(ImmediateAllocator(stream.queue))
         self._most_idle_bytes = max(MOST_IDLE_BYTES, limits.memory * tuning.idle_memory_share)
         self._reuses_beside_idle = 0
-        # The event of a write keeps its source alive, and waits for the write when it is dropped.
-        self._pending_writes: deque[cl.Event] = deque(maxlen=_MOST_PENDING_WRITES)
         self._host = HostPool(pinned_for=None if self._shared else stream.context)
 
     def buffer(self, nbytes: int) -> cl.Buffer:
@@ -69,16 +63,18 @@ class Memory:
 
     def upload(self, array: NDArray[Any]) -> cl.Buffer:
         """A buffer with a copy of `array`, in C order, for the kernels that follow. This does not wait."""
-        if self._shared or open_profiles or not self._can_write_later(array.nbytes):
+        if self._shared or open_profiles or not 0 < array.nbytes <= _LARGEST_FILL_PATTERN:
             return self.new_copy(array)
-        buffer = self.buffer(array.nbytes)  # a GPU's driver is slow to make a new one, and to free it
-        source = array.copy()  # the caller may change its own before the write has happened
-        self._pending_writes.append(cl.enqueue_copy(self._stream.queue, buffer, source, is_blocking=False))
+        # A GPU's driver is slow to make a new buffer, and to free it. A fill takes its pattern along, and needs none.
+        size = 1 << (array.nbytes - 1).bit_length()
+        pattern = np.frombuffer(array.tobytes().ljust(size, b"\0"), np.uint8)
+        buffer = self.buffer(size)
+        cl.enqueue_fill_buffer(self._stream.queue, buffer, pattern, 0, size)
         return buffer
 
     def pooled_copy(self, array: NDArray[Any]) -> cl.Buffer:
-        """Like `upload`, but it may wait. A large array goes to the pool, which is quicker to fill than new memory."""
-        if array.nbytes < _SMALL_BYTES:
+        """Like `upload`, but it may wait. The pool is quicker to fill than new memory, unless that is the host's."""
+        if array.nbytes <= (_SMALL_BYTES if self._shared else _LARGEST_FILL_PATTERN):
             return self.upload(array)
         buffer = self.buffer(array.nbytes)
         self.write(buffer, array)
@@ -159,17 +155,8 @@ class Memory:
 
     def release(self) -> None:
         """Free every block that is not in use."""
-        self._pending_writes = deque(maxlen=_MOST_PENDING_WRITES)
         self._buffers.free_held()
         self._host.release()
-
-    def _can_write_later(self, nbytes: int) -> bool:
-        """Whether one more write may be left pending. It pushes out the oldest, which must have happened."""
-        self._check(nbytes)
-        if not 0 < nbytes <= _LARGEST_PENDING_WRITE:
-            return False
-        pending = self._pending_writes
-        return len(pending) < _MOST_PENDING_WRITES or pending[0].command_execution_status == _COMPLETE
 
     def _download(self, array: NDArray[Any], enqueue: Enqueue) -> None:
         self._refuse_while_recording()
