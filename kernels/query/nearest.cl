@@ -234,7 +234,8 @@ INLINE real lower_bound_from(Piece p, real2 at, bool halved) {
 
     // The second derivatives of s^i t^j are at most i (i - 1), i j and j (j - 1). The lanes are those three.
     real4 error = 0;
-#define ADD_CURVATURE_CHANGE(k, i, j) error += fabs(inner(offset, p.c[k])) * (real4)(i * (i - 1), i * j, j * (j - 1), 0);
+#define ADD_CURVATURE_CHANGE(k, i, j) \
+    error += fabs(inner(offset, p.c[k])) * (real4)(i * (i - 1), i * j, j * (j - 1), 0);
     HIGHER_TERMS(ADD_CURVATURE_CHANGE)
 
     // The mixed derivative is shared between the other two, by  2 |s t| <= aspect s^2 + t^2 / aspect.
@@ -288,7 +289,7 @@ INLINE int visit_cell(PointQuery *query, Piece piece, PieceId id, int sides, Cel
     if (!(model_is_vague && lower_bound < to_beat)) return KEEP_WHOLE;
     real2 lowest_known = best_in_cell(query, id, range, minimum.at);
     if (lower_bound_from(p, lowest_known, range.halved) >= to_beat) return KEEP_WHOLE;
-    // On a face with no area, a whole curve of (s, t) may be nearest. Only its slabs can show that none of it is nearer.
+    // On a face with no area, a whole curve of (s, t) may be nearest. Only its slabs can show that none is nearer.
     bool has_area = squared_length(cross(p.c[S], p.c[T])) > NO_AREA * squared_length(p.c[S]) * squared_length(p.c[T]);
     if (!has_area && squared_distance_to(slabs_of(p), (real4)0, 1) >= to_beat) return KEEP_WHOLE;
     return way_to_divide(p, range.halved);

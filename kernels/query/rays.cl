@@ -105,7 +105,8 @@ INLINE RayQuery ray_at_surface(given4 origin, given4 direction, given start, giv
     real4 near_origin = AS_REAL4(fma((given4)skipped, direction, origin));
 
     real tolerance = crack_width(bottom, surface);
-    RayQuery ray = ray_through_boxes(near_origin, inverse_of_each(heading), start - skipped, limit - skipped, tolerance);
+    RayQuery ray =
+        ray_through_boxes(near_origin, inverse_of_each(heading), start - skipped, limit - skipped, tolerance);
     ray.found.collector = collector;
     ray.direction = heading;
     ray.skipped = skipped;
