@@ -30,7 +30,7 @@ INLINE int behind(const Part *part, int h) {
 }
 
 // A corner's fan. A closed one is counted from that corner. The walk gives up after `most` faces, and then says more.
-static Fan fan_of(const Part *part, int h, int most) {
+INLINE Fan fan_of(const Part *part, int h, int most) {
     int first = h;
     int position = 0;
     for (int other = behind(part, h); other != NONE; other = behind(part, other)) {
