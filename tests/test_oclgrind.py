@@ -156,7 +156,7 @@ def use_meshes(device):
         surface.evaluate(
             device.array(np.int32([-1, 10**6, 0])), device.array(np.float32([[0, 0], [0, 0], [np.nan, 9]]))
         )
-        surface.stencils(face[:9], uv[:9]).du @ cage.points
+        surface.stencils(face[-9:], uv[-9:]).du @ cage.points  # on a fan, some are in a high-valence patch
         if cage.attributes:
             surface.evaluate(face, uv, attribute="uv")
 
