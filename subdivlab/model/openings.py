@@ -12,9 +12,11 @@ from subdivlab.mesh.restating import listed_topology
 from subdivlab.model.arguments import chosen
 from subdivlab.model.draft import Renumbering, draft_of
 from subdivlab.model.rebuild import rebuilt
+from subdivlab.model.regions import inset
 from subdivlab.model.triangles import area_normals, units
 
 _LINE_WEIGHT = 0.5  # of the line between two faces, against the difference of their normals, which is up to 2 long
+_MOST_HALVINGS = 12  # of an inset that is too wide for its face
 
 
 def delete(cage: Mesh, faces: ArrayLike) -> Mesh:
@@ -77,11 +79,11 @@ def bridge(cage: Mesh, face_a: int, face_b: int) -> Mesh:
     """Replace two faces that have as many sides with an untwisted tube of quads, which come last.
 
     Faces that look at each other get a handle, and faces that look apart a tunnel. The tube takes its per-face
-    attributes from `face_a`.
+    attributes from `face_a`. Where an edge of the cage lies in the tube's way, as between a cube's top and bottom,
+    both faces are inset first.
 
     >>> from subdivlab.shapes import cube
-    >>> from subdivlab.model import inset
-    >>> ring = bridge(inset(cube(), [0, 1], 0.5), 0, 1)
+    >>> ring = bridge(cube(), 0, 1)
     >>> len(ring.points) - len(ring.edges) + len(ring.faces)
     0
     """
@@ -106,16 +108,33 @@ def bridge(cage: Mesh, face_a: int, face_b: int) -> Mesh:
     corners_b = np.roll(corners_b, -_untwisting_shift(outlines, normals))
 
     rails = np.column_stack([faces.corners[corners_a], faces.corners[corners_b]])
-    exists = listed_topology(layout_of(cage)).find_edges(rails) >= 0
-    if exists.any():
-        a, b = rails[exists.argmax()]
-        raise MeshError(f"{problem}: the edge ({a}, {b}) joins them already. Inset them first.")
+    if (listed_topology(layout_of(cage)).find_edges(rails) >= 0).any():  # such an edge would have four faces
+        return bridge(_framed(_framed(cage, face_a), face_b), face_a, face_b)
 
     old = draft_of(cage)
     quads = np.column_stack([corners_a, np.roll(corners_a, -1), np.roll(corners_b, -1), corners_b])
     tube = old.picked(quads.ravel(), 4).without_holes()
     others = ~marked(both, len(faces))
     return rebuilt(cage, old.only(others).followed_by(tube))
+
+
+def _framed(cage: Mesh, face: int) -> Mesh:
+    """With a face inset to half its width, or by less if it is too narrow somewhere."""
+    outline = cage.points[cage.polygons[face]].astype(np.float64)
+    scale = unit_scale(outline - outline[0])
+    spokes = scale * (outline - outline[0])
+    next_spokes = np.roll(spokes, -1, axis=0)
+    area = np.linalg.norm(np.cross(spokes, next_spokes).sum(axis=0)) / 2
+    perimeter = np.linalg.norm(next_spokes - spokes, axis=1).sum()
+    if area == 0:
+        raise MeshError(f"Cannot bridge face {face}: it has no area.")
+    distance = area / perimeter / scale  # half the radius of a regular face's inscribed circle
+    for _ in range(_MOST_HALVINGS):
+        try:
+            return inset(cage, face, distance)
+        except MeshError:
+            distance /= 2
+    raise MeshError(f"Cannot bridge face {face}: an edge lies in the tube's way, and the face is too narrow to inset.")
 
 
 def _untwisting_shift(outlines: Reals, normals: Reals) -> int:

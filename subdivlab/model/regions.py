@@ -89,6 +89,7 @@ def inset(cage: Mesh, faces: ArrayLike, distance: float) -> Mesh:
         raise MeshError(
             f"Cannot inset face {region.numbers[0]} with all those joined to it: together they have no rim."
         )
+    region = _outskirts(region, len(cage.points))
     before = cage.points.take(region.origins, axis=0).astype(np.float64)
 
     normals = units(area_normals(before, region.faces))
@@ -125,6 +126,15 @@ def _loosened(cage: Mesh, selected: Mask) -> _Region:
     origins = np.r_[np.arange(topology.vertex_count), fan_vertices[new_fans]]
     fan_vertices[new_fans] = topology.vertex_count + np.arange(len(new_fans))
     return _Region(numbers, corners, faces.with_corners(fan_vertices[fan_of]), rim, origins)
+
+
+def _outskirts(region: _Region, old_vertex_count: int) -> _Region:
+    """The faces of a region that have a new vertex. An inset changes no other."""
+    faces = region.faces
+    kept = np.unique(faces.face_of[faces.corners >= old_vertex_count])
+    corners = faces.corners_of(kept)
+    rim = np.searchsorted(corners, region.rim)
+    return _Region(region.numbers[kept], region.corners[corners], faces.take(kept), rim, region.origins)
 
 
 def _with_band(cage: Mesh, region: _Region, blended: Indices | None = None) -> Draft:

@@ -29,11 +29,16 @@ def units(vectors: Reals) -> Reals:
 
 def area_normals(points: Reals, polygons: Polygons) -> Reals:
     """Each face's normal, with lengths in proportion to the areas: the sum over a fan from its first corner."""
+    spokes = points.take(polygons.corners, axis=0).astype(np.float64, copy=False)
+    if polygons.size == 4:  # then the sum is the cross product of the diagonals, which is quicker
+        a, b, c, d = spokes.reshape(-1, 4, 3).transpose(1, 0, 2)
+        diagonals = np.array([c - a, d - b])
+        diagonals *= unit_scale(diagonals)
+        return np.cross(diagonals[0], diagonals[1])
     first = polygons.starts[:-1]
-    spokes = points[polygons.corners].astype(np.float64)
     spokes -= spokes[first].repeat(polygons.sizes, axis=0)
     spokes *= unit_scale(spokes)
-    return np.add.reduceat(np.cross(spokes, spokes[polygons.next]), first)
+    return np.add.reduceat(np.cross(spokes, polygons.at_next(spokes)), first)
 
 
 def triangle_normals(corners: Reals) -> Reals:

@@ -185,6 +185,23 @@ def test_a_bridge_between_faces_that_look_the_same_way_joins_their_near_sides():
     assert_allclose(ends[:, 0], [4, 0, 0] + ends[:, 3] * [-1, 1, 1])
 
 
+@pytest.mark.parametrize("size", [1e-30, 1, 1e30])
+def test_a_bridge_from_a_cubes_top_to_its_bottom_makes_a_ring_with_a_hole_half_as_wide(size):
+    ring = model.bridge(CUBE.replace(points=size * CUBE.points), TOP, BOTTOM)
+    ring = solid(ring.replace(points=ring.points / size))
+    assert ring.euler_number == 0
+    assert ring.volume == pytest.approx(8 - 2)
+
+
+def test_a_bridge_through_a_prism_stays_inside_its_narrow_arm():
+    outline = np.array([(0, 0, 0), (9, 0, 0), (9, 0.2, 0), (3, 0.2, 0), (3, 3, 0), (0, 3, 0)])
+    prism = model.fill(model.extrude(sl.Mesh(outline, [range(6)]), 0, 1))
+    ring = model.bridge(prism, 0, 7)
+    assert solid(ring).euler_number == 0
+    assert 0 < solid(ring).volume < solid(prism).volume
+    assert (ring.points[12:, :2] > 0).all()
+
+
 def test_a_bridge_through_a_solid_makes_a_tunnel():
     result = solid(model.bridge(model.inset(CUBE, [BOTTOM, TOP], 0.5), TOP, BOTTOM))
     assert result.euler_number == 0
@@ -246,7 +263,6 @@ FIN = sl.Mesh([*CUBE.points, [0, -2, 0]], [*CUBE.faces.tolist(), [0, 1, 8]])
         (lambda: model.fill(FIN), "vertex 1. .* non-manifold"),
         (lambda: model.bridge(CUBE, 1, 1), "same face"),
         (lambda: model.bridge(CUBE, TOP, FRONT), "share vertex 4"),
-        (lambda: model.bridge(CUBE, BOTTOM, TOP), r"edge \(0, 4\) joins them already"),
         (lambda: model.bridge(sl.shapes.cylinder(5), 0, 5), "4 sides, and the other 5"),
         (lambda: model.mirror(CUBE, "z"), "face 2 crosses"),
         (lambda: model.mirror(sl.shapes.grid(), "z"), "every face lies in the plane"),
