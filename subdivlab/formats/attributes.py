@@ -2,28 +2,21 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from subdivlab.mesh.arrays import Indices, one_of
+from subdivlab.mesh.arrays import one_of
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.model.attributes import joined_seams
+from subdivlab.model.attributes import CornerValues, corner_values_of, joined_seams
 
 KINDS = {"vertex": np.ndarray, "varying": Varying, "per-face": PerFace, "face-varying": FaceVarying}
 DEFAULT_LINEAR = "corners-plus1"  # FaceVarying's default, and USD's
 
 _LONGEST_NAME = 48
-
-
-class CornerValues(NamedTuple):
-    """An attribute of any kind as the corners see it: corner h of the faces has `values[indices[h]]`."""
-
-    values: NDArray[Any]
-    indices: Indices
 
 
 def attribute_of_kind(kind: str, values: NDArray[Any], indices: Any = None, linear: str | None = None) -> Attribute:
@@ -49,13 +42,6 @@ def is_real(attribute: Attribute) -> bool:
 def from_corner_values(values: NDArray[Any], faces: Polygons, linear: str = DEFAULT_LINEAR) -> FaceVarying:
     """An attribute from a value for each corner. It has a seam only where the values at one vertex differ."""
     return joined_seams(values, np.arange(len(values)), linear, faces)
-
-
-def corner_values_of(attribute: Attribute, faces: Polygons) -> CornerValues:
-    """An attribute's values, and the index of the value at each corner."""
-    if isinstance(attribute, FaceVarying):
-        return CornerValues(attribute.values, attribute.indices)
-    return CornerValues(values_of(attribute), faces.face_of if isinstance(attribute, PerFace) else faces.corners)
 
 
 def values_at_vertices(given: CornerValues, faces: Polygons, vertex_count: int) -> NDArray[Any] | None:

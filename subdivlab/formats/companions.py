@@ -33,9 +33,9 @@ def found_path(reference: str, folder: Path | None) -> Path:
 
     Exporters often write a path of the machine that they ran on, and the file then travels beside the model.
     """
-    folder = folder or Path()
-    path = Path(os.path.normpath(folder.absolute() / reference.replace("\\", "/")))
-    beside = folder.absolute() / PureWindowsPath(reference).name
+    folder = (folder or Path()).absolute()
+    path = Path(os.path.normpath(folder / reference.replace("\\", "/")))
+    beside = Path(os.path.normpath(folder / PureWindowsPath(reference).name))
     return beside if is_file(beside) and not is_file(path) else path
 
 

@@ -62,6 +62,11 @@ class Contents:
             refined=layout.refined,
         )
 
+    @property
+    def size(self) -> int:
+        """The number of vertices and corners together."""
+        return len(self.points) + len(self.faces.corners)
+
     def mesh(self, overrides: Mapping[str, Any]) -> Mesh:
         """The mesh, with the keywords in `overrides` in place of what the file says. They are those of `load`."""
         for keyword, message in self.deferred_errors.items():

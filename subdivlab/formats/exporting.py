@@ -26,7 +26,8 @@ def finished_faces(mesh: Mesh, format_name: str) -> Mesh:
         without = ", ".join(f"{name}=None" for name in lost)
         raise MeshError(
             f"{format_name} cannot hold this mesh's {' and '.join(lost)}; OBJ, PLY, OFF and USD can. "
-            f"Use one of those, or save a subdivided mesh, or mesh.replace({without})."
+            "Use one of those, or save its smooth surface, such as sl.LimitSurface(mesh).tessellate(3), "
+            f"or its bare faces, mesh.replace({without})."
         )
     return mesh.subdivide(0) if mesh.holes else mesh
 

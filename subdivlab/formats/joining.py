@@ -2,45 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.formats.attributes import (
-    attribute_of_kind,
-    corner_values_of,
-    kind_of,
-    plain_name,
-    values_at_vertices,
-)
-from subdivlab.formats.colors import OPAQUE, RGB, RGBA, WHITE, with_alpha
+from subdivlab.errors import TooLargeError
+from subdivlab.formats.attributes import plain_name, values_at_vertices
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import NO_FACE, StoredEdit
 from subdivlab.formats.labels import labels_in
-from subdivlab.formats.normals import face_normals
 from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.asset import NO_MATERIAL, Material
-from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of, with_values
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Varying, values_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.mesh.rules.options import Rules
 from subdivlab.mesh.rules.seams import LINEAR_MODES
+from subdivlab.model.attributes import corner_values_of
+from subdivlab.model.joined_attributes import Piece, joined_attribute
 
 # A small file can place a million copies of a large mesh. These count every copy.
 MOST_OBJECTS = 10**6
 MOST_ELEMENTS = 2**28  # vertices and corners together
 
-_ASSUMED_VALUES = {"color": WHITE, "displayOpacity": OPAQUE}  # of an attribute that an object lacks. Otherwise zero
 _MODES_WITH_SMOOTH_BOUNDARIES = {"none", "corners-only", "corners-plus1", "corners-plus2"}
 
 
-def check_scene_size(objects: Iterable[Contents]) -> None:
-    """Refuse too large a scene, before the copies of its objects are made."""
-    count = sum(len(each.points) + len(each.faces.corners) for each in objects)
+def check_scene_size(count: int) -> None:
+    """Refuse a scene of too many vertices and corners, before the copies of its objects are made."""
     if count > MOST_ELEMENTS:
         raise TooLargeError(
             f"The scene has {count:,} vertices and corners, counting every copy; the limit is {MOST_ELEMENTS:,}. "
@@ -185,59 +176,15 @@ def _join_materials(whole: Contents, objects: list[Contents]) -> None:
 def _join_attribute(
     whole: Contents, name: str, given: list[Attribute | None], objects: list[Contents], places: list[str]
 ) -> None:
-    """Add an attribute that some of the objects have.
-
-    If its kind differs between them, it becomes face-varying, which can stand for any kind.
-    """
-    if name == "color":
-        given = _with_one_color_width(given)
-    if name == "normal":
-        given = [_facet_normals(each) if one is None else one for one, each in zip(given, objects, strict=True)]
-    present = [attribute for attribute in given if attribute is not None]
-    row_shapes = {values_of(attribute).shape[1:] for attribute in present}
-    are_numbers = {values_of(attribute).dtype.kind in "biuf" for attribute in present}
-    if len(row_shapes) > 1 or len(are_numbers) > 1:
-        raise MeshError("Its width or type differs between the objects.")
-    kinds = {kind_of(attribute) for attribute in present}
-    kind = kinds.pop() if len(kinds) == 1 else "face-varying"
-    linear = _common_linear_mode(whole, name, given, objects, places) if kind == "face-varying" else None
-
-    values = []
-    indices = []
-    independent = []
-    first_value = 0
-    for attribute, each in zip(given, objects, strict=True):
-        if attribute is None:
-            row_count = len(each.faces) if kind == "per-face" else len(each.points)
-            attribute = _assumed_rows(name, row_count, like=values_of(present[0]))
-        values.append(values_of(attribute))
-        if kind == "face-varying":
-            indices.append(first_value + corner_values_of(attribute, each.faces).indices)
-            independent.append(first_value + each.independent.get(name, np.empty(0, np.int32)))
-        first_value += len(values_of(attribute))
-    if kind == "face-varying":
-        whole.attributes[name] = attribute_of_kind(kind, np.concatenate(values), np.concatenate(indices), linear)
-        whole.independent[name] = np.concatenate(independent)
-    else:
-        whole.attributes[name] = attribute_of_kind(kind, np.concatenate(values))
-
-
-def _with_one_color_width(given: list[Attribute | None]) -> list[Attribute | None]:
-    """RGB becomes opaque RGBA where other objects have that."""
-    row_shapes = {values_of(color).shape[1:] for color in given if color is not None}
-    if row_shapes != {(RGB,), (RGBA,)}:
-        return given
-    return [None if color is None else with_values(color, with_alpha(values_of(color))) for color in given]
-
-
-def _facet_normals(contents: Contents) -> PerFace:
-    return PerFace(face_normals(contents.points, contents.faces))
-
-
-def _assumed_rows(name: str, count: int, like: NDArray[Any]) -> NDArray[Any]:
-    """What a renderer would assume of an object that lacks an attribute."""
-    shape = (count, *like.shape[1:])
-    return np.full(shape, _ASSUMED_VALUES[name], like.dtype) if name in _ASSUMED_VALUES else np.zeros(shape, like.dtype)
+    """Add an attribute that some of the objects have."""
+    pieces = [
+        Piece(place, each.points, each.faces, attribute, each.independent.get(name))
+        for attribute, each, place in zip(given, objects, places, strict=True)
+    ]
+    linear_mode = partial(_common_linear_mode, whole, name, given, objects, places)
+    whole.attributes[name], independent = joined_attribute(name, pieces, linear_mode)
+    if len(independent):
+        whole.independent[name] = independent
 
 
 def _common_linear_mode(

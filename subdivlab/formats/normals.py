@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from subdivlab.formats.attributes import CornerValues, corner_values_of, is_real
+from subdivlab.formats.attributes import is_real
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import values_of
 from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons
+from subdivlab.model.attributes import CornerValues, corner_values_of
 from subdivlab.model.triangles import area_normals, units
 
 _DECIMALS = 6  # of normals that no attribute holds. They are never read back, and more digits would only cost space

@@ -9,7 +9,7 @@ from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import StoredEdit
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import FaceVarying
-from subdivlab.model.placing import mirrors, with_turned_normals
+from subdivlab.model.placing import mirrors, transformed_edit_values, with_turned_normals
 
 
 def placed(contents: Contents, matrix: Reals, inside_out: bool = False) -> Contents:
@@ -30,7 +30,7 @@ def _transform(contents: Contents, matrix: Reals) -> None:
     linear = matrix[:3, :3]
     translation = matrix[:3, 3]
     contents.points = contents.points @ linear.T + translation
-    contents.edits = [_transformed_edit(edit, linear, translation) for edit in contents.edits]
+    contents.edits = [_transformed_edit(edit, matrix) for edit in contents.edits]
     contents.attributes = with_turned_normals(contents.attributes, linear)
 
 
@@ -48,15 +48,12 @@ def _reverse_faces(contents: Contents) -> None:
             contents.attributes[name] = FaceVarying(attribute.values, attribute.indices[old_corners], attribute.linear)
 
 
-def _transformed_edit(edit: StoredEdit, linear: Reals, translation: Reals) -> StoredEdit:
-    """An edit that adds holds vectors, which are not translated. One that sets holds points, which are."""
+def _transformed_edit(edit: StoredEdit, matrix: Reals) -> StoredEdit:
     moves_points = edit.kind == "value" and edit.attribute is None
     if not moves_points:
         return edit
     width = edit.values.shape[-1]  # the edit changes this many of x, y and z, from number `offset` on
-    within_xyz = edit.values.ndim == 2 and edit.offset in range(3 - width + 1)
-    if not within_xyz or (edit.op == "set" and width < 3):
-        raise MeshError("A mesh with an edit that sets only some of x, y and z cannot have a transform.")
-    shift = translation if edit.op == "set" else np.zeros(3)
-    values = edit.values @ linear[:, edit.offset : edit.offset + width].T + shift
-    return replace(edit, values=values, offset=0)
+    if edit.values.ndim != 2 or edit.offset not in range(3 - width + 1):
+        raise MeshError("An edit of its points must have rows that fit within x, y and z.")
+    values, offset = transformed_edit_values(edit.values, edit.offset, edit.op, matrix, "some vertices")
+    return replace(edit, values=values, offset=offset)

@@ -24,6 +24,20 @@ from subdivlab.model.draft import NONE, Draft, Renumbering
 LARGEST_BYTE = 255
 
 
+class CornerValues(NamedTuple):
+    """An attribute of any kind as the corners see it: corner h of the faces has `values[indices[h]]`."""
+
+    values: NDArray[Any]
+    indices: Indices
+
+
+def corner_values_of(attribute: Attribute, faces: Polygons) -> CornerValues:
+    """An attribute's values, and the index of the value at each corner."""
+    if isinstance(attribute, FaceVarying):
+        return CornerValues(attribute.values, attribute.indices)
+    return CornerValues(values_of(attribute), faces.face_of if isinstance(attribute, PerFace) else faces.corners)
+
+
 class Blends(NamedTuple):
     """Data for new corners that lie between old ones. Each row is a weighted sum over some corners of one old face."""
 

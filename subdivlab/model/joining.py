@@ -2,24 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
 from subdivlab.mesh.ancestry import Ancestry
-from subdivlab.mesh.arrays import Indices, frozen
-from subdivlab.mesh.asset import NO_MATERIAL
 from subdivlab.mesh.attributes import (
     Attribute,
     FaceVarying,
     PerFace,
     Varying,
     independent_values,
-    values_of,
     with_independent,
-    with_values,
 )
 from subdivlab.mesh.edits.hiding import HoleCounter
 from subdivlab.mesh.edits.kinds import AnyEdit
@@ -28,14 +24,9 @@ from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.polygons import Polygons, as_polygons
 from subdivlab.mesh.restating import Statement, stated
 from subdivlab.model.assets import joined_assets
-from subdivlab.model.attributes import LARGEST_BYTE
 from subdivlab.model.edits import EditCarrier, WholeFaces
+from subdivlab.model.joined_attributes import Piece, joined_attribute
 from subdivlab.model.rebuild import mesh_of
-from subdivlab.model.triangles import area_normals, units
-
-_BLANKS = {"color": 1, "material": NO_MATERIAL}  # for a cage that lacks the attribute. Any other's is 0
-_RGB = 3  # components
-_RGBA = 4
 
 
 class _Offsets(NamedTuple):
@@ -126,69 +117,15 @@ def _check_rules(statements: Sequence[Statement]) -> None:
                 )
 
 
-# ---- Attributes
-
-
 def _joined_attribute(name: str, cages: Sequence[Mesh]) -> Attribute:
-    """An attribute of all cages. If its kind differs between them, it becomes face-varying, which can stand for any."""
-    given = {number: cage.attributes[name] for number, cage in enumerate(cages) if name in cage.attributes}
-    row_shapes = {values_of(attribute).shape[1:] for attribute in given.values()}
-    if name == "color":
-        given = {number: _like_other_colors(color, (_RGBA,) in row_shapes) for number, color in given.items()}
-    _check_rows(name, given)
-    model = next(iter(given.values()))
-    attributes = [given[number] if number in given else _blank(name, cage, model) for number, cage in enumerate(cages)]
-    values = np.concatenate([values_of(attribute) for attribute in attributes])
-    if not isinstance(model, FaceVarying) and all(type(attribute) is type(model) for attribute in attributes):
-        return with_values(model, values)
-
-    indices = []
-    independent: list[Indices] = [np.empty(0, np.int32)]
-    first_value = 0
-    for cage, attribute in zip(cages, attributes, strict=True):
-        if isinstance(attribute, FaceVarying):
-            indices.append(first_value + attribute.indices)
-            independent.append(first_value + independent_values(layout_of(cage), attribute))
-        else:
-            faces = cage.polygons
-            indices.append(first_value + (faces.face_of if isinstance(attribute, PerFace) else faces.corners))
-        first_value += len(values_of(attribute))
-    joined = FaceVarying(values, np.concatenate(indices), _linear_mode(attributes))
-    return with_independent(joined, np.concatenate(independent))
-
-
-def _check_rows(name: str, given: dict[int, Attribute]) -> None:
-    """Refuse an attribute whose rows are not alike in all the cages that have it."""
-
-    def described(values: NDArray[Any]) -> str:
-        return f"{'numbers' if values.dtype.kind in 'biuf' else 'text or objects'} of shape {values.shape[1:]}"
-
-    cage_with_rows = {described(values_of(attribute)): number for number, attribute in given.items()}
-    if len(cage_with_rows) > 1:
-        found = " and ".join(f"{rows} in cage {number}" for rows, number in cage_with_rows.items())
-        raise MeshError(f"The rows of attribute {name!r} are {found}.")
-
-
-def _like_other_colors(color: Attribute, with_alpha: bool) -> Attribute:
-    """A colour from 0 to 1, though it may be given as bytes. RGB becomes opaque RGBA where others have that."""
-    values = values_of(color)
-    if values.dtype == np.uint8:
-        values = values / LARGEST_BYTE
-    if with_alpha and values.shape[1:] == (_RGB,):
-        values = np.hstack([values, np.ones_like(values[:, :1])])
-    return with_values(color, values)
-
-
-def _blank(name: str, cage: Mesh, model: Attribute) -> Attribute:
-    """For a cage that lacks an attribute that is like `model`."""
-    like = values_of(model)
-    if name == "normal" and like.shape[1:] == (3,) and like.dtype.kind == "f":
-        return PerFace(units(area_normals(cage.points, cage.polygons)).astype(like.dtype))
-    row_count = len(cage.polygons) if isinstance(model, PerFace) else len(cage.points)
-    values = np.zeros((row_count, *like.shape[1:]), like.dtype)
-    if name in _BLANKS and like.dtype.kind in "if":
-        values[:] = _BLANKS[name]
-    return frozen(values) if isinstance(model, FaceVarying) else with_values(model, values)
+    pieces = []
+    for number, cage in enumerate(cages):
+        attribute = cage.attributes.get(name)
+        independent = independent_values(layout_of(cage), attribute) if isinstance(attribute, FaceVarying) else None
+        pieces.append(Piece(f"cage {number}", cage.points, cage.polygons, attribute, independent))
+    given = [piece.attribute for piece in pieces if piece.attribute is not None]
+    joined, independent = joined_attribute(name, pieces, partial(_linear_mode, given))
+    return with_independent(joined, independent) if isinstance(joined, FaceVarying) else joined
 
 
 def _linear_mode(attributes: Sequence[Attribute]) -> str:

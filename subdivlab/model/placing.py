@@ -47,7 +47,7 @@ def transform(cage: Mesh, matrix: ArrayLike) -> Mesh:
     attributes = with_turned_normals(cage.attributes, linear)
     points = (cage.points @ linear.T + translation).astype(cage.points.dtype)
     edits = [
-        _transformed_edit(edit, linear, translation) if isinstance(edit, Edit) and edit.attribute is None else edit
+        _transformed_edit(edit, affine) if isinstance(edit, Edit) and edit.attribute is None else edit
         for edit in cage.edits
     ]
     moved = cage.replace(points=points, attributes=attributes, edits=edits)
@@ -73,20 +73,30 @@ def with_turned_normals(attributes: Mapping[str, Attribute], linear: Reals) -> d
     return {**attributes, "normal": with_values(normals, turned.astype(values_of(normals).dtype))}
 
 
-def _transformed_edit(edit: Edit, linear: Reals, translation: Reals) -> Edit:
-    """An edit that adds holds vectors, which are not translated. One that sets holds points, which are."""
-    rows = value_rows(edit, 3)
-    given = slice(edit.offset, edit.offset + rows.shape[1])
-    if edit.op == "add":
-        return edit.replace(values=rows @ linear[:, given].T, offset=0)
+def _transformed_edit(edit: Edit, affine: Reals) -> Edit:
+    subject = f"the vertices {edit.vertices[:3].tolist()} at level {edit.level}"
+    values, offset = transformed_edit_values(value_rows(edit, 3), edit.offset, edit.op, affine, subject)
+    return edit.replace(values=values, offset=offset)
+
+
+def transformed_edit_values(rows: Reals, offset: int, op: str, affine: Reals, subject: str) -> tuple[Reals, int]:
+    """The rows and the offset of an edit of points that a 4×4 matrix moves. `subject` names those points in an error.
+
+    An edit that adds holds vectors, which are not translated. One that sets holds points, which are.
+    """
+    linear = affine[:3, :3]
+    translation = affine[:3, 3]
+    given = slice(offset, offset + rows.shape[1])
+    if op != "set":
+        return rows @ linear[:, given].T, 0
     is_set = np.zeros(3, bool)
     is_set[given] = True
     if linear[is_set[:, None] != is_set].any():
         raise MeshError(
-            f"An edit at level {edit.level} sets only {' and '.join(_AXES[given])} of the vertices "
-            f"{edit.vertices[:3].tolist()}, but this matrix mixes that with another axis."
+            f"An edit sets only {' and '.join(_AXES[given])} of {subject}, "
+            "but the transform mixes that with another axis."
         )
-    return edit.replace(values=rows @ linear[given, given].T + translation[given])
+    return rows @ linear[given, given].T + translation[given], offset
 
 
 def mirror(cage: Mesh, axis: str = "x") -> Mesh:

@@ -178,3 +178,10 @@ def test_a_file_with_no_faces_gives_points_but_no_mesh(text):
     assert sl.load_points(io.StringIO(text)).tolist() == [[1, 2, 3], [4, 5, 6]]
     with pytest.raises(sl.MeshError, match="no faces"):
         loaded(text)
+
+
+def test_a_usdz_gives_back_a_texture_whose_name_is_not_ascii(tmp_path):
+    needs("pxr")
+    material = sl.Material("oak", texture="chêne.png", image=png("brown"))
+    sl.save(tmp_path / "a.usdz", sl.shapes.cube(asset=sl.Asset(materials=[material])))
+    assert sl.load(tmp_path / "a.usdz").asset.materials[0].image == material.image

@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial import KDTree
 
 import subdivlab as sl
-from subdivlab.formats.attributes import corner_values_of
+from subdivlab.model.attributes import corner_values_of
 from tests.conftest import missing, needs
 
 pytestmark = pytest.mark.once

@@ -148,6 +148,38 @@ def test_buffers_and_images_are_found_beside_the_file(tmp_path):
     assert sl.load(tmp_path / "a.gltf").asset.materials == (sl.Material("wood", texture=tmp_path / "old oak.png"),)
 
 
+@pytest.mark.parametrize("uri", ["../private.bin", "..%2Fprivate.bin", "{folder}/private.bin"])
+def test_a_buffer_outside_the_files_folder_is_refused(tmp_path, uri):
+    made = strip()
+    made["buffers"][0]["uri"] = uri.format(folder=tmp_path.as_posix())
+    (tmp_path / "private.bin").write_bytes(SQUARE.tobytes())
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/a.gltf").write_text(json.dumps(made))
+    with pytest.raises(sl.MeshError, match="outside its folder"):
+        sl.load(tmp_path / "model/../model/a.gltf")
+
+
+def test_one_accessor_drawn_too_many_times_is_refused_before_it_is_read():
+    made = document([np.zeros((30_000, 3), np.float32)], {"attributes": {"POSITION": 0}})
+    made["meshes"][0]["primitives"] *= 10_000
+    with pytest.raises(sl.TooLargeError, match="300,000,000"):
+        loaded(json.dumps(made))
+
+
+def test_a_missing_material_or_a_broken_attribute_costs_only_itself():
+    made = strip()
+    made["accessors"].append({"bufferView": 0, "count": 1, "type": "MAT2", "componentType": 5126})
+    made["meshes"][0]["primitives"][0] |= {"material": 5, "attributes": {"POSITION": 0, "_FRAME": 1}}
+    with pytest.warns(UserWarning, match="left out") as caught:
+        assert len(loaded(json.dumps(made)).faces) == 2
+    assert len(caught) == 2
+
+
+def test_triangles_with_a_repeated_vertex_are_dropped():
+    made = document([SQUARE, np.array([0, 1, 2, 1, 1, 3], np.uint16)], {"attributes": {"POSITION": 0}, "indices": 1})
+    assert loaded(json.dumps(made)).faces.tolist() == [[0, 1, 2]]
+
+
 def test_a_cloud_of_points_gives_points():
     made = document([SQUARE], {"attributes": {"POSITION": 0}, "mode": 0})
     assert sl.load_points(io.StringIO(json.dumps(made))).tolist() == SQUARE.tolist()

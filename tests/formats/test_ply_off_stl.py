@@ -100,6 +100,33 @@ def test_ply_properties_have_types_and_names_that_other_programs_read(text):
     assert [b"int", b"flags2"] in properties
 
 
+@pytest.mark.parametrize("text", [False, True])
+@pytest.mark.parametrize(
+    ("beside", "largest", "type_name"),
+    [("heat", 2**24, b"float"), ("heat", 2**24 + 1, b"int"), ("color", 255, b"uchar"), ("color", 256, b"int")],
+)
+def test_ply_integers_take_the_type_of_their_neighbours_if_that_is_exact(text, beside, largest, type_name):
+    mesh = house(attributes={beside: np.full((10, 3), 0.1), "id": largest - np.arange(10)})
+    data = saved(mesh, "ply", text=text)
+    assert b"\nproperty %s id\n" % type_name in data  # libigl reads only properties of one type
+    assert_same(loaded(data), mesh)
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_a_record_of_any_length_is_read_with_any_line_ends(line_end):
+    for length in range(0, 400, 7):
+        name = '{"":null} ' + "x" * length
+        mesh = house(creases={(0, 1): 2}, attributes={name: np.arange(10) + 2**40})
+        assert_same(loaded(saved(mesh, "ply", text=True).replace(b"\n", line_end)), mesh)
+
+
+def test_a_fault_after_a_long_record_has_its_line_number():
+    data = saved(house(attributes={"large": np.full((10, 50), 2**40)}), "ply").replace(b"double y", b"dobble y")
+    line = data[: data.index(b"dobble")].count(b"\n") + 1
+    with pytest.raises(sl.MeshError, match=f"line {line}: 'dobble'"):
+        loaded(data)
+
+
 def test_a_ply_property_that_another_program_changed_wins_over_the_record():
     data = saved(house(attributes={"heat": np.full(10, 0.1)}), "ply")
     changed = data.replace(np.float32(0.1).tobytes(), bytes(4))

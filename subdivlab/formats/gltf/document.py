@@ -8,6 +8,7 @@ An *accessor* gives a type and a count to a *view*, which is a range of the byte
 import base64
 import codecs
 import json
+import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -129,11 +130,17 @@ class Document:
         data = embedded(uri)
         if data is not None:
             return memoryview(data)
-        if self.folder is None or not is_file(self.path(uri)):
-            advice = "" if self.folder else " Load it by its path, not as an open file."
-            raise MeshError(f"Its data is in {uri[:QUOTED_LINE]!r}, which is not a file beside it.{advice}")
-        with self.path(uri).open("rb") as file:
-            return memoryview(file.read(min(max(buffer["byteLength"], 0), self.path(uri).stat().st_size)))
+        path = self.path(uri)
+        quote = uri[:QUOTED_LINE]
+        if self.folder is None:
+            raise MeshError(f"Its data is in {quote!r}. Load it by its path, not as an open file.")
+        # Any bytes pass for a buffer. So a file from a stranger could otherwise make a mesh of any file of the user's.
+        if not path.is_relative_to(os.path.normpath(self.folder.absolute())):
+            raise MeshError(f"Its data is in {quote!r}, outside its folder. Move that file beside it.")
+        if not is_file(path):
+            raise MeshError(f"Its data is in {quote!r}, which is not a file beside it.")
+        with path.open("rb") as file:
+            return memoryview(file.read(min(max(buffer["byteLength"], 0), path.stat().st_size)))
 
 
 def embedded(uri: str) -> bytes | None:

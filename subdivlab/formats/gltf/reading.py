@@ -71,13 +71,15 @@ def _scene(document: Document, placed: list[Placement]) -> Contents | None:
     if isinstance(extras, dict) and EXTRAS_KEY in extras:
         saved = record.parsed(record.as_text(extras[EXTRAS_KEY]), "extras").data
 
+    promised_size = cache(partial(_promised_size, document))
+    joining.check_scene_size(sum(promised_size(each.mesh) for each in placed))
     material_of = cache(partial(read_material, document))
     mesh_of = cache(partial(_read_mesh, document, material_of, saved.get("normal", False)))
     meshes = [(each, mesh_of(each.mesh, each.weights)) for each in placed]
     drawn = [(each, contents) for each, contents in meshes if contents is not None]
     if not drawn:
         return None
-    joining.check_scene_size(contents for _, contents in drawn)
+    joining.check_scene_size(sum(contents.size for _, contents in drawn))
 
     objects = []
     names = all_different(each.name for each, _ in drawn)
@@ -92,6 +94,15 @@ def _scene(document: Document, placed: list[Placement]) -> Contents | None:
     whole.refined = bool(saved.get("refined"))
     whole.asset = whole.asset.replace(up=UP, unit=UNIT, finished=saved.get("finished", False))
     return whole
+
+
+def _promised_size(document: Document, index: int) -> int:
+    """How many vertices a mesh draws, before any is read. A small file can draw one large accessor many times."""
+    primitives = document.item("meshes", index)["primitives"]
+    accessors = [primitive.get("indices", primitive["attributes"].get("POSITION")) for primitive in primitives]
+    counts = [document.item("accessors", each)["count"] for each in accessors if each is not None]
+    byte_count = sum(buffer["byteLength"] for buffer in document.json.get("buffers", []))
+    return sum(count for count in counts if 0 <= count <= byte_count)  # any other is refused when it is read
 
 
 def _read_mesh(
@@ -135,14 +146,15 @@ def _read_geometry(document: Document, primitive: dict[str, Any], weights: tuple
     if "indices" in primitive:
         vertices = document.array(primitive["indices"]).ravel().astype(np.int64, casting="safe")
     triangles = _triangles(vertices, mode)
-    if len(triangles) == 0:
+    drawn = np.flatnonzero((triangles != np.roll(triangles, 1, axis=1)).all(axis=1))  # those of three vertices
+    if len(drawn) == 0:
         return None
     return checked_contents(
         points,
-        triangles.ravel(),
-        np.full(len(triangles), 3),
+        triangles[drawn].ravel(),
+        np.full(len(drawn), 3),
         vertex_place=lambda vertex: f"vertex {vertex}",
-        face_place=lambda face: f"triangle {face}",
+        face_place=lambda face: f"triangle {drawn[face]}",
     )
 
 
@@ -170,13 +182,15 @@ def _add_attributes(
     contents: Contents, document: Document, primitive: dict[str, Any], reads_normals: bool, place: str
 ) -> None:
     """The texture coordinates that the base colour uses are "uv". Other sets keep their names."""
-    uv_set, uv_matrix = texture_placement(document, primitive.get("material"))
+    uv_set, uv_matrix = texture_placement(document, None)
+    with contents.warning_of_errors(f"{place}: Its material"), reporting_damage():
+        uv_set, uv_matrix = texture_placement(document, primitive.get("material"))
     for key, accessor in primitive["attributes"].items():
         is_uv = key.startswith("TEXCOORD_")
         is_read = is_uv or key.startswith(("COLOR_", "_")) or (key == "NORMAL" and reads_normals)
         if not is_read:
             continue
-        with contents.warning_of_errors(f"{place}: {key}"):
+        with contents.warning_of_errors(f"{place}: {key}"), reporting_damage():
             values = document.array(accessor)
             name = {f"TEXCOORD_{uv_set}": "uv", "COLOR_0": "color", "NORMAL": "normal"}.get(key, key)
             has_right_width = values.shape[1] in (RGB, RGBA) if name == "color" else values.shape[1] == 2 or not is_uv

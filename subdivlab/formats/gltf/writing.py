@@ -9,7 +9,7 @@ import numpy as np
 
 from subdivlab.errors import MeshError
 from subdivlab.formats import record
-from subdivlab.formats.attributes import CornerValues, corner_values_of, texture_coordinates_of, values_at_vertices
+from subdivlab.formats.attributes import texture_coordinates_of, values_at_vertices
 from subdivlab.formats.colors import colors_of
 from subdivlab.formats.exporting import finished_faces, survives_float32
 from subdivlab.formats.gltf.document import INDEX_DATA, VERTEX_DATA, NewDocument
@@ -21,6 +21,7 @@ from subdivlab.mesh.asset import NO_MATERIAL
 from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.restating import stated_rules
+from subdivlab.model.attributes import CornerValues, corner_values_of
 from subdivlab.model.triangles import triangle_corners
 
 UP = "y"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subdivlab.formats import record
-from subdivlab.formats.attributes import CornerValues, is_real, texture_coordinates_of
+from subdivlab.formats.attributes import is_real, texture_coordinates_of
 from subdivlab.formats.colors import RGB, vertex_colors_of
 from subdivlab.formats.companions import Companions, plain_stem
 from subdivlab.formats.edits import stored
@@ -20,6 +20,7 @@ from subdivlab.formats.text.printing import FaceChunk
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.attributes import PerFace
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.model.attributes import CornerValues
 
 # What would start a comment, continue the line, or be taken for the record or for no material.
 _NOT_IN_A_NAME = re.compile(rf"#(?!\d)|\\|\ufeff|\u2212|(?<=subdivlab)-(?=record)|^{re.escape(NO_MATERIAL_NAME)}$")

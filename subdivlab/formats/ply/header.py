@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subdivlab.errors import MeshError, TooLargeError
+from subdivlab.formats import record
 from subdivlab.formats.ply.elements import Element, Property
 from subdivlab.formats.source import QUOTED_LINE, located
 from subdivlab.formats.validation import promised_count
@@ -64,8 +65,8 @@ def read_header(file_data: bytes) -> PlyHeader:
     return _parsed(file_data[: end.end()], len(file_data))
 
 
-def write_header(elements: list[Element], text: bool, comments: bytes) -> bytes:
-    """The header that declares the elements' columns."""
+def write_header(elements: list[Element], text: bool, comments: list[bytes]) -> Iterator[bytes]:
+    """The chunks of the header that declares the elements' columns."""
     declarations = []
     for element in elements:
         declarations.append(f"element {element.name} {element.count}")
@@ -77,7 +78,9 @@ def write_header(elements: list[Element], text: bool, comments: bytes) -> bytes:
     if len(declarations) > MOST_DECLARATIONS:
         raise TooLargeError(f"A PLY file may have {MOST_DECLARATIONS:,} properties at most. OBJ and USD have no limit.")
     encoding = b"ascii" if text else b"binary_little_endian"
-    return b"ply\nformat %s 1.0\n%s%s\nend_header\n" % (encoding, comments, "\n".join(declarations).encode())
+    yield b"ply\nformat %s 1.0\n" % encoding
+    yield from comments
+    yield "\n".join([*declarations, "end_header\n"]).encode()
 
 
 def smallest_size_dtype(sizes: Indices) -> np.dtype[Any]:
@@ -126,8 +129,9 @@ def _parsed(data: bytes, file_size: int) -> PlyHeader:
 
 def _statements(data: bytes) -> Iterator[tuple[int, list[str]]]:
     """The number and the words of each line that is neither blank nor plainly a comment."""
-    for line_number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), start=1):
-        if not line.startswith(b"comment ") and line.strip():
+    lines = record.with_record_blanked(data).removeprefix(codecs.BOM_UTF8).splitlines()
+    for line_number, line in enumerate(lines, start=1):
+        if line and not line.isspace() and not line.startswith(b"comment "):
             yield line_number, line.decode(errors="replace").split()
 
 

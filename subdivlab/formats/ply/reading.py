@@ -231,6 +231,8 @@ def _take_corner_values(face: Element, name: str, width: int, faces: Polygons) -
     if is_wrong.any():
         place = face.row_place(int(is_wrong.argmax()))
         raise MeshError(f"{place}: The list {name} needs {width} numbers for each corner.")
+    if has_values.all():
+        return lists.values.reshape(-1, width).astype(np.float64)
     corner_values = np.zeros((len(faces.corners), width))
     corner_values[has_values.repeat(faces.sizes)] = lists.values.reshape(-1, width)
     return corner_values

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.formats import record
-from subdivlab.formats.attributes import CornerValues, as_table, is_real, plain_name, texture_coordinates_of
+from subdivlab.formats.attributes import as_table, is_real, plain_name, texture_coordinates_of
 from subdivlab.formats.colors import LARGEST_BYTE, face_colors_of, vertex_colors_of
 from subdivlab.formats.companions import Companions
 from subdivlab.formats.labels import printable
@@ -37,12 +37,16 @@ from subdivlab.formats.ply.row_writing import write_rows
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import FaceVarying, PerFace, values_of
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.model.attributes import CornerValues
 
 # Readers give these names a meaning, so no other attribute may have them. MeshLab deletes the elements of some "flags".
 _RESERVED_NAMES = {
     *chain(XYZ_NAMES, NORMAL_NAMES, *COLOR_SPELLINGS, *UV_SPELLINGS, CORNER_LIST_SPELLINGS),
     *(UV_LIST, TEXTURE_NUMBER, "flags"),
 }
+
+# libigl reads these by name. It reads all other properties of an element together, and aborts if their types differ.
+_KNOWN_TO_LIBIGL = {*XYZ_NAMES, *NORMAL_NAMES, *ST_NAMES, CORNER_LIST}
 
 _Keys = dict[str, Any]  # of an attribute's entry in the record
 
@@ -65,10 +69,11 @@ def write(mesh: Mesh, text: bool, companions: Companions) -> Iterator[bytes]:
             names = [stem] if table.shape[1] == 1 else [f"{stem}_{column}" for column in range(table.shape[1])]
             keys = _add_numbers(face if isinstance(attribute, PerFace) else vertex, names, table, text)
             held[name] = {"properties": names, **record.row_keys(values_of(attribute)), **keys}
+    _prefer_one_type(vertex)
+    _prefer_one_type(face)
 
-    comments = _texture_comment(mesh, companions)
-    comments += record.as_comments(record.describe_with_tags(mesh, held, companions), b"comment")
-    yield write_header([vertex, face], text, comments)
+    record_comments = record.as_comments(record.describe_with_tags(mesh, held, companions), b"comment")
+    yield from write_header([vertex, face], text, [_texture_comment(mesh, companions), record_comments])
     yield from write_rows(vertex, text)
     yield from write_rows(face, text)
 
@@ -107,9 +112,26 @@ def _add_uv(mesh: Mesh, vertex: Element, face: Element, text: bool) -> dict[str,
     else:
         assert isinstance(attribute, FaceVarying)
         values, keys = _as_floats(face, [UV_LIST], uv.values, text)
-        face.columns[UV_LIST] = PropertyValues(values[uv.indices].ravel(), 2 * mesh.polygons.sizes)
+        face.columns[UV_LIST] = PropertyValues(values.take(uv.indices, axis=0).ravel(), 2 * mesh.polygons.sizes)
         keys = {"properties": [UV_LIST], "dtype": "<f8", "row": [2], **record.corner_keys(attribute, keys)}
     return {"uv": keys if is_real(attribute) else None}
+
+
+def _prefer_one_type(element: Element) -> None:
+    """Give integers the type of the colours or reals beside them, if it holds them exactly.
+
+    Colours beside reals stay as they are, since MeshLab reads colours only as bytes.
+    """
+    others = {name: column.values for name, column in element.columns.items() if name not in _KNOWN_TO_LIBIGL}
+    integers = {name: values for name, values in others.items() if values.dtype == np.int32}
+    has_colors = RGBA_NAMES[0] in others
+    has_reals = any(values.dtype.kind == "f" for values in others.values())
+    if has_colors == has_reals:
+        return
+    dtype = np.uint8 if has_colors else np.float32
+    converted = {name: values.astype(dtype) for name, values in integers.items()}
+    if all(np.array_equal(converted[name], values) for name, values in integers.items()):
+        element.columns |= {name: PropertyValues(values) for name, values in converted.items()}
 
 
 def _mean_normals(normals: CornerValues, mesh: Mesh) -> Reals:

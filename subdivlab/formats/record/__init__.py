@@ -17,6 +17,7 @@ from subdivlab.formats.record.text import (
     in_comments,
     parsed,
     reporting_damage,
+    with_record_blanked,
 )
 from subdivlab.formats.record.writing import array_keys, checksum, corner_keys, describe, describe_with_tags, row_keys
 
@@ -43,4 +44,5 @@ __all__ = [
     "rounded",
     "row_keys",
     "unpacked",
+    "with_record_blanked",
 ]

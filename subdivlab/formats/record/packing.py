@@ -1,6 +1,6 @@
 """Arrays in JSON, as the record has them: {"dtype": "<f8", "shape": [4, 3], "base64": "..."}."""
 
-import base64
+import binascii
 import re
 import zlib
 from typing import Any
@@ -15,7 +15,7 @@ _SAVED_KINDS = "biufcSUMm"  # NumPy's codes for booleans, numbers, text and time
 
 
 def packed(array: NDArray[Any]) -> dict[str, Any]:
-    """An array as a JSON object."""
+    """An array as an object of the record. Its base64 stays bytes until the record becomes text."""
     may_hold_strings = array.dtype.kind in "OT"  # Python objects, or NumPy's strings of any length
     if may_hold_strings and all(isinstance(value, str) for value in array.flat):
         array = np.array(array.tolist(), str)
@@ -23,12 +23,12 @@ def packed(array: NDArray[Any]) -> dict[str, Any]:
         raise MeshError(f"Only numbers and text can be saved, not values of type {array.dtype}.")
     dtype = saved_dtype(array)
     data = array.astype(dtype, copy=False).tobytes()
-    return {"dtype": dtype.str, "shape": array.shape, "base64": base64.b64encode(data).decode()}
+    return {"dtype": dtype.str, "shape": array.shape, "base64": binascii.b2a_base64(data, newline=False)}
 
 
 def unpacked(entry: dict[str, Any]) -> NDArray[Any]:
     """The array that `packed` was given."""
-    data = base64.b64decode(entry["base64"], validate=True)
+    data = binascii.a2b_base64(entry["base64"], strict_mode=True)
     return np.frombuffer(data, checked_dtype(entry["dtype"], _SAVED_KINDS)).reshape(entry["shape"])
 
 
@@ -40,7 +40,8 @@ def rounded(values: Reals) -> tuple[Reals, dict[str, Any]]:
     """
     with np.errstate(over="ignore"):
         singles = np.ascontiguousarray(values, np.float32)
-    steps = values.view(np.int64) - singles.astype(np.float64).view(np.int64)
+    steps = singles.astype(np.float64).view(np.int64)
+    np.subtract(values.view(np.int64), steps, out=steps)
     if not steps.any():
         return singles, {}
     short_steps = steps.astype(np.int32)  # which will do, unless a value is outside the range of float32
@@ -54,12 +55,14 @@ def unrounded(values: Reals, entry: dict[str, Any]) -> Reals:
         singles = values.astype(np.float32)
     if _checksum(singles) != entry["checksum"]:
         return values
-    steps = unpacked(entry["steps"]).astype(np.int64, casting="safe").reshape(values.shape)
-    return (singles.astype(np.float64).view(np.int64) + steps).view(np.float64)
+    exact = singles.astype(np.float64)
+    bits = exact.view(np.int64)
+    bits += unpacked(entry["steps"]).reshape(values.shape)
+    return exact
 
 
 def _checksum(singles: Reals) -> int:
-    return zlib.crc32(singles.astype("<f4").tobytes())
+    return zlib.crc32(np.ascontiguousarray(singles, "<f4").data)
 
 
 def saved_dtype(array: NDArray[Any]) -> np.dtype[Any]:

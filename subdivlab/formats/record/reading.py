@@ -114,7 +114,7 @@ def _as_described(held: Attribute, entry: dict[str, Any], vertex_count: int) -> 
     if "row" in entry:
         rows = values.reshape(len(values), *entry["row"])
         with np.errstate(invalid="raise", over="raise"):
-            values = rows.astype(checked_dtype(entry["dtype"], "biuf"))
+            values = rows.astype(checked_dtype(entry["dtype"], "biuf"), copy=False)
     if isinstance(held, FaceVarying):
         if entry["kind"] in ("vertex", "varying") and len(values) == vertex_count:  # in a place meant for corners
             return attribute_of_kind(entry["kind"], values)
@@ -126,10 +126,11 @@ def _as_described(held: Attribute, entry: dict[str, Any], vertex_count: int) -> 
 
 def _with_saved_seams(held: FaceVarying, indices: Indices) -> FaceVarying:
     """Values at the corners, shared as `indices` says, unless another program has changed them so that they differ."""
-    at_corners = held.values[held.indices]
     if indices.shape != held.indices.shape:
         return held
-    indices = checked_indices(indices, len(at_corners), "indices", "value")
-    values = np.zeros_like(at_corners[: indices.max() + 1])
-    values[indices] = at_corners
-    return FaceVarying(values, indices) if np.array_equal(values[indices], at_corners, equal_nan=True) else held
+    indices = checked_indices(indices, len(indices), "indices", "value")
+    sources = np.zeros(indices.max() + 1, np.intp)  # for each shared value, one of the held ones that it stands for
+    sources[indices] = held.indices
+    values = held.values.take(sources, axis=0)
+    is_same = values.take(indices, axis=0).tobytes() == held.values.take(held.indices, axis=0).tobytes()  # NaN too
+    return FaceVarying(values, indices) if is_same else held

@@ -163,9 +163,9 @@ def _packed_file(path: str) -> bytes | None:
     """The bytes at a path such as model.usdz[textures/oak.png], unless they are damaged, compressed or packed twice."""
     package, name = Ar.SplitPackageRelativePathOuter(path)
     try:
-        with zipfile.ZipFile(package) as archive:
+        with zipfile.ZipFile(package, metadata_encoding="utf-8") as archive:  # which USD writes, and does not declare
             return archive.read(name) if archive.getinfo(name).compress_type == zipfile.ZIP_STORED else None
-    except (KeyError, zipfile.BadZipFile):
+    except (KeyError, UnicodeDecodeError, zipfile.BadZipFile):
         return None
 
 

@@ -111,7 +111,7 @@ def _whole(stage: Any, source: Source, time: Any, read_one: Callable[[Any], Cont
         if prim.GetPath() not in by_path:
             with located(str(prim.GetPath())):
                 by_path[prim.GetPath()] = read_one(prim)
-    joining.check_scene_size(by_path[each.prim.GetPath()] for each in chosen.placements)
+    joining.check_scene_size(sum(by_path[each.prim.GetPath()].size for each in chosen.placements))
 
     objects = []
     places = [str(each.prim.GetPath()) for each in chosen.placements]
