@@ -7,6 +7,7 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.errors import MeshError
@@ -181,7 +182,10 @@ class Mesh(Immutable):
         return [edit for edit in self._edits if isinstance(edit, Edit) and edit.attribute == attribute]
 
     def replace(self, **changes: Any) -> Mesh:
-        """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them."""
+        """A mesh with some of the constructor's arguments changed. It shares all that does not depend on them.
+
+        A bilinear mesh whose points move loses its attribute "normal", unless that is passed in `attributes`.
+        """
         unknown = changes.keys() - {"points", "attributes", "edits", "asset", *LAYOUT_ARGUMENTS}
         if unknown:
             raise TypeError(f"A mesh has no {min(unknown)!r} to replace.")
@@ -189,6 +193,8 @@ class Mesh(Immutable):
         asset = checked_asset(changes.get("asset", self._asset))
         old_layout = layout_of(self)
         layout = changed_layout(old_layout, changes, len(points))
+        if "attributes" not in changes and self._has_stale_normals_at(points):
+            changes["attributes"] = {name: each for name, each in self._attributes.items() if name != "normal"}
         if changes.keys() <= {"points", "asset"}:
             return assembled(points, self._hierarchy, self._attributes, self._edits, asset)
 
@@ -204,6 +210,12 @@ class Mesh(Immutable):
         if layout is not old_layout or structural_edits != hierarchy.edits:
             hierarchy = Hierarchy(layout, structural_edits)
         return assembled(points, hierarchy, attributes, edits, asset)
+
+    def _has_stale_normals_at(self, points: Reals) -> bool:
+        """Whether these are finished polygons with normals, which belong to other points. Rounding moves no point."""
+        if "normal" not in self._attributes or self.scheme != "bilinear" or self._edits or points is self._points:
+            return False
+        return not np.array_equal(points, self._points.astype(points.dtype, copy=False))
 
     def subdivide(self, level: int = 1, *, device: DeviceLike = None) -> Mesh:
         """The mesh after `level` steps, with its attributes and its edits applied. Vertex i stays vertex i."""

@@ -23,6 +23,14 @@ def test_a_tessellation_is_finished_polygons():
     assert_allclose(np.linalg.norm(corner_normals(finer), axis=2), 1, rtol=0, atol=1e-6)
 
 
+def test_normals_do_not_outlive_the_points_that_they_belong_to():
+    mesh = sl.LimitSurface(sl.shapes.grid(2)).tessellate(2)
+    upright = mesh.points[:, [2, 0, 1]]
+    assert_allclose(corner_normals(mesh.replace(points=upright)), corner_normals(mesh)[..., [2, 0, 1]], atol=1e-6)
+    assert "normal" in mesh.replace(points=mesh.points.astype(np.float32)).attributes
+    assert "normal" in mesh.replace(points=upright, attributes=mesh.attributes).attributes
+
+
 @pytest.mark.parametrize("cage", [sl.shapes.cube(creases={(0, 1): 4}), sl.shapes.grid(2)], ids=["semi-sharp", "open"])
 def test_normals_are_a_bare_array_where_nothing_is_sharp(cage):
     mesh = sl.LimitSurface(cage).tessellate(2)
