@@ -100,6 +100,8 @@ def no_such_part(name: str, names: Iterable[str]) -> MeshError:
 
 def _places(indices: Indices, selected: Indices) -> Indices:
     """Where each of some indices is among those selected, or `_LEFT_OUT`."""
+    if np.array_equal(selected, np.arange(len(selected))):  # they keep their numbers, so no search is needed
+        return np.where((indices >= 0) & (indices < len(selected)), indices, _LEFT_OUT).astype(np.int32, copy=False)
     order = selected.argsort(kind="stable").astype(np.int32)
     places = order.take(np.searchsorted(selected[order], indices), mode="clip")
     return np.where(selected[places] == indices, places, _LEFT_OUT)

@@ -49,6 +49,25 @@ def test_objects_or_else_groups_label_the_faces():
     assert labels("g default\no one\ng a||") is None
 
 
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_part_whose_faces_are_not_consecutive_is_one_object_and_loads_in_order(level):
+    jar = sl.shapes.cube(asset=sl.Asset(parts=["Jar"]))
+    lid = jar.replace(points=jar.points + 3, asset=sl.Asset(parts=["Lid"]), creases={(0, 1): 2}, holes=[2])
+    lid = lid.replace(edits=[sl.Edit(2, [30], [0, 0, 1])])
+    mesh = sl.model.extrude(sl.model.join([jar, lid]), 1, 0.5)  # the jar's new faces come after the lid's
+    corners = np.arange(mesh.faces.size)
+    mesh = mesh.replace(attributes={**mesh.attributes, "uv": sl.FaceVarying(np.c_[corners, corners] / 7, corners)})
+    mesh = mesh.subdivide(level) if level else mesh
+    data = saved(mesh, "obj")
+    assert [line for line in data.splitlines() if line.startswith((b"o ", b"g "))] == [b"o Jar", b"o Lid"]
+    again = loaded(data)
+    np.testing.assert_array_equal(again.faces, mesh.faces)
+    np.testing.assert_array_equal(again.values("part"), mesh.values("part"))
+    np.testing.assert_array_equal(again.attributes["uv"].indices, mesh.attributes["uv"].indices)
+    if level == 0:
+        assert_same(again, mesh)
+
+
 def test_other_programs_see_parts_as_objects():
     mesh = house(attributes={"part": sl.PerFace([5, 5, 2, 2, 2, 9, 9])})
     lines = [line for line in saved(mesh, "obj").splitlines() if not line.startswith(b"#")]

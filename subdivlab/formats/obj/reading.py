@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.errors import MeshError
-from subdivlab.formats import record
+from subdivlab.formats import order, record
 from subdivlab.formats.colors import RGB, RGBA, filled_colors
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.obj import names, tag_reading
@@ -110,6 +110,9 @@ def read(source: Source) -> Contents:
     tag_reading.apply_tags(others.where(_equal(keywords, b"t"), skip=1), contents)
     if found_record:
         record.restore_edits(contents, found_record)
+        if "order" in found_record.data:
+            with record.reporting_damage(found_record.place):
+                contents = order.in_saved_order(contents, found_record.data["order"])
     contents.options.setdefault("scheme", _scheme_in_name(source.name, contents))
     return contents
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subdivlab.formats import record
+from subdivlab.formats import order, record
 from subdivlab.formats.attributes import is_real, texture_coordinates_of
 from subdivlab.formats.colors import RGB, vertex_colors_of
 from subdivlab.formats.companions import Companions, plain_stem
@@ -36,6 +36,7 @@ class _Statements(NamedTuple):
 
 def write(mesh: Mesh, companions: Companions) -> Iterator[bytes]:
     """The chunks of an OBJ file."""
+    mesh, order_keys = _with_parts_together(mesh)
     edits = list(stored(mesh))
     colors = vertex_colors_of(mesh)
     uv = texture_coordinates_of(mesh)
@@ -52,7 +53,7 @@ def write(mesh: Mesh, companions: Companions) -> Iterator[bytes]:
     }
     held: dict[str, dict[str, Any]] = {name: {} for name, is_held in holds.items() if is_held}
     edits_in_record = {index: edit for index, edit in enumerate(edits) if not tags.can_hold(edit)}
-    new_record = record.describe(mesh, held, edits_in_record)
+    new_record = record.describe(mesh, held, edits_in_record) | order_keys
     new_record |= record.describe_asset(mesh, companions, {"part": parts, "material": materials})
     yield record.as_comments(new_record, b"#")
     if materials is not None and companions.path is not None:
@@ -72,6 +73,14 @@ def write(mesh: Mesh, companions: Companions) -> Iterator[bytes]:
     for chunk in printing.face_chunks(mesh.polygons):
         yield _with_statements(_face_lines(mesh, uv, normals, chunk), chunk.faces, statements)
     yield from tags.write(mesh, [edit for edit in edits if tags.can_hold(edit)])
+
+
+def _with_parts_together(mesh: Mesh) -> tuple[Mesh, dict[str, Any]]:
+    """An object cannot be taken up again, so its faces must be consecutive. The record's keys have their order."""
+    parts = parts_of(mesh)
+    if parts is None or len(run_starts(parts.of_faces)) == len(parts.names):
+        return mesh, {}
+    return order.grouped_by_prim(mesh, parts.of_faces)
 
 
 def _legible(name: str) -> str:

@@ -1,7 +1,7 @@
 """USD, through Pixar's library.
 
 `reading` opens a stage, `scene` finds where it draws which mesh `prim`, and `writing` makes a stage. A prim has
-`primvars` and `materials`. `order` keeps the numbering of a mesh that is saved as several prims.
+`primvars` and `materials`. formats/order.py keeps the numbering of a mesh that is saved as several prims.
 """
 
 try:

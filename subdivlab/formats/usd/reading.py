@@ -14,12 +14,12 @@ from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats import joining, placing, record
 from subdivlab.formats.contents import Contents
+from subdivlab.formats.order import in_saved_order
 from subdivlab.formats.selecting import no_such_part, only_part
 from subdivlab.formats.source import Source, located
 from subdivlab.formats.usd import scene
 from subdivlab.formats.usd.materials import PART_FAMILY, MaterialReader, subsets_of
 from subdivlab.formats.usd.names import name_of
-from subdivlab.formats.usd.order import in_saved_order
 from subdivlab.formats.usd.prim import RECORD_ATTRIBUTE, read_geometry, read_prim, read_record
 from subdivlab.formats.usd.scene import Placement
 from subdivlab.formats.usd.values import get_reals

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils
 
-from subdivlab.formats import record
+from subdivlab.formats import order, record
 from subdivlab.formats.companions import Companions, image_of
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.labels import NamedLabels, materials_of, parts_of
 from subdivlab.formats.selecting import pieces
 from subdivlab.formats.source import warn
-from subdivlab.formats.usd import order
 from subdivlab.formats.usd.materials import PART_FAMILY, bind_materials, write_material, write_subsets
 from subdivlab.formats.usd.names import define_children
 from subdivlab.formats.usd.prim import write_prim

@@ -1,7 +1,8 @@
 """Cutting a mesh into prims, and putting it together again with the numbers that it had.
 
 Each part becomes a prim, except that parts which share vertices stay in one: cutting there would change the surface.
-The prims, end to end, have the mesh's elements in another *order*, which the asset's record keeps.
+The prims, end to end, have the mesh's elements in another *order*, which the record keeps.
+OBJ has no prims, but lists its faces in that order too, so that each part is one object.
 """
 
 from typing import Any
@@ -14,6 +15,7 @@ from subdivlab.formats.selecting import Selection, face_varying_in, pieces, used
 from subdivlab.mesh.arrays import Indices, checked_indices, marked
 from subdivlab.mesh.attributes import FaceVarying
 from subdivlab.mesh.matching import components, distinct
+from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.polygons import Polygons
 
 
@@ -56,6 +58,16 @@ def describe_order(whole: Contents, selections: list[Selection], prims: list[Con
     }
 
 
+def grouped_by_prim(mesh: Mesh, parts: Indices) -> tuple[Mesh, dict[str, Any]]:
+    """The mesh with the faces of each prim together, and the keys of the record that undo that."""
+    faces = np.concatenate(faces_of_prims(parts, mesh.polygons, len(mesh.points)))
+    entry = _packed_unless_in_order({"faces": [faces]})
+    if not entry:
+        return mesh, {}
+    grouped = _reordered(Contents.of(mesh), faces, np.arange(len(mesh.points)))
+    return grouped.mesh({}), {"order": {"checksum": record.checksum(grouped.faces.corners), "values": {}, **entry}}
+
+
 def in_saved_order(contents: Contents, entry: dict[str, Any]) -> Contents:
     """The joined prims as the mesh that was saved, unless another program has changed their faces."""
     if entry["checksum"] != record.checksum(contents.faces.corners):
@@ -65,12 +77,14 @@ def in_saved_order(contents: Contents, entry: dict[str, Any]) -> Contents:
             _restore_values(contents, name, attribute, record.unpacked(entry["values"][name]))
     if "faces" not in entry and "vertices" not in entry:
         return contents
-    selection = Selection(
-        _inverse(entry.get("faces"), len(contents.faces)),
-        _inverse(entry.get("vertices"), len(contents.points)),
-        {name: np.arange(len(attribute.values)) for name, attribute in face_varying_in(contents).items()},
-    )
-    (whole,) = pieces(contents, [selection])
+    faces = _inverse(entry.get("faces"), len(contents.faces))
+    vertices = _inverse(entry.get("vertices"), len(contents.points))
+    return _reordered(contents, faces, vertices)
+
+
+def _reordered(contents: Contents, faces: Indices, vertices: Indices) -> Contents:
+    values: dict[str, Indices] = {name: np.arange(len(each.values)) for name, each in face_varying_in(contents).items()}
+    (whole,) = pieces(contents, [Selection(faces, vertices, values)])
     return whole
 
 
