@@ -21,7 +21,7 @@ from subdivlab.limit.bases.regular import SLOTS
 from subdivlab.limit.table import high_valence
 from subdivlab.limit.table.edited import EditedPart, TableEdits
 from subdivlab.limit.table.matrices import Basis, is_high_valence, library_of
-from subdivlab.limit.table.parts import Children, Part, on_device, whole_cage, wide_type
+from subdivlab.limit.table.parts import Children, Part, uploaded, whole_cage, wide_type
 from subdivlab.limit.table.patches import Level, PatchTable, patch_record_type
 from subdivlab.limit.table.sizes import TableSize
 from subdivlab.mesh.edits.hierarchy import LocatedEdits
@@ -62,7 +62,7 @@ def build_table(
 ) -> PatchTable:
     """The table for one channel of a cage, with the cage's structural edits and the channel's value edits."""
     table_edits = TableEdits(channel.structure, located, edits)
-    used_bases = on_device(runtime, np.zeros(Basis.BASIS_COUNT, bool))
+    used_bases = uploaded(runtime, np.zeros(Basis.BASIS_COUNT, bool))
     size = TableSize(runtime, ptex)
     size.add_cage(channel.structure.topology.counts)
     if not located.sharpenings and not located.hidings:
@@ -94,7 +94,7 @@ def _classify(edited: EditedPart, used_bases: cl.Buffer) -> tuple[cl.Buffer, cla
     part.kernel("classify_faces").run(
         part.face_count,
         **part.arguments,
-        marks=None if edited.marks is None else on_device(runtime, edited.marks),
+        marks=None if edited.marks is None else uploaded(runtime, edited.marks),
         params=part.params,
         bases=bases,
         patch_counts=patch_counts.base_data,
@@ -174,7 +174,7 @@ def _write_table(
         records=records,
         indices=indices,
         matrices=matrices.weights,
-        picks=None if channel.picks is None else on_device(runtime, channel.picks, np.int32),
+        picks=None if channel.picks is None else uploaded(runtime, channel.picks, np.int32),
         levels=levels,
         high_valence_steps=high_valence_steps,
         high_valence_patches=np.concatenate([np.empty(0, int), *(each.records for each in sectors)]),

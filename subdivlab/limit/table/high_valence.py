@@ -15,7 +15,7 @@ import pyopencl.array as cla
 from subdivlab.compute.call import read
 from subdivlab.limit.bases.high_valence import HighValenceSectors, high_valence_sectors
 from subdivlab.limit.bases.sectors import OUTER, Sector
-from subdivlab.limit.table.parts import FAN, Part, on_device
+from subdivlab.limit.table.parts import FAN, Part, uploaded
 from subdivlab.mesh.arrays import Indices
 from subdivlab.refine.sparse import Sparse
 from subdivlab.refine.stencils import uploaded_matrix
@@ -54,7 +54,7 @@ def find_sectors(
         params=part.params,
         patch_counts=patch_counts,
         fans=all_fans,
-        chosen=on_device(runtime, faces, np.int32),
+        chosen=uploaded(runtime, faces, np.int32),
         chosen_count=count,
         **{name: array.base_data for name, array in described.items()},
     )
@@ -69,7 +69,7 @@ def find_sectors(
         part.kernel("gather_rings", _FILE).run(
             len(rings),
             **part.arguments,
-            fans=on_device(runtime, fans[members[one_of_each]]),
+            fans=uploaded(runtime, fans[members[one_of_each]]),
             sector_count=len(rings),
             size=sector.ring_size,
             rings=rings.base_data,
@@ -94,8 +94,8 @@ def complete_patches(
     numbers = np.concatenate([each.records for each in found])
     part.kernel("complete_patches", _FILE).run(
         len(numbers),
-        numbers=on_device(runtime, numbers, np.int32),
-        lists=on_device(runtime, np.concatenate(lists), np.int32),
+        numbers=uploaded(runtime, numbers, np.int32),
+        lists=uploaded(runtime, np.concatenate(lists), np.int32),
         patch_count=len(numbers),
         state_rows=state_rows,
         records=records.base_data,

@@ -200,10 +200,10 @@ def whole_cage(runtime: Runtime, cage: Structure, ptex: Ptex) -> Part:
     }
     if not cage.gridded:
         arrays |= {"starts": polygons.starts, "faces": polygons.face_of}
-    buffers = _NO_POLYGONS | {name: on_device(runtime, array, np.int32) for name, array in arrays.items()}
+    buffers = _NO_POLYGONS | {name: uploaded(runtime, array, np.int32) for name, array in arrays.items()}
     if not cage.gridded:
         on_polygons = topology.corners[(polygons.sizes != ptex.size).repeat(polygons.sizes)]
-        buffers["on_polygon"] = on_device(runtime, marked(on_polygons, topology.vertex_count))
+        buffers["on_polygon"] = uploaded(runtime, marked(on_polygons, topology.vertex_count))
 
     params = np.zeros(len(polygons), PATCH_PARAM)
     params["face"] = np.where(ptex.counts > 0, ptex.first, NONE)
@@ -218,9 +218,9 @@ def whole_cage(runtime: Runtime, cage: Structure, ptex: Ptex) -> Part:
         buffers=buffers | _sharpness_buffers(runtime, sharpness, sharpness.elements),
         sharpness=sharpness,
         step=0,
-        params=on_device(runtime, params),
+        params=uploaded(runtime, params),
         numbers=None,
-        wanted=on_device(runtime, np.zeros(topology.vertex_count + 1, bool)),
+        wanted=uploaded(runtime, np.zeros(topology.vertex_count + 1, bool)),
     )
 
 
@@ -229,7 +229,7 @@ def wide_type(runtime: Runtime) -> np.dtype[Any]:
     return runtime.real(np.dtype(np.float64))
 
 
-def on_device(runtime: Runtime, array: NDArray[Any], dtype: Any = None) -> cl.Buffer:
+def uploaded(runtime: Runtime, array: NDArray[Any], dtype: Any = None) -> cl.Buffer:
     """A copy, as `dtype` if that is given."""
     return runtime.memory.pooled_copy(np.asarray(array, dtype))
 
@@ -238,10 +238,10 @@ def _sharpness_buffers(
     runtime: Runtime, sharpness: CageSharpness, elements: SharpElements
 ) -> dict[str, cl.Buffer | None]:
     return {
-        "segments": on_device(runtime, elements.segments),
-        "vertices": on_device(runtime, elements.vertices),
-        "weights": on_device(runtime, sharpness.weights, wide_type(runtime)),
-        "sharp_vertices": on_device(runtime, sharpness.sharp_vertices),
+        "segments": uploaded(runtime, elements.segments),
+        "vertices": uploaded(runtime, elements.vertices),
+        "weights": uploaded(runtime, sharpness.weights, wide_type(runtime)),
+        "sharp_vertices": uploaded(runtime, sharpness.sharp_vertices),
     }
 
 
