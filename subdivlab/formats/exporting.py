@@ -17,10 +17,12 @@ _ROUNDING_OF_EDGE = 1e-2  # of a typical edge, which turns a face by about half 
 def finished_faces(mesh: Mesh, format_name: str) -> Mesh:
     """The mesh without its holes. It is refused if its faces are not yet its shape.
 
-    Those of a refined mesh show its sharpness already, and sharpness does not move those of a bilinear one.
+    Those of a refined mesh are its shape at that level, whatever finer levels would add. Sharpness does not move
+    those of a bilinear one.
     """
-    is_finished = layout_of(mesh).refined or mesh.scheme == "bilinear"
-    still_to_apply = ("edits",) if is_finished else ("creases", "corners", "holes", "edits")
+    if layout_of(mesh).refined:
+        return mesh.subdivide(0) if mesh.holes or mesh.edits else mesh
+    still_to_apply = ("edits",) if mesh.scheme == "bilinear" else ("creases", "corners", "holes", "edits")
     lost = [name for name in still_to_apply if getattr(mesh, name)]
     if lost:
         without = ", ".join(f"{name}=None" for name in lost)

@@ -149,12 +149,11 @@ def test_stl_refuses_a_tagged_cage(tmp_path, tags):
 
 
 @pytest.mark.filterwarnings("error")
-def test_stl_takes_the_shape_of_a_refined_mesh_unless_edits_are_still_to_come():
-    sharp = decorated(house(creases={(0, 1): 10}, holes=[3])).subdivide(2)
+def test_stl_takes_the_shape_of_a_refined_mesh_at_its_own_level():
+    edits = [sl.Edit(1, [0], [0, 1, 0]), sl.Edit(3, [0], [1, 0, 0])]
+    sharp = decorated(house(creases={(0, 1): 10}, holes=[3], edits=edits)).subdivide(2)
     again = loaded(saved(sharp, "stl", text=True))
     np.testing.assert_array_equal(again.points[again.faces], sharp.points[sharp.triangulated().faces])
-    with pytest.raises(sl.MeshError, match="edits"):
-        saved(house(edits=[sl.Edit(3, [0], [1, 0, 0])]).subdivide(2), "stl")
 
 
 @pytest.mark.parametrize("format", ["obj", "ply", "off", "usdc"])
