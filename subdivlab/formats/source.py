@@ -19,6 +19,7 @@ PlaceOfRow: TypeAlias = Callable[[int], str]  # from the index of a vertex or a 
 
 QUOTED_WORD = 40  # the most characters of a word that an error message quotes
 QUOTED_LINE = 60  # and of a line
+_OWN_MODULES = ("subdivlab", "torch._dynamo")  # once that is imported, public calls pass through it
 
 
 class Source(NamedTuple):
@@ -56,5 +57,5 @@ def on_lines(line_numbers: Indices) -> PlaceOfRow:
 def warn(message: str) -> None:
     """Tell the user of something that a file loses. The warning points at the call from outside this package."""
     frames = traceback.walk_stack(inspect.currentframe())
-    own_frames = takewhile(lambda each: each[0].f_globals.get("__name__", "").startswith("subdivlab"), frames)
+    own_frames = takewhile(lambda each: each[0].f_globals.get("__name__", "").startswith(_OWN_MODULES), frames)
     warnings.warn(message, stacklevel=len(list(own_frames)) + 1)
