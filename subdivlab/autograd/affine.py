@@ -1,4 +1,4 @@
-"""Affine maps of NumPy arrays, as differentiable functions of tensors.
+"""Affine maps of arrays, as differentiable functions of tensors.
 
 Refinement, stencils and limit evaluation are all x ↦ A x + b, where b comes from the cage's edits. A tangent goes
 forward through A, and a gradient goes back through Aᵀ. Those are affine maps again, so derivatives have any order.
@@ -7,17 +7,19 @@ forward through A, and a gradient goes back through Aᵀ. Those are affine maps 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import torch
-from numpy.typing import NDArray
 
-from subdivlab.autograd.conversion import as_numpy, real_on_host
+from subdivlab.autograd.conversion import as_real
+from subdivlab.autograd.crossing import on_arrays
+from subdivlab.compute.call import AnyArray
+from subdivlab.compute.device import Device
 from subdivlab.tensors import untraced
 
-# A function from some NumPy arrays to others. Among its arguments, None stands for zeros.
-ArrayFunction: TypeAlias = Callable[..., Sequence[NDArray[Any]]]
+# A function from some NumPy or device arrays to others. Among its arguments, None stands for zeros.
+ArrayFunction: TypeAlias = Callable[..., Sequence[AnyArray]]
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,19 @@ class AffineMap:
     function: ArrayFunction  # A x + b
     linear: ArrayFunction  # A x
     transpose: ArrayFunction  # Aᵀ y
+    device: Device  # on which all three compute
 
     def __call__(self, tensor: torch.Tensor) -> list[torch.Tensor]:
         """The function's results, on the tensor's device and with gradients to it."""
-        return [result.to(tensor.device) for result in _ApplyMap.apply(self, real_on_host(tensor))]
+        return list(_ApplyMap.apply(self, as_real(tensor)))
 
     def of_tangents(self) -> AffineMap:
         """The map x ↦ A x."""
-        return AffineMap(function=self.linear, linear=self.linear, transpose=self.transpose)
+        return replace(self, function=self.linear)
 
     def of_gradients(self) -> AffineMap:
         """The map y ↦ Aᵀ y."""
-        return AffineMap(function=self.transpose, linear=self.transpose, transpose=self.linear)
+        return replace(self, function=self.transpose, linear=self.transpose, transpose=self.linear)
 
 
 def refuse_out(out: Any) -> None:
@@ -48,12 +51,11 @@ def refuse_out(out: Any) -> None:
 
 
 class _ApplyMap(torch.autograd.Function):  # type: ignore[misc]
-    """An `AffineMap` of host tensors, as a node of PyTorch's graph. The map is its first input, with no derivative."""
+    """An `AffineMap` of tensors, as a node of PyTorch's graph. The map is its first input, with no derivative."""
 
     @staticmethod
     def forward(affine: AffineMap, *tensors: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
-        arrays = [None if tensor is None else as_numpy(tensor) for tensor in tensors]
-        return tuple(torch.from_numpy(result) for result in affine.function(*arrays))
+        return tuple(on_arrays(affine.function, tensors, affine.device))
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:

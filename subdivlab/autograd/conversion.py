@@ -21,18 +21,27 @@ def as_constant(data: Any, what: str) -> Any:
     return data
 
 
-def real_on_host(tensor: torch.Tensor) -> torch.Tensor:
-    """A tensor in host memory, in float32 if it is that and else in float64. Gradients pass through."""
+def as_real(tensor: torch.Tensor) -> torch.Tensor:
+    """A tensor in float32 if it is that, and else in float64. Gradients pass through."""
     if tensor.is_complex():
         raise TypeError(f"A tensor must hold real numbers, not {tensor.dtype}.")
-    return tensor.to("cpu", torch.float32 if tensor.dtype == torch.float32 else torch.float64)
+    return tensor if tensor.dtype == torch.float32 else _as_float64(tensor)
 
 
 def as_numpy(tensor: torch.Tensor) -> NDArray[Any]:
-    """A tensor's values, whatever its derivatives. Real types that NumPy lacks, such as bfloat16, become float64."""
+    """A tensor's values, whatever its derivatives."""
+    return with_numpy_type(tensor).to_dense().numpy(force=True)
+
+
+def with_numpy_type(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor, in float64 if NumPy lacks its real type, such as bfloat16."""
     if tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float32):
-        tensor = tensor.to("cpu", torch.float64)
-    return tensor.to_dense().numpy(force=True)
+        return _as_float64(tensor)
+    return tensor
+
+
+def _as_float64(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to("cpu" if tensor.is_mps else tensor.device, torch.float64)  # Apple's GPUs have no such type
 
 
 def _holds_a_tensor(items: Sequence[Any]) -> bool:

@@ -27,6 +27,7 @@ def _refinement_map(refiner: Refiner, attribute: str | None) -> AffineMap:
         function=lambda coarse: [refiner(coarse, attribute=attribute)],
         linear=lambda coarse: [_linear_refiner(refiner)(coarse, attribute=attribute)],
         transpose=lambda fine: [refiner.transposed(fine, attribute=attribute)],
+        device=refiner.device,
     )
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from subdivlab.autograd.affine import AffineMap, refuse_out
 from subdivlab.autograd.curvature import Jet, deferred_with_gradients
 from subdivlab.compute.call import AnyArray
+from subdivlab.compute.device import device_of
 from subdivlab.limit.results import Samples
 from subdivlab.limit.stencil_layers import StencilLayers
 from subdivlab.refine.stencils import StencilTable
@@ -18,10 +19,13 @@ def apply_table(table: StencilTable, data: torch.Tensor, out: Any) -> torch.Tens
     """`table @ data` for a tensor."""
     refuse_out(out)
 
-    def product(array: NDArray[Any]) -> list[AnyArray]:
+    def product(array: AnyArray) -> list[AnyArray]:
         return [table @ array]
 
-    return AffineMap(function=product, linear=product, transpose=lambda gradient: [table.T @ gradient])(data)[0]
+    def transpose(gradient: AnyArray) -> list[AnyArray]:
+        return [table.T @ gradient]
+
+    return AffineMap(product, product, transpose, table.device)(data)[0]
 
 
 def evaluate_stencils(layers: StencilLayers, data: torch.Tensor, out: Any) -> Samples:
@@ -66,5 +70,5 @@ def _jet(layers: StencilLayers, data: torch.Tensor) -> tuple[Jet, NDArray[Any]]:
         pairs = zip(layers.tables.values(), gradients, strict=True)
         return [sum(table.T @ gradient for table, gradient in pairs if gradient is not None)]
 
-    results = AffineMap(function, linear, transpose)(data)
+    results = AffineMap(function, linear, transpose, device_of(layers.weights.runtime))(data)
     return dict(zip(layers.tables, results, strict=True)), copies[0]

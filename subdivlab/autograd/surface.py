@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from subdivlab.autograd.affine import AffineMap, refuse_out
-from subdivlab.autograd.conversion import as_constant, real_on_host
+from subdivlab.autograd.conversion import as_constant, as_real
 from subdivlab.autograd.curvature import Jet, deferred_with_gradients
 from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray, as_array
@@ -36,7 +36,7 @@ class FollowedTensor:
 
     def detach(self) -> LimitSurface:
         """The plain surface with the tensor's present values."""
-        return self._surface_at(as_constant(real_on_host(self._tensor.detach()), "points"))
+        return self._surface_at(as_constant(as_real(self._tensor.detach()), "points"))
 
     def evaluate(self, face: Any, uv: Any, derivatives: int, only: Iterable[str] | None, out: Any) -> Samples:
         """`LimitSurface.evaluate` of the points, as tensors with gradients."""
@@ -68,6 +68,7 @@ class FollowedTensor:
             function=lambda points: request.jet_of(self._surface_at(points)),
             linear=lambda points: request.jet_of(_linear_surface(self.latest).replace(points=points)),
             transpose=lambda *gradients: [_gradient_of_points(self.latest, request, gradients)],
+            device=self.latest.device,
         )
         return dict(zip(derivative_names(request.order), affine(self._tensor), strict=True))
 

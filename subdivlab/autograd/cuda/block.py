@@ -1,0 +1,92 @@
+"""One block of GPU memory. CUDA allocates it and exports a file descriptor, which OpenCL imports."""
+
+import math
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
+from types import SimpleNamespace
+from typing import Any
+
+import pyopencl as cl
+import torch
+from cuda.bindings import driver
+
+from subdivlab.compute.external import imported_buffer
+from subdivlab.compute.launches import divided_up
+from subdivlab.errors import DeviceError, TooLargeError
+
+_AS_DESCRIPTOR = driver.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+
+class Block:
+    """At least `nbytes` on a GPU, as an OpenCL `buffer` and as tensors. No tensor may outlive it."""
+
+    def __init__(self, context: cl.Context, gpu: torch.device, nbytes: int) -> None:
+        kind = _shareable_memory_on(gpu)
+        least = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+        grain = _checked(driver.cuMemGetAllocationGranularity(kind, least))
+        self.nbytes = divided_up(nbytes, grain) * grain
+
+        # Each step names what undoes it. That runs, in reverse, if a later step fails or when the block is dropped.
+        with ExitStack() as undo, torch.cuda.device(gpu):
+            torch.cuda.synchronize(gpu)  # which also gives this thread CUDA's context
+            memory = _checked(driver.cuMemCreate(self.nbytes, kind, 0))
+            undo.callback(driver.cuMemRelease, memory)
+            address = _checked(driver.cuMemAddressReserve(self.nbytes, 0, 0, 0))
+            undo.callback(driver.cuMemAddressFree, address, self.nbytes)
+            _checked(driver.cuMemMap(address, self.nbytes, 0, memory, 0))
+            undo.callback(driver.cuMemUnmap, address, self.nbytes)
+            _checked(driver.cuMemSetAccess(address, self.nbytes, [_full_access(kind.location)], 1))
+
+            descriptor = int(_checked(driver.cuMemExportToShareableHandle(memory, _AS_DESCRIPTOR, 0)))
+            self.buffer = imported_buffer(context, descriptor, self.nbytes)
+            undo.callback(self.buffer.release)
+            undo.callback(torch.cuda.synchronize, gpu)  # PyTorch may still be copying a result out
+            self._bytes = _tensor_at(int(address), self.nbytes, gpu)
+            weakref.finalize(self, undo.pop_all().close).atexit = False
+
+    def tensor(self, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+        """The start of the block, as a contiguous tensor."""
+        return self._bytes[: math.prod(shape) * dtype.itemsize].view(dtype).view(shape)
+
+
+def gpu_with(uuid: bytes) -> torch.device | None:
+    """PyTorch's name for a GPU, or None if it does not see it. CUDA and OpenCL may count GPUs in different orders."""
+    for index in range(torch.cuda.device_count()):
+        gpu = _checked(driver.cuDeviceGet(index))
+        if bytes(_checked(driver.cuDeviceGetUuid(gpu)).bytes) == uuid:
+            return torch.device("cuda", index)
+    return None
+
+
+def _shareable_memory_on(gpu: torch.device) -> Any:
+    kind = driver.CUmemAllocationProp()
+    kind.type = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    kind.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    kind.location.id = gpu.index
+    kind.requestedHandleTypes = _AS_DESCRIPTOR
+    return kind
+
+
+def _full_access(location: Any) -> Any:
+    access = driver.CUmemAccessDesc()
+    access.location = location
+    access.flags = driver.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+    return access
+
+
+def _tensor_at(address: int, nbytes: int, gpu: torch.device) -> torch.Tensor:
+    """A tensor of bytes over memory that it does not own."""
+    interface = {"shape": (nbytes,), "typestr": "|u1", "data": (address, False), "version": 3}
+    with torch.inference_mode(False):  # a tensor that is made in that mode cannot be written outside it
+        return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device=gpu)
+
+
+def _checked(returned: tuple[Any, ...]) -> Any:
+    """The result of a call to CUDA's driver, which returns a status before it."""
+    status = returned[0]
+    if status == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+        raise TooLargeError("The GPU has no room for a block that CUDA and OpenCL share.")
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise DeviceError(f"CUDA could not share memory with OpenCL ({status.name}).")
+    return returned[-1]

@@ -1,0 +1,121 @@
+"""Calling a function of device arrays on CUDA tensors.
+
+    tensor --PyTorch copies--> block --the function--> array --OpenCL copies--> block --PyTorch copies--> tensor
+
+A GPU copies a million points in about 10 µs. In return, results are ordinary tensors that own their memory, and blocks
+are in use only during a call, so a few of them serve every call.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+import torch
+
+from subdivlab.autograd.cuda.block import Block, gpu_with
+from subdivlab.compute.arrays import copied
+from subdivlab.compute.call import AnyArray
+from subdivlab.compute.external import acquired, uuid_of
+from subdivlab.compute.runtime import Runtime
+from subdivlab.errors import DeviceError, TooLargeError
+
+_ROOM_TO_GROW = 1.25  # in a new block, so that arrays that grow slowly do not each need another
+
+
+class _Parcel(NamedTuple):
+    """An array in a block, as each side sees it."""
+
+    tensor: torch.Tensor
+    array: cla.Array
+
+
+class Bridge:
+    """The blocks that one OpenCL device shares with PyTorch, on the `gpu` that both of them mean."""
+
+    def __init__(self, runtime: Runtime, gpu: torch.device) -> None:
+        self.gpu = gpu
+        self._runtime = runtime
+        self._idle = [Block(runtime.stream.context, gpu, 1)]  # which fails if the drivers cannot share
+        self._in_use: list[Block] = []
+        self._results_copied = torch.cuda.Event()  # out of the blocks, by the latest call
+        self._lock = threading.Lock()
+
+    def call(self, function: Callable[..., Sequence[AnyArray]], arguments: Sequence[Any]) -> list[torch.Tensor]:
+        """The function's results as tensors. Among its arguments, the tensors become device arrays."""
+        stream = torch.cuda.current_stream(self.gpu)
+        queue = self._runtime.stream.queue
+        with self._lock:
+            self._results_copied.synchronize()  # that call may have been on another stream
+            try:
+                arrays = [self._sent(each) if isinstance(each, torch.Tensor) else each for each in arguments]
+                stream.synchronize()
+                with acquired(queue, [block.buffer for block in self._in_use]):
+                    results = [self._returned(result) for result in function(*arrays)]
+            finally:
+                queue.finish()
+                self._idle += self._in_use
+                self._in_use = []
+            tensors = [result.to(self.gpu, copy=True) for result in results]
+            self._results_copied.record(stream)
+        return tensors
+
+    def _sent(self, tensor: torch.Tensor) -> cla.Array:
+        """A device array that will hold a tensor's values, once PyTorch's current stream is idle."""
+        parcel = self._new_parcel(tuple(tensor.shape), _numpy_type(tensor.dtype))
+        parcel.tensor.copy_(tensor.detach().to_dense())
+        return parcel.array
+
+    def _returned(self, result: AnyArray) -> torch.Tensor:
+        """A tensor that will hold a result, once the OpenCL queue is idle. It owns no memory."""
+        if isinstance(result, np.ndarray):
+            return torch.from_numpy(result)
+        parcel = self._new_parcel(result.shape, result.dtype)
+        if result.size:
+            packed = result if result.flags.c_contiguous else copied(self._runtime, result)
+            queue = self._runtime.stream.queue
+            target = parcel.array.base_data
+            with acquired(queue, [target]):
+                cl.enqueue_copy(queue, target, packed.base_data, byte_count=packed.nbytes, src_offset=packed.offset)
+        return parcel.tensor
+
+    def _new_parcel(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> _Parcel:
+        block = self._idle_block(math.prod(shape) * dtype.itemsize)
+        self._in_use.append(block)
+        return _Parcel(block.tensor(shape, _torch_type(dtype)), self._runtime.wrap(block.buffer, shape, dtype))
+
+    def _idle_block(self, nbytes: int) -> Block:
+        """The smallest block that is large enough. If none is, a new one takes the place of the largest."""
+        self._idle.sort(key=lambda block: block.nbytes)
+        for position, block in enumerate(self._idle):
+            if block.nbytes >= nbytes:
+                return self._idle.pop(position)
+        del self._idle[-1:]
+        context = self._runtime.stream.context
+        with suppress(TooLargeError):
+            return Block(context, self.gpu, int(max(nbytes, 1) * _ROOM_TO_GROW))
+        self._idle.clear()
+        self._runtime.memory.release()
+        torch.cuda.empty_cache()
+        return Block(context, self.gpu, max(nbytes, 1))
+
+
+def opened_bridge(runtime: Runtime) -> Bridge | None:
+    """A bridge to a device that can import memory, or None if PyTorch does not see its GPU or a driver refuses."""
+    with suppress(DeviceError):
+        gpu = gpu_with(uuid_of(runtime.stream.handle))
+        if gpu is not None:
+            return Bridge(runtime, gpu)
+    return None
+
+
+def _numpy_type(dtype: torch.dtype) -> np.dtype[Any]:
+    return torch.empty(0, dtype=dtype, device="cpu").numpy().dtype
+
+
+def _torch_type(dtype: np.dtype[Any]) -> torch.dtype:
+    return torch.from_numpy(np.empty(0, dtype)).dtype
