@@ -258,7 +258,7 @@ def _counted_from_zero(numbers: Indices, faces: Lines, earlier: _Earlier) -> Ind
 def _stacked(tables: list[Reals]) -> Reals:
     """Tables one below another. NaN pads the narrower ones."""
     width = max(table.shape[1] for table in tables)
-    padded = [np.pad(table, [(0, 0), (0, width - table.shape[1])], constant_values=np.nan) for table in tables]
+    padded = [np.hstack([table, np.full((len(table), width - table.shape[1]), np.nan)]) for table in tables]
     return np.concatenate(padded)
 
 

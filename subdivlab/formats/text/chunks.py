@@ -11,7 +11,7 @@ from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats.source import Source
 from subdivlab.formats.text.lines import NO_LINES, Lines
 
-CHUNK_CHARACTERS = 2**20  # few enough to stay in the processor's cache
+CHUNK_CHARACTERS = 2**19  # few enough to stay in the processor's cache
 LONGEST_LINE = 2**26
 
 _COMMENT = re.compile(rb"#(?<!1\.#)(?<![A-Za-z]#)(?!\d)[^\n]*")  # not Windows' NaN, -1.#IND, nor a name like Box#b

@@ -72,14 +72,15 @@ class Lines:
         characters = np.frombuffer(data, np.uint8)
         is_blank = characters <= ord(" ")
         blanks = np.flatnonzero(is_blank)
-        line_count = int(np.count_nonzero(characters.take(blanks) == ord("\n")))
+        is_line_end = characters.take(blanks) == ord("\n")
+        line_count = int(np.count_nonzero(is_line_end))
         words_per_line, left_over = divmod(len(blanks), line_count)
         if left_over or words_per_line < 2 or (is_blank[1:] & is_blank[:-1]).any():
             return None
         table = blanks.reshape(line_count, words_per_line)
         line_starts = np.append(0, table[:, -1] + 1)
         keyword_starts = line_starts[:-1]
-        if (characters.take(table[:, -1]) != ord("\n")).any() or (table[:, 0] - keyword_starts != len(keyword)).any():
+        if not is_line_end.reshape(table.shape)[:, -1].all() or (table[:, 0] - keyword_starts != len(keyword)).any():
             return None
         characters = characters.copy()
         for position, letter in enumerate(keyword):
@@ -88,7 +89,8 @@ class Lines:
             characters[keyword_starts + position] = ord(" ")
         line_numbers = np.arange(first_line_number, first_line_number + line_count)
         first_words = (words_per_line - 1) * np.arange(line_count + 1)
-        return cls(characters.tobytes(), line_numbers, line_starts, (table[:, :-1] + 1).ravel(), first_words)
+        word_starts = blanks.compress(~is_line_end) + 1
+        return cls(characters.tobytes(), line_numbers, line_starts, word_starts, first_words)
 
     @classmethod
     def joined(cls, chunks: list[Lines]) -> Lines:
