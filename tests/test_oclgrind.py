@@ -24,6 +24,9 @@ from subdivlab.compute.device import runtime_of
 from subdivlab.lab.timing.chain import Chain
 from subdivlab.limit import even_sampling
 from subdivlab.limit.bases.sectors import MOST_FACES_OTHERWISE
+from subdivlab.limit.coordinates import checked_coordinates
+from subdivlab.limit.surface import topology_of
+from subdivlab.limit.transposed import TransposedEvaluation
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.query import cells, order
 from subdivlab.tessellate import survey
@@ -164,6 +167,17 @@ def use_meshes(device):
     cube.subdivide(3, device=device).faces  # noqa: B018
     sl.Refiner(cube, 2, device=device)(device.array(np.ones((2, 8, 14), np.float32))[..., ::2])
     sl.StencilTable(np.ones((2, 300)), device=device) @ np.ones((300, 3))
+
+
+def use_transposed_evaluation(device):
+    for cage in cages():
+        topology = topology_of(sl.LimitSurface(cage, device=device))
+        face = np.r_[np.arange(-1, topology.ptex.count).repeat(3)[-30:], [0] * 40, -1]
+        uv = np.resize(np.float32([[0, 0], [0.3, 0.2], [1e-3, 2e-3]]), (len(face), 2))
+        at = checked_coordinates(topology.ptex, face, uv)
+        for attribute in None, *cage.attributes:
+            gradient = np.ones((2, len(face), cage.values(attribute).shape[1]), np.float32)
+            TransposedEvaluation(topology, at, np.float32, attribute)({"points": gradient, "duv": gradient})
 
 
 def use_tessellation(device):

@@ -23,27 +23,7 @@ typedef struct {
     global const Polynomial *stored;
 } PatchedSurface;
 
-// ---- The samples' arrays. Each sample has a face, and u and v side by side.
-
-// Reads the next LANES samples. If fewer are `left`, the last one is repeated.
-INLINE void read_samples(SampleLanes *samples, global const FACE *faces, global const coordinate *uvs, int left) {
-#if LANES > 1
-    if (left >= LANES) {
-        coordinates first_half = vload16(0, uvs);
-        coordinates second_half = vload16(1, uvs);
-        samples->face.all = vload16(0, faces);
-        samples->u.all = (coordinates)(first_half.even, second_half.even);
-        samples->v.all = (coordinates)(first_half.odd, second_half.odd);
-        return;
-    }
-#endif
-    for (int lane = 0; lane < LANES; ++lane) {
-        int i = min(lane, left - 1);
-        samples->face.each[lane] = faces[i];
-        samples->u.each[lane] = uvs[2 * i];
-        samples->v.each[lane] = uvs[2 * i + 1];
-    }
-}
+// ---- Keeping the samples
 
 // Writes a copy of samples. Those with no patch become misses, since a bad 64-bit face may wrap to a good int.
 INLINE void copy_samples(const SampleLanes *samples, const LocationLanes *locations, global int *faces,

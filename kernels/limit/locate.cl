@@ -51,6 +51,26 @@ INLINE Location location_in_lane(const LocationLanes *lanes, int lane) {
     return at;
 }
 
+// Reads the next LANES samples. Each has a face, and u and v side by side. If fewer are `left`, the last one is repeated.
+INLINE void read_samples(SampleLanes *samples, global const FACE *faces, global const coordinate *uvs, int left) {
+#if LANES > 1
+    if (left >= LANES) {
+        coordinates first_half = vload16(0, uvs);
+        coordinates second_half = vload16(1, uvs);
+        samples->face.all = vload16(0, faces);
+        samples->u.all = (coordinates)(first_half.even, second_half.even);
+        samples->v.all = (coordinates)(first_half.odd, second_half.odd);
+        return;
+    }
+#endif
+    for (int lane = 0; lane < LANES; ++lane) {
+        int i = min(lane, left - 1);
+        samples->face.each[lane] = faces[i];
+        samples->u.each[lane] = uvs[2 * i];
+        samples->v.each[lane] = uvs[2 * i + 1];
+    }
+}
+
 // Which samples are on a face. Samples that were already on the device have not been checked by the host.
 INLINE conditions in_range(const SampleLanes *samples, int face_count) {
     coordinates u = samples->u.all;

@@ -154,6 +154,10 @@ class Tuning:
     most_stored_ring_patches: int = _either(cpu=800_000, gpu=4_000_000)
     # On a CPU those polynomials share the host's memory with the patch table and its building.
     most_stored_bytes: float = _either(cpu=200e6, gpu=float("inf"))
+    # Going back (limit/transposed.py), a work-item adds up a segment of samples. Long ones leave a CPU fewer sums to
+    # pass on, and short ones give a GPU more work-items. A GPU also shares out the control points of each patch.
+    least_segment_length: int = _either(cpu=256, gpu=16)
+    patch_team: int = _either(cpu=1, gpu=16)
 
     # ---- Tessellation
 

@@ -20,22 +20,23 @@ def control_points(table: PatchTable, data: Rows, edits: Sequence[Edit | None], 
     for level in table.levels:
         for product in level.products:
             product.enqueue(points, [points.section(level.first + product.rows.start, len(product.rows))])
-        _apply_edits(table, level, edits, points)
+        if merged := edits_of_level(table, level, edits, data.width):
+            merged.plan(points).enqueue()
     if state_rows:
         _subdivide_high_valence(table, points)
     return points
 
 
-def _apply_edits(table: PatchTable, level: Level, edits: Sequence[Edit | None], points: Rows) -> None:
-    """Change one level's control points by that level's value edits."""
+def edits_of_level(table: PatchTable, level: Level, edits: Sequence[Edit | None], width: int) -> MergedEdits | None:
+    """One level's value edits, as a change to the control points. None if it has none."""
     in_part = []
     for number, rows in level.edited.items():
         edit = edits[number]
         if edit is not None:
-            in_part.append(moved_to(edit, rows, points.width))
-    if in_part:
-        rows_of_each = [edit.vertices for edit in in_part]
-        MergedEdits(table.runtime, in_part, rows_of_each, points.dtype, points.width).plan(points).enqueue()
+            in_part.append(moved_to(edit, rows, width))
+    if not in_part:
+        return None
+    return MergedEdits(table.runtime, in_part, [edit.vertices for edit in in_part], table.wide, width)
 
 
 def _subdivide_high_valence(table: PatchTable, points: Rows) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
 
 import numpy as np
@@ -42,7 +42,8 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
     """
     table = data.table
     tuning = table.runtime.tuning
-    constants = data.constants | _constants(table, face, uv, targets)
+    constants = data.constants | locating_constants(table, face, uv)
+    constants["WANTED"] = sum(1 << OUTPUTS.index(name) for name in targets)
     kernel = table.runtime.kernel("limit/evaluate.cl", "evaluate", tuning.evaluate_group, **constants)
 
     sample_count = face.frames * face.rows * face.width
@@ -73,8 +74,8 @@ def enqueue(data: Polynomials, face: Rows, uv: Rows, targets: Mapping[str, Rows]
     )
 
 
-def _constants(table: PatchTable, face: Rows, uv: Rows, wanted: Iterable[str]) -> dict[str, Constant]:
-    """The kernel's constants, other than those of the polynomials."""
+def locating_constants(table: PatchTable, face: Rows, uv: Rows) -> dict[str, Constant]:
+    """The constants of a kernel that locates batches of samples, other than those of the polynomials."""
     batch = table.runtime.tuning.evaluate_batch
     return {
         "SIDES": table.sides,
@@ -85,5 +86,4 @@ def _constants(table: PatchTable, face: Rows, uv: Rows, wanted: Iterable[str]) -
         "FACE": c_type(face.dtype),
         "UV": c_type(uv.dtype),
         "TRIANGLE_SLACK": f"{TRIANGLE_SLACK}f",
-        "WANTED": sum(1 << OUTPUTS.index(name) for name in wanted),
     }

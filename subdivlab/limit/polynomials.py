@@ -31,7 +31,7 @@ COUNTS = struct(
     face_count=np.int32,
 )
 _STORED_SHARE = 1 / 8  # of the device's largest buffer, at most
-_CHUNK_COLUMNS = 4  # the kernels take wide data as vectors of this many columns
+CHUNK_COLUMNS = 4  # the kernels take wide data as vectors of this many columns
 _STORES_FOR_ONE_SAMPLE = 4  # a sample that works its polynomial out takes about as long as storing this many
 
 
@@ -78,20 +78,12 @@ class Polynomials:
         self.points = control_points(table, data, edits, with_high_valence=with_high_valence)
 
         pitch = _pitch(self.width, dtype, table.runtime.tuning)
-        self._bytes_each = data.frames * COEFFICIENTS * pitch * divided_up(self.width, _CHUNK_COLUMNS) * dtype.itemsize
+        self._bytes_each = data.frames * COEFFICIENTS * pitch * divided_up(self.width, CHUNK_COLUMNS) * dtype.itemsize
         has_all_rings = with_high_valence or not table.high_valence_steps
         self._to_store = _what_to_store(table, max(self._bytes_each, 1), with_rings=has_all_rings)
         self._samples_so_far = 0
         self._arguments = self._named(NOTHING_STORED, None)
-
-        # What the kernels that store and evaluate polynomials have in common.
-        self.constants: dict[str, Constant] = {
-            "REAL": c_type(dtype),
-            "WIDE": c_type(table.wide),
-            "WIDTH": self.width,
-            "CHUNK_COLUMNS": _CHUNK_COLUMNS,
-            "PITCH": pitch,
-        }
+        self.constants = column_constants(table, dtype, self.width)
         if is_recording(table.runtime.stream):  # a replay must renew all that was made from the control points
             self.arguments_for(self._to_store.polynomials)
 
@@ -121,6 +113,17 @@ class Polynomials:
         }
 
 
+def column_constants(table: PatchTable, dtype: np.dtype[Any], width: int) -> dict[str, Constant]:
+    """The constants of kernels/limit/store.cl, for data of some type and width."""
+    return {
+        "REAL": c_type(dtype),
+        "WIDE": c_type(table.wide),
+        "WIDTH": width,
+        "CHUNK_COLUMNS": CHUNK_COLUMNS,
+        "PITCH": _pitch(width, dtype, table.runtime.tuning),
+    }
+
+
 def patch_counts(table: PatchTable, point_count: int, stored: Stored) -> bytes:
     """COUNTS, for frames with so many control points each."""
     return pack(
@@ -138,8 +141,8 @@ def patch_counts(table: PatchTable, point_count: int, stored: Stored) -> bytes:
 def _pitch(width: int, dtype: np.dtype[Any], tuning: Tuning) -> int:
     """The numbers in one stored coefficient: a chunk's columns, and any padding."""
     if width == 3 and dtype == np.float32 and tuning.pads_coefficients:
-        return _CHUNK_COLUMNS
-    return min(width, _CHUNK_COLUMNS)
+        return CHUNK_COLUMNS
+    return min(width, CHUNK_COLUMNS)
 
 
 def _what_to_store(table: PatchTable, bytes_each: int, *, with_rings: bool) -> Stored:

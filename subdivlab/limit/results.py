@@ -97,6 +97,11 @@ def order_of(name: str) -> int:
     return 1 if name in ("du", "dv", "normals") else 2
 
 
+def times_by_u_and_v(name: str) -> tuple[int, int]:
+    """How often "points", or a derivative such as "duuv", is differentiated by u and by v."""
+    return name.count("u"), name.count("v")
+
+
 def asked_for(derivatives: Any, only: Iterable[str] | None) -> Iterable[str]:
     """The results that the arguments of `LimitSurface.evaluate` name."""
     if only is None:
