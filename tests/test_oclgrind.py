@@ -188,6 +188,15 @@ def use_tessellation(device):
         sl.LimitSurface(cage, device=device).tessellate(tolerance=np.linspace(0.005, 0.05, len(cage.points)))
 
 
+def use_integrals(device):
+    twisted = sl.Mesh([[0, 0, 0], [1, 0, 0], [1, 1, 5], [0, 1, 0]], [[0, 1, 2, 3]], scheme="bilinear")
+    holes = sl.shapes.tetrahedron(scheme="loop", holes=[1, 2, 3])
+    for cage in twisted, holes:
+        surface = sl.LimitSurface(cage.replace(points=cage.points.astype(np.float32)), device=device)
+        surface.quadrature()
+    sl.LimitSurface(twisted, device=device).replace(points=np.stack([twisted.points] * 2)).area()
+
+
 def use_queries(device):
     rng, order.SORTED = np.random.default_rng(0), range(2, 99)
     even_sampling._LEAST_CELLS = 100

@@ -5,42 +5,27 @@
 //
 // Constants: WIDE, the device's widest type; REAL, that of the surface's derivatives.
 
-#include <subdivlab.limit.table.patches:PATCH_PARAM>
+#include "limit/cells.cl"
 #include <subdivlab.limit.table.patches:patch_record_type>
 
 typedef WIDE wide;
-typedef JOINED(WIDE, 2) wide2;
-typedef JOINED(WIDE, 3) wide3;
 
 #define CELL_PARAMETERS global const PatchRecord *records, int sides, int level, int cell_count
 
-// It covers  origin + size * (s, t)  of its Ptex face. An upside-down triangle has a negative size.
-typedef struct {
-    int face;
-    wide2 origin;
-    wide size;
-} AreaCell;
+INLINE PatchParam patch_of_cell(global const PatchRecord *records, int level, int number) {
+    return records[number >> 2 * level].param;
+}
 
-INLINE AreaCell area_cell(global const PatchRecord *records, int sides, int level, int number) {
-    PatchParam param = records[number >> 2 * level].param;
-    wide size = 1 / (wide)(1 << param.depth);
-    AreaCell cell = {param.face, size * (wide2)(param.origin_u, param.origin_v), param.is_upside_down ? -size : size};
-    for (int digit = level - 1; digit >= 0; --digit) {
-        int child = number >> 2 * digit & 3;
-        bool is_middle = sides == 3 && child == 3;
-        bool is_right = child == 1 || is_middle || (sides == 4 && child == 2);
-        cell.size /= 2;
-        cell.origin += cell.size * (wide2)(is_right ? 1 : 0, child >= 2 ? 1 : 0);
-        if (is_middle) cell.size = -cell.size;
-    }
-    return cell;
+// Where a cell lies in its Ptex face.
+INLINE Cell area_cell(global const PatchRecord *records, int sides, int level, int number) {
+    return descendant(cell_of_patch(patch_of_cell(records, level, number)), sides, level, number);
 }
 
 KERNEL find_centres(CELL_PARAMETERS, global int *faces, global wide *uvs) {
     int number = get_global_id(0);
     if (number >= cell_count) return;
-    AreaCell cell = area_cell(records, sides, level, number);
-    faces[number] = cell.face;
+    Cell cell = area_cell(records, sides, level, number);
+    faces[number] = patch_of_cell(records, level, number).face;
     vstore2(cell.origin + cell.size / (sides == 3 ? 3 : 2), number, uvs);
 }
 
@@ -119,11 +104,11 @@ KERNEL draw_samples(CELL_PARAMETERS, global const wide *area_before, long count,
     if (i >= count) return;
     wide share = shuffled(i, count, order_seed) + random_fraction(place_seed, 3 * i);
     int number = cell_at(area_before, cell_count, share * (area_before[cell_count] / count));
-    AreaCell cell = area_cell(records, sides, level, number);
+    Cell cell = area_cell(records, sides, level, number);
 
     wide2 within = (wide2)(random_fraction(place_seed, 3 * i + 1), random_fraction(place_seed, 3 * i + 2));
     bool is_beyond_diagonal = sides == 3 && within.x + within.y > 1;
     if (is_beyond_diagonal) within = 1 - within;
-    faces[i] = cell.face;
+    faces[i] = patch_of_cell(records, level, number).face;
     vstore2(cell.origin + cell.size * within, i, uvs);
 }

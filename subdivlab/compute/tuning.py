@@ -159,6 +159,13 @@ class Tuning:
     least_segment_length: int = _either(cpu=256, gpu=16)
     patch_team: int = _either(cpu=1, gpu=16)
 
+    # ---- Integrals
+
+    # A CPU takes a whole row of a cell's Gauss points in one vector. A GPU has no registers for that.
+    integral_lanes: int = _either(cpu=8, gpu=1)
+    # A work-item integrates one patch. Those take very different times, so groups are small.
+    integral_group: int = _either(cpu=16, gpu=32)
+
     # ---- Tessellation
 
     # A CPU estimates the errors of several triangles at once, in vectors.

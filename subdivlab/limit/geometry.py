@@ -54,6 +54,11 @@ class LimitGeometry:
         assert not isinstance(stack, Mesh)
         return (geometry_with(self.topology, stack[frame]) for frame in np.ndindex(self.frame_shape))
 
+    def points_on_host(self) -> Reals:
+        """The (..., vertices, 3) points of the cage, or of all frames."""
+        points = self._points
+        return points.points if isinstance(points, Mesh) else on_host(points)
+
     def refuse_stack(self, what: str) -> None:
         """For something that cannot be made from a stack of frames."""
         if self.frame_shape:

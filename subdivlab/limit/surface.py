@@ -23,6 +23,8 @@ from subdivlab.limit.evaluate import evaluate, evaluate_with_deferred, find_patc
 from subdivlab.limit.even_sampling import even_samples
 from subdivlab.limit.geometry import LimitGeometry, geometry_with
 from subdivlab.limit.inspection import Patches
+from subdivlab.limit.integrals import measures
+from subdivlab.limit.integrals.quadrature import quadrature
 from subdivlab.limit.launch import DERIVATIVES
 from subdivlab.limit.results import POINT_RESULTS, Samples, asked_for, derivative_names, returned, wanted_results
 from subdivlab.limit.stencil_layers import layers_at
@@ -234,6 +236,33 @@ class LimitSurface(Immutable):
     def sample(self, count: int, seed: Any = 0) -> tuple[Indices, Reals]:
         """`face` and `uv` of random samples, spread evenly by area."""
         return even_samples(geometry_of(self), count, seed)
+
+    def area(self) -> Any:
+        """The area, without holes: a float, or an array for a stack of frames.
+
+        >>> import subdivlab as sl
+        >>> round(sl.LimitSurface(sl.shapes.cube().creased()).area(), 9)
+        24.0
+        """
+        return measures.area(geometry_of(self))
+
+    def volume(self) -> Any:
+        """The volume within a closed surface: a float, or an array for a stack of frames.
+
+        It is positive whichever way the faces turn. A part inside another that faces the opposite way is a cavity.
+        """
+        return measures.volume(geometry_of(self))
+
+    def centroid(self) -> Any:
+        """The (3,) centre of mass of the solid, or of the area if the surface encloses nothing."""
+        return measures.centroid(geometry_of(self))
+
+    def quadrature(self) -> tuple[Indices, Reals, Reals]:
+        """`face`, `uv` and `weights` of samples, such that `weights @ values` integrates a smooth function's values.
+
+        The weights add up to the area.
+        """
+        return quadrature(geometry_of(self))
 
     def __repr__(self) -> str:
         table = self._topology.table(None)

@@ -1,0 +1,183 @@
+// Adaptive integration (limit/integrals/cells.py). One work-item takes one patch of one frame.
+//
+// It goes through the patch's polynomials, and splits each into cells until Gauss's rule and Lobatto's agree on them.
+// Lobatto's is the less accurate, and has nodes on the cell's border, so no fold can slip past between the nodes.
+//
+// The first launch adds the cells up and counts them. A second one may list them, each with the fewest nodes that do.
+//
+// Constants: FOR_STIFFNESS, if the cells are to suit the Dirichlet energy and not the area; those of gauss.cl.
+
+#include "limit/integrals/gauss.cl"
+
+// Only a fold or a singular point goes this deep. There the energy is infinite, so more cells would not settle it.
+#define MOST_DEPTH (FOR_STIFFNESS ? 5 : 12)
+
+// No eigenvalue below 1 of any vertex exceeds 0.655. So a spline ring's area and energy end up shrinking by its square,
+// or faster.
+#define SLOWEST_DECAY 0.43f
+
+// Gauss's rule gains about this factor with each node, on a smooth function.
+#define GAIN_OF_A_NODE 32
+
+// What stays the same while a work-item goes through its patch.
+typedef struct {
+    PatchData data;
+    Placement placement;
+    global const Rule *rules;
+    int patch;
+    wide tolerance;            // relative to the whole patch
+    int least_order;           // of a cell that is the whole patch
+    global GaussCell *listed;  // where the patch's cells go, or null
+} Task;
+
+// The cells so far.
+typedef struct {
+    wide4 area, volume;
+    wide size;  // what the tolerance is relative to
+    int cell_count;
+} Totals;
+
+// What the cells must get right.
+INLINE wide size_of(Integrals integrals) { return FOR_STIFFNESS ? integrals.energy : integrals.area.w; }
+
+// Users integrate more than the area, so a cell gets nodes for its share of the patch even if it is flat.
+INLINE int least_order_for(const Task *task, wide share) {
+    int order = task->least_order;
+    for (; order > 2 && share * GAIN_OF_A_NODE < 1; share *= GAIN_OF_A_NODE) --order;
+    return order;
+}
+
+// Gives a cell the lowest rule that comes near enough to the `best` one. Its factor makes up the rest of the area.
+INLINE void choose_rule(GaussCell *listed, const Task *task, const Polynomial *p, Cell cell, Integrals best,
+                        int least_order, wide allowed) {
+    for (int order = least_order; order < MOST_NODES; ++order) {
+        Integrals tried = integrate_cell(p, cell, task->rules + order);
+        if (fabs(size_of(tried) - size_of(best)) > allowed) continue;
+        if (!FOR_STIFFNESS && fabs(tried.volume.w - best.volume.w) > allowed) continue;
+        listed->order = order;
+        bool has_area = tried.area.w > ROUNDING * tried.squares;
+        if (!FOR_STIFFNESS && has_area) listed->factor = best.area.w / tried.area.w;
+        return;
+    }
+}
+
+// Adds one polynomial's cells, depth first. Their sizes count `importance` times.
+INLINE void add_polynomial(Totals *totals, const Task *task, int number, wide importance) {
+    Polynomial p;
+    find_polynomial(&p, task->data, task->placement, task->patch, number);
+    wide whole = 0;  // the patch's size so far, with a first guess for this polynomial
+    int depth = 0;
+    uint path = 0;
+    do {
+        Cell cell = descendant(whole_domain(), SIDES, depth, path);
+        Integrals best = integrate_cell(&p, cell, task->rules + MOST_NODES);
+        wide error = fabs(size_of(best) - size_of(integrate_cell(&p, cell, task->rules + LOBATTO_RULE)));
+        if (depth == 0) whole = totals->size / importance + size_of(best);
+
+        // A fold crosses 1 / size cells, and their errors add up like a random walk.
+        wide allowed = task->tolerance * whole * sqrt(fabs(cell.size));
+        if (!FOR_STIFFNESS) allowed += ROUNDING * best.squares;
+        if (error > allowed && depth < MOST_DEPTH) {
+            ++depth;
+            path *= 4;
+            continue;
+        }
+
+        if (task->listed) {
+            GaussCell listed = {1, task->patch, path, depth, number, MOST_NODES};
+            int least_order = least_order_for(task, whole > 0 ? size_of(best) / whole : 1);
+            choose_rule(&listed, task, &p, cell, best, least_order, allowed);
+            task->listed[totals->cell_count] = listed;
+        }
+        totals->area += best.area;
+        totals->volume += best.volume;
+        totals->size += importance * size_of(best);
+        ++totals->cell_count;
+
+        // On to the next sibling, of this cell or of its nearest ancestor that has one.
+        for (; depth > 0 && path % 4 == 3; path /= 4) --depth;
+        ++path;
+    } while (depth > 0);
+}
+
+// ---- The spline rings of an extraordinary patch
+
+// The rings' areas tend to a geometric series. So the tip within a ring is about this many times that ring.
+INLINE wide tip_over_ring(wide ring_area, wide previous_area) {
+    wide ratio = ring_area < previous_area / 2 ? ring_area / previous_area : 0.5f;
+    return ratio / (1 - ratio);
+}
+
+// Lets the last ring stand for the tip as well. `before` are the totals without that ring.
+INLINE void add_tip(Totals *totals, const Task *task, const Totals *before, wide multiple) {
+    totals->area += multiple * (totals->area - before->area);
+    totals->volume += multiple * (totals->volume - before->volume);
+    if (!task->listed) return;
+    for (int i = before->cell_count; i < totals->cell_count; ++i) task->listed[i].factor *= 1 + multiple;
+}
+
+// Whether a tip's area has stopped changing, and it is so small that it may as well lie on the last ring.
+INLINE bool is_settled(const Task *task, wide tip, wide change, wide whole) {
+    wide share = tip / whole;
+    return !(fabs(change) > task->tolerance * whole || share * sqrt(share) > task->tolerance);
+}
+
+// A patch's polynomials come in groups: a spline ring is one, and any other patch has only one.
+INLINE void add_patch(Totals *totals, const Task *task) {
+    global const PatchRecord *record = task->data.records + task->patch;
+    int group_size = 1;
+    if (record->param.kind == EXTRAORDINARY) group_size = PATCHES_PER_RING;
+    if (record->param.kind == SINGLE_CREASE) group_size = sharp_steps_of(record) > 0 ? BANDS : BANDS - 1;
+
+    wide importance = 1;
+    wide previous_size = 0;
+    wide previous_tip = 0;
+    for (int ring = 0; ring < SPLINE_RINGS; ++ring) {
+        Totals before = *totals;
+        for (int k = 0; k < group_size; ++k) add_polynomial(totals, task, ring * group_size + k, importance);
+        if (record->param.kind != EXTRAORDINARY) return;
+
+        wide size = totals->size - before.size;
+        if (FOR_STIFFNESS) {
+            // The energy of s and t does not shrink from ring to ring, but that of a basis function does. How fast
+            // depends on the function, so no one series can stand for the tip.
+            if (!(size > task->tolerance * totals->size)) return;
+            importance *= SLOWEST_DECAY;
+            continue;
+        }
+        wide multiple = tip_over_ring(size, previous_size);
+        wide tip = multiple * size;
+        if (ring > 0 && is_settled(task, tip, size + tip - previous_tip, totals->size)) {
+            add_tip(totals, task, &before, multiple);
+            return;
+        }
+        previous_size = size;
+        previous_tip = tip;
+    }
+}
+
+// With no `cells`, this writes each patch's `sums`, which are its area and its volume as in Integrals, and the number of
+// its cells. Otherwise those numbers have been scanned, and it lists the cells. Both launches decide alike.
+KERNEL integrate_patches(PATCH_DATA_PARAMETERS, PLACEMENT_PARAMETERS, global const Rule *restrict rules,
+                         int patch_count, long point_count, float tolerance, int least_order, global wide *sums,
+                         global int *first_cells, global GaussCell *cells) {
+    int patch = get_global_id(0);
+    if (patch >= patch_count) return;
+    long frame = get_global_id(1);
+
+    Task task;
+    task.data = (PatchData){records, indices, matrices, points + frame * point_count * WIDTH};
+    task.placement = placement_of(shell_of_face, shell_count, apexes, scales, records[patch].param.face);
+    task.rules = rules;
+    task.patch = patch;
+    task.tolerance = tolerance;
+    task.least_order = least_order;
+    task.listed = cells ? cells + first_cells[patch] : 0;
+
+    Totals totals = {0, 0, 0, 0};
+    add_patch(&totals, &task);
+    if (cells) return;
+    vstore4(totals.area, 2 * (frame * patch_count + patch), sums);
+    vstore4(totals.volume, 2 * (frame * patch_count + patch) + 1, sums);
+    if (frame == 0) first_cells[patch] = totals.cell_count;
+}

@@ -1,0 +1,103 @@
+"""Area, volume and centroid, from the sums of each patch. The volume is by the divergence theorem.
+
+Arrays here start with an axis of frames, even if there is only one. *Moments* are (frames, shells, 4): the integrals of
+x, y, z and 1, from the shell's apex and in the scale of `Placed`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from subdivlab.caching import memoized
+from subdivlab.errors import MeshError
+from subdivlab.limit.geometry import LimitGeometry
+from subdivlab.limit.integrals.cavities import shell_signs
+from subdivlab.limit.integrals.cells import patch_sums, placed
+from subdivlab.limit.integrals.shells import shells_of
+from subdivlab.limit.orientation import check_closed, face_signs, opening_of
+from subdivlab.mesh.arrays import Mask, Reals
+
+_AREA, _VOLUME = range(2)  # among a patch's sums
+# A closed surface is flat if its volume is under this many rounding errors, times its area and its size.
+_FLAT_ROUNDINGS = 64
+
+
+class Solid(NamedTuple):
+    """What a closed surface encloses."""
+
+    moments: Reals
+    shell_signs: Reals  # (frames, shells): -1 for a shell whose faces, as `face_signs` turn them, look into the solid
+
+
+def area(geometry: LimitGeometry) -> Any:
+    """See `LimitSurface.area`."""
+    return _unscaled(geometry, _area_moments(geometry), dimensions=2)
+
+
+def volume(geometry: LimitGeometry) -> Any:
+    """See `LimitSurface.volume`."""
+    return _unscaled(geometry, solid_of(geometry).moments, dimensions=3)
+
+
+def centroid(geometry: LimitGeometry) -> Reals:
+    """See `LimitSurface.centroid`."""
+    is_solid = solid_frames(geometry)
+    moments = _area_moments(geometry)
+    if is_solid.any():
+        moments = np.where(is_solid[:, None, None], solid_of(geometry).moments, moments)
+
+    surface = placed(geometry)
+    shares = moments / moments[..., 3:].sum(axis=1, keepdims=True)
+    first_apex = surface.apexes[:, :1]
+    from_first = shares[..., :3] / surface.scales[:, None, None] + shares[..., 3:] * (surface.apexes - first_apex)
+    return (first_apex[:, 0] + from_first.sum(axis=1)).reshape(*geometry.frame_shape, 3)
+
+
+def solid_frames(geometry: LimitGeometry) -> Mask:
+    """The frames whose centroid is that of a solid. The others must have an area."""
+    areas = _area_moments(geometry)[..., 3].sum(axis=1)
+    if (areas == 0).any():
+        raise MeshError("The surface has no area, and so no centroid.")
+    if opening_of(geometry.topology) or not face_signs(geometry).all():
+        return np.zeros(len(areas), bool)
+    volumes = solid_of(geometry).moments[..., 3].sum(axis=1)
+    return volumes > _FLAT_ROUNDINGS * np.finfo(placed(geometry).table.wide).eps * areas
+
+
+@memoized
+def solid_of(geometry: LimitGeometry) -> Solid:
+    """The solid, or an error if there is none."""
+    topology = geometry.topology
+    check_closed(topology, "A volume")
+    signs = face_signs(geometry)
+    if not signs.all():
+        face = topology.ptex.cage_faces[np.argmin(signs != 0)]
+        raise MeshError(f"A volume needs a closed surface with two sides, but face {face} is on a part with only one.")
+    of_patches = patch_sums(placed(geometry))[:, :, _VOLUME] * signs[topology.patches.face, None]
+    moments = _by_shell(geometry, of_patches)
+    turns = shell_signs(geometry, moments[..., 3])
+    return Solid(moments * turns[..., None], turns)
+
+
+@memoized
+def _area_moments(geometry: LimitGeometry) -> Reals:
+    return _by_shell(geometry, patch_sums(placed(geometry))[:, :, _AREA])
+
+
+def _by_shell(geometry: LimitGeometry, of_patches: Reals) -> Reals:
+    """From (frames, patches, 4) to (frames, shells, 4)."""
+    shells = shells_of(geometry.topology)
+    frame_count = len(of_patches)
+    places = (np.arange(frame_count)[:, None] * shells.count + shells.of_patches).ravel()
+    sums = [np.bincount(places, of_patches[..., k].ravel(), frame_count * shells.count) for k in range(4)]
+    return np.stack(sums, axis=1, dtype=np.float64).reshape(frame_count, shells.count, 4)
+
+
+def _unscaled(geometry: LimitGeometry, moments: Reals, dimensions: int) -> Any:
+    """The total of an area or a volume, in the cage's units: a float, or an array for a stack."""
+    totals = moments[..., 3].sum(axis=1)
+    for _ in range(dimensions):  # a power of the scale might overflow
+        totals = totals / placed(geometry).scales
+    return totals.reshape(geometry.frame_shape) if geometry.frame_shape else float(totals[0])
