@@ -32,6 +32,7 @@ _LAZY = {
     "Scene": "query.scene",
     "fit": "fit.fit",
     "interpolate": "fit.interpolate",
+    "unsubdivide": "fit.unsubdivide.unsubdivide",
     "show": "lab",
     "explore": "lab",
 }
