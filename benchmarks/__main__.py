@@ -26,6 +26,7 @@ SUITES = {
     "lab": "lab:run",
     "features": "features:run",
     "gradients": "gradients:run",
+    "unsubdivide": "unsubdivide:run",
     "tiles": "refinement:tiles",
     "files": "files:run",
     "large-files": "files:scaling",

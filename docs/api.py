@@ -446,6 +446,9 @@ def result_arrow(module, function, links):
     link = links[on_page[0]]
     if isinstance(returns, ast.Subscript):
         collection = ast.unparse(returns.value).lower()
+        if collection == "tuple" and "..." not in ast.unparse(returns.slice):  # several results, not a collection
+            results = [link if mentioned(module, each) == on_page else ast.unparse(each) for each in returns.slice.elts]
+            return f" → ({', '.join(results)})"
         return f" → {collection} of {link}"
     return f" → {link}"
 
