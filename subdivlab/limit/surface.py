@@ -264,6 +264,24 @@ class LimitSurface(Immutable):
         """
         return quadrature(geometry_of(self))
 
+    def mass_matrix(self) -> Any:
+        """The integral of each product of two vertices' basis functions, as a symmetric `scipy.sparse.csr_array`.
+
+        For values `f` and `g` at the cage's vertices, `f @ matrix @ g` integrates the product of their limits.
+        """
+        from subdivlab.limit.integrals.elements import mass_matrix  # since SciPy is slow to import
+
+        return mass_matrix(geometry_of(self))
+
+    def stiffness_matrix(self) -> Any:
+        """Like `mass_matrix`, for the dot product of their gradients along the surface. It is positive semi-definite.
+
+        It is the weak form of the negated Laplace-Beltrami operator, with no flux across a boundary.
+        """
+        from subdivlab.limit.integrals.elements import stiffness_matrix
+
+        return stiffness_matrix(geometry_of(self))
+
     def __repr__(self) -> str:
         table = self._topology.table(None)
         creased = f", {table.single_crease_count:,} single-crease" if table.single_crease_count else ""

@@ -12,8 +12,7 @@
 // Only a fold or a singular point goes this deep. There the energy is infinite, so more cells would not settle it.
 #define MOST_DEPTH (FOR_STIFFNESS ? 5 : 12)
 
-// No eigenvalue below 1 of any vertex exceeds 0.655. So a spline ring's area and energy end up shrinking by its square,
-// or faster.
+// The square of 0.655, which at any vertex bounds the eigenvalues that are below 1.
 #define SLOWEST_DECAY 0.43f
 
 // Gauss's rule gains about this factor with each node, on a smooth function.
@@ -122,6 +121,20 @@ INLINE bool is_settled(const Task *task, wide tip, wide change, wide whole) {
     return !(fabs(change) > task->tolerance * whole || share * sqrt(share) > task->tolerance);
 }
 
+// The energy of s and t does not shrink from ring to ring, but that of the basis functions does. This is in proportion
+// to the square of how much they vary over a ring.
+INLINE wide variation_over(const Task *task, int ring) {
+    global const PatchRecord *record = task->data.records + task->patch;
+    if (record->state_rows != 0) return pown((wide)SLOWEST_DECAY, ring);  // its matrices do not tell
+    wide sum = 0;
+    for (int i = 0; i < record->point_count; ++i) {
+        wide16 weights = weights_of(task->data.matrices, record, PATCHES_PER_RING * ring, i);
+        weights.s0 = 0;
+        sum += dot16(weights, weights);
+    }
+    return sum;
+}
+
 // A patch's polynomials come in groups: a spline ring is one, and any other patch has only one.
 INLINE void add_patch(Totals *totals, const Task *task) {
     global const PatchRecord *record = task->data.records + task->patch;
@@ -139,10 +152,9 @@ INLINE void add_patch(Totals *totals, const Task *task) {
 
         wide size = totals->size - before.size;
         if (FOR_STIFFNESS) {
-            // The energy of s and t does not shrink from ring to ring, but that of a basis function does. How fast
-            // depends on the function, so no one series can stand for the tip.
+            // Each basis function's energy shrinks at a rate of its own, so no one series can stand for the tip.
             if (!(size > task->tolerance * totals->size)) return;
-            importance *= SLOWEST_DECAY;
+            importance = variation_over(task, ring + 1) / variation_over(task, 0);
             continue;
         }
         wide multiple = tip_over_ring(size, previous_size);

@@ -32,6 +32,12 @@ INLINE wide sum_of(column x) {
 #define ONLY_IF(condition, x) select((column)0, x, condition)
 #endif
 
+INLINE wide dot16(wide16 a, wide16 b) {
+    wide16 products = a * b;
+    wide4 sums = (products.lo + products.hi).lo + (products.lo + products.hi).hi;
+    return (sums.x + sums.z) + (sums.y + sums.w);
+}
+
 // Tangents count as parallel if the sine of their angle, or the ratio of their lengths, is lost in rounding.
 #define ROUNDING (sizeof(wide) == sizeof(float) ? 0x1p-21f : 0x1p-44f)
 
