@@ -194,6 +194,8 @@ def use_integrals(device):
     for cage in twisted, holes:
         surface = sl.LimitSurface(cage.replace(points=cage.points.astype(np.float32)), device=device)
         surface.quadrature()
+        surface.mass_matrix()
+        surface.stiffness_matrix()
     sl.LimitSurface(twisted, device=device).replace(points=np.stack([twisted.points] * 2)).area()
 
 

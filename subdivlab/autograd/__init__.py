@@ -10,6 +10,9 @@ from subdivlab.lazy import on_first_use
 _MODULE_OF = {
     "as_constant": "conversion",
     "untraced_caller": "dynamo",
+    "area": "integrals",
+    "volume": "integrals",
+    "centroid": "integrals",
     "refine": "refinement",
     "refine_transposed": "refinement",
     "apply_table": "stencils",

@@ -240,22 +240,24 @@ class LimitSurface(Immutable):
     def area(self) -> Any:
         """The area, without holes: a float, or an array for a stack of frames.
 
+        If the points are a tensor, then so are the area, the volume and the centroid, and they have gradients.
+
         >>> import subdivlab as sl
         >>> round(sl.LimitSurface(sl.shapes.cube().creased()).area(), 9)
         24.0
         """
-        return measures.area(geometry_of(self))
+        return autograd.area(self) if follows_a_tensor(self) else measures.area(geometry_of(self))
 
     def volume(self) -> Any:
         """The volume within a closed surface: a float, or an array for a stack of frames.
 
         It is positive whichever way the faces turn. A part inside another that faces the opposite way is a cavity.
         """
-        return measures.volume(geometry_of(self))
+        return autograd.volume(self) if follows_a_tensor(self) else measures.volume(geometry_of(self))
 
     def centroid(self) -> Any:
         """The (3,) centre of mass of the solid, or of the area if the surface encloses nothing."""
-        return measures.centroid(geometry_of(self))
+        return autograd.centroid(self) if follows_a_tensor(self) else measures.centroid(geometry_of(self))
 
     def quadrature(self) -> tuple[Indices, Reals, Reals]:
         """`face`, `uv` and `weights` of samples, such that `weights @ values` integrates a smooth function's values.

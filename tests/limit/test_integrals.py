@@ -3,15 +3,13 @@
 import numpy as np
 import pytest
 from numpy.polynomial import Polynomial
-from numpy.polynomial.legendre import leggauss
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import dblquad
 from scipy.interpolate import BSpline
 
 import subdivlab as sl
-from subdivlab.mesh.numbering import ORIGINS
-from subdivlab.mesh.ptex import child_cells
 from tests.cages import creased_sheet, random_cage, random_edits
+from tests.integrals import SPECIAL, fine_rule
 
 CUBE = sl.shapes.cube()
 BOX = sl.shapes.cube(scheme="bilinear")
@@ -28,30 +26,6 @@ def moved(cage, scale=1, shift=0):
 
 def inside_out(cage):
     return sl.Mesh(cage.points, cage.faces[:, ::-1], scheme=cage.scheme)
-
-
-def fine_rule(surface, levels=2, rings=26, order=7):
-    """A fixed rule that knows only where the patches are. Its cells shrink toward every corner of an irregular one."""
-    patches = surface.patches
-    sides = 3 if surface.cage.scheme == "loop" else 4
-    patch, origin, size = np.arange(len(patches)), patches.origin, patches.size
-    corners = origin[:, None] + size[:, None, None] * ORIGINS[sides][:sides]
-    done = []
-    for level in range(rings):
-        own_corners = origin[:, None] + size[:, None, None] * ORIGINS[sides][:sides]
-        at_corner = (own_corners == corners[patch]).all(axis=2).any(axis=1)
-        kind = patches.kind[patch]
-        split = (level < levels) | (kind == "irregular") & at_corner | (kind == "single-crease") & (level < 4)
-        done.append((patch[~split], origin[~split], size[~split]))
-        patch, (origin, size) = patch[split].repeat(4), child_cells(origin[split], size[split], sides)
-    patch, origin, size = map(np.concatenate, zip(*done, strict=True))
-
-    nodes, weights = leggauss(order)
-    s, t = (grid.ravel() for grid in np.meshgrid((nodes + 1) / 2, (nodes + 1) / 2))
-    height = 1 - s if sides == 3 else 1
-    uv = origin[:, None] + size[:, None, None] * np.stack([s, t * height], axis=1)
-    weights = size[:, None] ** 2 * np.outer(weights, weights).ravel() * height / 4
-    return patches.face[patch].repeat(len(s)), uv.reshape(-1, 2), weights.ravel()
 
 
 def finely_measured(surface, **options):
@@ -181,28 +155,9 @@ def test_refined_meshes_extrapolate_to_the_area_and_the_volume(cage):
     assert_allclose(measures(cage)[:2], fine + (fine - coarse) / 3, rtol=5e-8)
 
 
-def bumpy(cage):
-    return cage.replace(points=cage.points + np.random.default_rng(0).uniform(-0.1, 0.1, cage.points.shape))
-
-
-SPLIT_FACE = [*CUBE.faces[1:].tolist(), [*CUBE.faces[0, :3], 8], [*CUBE.faces[0, [2, 3, 0]], 8]]
-SPECIAL = {
-    "valence 2": sl.Mesh(np.r_[CUBE.points, [1.2 * CUBE.points[CUBE.faces[0]].mean(axis=0)]], SPLIT_FACE),
-    "dart": sl.shapes.cube(creases={(0, 1): 10}),
-    "semi-sharp": sl.shapes.cube(creases={(0, 1): 2.5, (1, 2): 0.4}, corners={6: 1.5}),
-    "spike": sl.shapes.cone(5, corners={5: 10}),
-    "high valence": sl.shapes.cone(40),
-    "high-valence spike": sl.shapes.cone(35, corners={35: 10}),
-    "loop": sl.shapes.octahedron(scheme="loop", creases={(0, 1): 10, (2, 1): 1.5}, corners={4: 10}),
-    "hole": sl.shapes.cylinder(5, holes=[0]),
-    "bilinear n-gons": sl.shapes.cylinder(5, scheme="bilinear"),
-}
-
-
 @pytest.mark.parametrize("name", SPECIAL)
 def test_every_kind_of_vertex_agrees_with_a_far_finer_rule(name):
-    cage = SPECIAL[name]
-    assert_matches_fine_rule(cage if "valence" in name else bumpy(cage))
+    assert_matches_fine_rule(SPECIAL[name])
 
 
 @pytest.mark.parametrize(("sharpness", "side"), [(0.5, 0), (1, 1), (2.5, 2), (3.25, 3)])
@@ -224,7 +179,7 @@ def test_a_squashed_solid_keeps_its_volume_and_tends_to_twice_its_outline():
     _, volume, _ = measures(CUBE)
     areas = []
     for thickness in 1e-5, 1e-8, 0:
-        area, thin_volume, centroid = measures(moved(CUBE, [1, 1, thickness], [0, 0, 0]))
+        area, thin_volume, centroid = measures(moved(CUBE, [1, 1, thickness]))
         assert thin_volume == pytest.approx(thickness * volume, rel=1e-8, abs=0)
         assert_allclose(centroid, 0, atol=1e-9)
         areas.append(area)

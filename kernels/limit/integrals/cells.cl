@@ -39,6 +39,12 @@ typedef struct {
 // What the cells must get right.
 INLINE wide size_of(Integrals integrals) { return FOR_STIFFNESS ? integrals.energy : integrals.area.w; }
 
+INLINE wide difference(Integrals a, Integrals b) {
+    if (FOR_STIFFNESS) return fabs(a.energy - b.energy);
+    wide4 each = fmax(fabs(a.area - b.area), fabs(a.volume - b.volume));
+    return fmax(fmax(each.x, each.y), fmax(each.z, each.w));
+}
+
 // Users integrate more than the area, so a cell gets nodes for its share of the patch even if it is flat.
 INLINE int least_order_for(const Task *task, wide share) {
     int order = task->least_order;
@@ -51,8 +57,7 @@ INLINE void choose_rule(GaussCell *listed, const Task *task, const Polynomial *p
                         int least_order, wide allowed) {
     for (int order = least_order; order < MOST_NODES; ++order) {
         Integrals tried = integrate_cell(p, cell, task->rules + order);
-        if (fabs(size_of(tried) - size_of(best)) > allowed) continue;
-        if (!FOR_STIFFNESS && fabs(tried.volume.w - best.volume.w) > allowed) continue;
+        if (difference(tried, best) > allowed) continue;
         listed->order = order;
         bool has_area = tried.area.w > ROUNDING * tried.squares;
         if (!FOR_STIFFNESS && has_area) listed->factor = best.area.w / tried.area.w;

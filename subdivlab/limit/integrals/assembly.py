@@ -3,8 +3,8 @@
 Each level's control points are S times those before them, so a matrix A over both becomes  transpose(S) A S  over those
 before. Doing that from the last level to the first only ever widens A by a ring of neighbours.
 
-But a vertex of high valence depends on all its neighbours, and so would make A dense at the first step. Such *long rows*
-are left as unknowns of their own until the end. Meanwhile, their definitions are taken back like A's columns.
+But a vertex of high valence depends on all its neighbours, and so would make A dense at the first step. Such
+*long rows* are left as unknowns of their own until the end. Meanwhile, their weights are taken back like A's columns.
 
 Edits of values play no part. They move the surface, but not the basis functions on it.
 """
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from subdivlab.compute.launches import divided_up
 from subdivlab.limit.table.patches import PatchTable
 from subdivlab.refine.sparse import Sparse
 from subdivlab.refine.stencils import stencil_table
@@ -36,8 +37,8 @@ def on_cage(matrix: Any, table: PatchTable) -> Any:
     """The matrix over the cage's vertices. Each entry of `matrix` joins two control points of one level."""
     if len(table.levels) == 1 and not table.high_valence_steps:
         return matrix
-    size = max(table.point_count, matrix.indices.max(initial=0) + 1)
-    state_count = -(-(size - table.point_count) // max(table.state_rows, 1))
+    used_state_rows = max(int(matrix.indices.max(initial=0)) + 1 - table.point_count, 0)
+    state_count = divided_up(used_state_rows, table.state_rows) if used_state_rows else 0
     size = table.point_count + state_count * table.state_rows
 
     taken_back = sparse.csr_array((size, size))

@@ -21,9 +21,9 @@ _MOST_LEVELS = 4  # of the mesh that stands in for the surface
 _ENOUGH_CELLS = 10_000  # in that mesh
 
 
-def shell_signs(geometry: LimitGeometry, volumes: Reals) -> Reals:
+def shell_signs(geometry: LimitGeometry, volumes: Reals) -> Indices:
     """For the (frames, shells) signed volumes, the signs with which they count."""
-    signs = np.where(volumes < 0, -1.0, 1.0)
+    signs = np.where(volumes < 0, -1, 1).astype(np.int8)
     is_mixed = (volumes < 0).any(axis=1) & (volumes > 0).any(axis=1)
     if is_mixed.any():
         triangles, shell_of_triangle = _triangles(geometry)
@@ -50,7 +50,7 @@ def _triangles(geometry: LimitGeometry) -> tuple[Reals, Indices]:
     return points.reshape(-1, len(face) * len(uv), 3, 3).astype(np.float64), shell_of_face[face].repeat(len(uv))
 
 
-def _cavities(triangles: Reals, shell_of_triangle: Indices, signs: Reals) -> list[int]:
+def _cavities(triangles: Reals, shell_of_triangle: Indices, signs: Indices) -> list[int]:
     """The shells round which the others wind against their own sign."""
     starts = np.searchsorted(shell_of_triangle, np.arange(len(signs)))
     shells = np.split(triangles, starts[1:])
@@ -67,7 +67,7 @@ def _cavities(triangles: Reals, shell_of_triangle: Indices, signs: Reals) -> lis
         points = shell.reshape(-1, 3)
         outermost = points[np.r_[points.argmin(axis=0), points.argmax(axis=0)]]
         others = np.concatenate([shells[other] for other in around])
-        if all(round(_winding_number(others, point)) * signs[number] < 0 for point in outermost):
+        if all(round(_winding_number(others, point)) * int(signs[number]) < 0 for point in outermost):
             found.append(number)
     return found
 

@@ -21,7 +21,7 @@ from subdivlab.limit.integrals.assembly import on_cage
 from subdivlab.limit.integrals.cells import Cells, Placed, listed_cells, placed
 from subdivlab.mesh.arrays import Indices
 
-# By the sides of a patch. A product of two basis functions takes 4 or 5 nodes, and the rest are for the surface's shape.
+# By the sides of a patch. A product of two basis functions takes 4 or 5 nodes. The rest are for the surface's shape.
 _LEAST_ORDERS = {4: 7, 3: 8}
 _VALUES_AT_ONCE = 2**23
 _INT32 = np.dtype(np.int32)
@@ -71,8 +71,10 @@ def _half_on_control_points(surface: Placed, for_stiffness: bool) -> Any:
     half = sparse.csr_array((size, size))
     for first, end in pairwise(np.unique([*batch_starts, table.patch_count]).tolist()):
         rows, slots = _elements(surface, for_stiffness, cells, counts, range(first, end), before[end] - before[first])
-        one_in_each_column = np.ones(len(rows)), rows, np.arange(len(rows) + 1, dtype=np.int32)
-        batch = sparse.csc_array(one_in_each_column, (size, len(rows))).tocsr() @ sparse.csr_array(slots, (len(rows), size))
+        slot_count = len(rows)
+        starts = np.arange(slot_count + 1, dtype=np.int32)
+        slots_to_rows = sparse.csc_array((np.ones(slot_count), rows, starts), (size, slot_count))
+        batch = slots_to_rows.tocsr() @ sparse.csr_array(slots, (slot_count, size))
         half = half + batch if first else batch
     return half
 

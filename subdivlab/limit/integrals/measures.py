@@ -17,7 +17,7 @@ from subdivlab.limit.integrals.cavities import shell_signs
 from subdivlab.limit.integrals.cells import patch_sums, placed
 from subdivlab.limit.integrals.shells import shells_of
 from subdivlab.limit.orientation import check_closed, face_signs, opening_of
-from subdivlab.mesh.arrays import Mask, Reals
+from subdivlab.mesh.arrays import Indices, Mask, Reals
 
 _AREA, _VOLUME = range(2)  # among a patch's sums
 # A closed surface is flat if its volume is under this many rounding errors, times its area and its size.
@@ -28,7 +28,7 @@ class Solid(NamedTuple):
     """What a closed surface encloses."""
 
     moments: Reals
-    shell_signs: Reals  # (frames, shells): -1 for a shell whose faces, as `face_signs` turn them, look into the solid
+    outward_signs: Indices  # (frames, Ptex faces): 1 where the normal points out of the solid, and else -1
 
 
 def area(geometry: LimitGeometry) -> Any:
@@ -78,7 +78,7 @@ def solid_of(geometry: LimitGeometry) -> Solid:
     of_patches = patch_sums(placed(geometry))[:, :, _VOLUME] * signs[topology.patches.face, None]
     moments = _by_shell(geometry, of_patches)
     turns = shell_signs(geometry, moments[..., 3])
-    return Solid(moments * turns[..., None], turns)
+    return Solid(moments * turns[..., None], signs * turns[:, shells_of(topology).of_faces])
 
 
 @memoized

@@ -1,0 +1,63 @@
+"""Area, volume and centroid of a surface whose points are a tensor."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import subdivlab as sl
+from tests.integrals import CUBE, SPECIAL
+
+CAGES = {name: SPECIAL[name] for name in ["semi-sharp", "spike", "loop", "hole", "bilinear n-gons"]}
+CAGES["edits"] = CUBE.replace(edits=[sl.Edit(1, [3], [[0.1, 0.2, 0]]), sl.Edit(1, [6], [[0.7]], op="set", offset=1)])
+CAGES["inside out, with a cavity"] = sl.model.join(
+    [sl.Mesh(CUBE.points, CUBE.faces[:, ::-1]), CUBE.replace(points=CUBE.points / 3 + 0.1)]
+)
+
+
+def measures(surface, is_closed=True):
+    return (surface.area(), surface.centroid(), *([surface.volume()] if is_closed else []))
+
+
+@pytest.mark.parametrize("name", CAGES)
+def test_values_are_those_of_arrays_and_gradients_match_differences(torch, name):
+    cage = CAGES[name]
+    plain = sl.LimitSurface(cage)
+    points = torch.tensor(cage.points, requires_grad=True)
+
+    def function(points):
+        return measures(plain.replace(points=points), cage.is_closed)
+
+    for tensor, expected in zip(function(points), measures(plain, cage.is_closed), strict=True):
+        assert_allclose(tensor.detach(), expected, rtol=1e-8, atol=1e-8)
+    assert torch.autograd.gradcheck(function, [points], fast_mode=True, atol=1e-6, rtol=1e-6)
+
+
+def test_the_gradient_of_the_area_is_the_stiffness_matrix_times_the_points(torch):
+    plain = sl.LimitSurface(SPECIAL["dart"])
+    points = torch.tensor(plain.cage.points, requires_grad=True)
+    plain.replace(points=points).area().backward()
+    assert_allclose(points.grad, plain.stiffness_matrix() @ plain.cage.points, atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-10, 1, 1e10])
+def test_float32_stays_float32_at_any_scale(torch, scale):
+    plain = sl.LimitSurface(SPECIAL["spike"])
+    points = torch.tensor(scale * plain.cage.points, dtype=torch.float32, requires_grad=True)
+    area, centroid, volume = measures(plain.replace(points=points))
+    assert area.dtype == centroid.dtype == volume.dtype == torch.float32
+    assert_allclose([area.item() / scale**2, volume.item() / scale**3], [plain.area(), plain.volume()], rtol=1e-5)
+    (gradient,) = torch.autograd.grad(volume, points)
+    assert (gradient * points).sum().item() == pytest.approx(3 * volume.item(), rel=1e-4, abs=0)  # by Euler's theorem
+
+
+def test_a_collapsed_face_leaves_the_gradient_finite(torch):
+    box = sl.shapes.cube(scheme="bilinear")
+    points = torch.tensor(np.where(box.points[:, 2:] > 0, [0, 0, 1], box.points), requires_grad=True)
+    sl.LimitSurface(box).replace(points=points).area().backward()
+    assert points.grad.isfinite().all()
+
+
+def test_an_open_surface_has_no_volume(torch):
+    plain = sl.LimitSurface(SPECIAL["hole"])
+    with pytest.raises(sl.MeshError, match="closed"):
+        plain.replace(points=torch.tensor(plain.cage.points)).volume()
