@@ -17,6 +17,7 @@ SUITES = {
     "builds": "limit:builds",
     "stencils": "limit:stencils",
     "tessellation": "tessellation:run",
+    "integrals": "integrals:run",
     "sorting": "sorting:run",
     "bandwidth": "bandwidth:run",
     "rays": "queries:rays",

@@ -1,6 +1,9 @@
 """Area, volume, centroid and quadrature, against closed forms, extrapolated refinement and a far finer rule."""
 
+from dataclasses import replace
+
 import numpy as np
+import pyopencl as cl
 import pytest
 from numpy.polynomial import Polynomial
 from numpy.testing import assert_allclose, assert_array_equal
@@ -218,6 +221,18 @@ def test_float32_points_are_measured_to_their_own_precision():
     cage = sl.shapes.cone(7)
     single = measures(cage.replace(points=(1e20 * cage.points).astype(np.float32)))
     assert_allclose([single[0] / 1e40, single[1] / 1e60], measures(cage)[:2], rtol=1e-6)
+
+
+def test_a_device_without_float64_keeps_five_digits_even_far_from_the_origin(device):
+    narrow = sl.device(cl.CommandQueue(device.context))
+    narrow.limits = replace(narrow.limits, float64=False)
+    for name in "semi-sharp", "high valence":
+        cage = SPECIAL[name].replace(points=(SPECIAL[name].points + 3000).astype(np.float32))
+        surface = sl.LimitSurface(cage, device=narrow)
+        exact = sl.LimitSurface(cage.replace(points=cage.points.astype(np.float64)))
+        found = surface.area(), surface.volume(), surface.quadrature()[2].sum()
+        assert_allclose(found, [exact.area(), exact.volume(), exact.area()], rtol=1e-5)
+        assert_allclose(surface.stiffness_matrix().toarray(), exact.stiffness_matrix().toarray(), atol=1e-4)
 
 
 # ---- Orientation

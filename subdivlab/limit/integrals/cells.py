@@ -32,7 +32,7 @@ from subdivlab.mesh.arrays import LARGEST_INDEX, Reals, unit_scale
 # The error that one cell may have, relative to its patch, by the type of the cage's points.
 _AREA_TOLERANCES = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-6}
 _ENERGY_TOLERANCES = {np.dtype(np.float64): 1e-8, np.dtype(np.float32): 1e-5}
-_FAR_AWAY = 1000  # times its own size from the origin, a surface is moved there before it is subdivided
+_FAR_AWAY = 16  # times its own size from the origin, a surface is moved there before it is subdivided
 
 
 @cache
