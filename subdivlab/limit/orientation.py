@@ -56,10 +56,12 @@ def signs_by_majority(limit: LimitTopology) -> Indices | None:
 
 
 @memoized
-def _signs_by_volume(geometry: LimitGeometry) -> Indices | None:
+def _signs_by_volume(geometry: LimitGeometry) -> Indices:
     points = geometry.points_on_host()
     frames = points.reshape(-1, *points.shape[-2:])
-    return _signs(geometry.topology, frames[0] if len(frames) else geometry.topology.cage.points)
+    signs = _signs(geometry.topology, frames[0] if len(frames) else geometry.topology.cage.points)
+    assert signs is not None
+    return signs
 
 
 def _signs(limit: LimitTopology, points: Reals | None) -> Indices | None:
