@@ -185,7 +185,8 @@ def use_tessellation(device):
     sl.LimitSurface(sheet, device=device).tessellate(tolerance=0.1, displacement=sl.Texture(np.ones((2, 3, 3))))
     survey.NODES = 0  # so that the guess is poor, and triangles are split
     for cage in sl.shapes.cone(3, creases={(0, 1): 10}, holes=[0]), sl.shapes.tetrahedron(scheme="loop"):
-        sl.LimitSurface(cage, device=device).tessellate(tolerance=np.linspace(0.005, 0.05, len(cage.points)))
+        mesh = sl.LimitSurface(cage, device=device).tessellate(tolerance=np.linspace(0.005, 0.05, len(cage.points)))
+        assert len(mesh.parents) == len(mesh.faces)
 
 
 def use_integrals(device):

@@ -62,9 +62,12 @@ INLINE int degree_beside(int other_power) {
     return SIDES == 4 ? 3 : 4 - other_power;
 }
 
+// Where the row of t**j starts. A triangle's rows have 5, 4, 3, 2 and 1 coefficients.
+INLINE int first_of_row(int j) { return SIDES == 4 ? 4 * j : 5 * j - j * (j - 1) / 2; }
+
 // The row of t**j, as a polynomial in s.
 INLINE CurveJet row_at(const Polynomial *p, int j, real s) {
-    int first = SIDES == 4 ? 4 * j : 5 * j - j * (j - 1) / 2;  // a triangle's rows have 5, 4, 3, 2 and 1 coefficients
+    int first = first_of_row(j);
     return horner(degree_beside(j), s, coefficient(p, first), coefficient(p, first + 1), coefficient(p, first + 2),
                   coefficient(p, first + 3), coefficient(p, first + 4));
 }

@@ -12,6 +12,7 @@
 //
 // Constant: SIDES, of a cell.
 
+#include "tessellate/lanes.cl"
 #include "tessellate/vectors.cl"
 #include <subdivlab.tessellate.cells:cell_type>
 #include <subdivlab.tessellate.cells:ARC>

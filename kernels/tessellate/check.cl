@@ -1,5 +1,5 @@
 // Checking suspect triangles on a lattice of probes, and asking for edges of those that fail to be split
-// (tessellate/checking.py). One work-item does one triangle. It fails for the first of these that holds:
+// (tessellate/checking.py). One work-item does LANES triangles. Each fails for the first of these that holds:
 //
 //      it is too far from the surface, has too long an edge, or bridges a jump and is too wide;
 //      it is flipped;
@@ -46,44 +46,48 @@ KERNEL place_probes(int count, global const int *suspects, int first, int steps,
 // ---- Errors
 
 // The edges that carry most of an error that is too large. If none does, it is a bump inside.
-INLINE Edges edges_for_error(const Probed *triangle, const Findings *findings, real tolerance, bool is_late) {
-    real worst_edge = largest_of(findings->on_edges[0], findings->on_edges[1], findings->on_edges[2]);
-    if (GREATER(worst_edge, findings->inside) <= tolerance) return 0;
-    Edges longest = edge_of_largest(triangle->lengths);
-    if (2 * worst_edge < findings->inside) return longest;
+INLINE Edges edges_for_error(const Findings *findings, int lane, Edges sharp_edges, real tolerance, bool is_late) {
+    real on_edges[3], lengths[3];
+    for (int edge = 0; edge < 3; ++edge) {
+        lengths[edge] = findings->lengths[edge].each[lane];
+        on_edges[edge] = findings->on_edges[edge].each[lane];
+        if (sharp_edges & 1 << edge) on_edges[edge] = GREATER(on_edges[edge], findings->curve_errors[edge].each[lane]);
+    }
+    real inside = findings->inside.each[lane];
+    real worst_edge = largest_of(on_edges[0], on_edges[1], on_edges[2]);
+    if (GREATER(worst_edge, inside) <= tolerance) return 0;
+    Edges longest = edge_of_largest(lengths);
+    if (2 * worst_edge < inside) return longest;
 
-    Edges edges = edges_with_most(findings->on_edges, tolerance);
+    Edges edges = edges_with_most(on_edges, tolerance);
     return is_late ? edges | longest : edges;  // which makes sure that triangles shrink in the end
 }
 
 // ---- Flipped triangles
 
-// Whether the surface under a triangle lies within `width` of a line, as it does on a collapsed face.
-INLINE bool is_narrower(const Probed *triangle, real width) {
-    int longest = place_of_largest(triangle->lengths);
-    for (int probe = 0; probe < probe_count(triangle->steps); ++probe) {
-        real3 offset = offset_from_edge(triangle, longest, probe_point(triangle, probe));
-        if (magnitude(offset) > width) return false;
-    }
-    return true;
+// One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is. So it is
+// judged by the mean of its corners' normals.
+INLINE void compare_corner_normals(const Probed *triangle, global const Surfel *surfels, const Ints *corners,
+                                   Findings *findings) {
+    reals cosines = 0;
+    for (int k = 0; k < 3; ++k) cosines += inners(surfels_at(surfels, corners[k].each).normal, triangle->normal);
+    findings->is_flipped_inside.all = 0;
+    findings->is_flipped_on_edge.all = WHERE(cosines / 3 < LEAST_EDGE_COSINE);
 }
 
 // The surface's vector area is the triangle's, and that of a *lens* between each edge and its curve. So a triangle
 // flips if a lens outweighs it, or else if the surface turns too far under it.
-INLINE Edges edges_for_flip(const Probed *triangle, const Findings *findings, const real3 *normals,
-                            bool touches_kink) {
-    // One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is.
-    bool is_displaced = !triangle->probe_normals;
-    real mean_cosine = inner(normals[0] + normals[1] + normals[2], triangle->normal) / 3;
-    bool is_flipped_on_edge = is_displaced ? mean_cosine < LEAST_EDGE_COSINE : findings->is_flipped_on_edge;
-    if (!findings->is_flipped_inside && !is_flipped_on_edge) return 0;
-    real narrowest = touches_kink && !findings->is_flipped_inside ? NARROWEST_AT_KINK : NARROWEST;
-    if (is_narrower(triangle, GREATER(narrowest, triangle->noise))) return 0;
+INLINE Edges edges_for_flip(const Findings *findings, int lane, global const Surfel *surfels, global const int *samples,
+                            real noise, bool touches_kink) {
+    bool is_flipped_inside = findings->is_flipped_inside.each[lane];
+    if (!is_flipped_inside && !findings->is_flipped_on_edge.each[lane]) return 0;
+    real narrowest = touches_kink && !is_flipped_inside ? NARROWEST_AT_KINK : NARROWEST;
+    if (findings->width.each[lane] <= GREATER(narrowest, noise)) return 0;
 
     real turns[3], lenses[3];
     for (int edge = 0; edge < 3; ++edge) {
-        turns[edge] = -inner(normals[edge], normals[NEXT(edge)]);
-        lenses[edge] = triangle->lengths[edge] * curve_error(triangle, edge);
+        turns[edge] = -inner(surfels[samples[edge]].NORMAL, surfels[samples[NEXT(edge)]].NORMAL);
+        lenses[edge] = findings->lengths[edge].each[lane] * findings->curve_errors[edge].each[lane];
     }
     bool turns_past_right_angle = turns[place_of_largest(turns)] > 0;
     return edge_of_largest(lenses) | (turns_past_right_angle ? edge_of_largest(turns) : 0);
@@ -102,87 +106,117 @@ INLINE real reach_from_arc(global const Cell *cells, SAMPLE_PARAMETERS, int samp
     return fabs(along.x * step.y - along.y * step.x);
 }
 
-// Writes the points that a triangle is judged with, and which of its corners jump.
-//
 // The mesh has the owners' points. Where one lies across a jump, the triangle is a *bridge*. It is then judged with its
 // own side's point, and must be thin.
-INLINE void find_jumps(SAMPLE_PARAMETERS, Targets targets, Limits limits, global const int *samples, real3 *corners,
-                       bool *jumps) {
-    real largest_gap = LESSER(JUMP_SHARE * limits.tolerance, limits.max_edge / 2);
-    for (int k = 0; k < 3; ++k) {
-        real3 own = vload3(samples[k], points);
-        real3 shared = vload3(owners[samples[k]], points);
-        jumps[k] = targets.is_displaced && magnitude((shared - own) * targets.scale) > largest_gap;
-        corners[k] = jumps[k] ? own : shared;
-    }
+INLINE bool jumps_at(SAMPLE_PARAMETERS, Targets targets, Limits limits, int sample) {
+    if (!targets.is_displaced) return false;
+    real gap = magnitude((surfels[owners[sample]].POINT - surfels[sample].POINT) * targets.scale);
+    return gap > LESSER(JUMP_SHARE * limits.tolerance, limits.max_edge / 2);
 }
 
-// The edges that reach further from a jump than `widest`, in u and v.
-INLINE Edges edges_for_bridge(global const Cell *cells, SAMPLE_PARAMETERS, global const int *samples,
-                              const bool *jumps, real widest) {
+// The edges that reach further than `widest`, in u and v, from a corner in the set `jumps`.
+INLINE Edges edges_for_bridge(global const Cell *cells, SAMPLE_PARAMETERS, global const int *samples, int jumps,
+                              real widest) {
     Edges edges = 0;
-    for (int k = 0; k < 3; ++k) {
+    for (int k = 0; jumps && k < 3; ++k) {
         int start = samples[k];
         int end = samples[NEXT(k)];
-        if (jumps[k] && reach_from_arc(cells, SAMPLE_ARGUMENTS, start, end) > widest) edges |= 1 << k;
-        if (jumps[NEXT(k)] && reach_from_arc(cells, SAMPLE_ARGUMENTS, end, start) > widest) edges |= 1 << k;
+        if (jumps & 1 << k && reach_from_arc(cells, SAMPLE_ARGUMENTS, start, end) > widest) edges |= 1 << k;
+        if (jumps & 1 << NEXT(k) && reach_from_arc(cells, SAMPLE_ARGUMENTS, end, start) > widest) edges |= 1 << k;
     }
     return edges;
 }
 
+// ---- The suspects of a work-item
+
+typedef struct {
+    Ints corners[3];
+    Ints judged_at[3];  // the samples whose points stand for the corners
+    Ints sharp_edges, jumps;
+    Limits limits[LANES];
+} Suspects;
+
+INLINE void read_suspect(Suspects *batch, int lane, global const int *samples, SAMPLE_PARAMETERS, TARGET_PARAMETERS) {
+    Limits limits = limits_in_triangle(targets, face_limits, faces[samples[0]], surfels[samples[0]].PTEX_UV,
+                                       surfels[samples[1]].PTEX_UV, surfels[samples[2]].PTEX_UV);
+    Edges sharp_edges = 0;
+    int jumps = 0;
+#pragma unroll
+    for (int k = 0; k < 3; ++k) {
+        if (is_sharp_edge(SAMPLE_ARGUMENTS, samples[k], samples[NEXT(k)])) sharp_edges |= 1 << k;
+        if (jumps_at(SAMPLE_ARGUMENTS, targets, limits, samples[k])) jumps |= 1 << k;
+        batch->corners[k].each[lane] = samples[k];
+        batch->judged_at[k].each[lane] = jumps & 1 << k ? samples[k] : owners[samples[k]];
+    }
+    batch->limits[lane] = limits;
+    batch->sharp_edges.each[lane] = sharp_edges;
+    batch->jumps.each[lane] = jumps;
+}
+
+INLINE void examine(Probed *triangle, const Suspects *batch, global const Surfel *surfels, Findings *findings) {
+    Vectors points[3];
+    for (int k = 0; k < 3; ++k) points[k] = surfels_at(surfels, batch->judged_at[k].each).point;
+    set_corners(triangle, points);
+    if (triangle->is_displaced) compare_corner_normals(triangle, surfels, batch->corners, findings);
+    else compare_normals(triangle, findings);
+    measure_errors(triangle, findings);
+
+    bool has_flips = lanes_where(is_flipped(findings));
+    if (has_flips) findings->width.all = width_of(triangle, findings);
+    if (has_flips || lanes_where(batch->sharp_edges.all != 0))
+        for (int edge = 0; edge < 3; ++edge) findings->curve_errors[edge].all = curve_error(triangle, edge);
+}
+
 // ---- The kernel
 
-// `flip_count` counts the triangles that fail only for being flipped. If it is null, those pass.
-// `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle has failed already.
-KERNEL check_triangles(int count, global const int *suspects, int first, int steps, int is_late, global int *flip_count,
-                       global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS, TARGET_PARAMETERS,
-                       global const FaceTraits *traits, global const real *probe_points,
-                       global const real *probe_normals, REQUEST_PARAMETERS, global int *wanted_steps) {
-    int i = get_global_id(0);
-    if (i >= count) return;
-    global const int *samples = triangles + 3 * suspects[first + i];
-    int face = faces[samples[0]];
-    real2 uv[3] = {vload2(samples[0], uvs), vload2(samples[1], uvs), vload2(samples[2], uvs)};
-    real uv_lengths[3] = {extent_of(uv[1] - uv[0]), extent_of(uv[2] - uv[1]), extent_of(uv[0] - uv[2])};
-    real extent = largest_of(uv_lengths[0], uv_lengths[1], uv_lengths[2]);
-    Limits limits = limits_in_triangle(targets, face_limits, face, uv[0], uv[1], uv[2]);
-
-    real3 corners[3];
-    bool jumps[3];
-    find_jumps(SAMPLE_ARGUMENTS, targets, limits, samples, corners, jumps);
+// The suspects are `suspect_count` from `first` on. `flip_count` counts those that fail only for being flipped. If it
+// is null, they pass. `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle
+// has failed already.
+KERNEL check_triangles(int count, global const int *suspects, int first, int suspect_count, int steps, int is_late,
+                       global int *flip_count, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
+                       TARGET_PARAMETERS, global const FaceTraits *traits, global const Surfel *probes,
+                       REQUEST_PARAMETERS, global int *wanted_steps) {
+    if (get_global_id(0) >= count) return;
+    int first_here = get_global_id(0) * LANES;
     Probed triangle;
     triangle.scale = targets.scale;
     triangle.noise = NOISE * targets.rounding;
     triangle.steps = steps;
-    triangle.probe_points = probe_points + 3 * i * probe_count(steps);
-    triangle.probe_normals = probe_normals ? probe_normals + 3 * i * probe_count(steps) : 0;
-    set_corners(&triangle, corners);
-
-    Findings findings = {{0, 0, 0}, 0, false, false};
-    examine_probes(&triangle, &findings);
-    for (int edge = 0; edge < 3; ++edge) {
-        int arc = arc_along(sample_arcs, arcs, arc_samples, samples[edge], samples[NEXT(edge)]);
-        if (arc != NONE && arcs[arc].is_sharp)
-            findings.on_edges[edge] = GREATER(findings.on_edges[edge], curve_error(&triangle, edge));
+    triangle.is_displaced = targets.is_displaced;
+    triangle.probes = probes;
+    Suspects batch;
+    for (int lane = 0; lane < LANES; ++lane) {
+        int i = min(first_here + lane, suspect_count - 1);
+        triangle.first_probes[lane] = i * probe_count(steps);
+        read_suspect(&batch, lane, triangles + 3 * suspects[first + i], SAMPLE_ARGUMENTS, targets, face_limits);
     }
+    Findings findings;
+    examine(&triangle, &batch, surfels, &findings);
 
-    Edges edges = edges_for_error(&triangle, &findings, limits.tolerance, is_late);
-    for (int k = 0; k < 3; ++k)
-        if (triangle.lengths[k] > limits.max_edge) edges |= 1 << k;
-    real widest_bridge = LESSER(BRIDGE_SHARE * limits.tolerance, limits.max_edge / 2);
-    edges |= edges_for_bridge(cells, SAMPLE_ARGUMENTS, samples, jumps, widest_bridge / traits[face].speed);
+    for (int lane = 0; lane < LANES && first_here + lane < suspect_count; ++lane) {
+        int i = first + first_here + lane;
+        global const int *samples = triangles + 3 * suspects[i];
+        FaceTraits face = traits[faces[samples[0]]];
+        Limits limits = batch.limits[lane];
 
-    if (!edges && flip_count) {
-        real3 at_corners[3] = {vload3(samples[0], normals), vload3(samples[1], normals), vload3(samples[2], normals)};
-        edges = edges_for_flip(&triangle, &findings, at_corners, traits[face].touches_kink);
-        if (edges) atomic_inc(flip_count);
+        Edges edges = edges_for_error(&findings, lane, batch.sharp_edges.each[lane], limits.tolerance, is_late);
+        for (int k = 0; k < 3; ++k)
+            if (findings.lengths[k].each[lane] > limits.max_edge) edges |= 1 << k;
+        real widest_bridge = LESSER(BRIDGE_SHARE * limits.tolerance, limits.max_edge / 2) / face.speed;
+        edges |= edges_for_bridge(cells, SAMPLE_ARGUMENTS, samples, batch.jumps.each[lane], widest_bridge);
+        if (!edges && flip_count) {
+            edges = edges_for_flip(&findings, lane, surfels, samples, triangle.noise, face.touches_kink);
+            if (edges) atomic_inc(flip_count);
+        }
+
+        real extents[3];
+        for (int k = 0; k < 3; ++k) extents[k] = extent_of(surfels[samples[NEXT(k)]].PTEX_UV - surfels[samples[k]].PTEX_UV);
+        real wanted = PROBES_PER_DETAIL * face.details * largest_of(extents[0], extents[1], extents[2]);
+        if (!edges && wanted > MOST_LATTICE_STEPS) edges = edge_of_largest(extents);
+        wanted_steps[i] = edges ? 0 : (int)ceil(wanted);
+
+        for (int k = 0; k < 3; ++k)
+            if (extents[k] <= SHORTEST_IN_UV) edges &= ~(1 << k);
+        request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles, suspects[i], edges);
     }
-
-    int wanted = convert_int_sat(ceil(PROBES_PER_DETAIL * traits[face].details * extent));
-    if (!edges && wanted > MOST_LATTICE_STEPS) edges = edge_of_largest(uv_lengths);
-    wanted_steps[first + i] = edges ? 0 : wanted;
-
-    for (int k = 0; k < 3; ++k)
-        if (uv_lengths[k] <= SHORTEST_IN_UV) edges &= ~(1 << k);
-    request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles, suspects[first + i], edges);
 }

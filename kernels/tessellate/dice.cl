@@ -61,6 +61,10 @@ KERNEL place_arc_samples(int count, global const Cell *cells, TRACK_PARAMETERS, 
     bool runs_as_deciding = arc.direction == deciding.direction;
     bool runs_as_owner = arc.direction == arcs[arc.edge_owner].direction;
 
+    int previous = index == cell->side_arcs[0] ? cell->side_arcs[SIDES] - 1 : index - 1;
+    int along = arc.is_sharp ? ON_SHARP_ARC : 0;
+    int at_start = along | (arcs[previous].is_sharp ? ON_SHARP_ARC : 0) | (arc.starts_irregular ? IRREGULAR : 0);
+
     int first = arc_samples[index];
     int steps = arc_samples[index + 1] - first;
     int interval = 0;
@@ -73,10 +77,8 @@ KERNEL place_arc_samples(int count, global const Cell *cells, TRACK_PARAMETERS, 
             if (!runs_as_deciding) share = 1 - share;
             owner = arc_samples[arc.edge_owner] + (runs_as_owner ? i : steps - i);
         }
-        faces[first + i] = cell->face;
-        vstore2(uv_on_side(cell, arc.side, mix((real)arc.start, (real)arc.end, share)), first + i, uvs);
-        owners[first + i] = owner;
-        sample_arcs[first + i] = index;
+        real2 uv = uv_on_side(cell, arc.side, mix((real)arc.start, (real)arc.end, share));
+        place_sample(SAMPLE_ARGUMENTS, first + i, cell->face, uv, owner, index, i == 0 ? at_start : along);
     }
 }
 
@@ -151,9 +153,6 @@ KERNEL place_row_samples(int count, STRIP_PARAMETERS, TRACK_PARAMETERS, global c
     for (int i = 0; i < samples; ++i) {
         int sample = first_inner + strip_starts[strip].x + i;
         real s = place_at(row.span.track, row.span.start + i * step, &interval);
-        faces[sample] = face;
-        vstore2(mix(left_end, right_end, s), sample, uvs);
-        owners[sample] = sample;
-        sample_arcs[sample] = NONE;
+        place_sample(SAMPLE_ARGUMENTS, sample, face, mix(left_end, right_end, s), sample, NONE, 0);
     }
 }

@@ -5,6 +5,7 @@
 //
 // Constants: REAL; SIDES, of a Ptex face.
 
+#include "tessellate/lanes.cl"
 #include "tessellate/vectors.cl"
 
 #define STENCIL_POINTS 3
@@ -58,4 +59,13 @@ KERNEL stencil_normals(int count, global const real *stencil_points, global real
     real3 along_v = vload3(row + 2, stencil_points) - origin;
     real3 normal = cross(along_u / largest_part(along_u), along_v / largest_part(along_v));
     if (squared(normal) > 0) vstore3(normal / magnitude(normal), sample, normals);
+}
+
+// The surfels of samples from `first` on, from their displaced points. `normals` may be null.
+KERNEL pack_surfels(int count, int first, global const real *uvs, global const real *points, global const real *normals,
+                    global Surfel *surfels) {
+    int i = get_global_id(0);
+    if (i >= count) return;
+    real3 normal = normals ? vload3(i, normals) : (real3)0;
+    surfels[first + i] = (Surfel)(vload3(i, points), normal, vload2(first + i, uvs));
 }

@@ -13,8 +13,6 @@
 
 #define SHEAR_SHARE 0.9f  // of the gain from joining rows at a slant, which their ends cannot do
 
-#define NODE_PARAMETERS global const real *node_points, global const real *node_normals
-
 // The form ss x^2 + 2 st x y + tt y^2, scaled so that a step may take it from -1 to 1. ss and st are not negative.
 typedef struct {
     real ss, st, tt;
@@ -34,26 +32,19 @@ INLINE Form form_of(real ss, real st, real tt) {
     return form;
 }
 
-// The first differences of an array in one quad of the grid. Those along s are taken at a share `up` of its height.
-INLINE real3 difference_along_s(global const real *array, int lower, int upper, real up) {
-    return mix(vload3(lower + 1, array) - vload3(lower, array), vload3(upper + 1, array) - vload3(upper, array), up);
-}
-
-INLINE real3 difference_along_t(global const real *array, int lower, int upper) {
-    return ((vload3(upper, array) - vload3(lower, array)) + (vload3(upper + 1, array) - vload3(lower + 1, array))) / 2;
-}
-
 // The forms in one quad of the band above `line`, at a share `up` of its height. II is -dP . dN.
-INLINE Forms forms_at(global const Cell *cell, Grid grid, GRID_PARAMETERS, NODE_PARAMETERS, TARGET_PARAMETERS,
-                      int line, int column, real up) {
+INLINE Forms forms_at(global const Cell *cell, Grid grid, GRID_PARAMETERS, global const Surfel *nodes,
+                      TARGET_PARAMETERS, int line, int column, real up) {
     int lower = first_node_of(grid, line) + column;
     int upper = lower + grid.columns + 1;
     real per_s = 1 / (node_places[lower + 1] - node_places[lower]);
     real per_t = 1 / (line_places[line + 1] - line_places[line]);
-    real3 dp_ds = difference_along_s(node_points, lower, upper, up) * (targets.scale * per_s);
-    real3 dp_dt = difference_along_t(node_points, lower, upper) * (targets.scale * per_t);
-    real3 dn_ds = difference_along_s(node_normals, lower, upper, up) * per_s;
-    real3 dn_dt = difference_along_t(node_normals, lower, upper) * per_t;
+    Surfel along_s = mix(nodes[lower + 1] - nodes[lower], nodes[upper + 1] - nodes[upper], up);
+    Surfel along_t = ((nodes[upper] - nodes[lower]) + (nodes[upper + 1] - nodes[lower + 1])) / 2;
+    real3 dp_ds = along_s.POINT * (targets.scale * per_s);
+    real3 dp_dt = along_t.POINT * (targets.scale * per_t);
+    real3 dn_ds = along_s.NORMAL * per_s;
+    real3 dn_dt = along_t.NORMAL * per_t;
 
     real2 uv = 0;
     if (face_limits) {

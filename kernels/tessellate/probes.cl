@@ -1,4 +1,4 @@
-// Measuring a triangle against samples of the surface, for check.cl.
+// Measuring LANES triangles against samples of the surface, for check.cl.
 //
 // The samples are *probes*, on a lattice with `steps` steps along each edge. They are stored row by row:
 //
@@ -42,139 +42,167 @@ INLINE int probe_on_edge(int steps, int edge, int i) {
     return edge == 1 ? probe_at(steps, steps - i, i) : probe_at(steps, 0, steps - i);
 }
 
-// ---- A triangle and its probes, relative to its first corner, and scaled
+// ---- The triangles and their probes, relative to their first corners, and scaled
 
 typedef struct {
-    real3 origin;
-    real3 corners[3];
-    real3 normal;  // 0 if it has no area
-    real lengths[3];
+    Vectors origin;
+    Vectors corners[3], edges[3];
+    Vectors normal;  // 0 if a triangle has no area
+    reals per_squared_lengths[3];  // 0 if an edge has no length
     real scale, noise;
     int steps;
-    global const real *probe_points;
-    global const real *probe_normals;  // null on a displaced surface
+    bool is_displaced;  // the probes then have no normals
+    global const Surfel *probes;
+    int first_probes[LANES];
 } Probed;
 
-INLINE void set_corners(Probed *triangle, const real3 *corners) {
-    triangle->origin = corners[0];
+INLINE reals inverse_or_zero(reals x) { return choose(WHERE(x > 0), 1 / x, 0); }
+
+INLINE void set_corners(Probed *triangle, const Vectors *points) {
+    triangle->origin = points[0];
+#pragma unroll
     for (int k = 0; k < 3; ++k) {
-        triangle->corners[k] = (corners[k] - corners[0]) * triangle->scale;
-        triangle->lengths[k] = magnitude((corners[NEXT(k)] - corners[k]) * triangle->scale);
+        triangle->corners[k] = times(minus(points[k], points[0]), triangle->scale);
+        triangle->edges[k] = times(minus(points[NEXT(k)], points[k]), triangle->scale);
+        triangle->per_squared_lengths[k] = inverse_or_zero(squares(triangle->edges[k]));
     }
-    real3 area = cross(triangle->corners[1], triangle->corners[2]);
-    triangle->normal = squared(area) > 0 ? area / magnitude(area) : (real3)0;
+    Vectors area = crosses(triangle->corners[1], triangle->corners[2]);
+    triangle->normal = times(area, inverse_or_zero(magnitudes(area)));
 }
 
-INLINE real3 probe_point(const Probed *triangle, int probe) {
-    return (vload3(probe, triangle->probe_points) - triangle->origin) * triangle->scale;
+INLINE Surfels probe_of(const Probed *triangle, int probe) {
+    Surfels at = surfels_at(triangle->probes + probe, triangle->first_probes);
+    at.point = times(minus(at.point, triangle->origin), triangle->scale);
+    return at;
 }
 
-INLINE real height_at(const Probed *triangle, int column, int row) {
-    return inner(probe_point(triangle, probe_at(triangle->steps, column, row)), triangle->normal);
+INLINE reals height_at(const Probed *triangle, int column, int row) {
+    return inners(probe_of(triangle, probe_at(triangle->steps, column, row)).point, triangle->normal);
 }
 
 // The shortest way from an edge to a point.
-INLINE real3 offset_from_edge(const Probed *triangle, int edge, real3 point) {
-    real3 along = triangle->corners[NEXT(edge)] - triangle->corners[edge];
-    real3 from_start = point - triangle->corners[edge];
-    real share = squared(along) > 0 ? clamp(inner(from_start, along) / squared(along), (real)0, (real)1) : 0;
-    return from_start - share * along;
+INLINE Vectors offset_from_edge(const Probed *triangle, int edge, Vectors point) {
+    Vectors from_start = minus(point, triangle->corners[edge]);
+    reals share = inners(from_start, triangle->edges[edge]) * triangle->per_squared_lengths[edge];
+    return minus(from_start, times(triangle->edges[edge], min(max(share, (reals)0), (reals)1)));
 }
 
 // How far a point lies beside the triangle, within its plane.
-INLINE real overshoot_of(const Probed *triangle, real3 point, real height) {
-    bool is_inside = true;
+INLINE reals overshoot_of(const Probed *triangle, Vectors point, reals height) {
+    Vectors in_plane = minus(point, times(triangle->normal, height));
+    reals least_turn = INFINITY;
+    reals least_square = INFINITY;
+#pragma unroll
     for (int edge = 0; edge < 3; ++edge) {
-        real3 along = triangle->corners[NEXT(edge)] - triangle->corners[edge];
-        is_inside = is_inside && inner(cross(along, point - triangle->corners[edge]), triangle->normal) > 0;
+        Vectors turn = crosses(triangle->edges[edge], minus(point, triangle->corners[edge]));
+        least_turn = min(least_turn, inners(turn, triangle->normal));
+        least_square = min(least_square, squares(offset_from_edge(triangle, edge, in_plane)));
     }
-    if (is_inside) return 0;
-    real3 in_plane = point - height * triangle->normal;
-    real3 from_0 = offset_from_edge(triangle, 0, in_plane);
-    real3 from_1 = offset_from_edge(triangle, 1, in_plane);
-    real3 from_2 = offset_from_edge(triangle, 2, in_plane);
-    return sqrt(least_of(squared(from_0), squared(from_1), squared(from_2)));
+    return choose(WHERE(least_turn > 0), 0, sqrt(least_square));
 }
 
 // The largest second difference of the heights at a probe, along those lines of the lattice that go on both ways.
-INLINE real bend_at(const Probed *triangle, int column, int row, real height) {
-    bool before_long_edge = column + row < triangle->steps;
-    real along_row = 0;
-    real along_column = 0;
-    real along_slant = 0;
-    if (column > 0 && before_long_edge)
-        along_row = height_at(triangle, column - 1, row) + height_at(triangle, column + 1, row) - 2 * height;
-    if (row > 0 && before_long_edge)
-        along_column = height_at(triangle, column, row - 1) + height_at(triangle, column, row + 1) - 2 * height;
-    if (column > 0 && row > 0)
-        along_slant = height_at(triangle, column - 1, row + 1) + height_at(triangle, column + 1, row - 1) - 2 * height;
-    return largest_of(fabs(along_row), fabs(along_column), fabs(along_slant));
+INLINE reals bend_at(const Probed *triangle, int column, int row, reals height) {
+    reals largest = 0;
+    for (int line = 0; line < 3; ++line) {  // along the row, along the column, and along the long edge
+        int right = line == 0 ? 1 : line == 1 ? 0 : -1;
+        int up = line == 0 ? 0 : 1;
+        if (column < right * right || row < up || column + row + right + up > triangle->steps) continue;
+        reals beside = height_at(triangle, column - right, row - up) + height_at(triangle, column + right, row + up);
+        largest = max(largest, fabs(beside - 2 * height));
+    }
+    return largest;
 }
 
-INLINE real hidden_by(const Probed *triangle, real bend) {
-    return (triangle->probe_normals ? HIDDEN_IF_SMOOTH : HIDDEN_IF_DISPLACED) * GREATER(bend - triangle->noise, 0);
+INLINE reals hidden_by(const Probed *triangle, reals bend) {
+    real share = triangle->is_displaced ? HIDDEN_IF_DISPLACED : HIDDEN_IF_SMOOTH;
+    return share * max(bend - triangle->noise, (reals)0);
 }
 
-// ---- Errors
+// ---- What the probes show
 
 typedef struct {
-    real on_edges[3];
-    real inside;
-    bool is_flipped_inside, is_flipped_on_edge;
+    Reals lengths[3];
+    Reals on_edges[3], inside;  // the errors
+    Ints is_flipped_inside, is_flipped_on_edge;
+    Reals curve_errors[3];  // which are needed only with a sharp edge or a flip,
+    Reals width;            // and this only with a flip
 } Findings;
 
 INLINE void compare_normals(const Probed *triangle, Findings *findings) {
     int steps = triangle->steps;
+    reals least_inside = 1;
+    reals least_on_edge = 1;
     for (int row = 0; row <= steps; ++row) {
         for (int column = 0; column <= steps - row; ++column) {
-            bool is_inside = row > 0 && column > 0 && column + row < steps;
-            real cosine = inner(vload3(probe_at(steps, column, row), triangle->probe_normals), triangle->normal);
-            if (is_inside && cosine < LEAST_INNER_COSINE) findings->is_flipped_inside = true;
-            if (!is_inside && cosine < LEAST_EDGE_COSINE) findings->is_flipped_on_edge = true;
+            reals cosine = inners(probe_of(triangle, probe_at(steps, column, row)).normal, triangle->normal);
+            if (row > 0 && column > 0 && column + row < steps) least_inside = min(least_inside, cosine);
+            else least_on_edge = min(least_on_edge, cosine);
         }
     }
+    findings->is_flipped_inside.all = WHERE(least_inside < LEAST_INNER_COSINE);
+    findings->is_flipped_on_edge.all = WHERE(least_on_edge < LEAST_EDGE_COSINE);
 }
 
-INLINE void examine_probes(const Probed *triangle, Findings *findings) {
+INLINE conditions is_flipped(const Findings *findings) {
+    return findings->is_flipped_inside.all | findings->is_flipped_on_edge.all;
+}
+
+// Call this once the flips are found.
+INLINE void measure_errors(const Probed *triangle, Findings *findings) {
     int steps = triangle->steps;
-    if (triangle->probe_normals) compare_normals(triangle, findings);
-    bool is_flipped = findings->is_flipped_inside || findings->is_flipped_on_edge;
+    findings->inside.all = 0;
+    for (int edge = 0; edge < 3; ++edge) {
+        findings->on_edges[edge].all = 0;
+        findings->lengths[edge].all = magnitudes(triangle->edges[edge]);
+    }
     for (int row = 0; row < steps; ++row) {
         for (int column = row == 0 ? 1 : 0; column <= steps - row && column < steps; ++column) {  // all but the corners
-            int probe = probe_at(steps, column, row);
-            real3 point = probe_point(triangle, probe);
-            real height = inner(point, triangle->normal);
+            Surfels probe = probe_of(triangle, probe_at(steps, column, row));
+            reals height = inners(probe.point, triangle->normal);
             int edge = row == 0 ? 0 : column + row == steps ? 1 : column == 0 ? 2 : NONE;
 
-            real tilt = 1;  // a displaced or folded surface may turn any way
-            real edge_depth = 0;
-            if (triangle->probe_normals) {
-                real3 normal = vload3(probe, triangle->probe_normals);
-                if (!is_flipped) tilt = magnitude(cross(normal, triangle->normal));
-                if (edge != NONE) edge_depth = fabs(inner(offset_from_edge(triangle, edge, point), normal));
+            reals tilt = 1;  // a displaced or folded surface may turn any way
+            reals edge_depth = 0;
+            if (!triangle->is_displaced) {
+                tilt = choose(is_flipped(findings), tilt, magnitudes(crosses(probe.normal, triangle->normal)));
+                if (edge != NONE) edge_depth = fabs(inners(offset_from_edge(triangle, edge, probe.point), probe.normal));
             }
-            real to_mesh = fabs(height) + tilt * overshoot_of(triangle, point, height);
-            real to_surface = DEPTH_MARGIN * edge_depth;
-            real hidden = hidden_by(triangle, bend_at(triangle, column, row, height));
-            real error = GREATER(to_mesh + hidden, to_surface);
-            if (edge == NONE) findings->inside = GREATER(findings->inside, error);
-            else findings->on_edges[edge] = GREATER(findings->on_edges[edge], error);
+            reals to_mesh = fabs(height) + tilt * overshoot_of(triangle, probe.point, height);
+            reals hidden = hidden_by(triangle, bend_at(triangle, column, row, height));
+            reals error = max(to_mesh + hidden, DEPTH_MARGIN * edge_depth);
+            if (edge == NONE) findings->inside.all = max(findings->inside.all, error);
+            else findings->on_edges[edge].all = max(findings->on_edges[edge].all, error);
         }
     }
 }
 
 // How far the surface's curve along an edge strays from it, in any direction.
-INLINE real curve_error(const Probed *triangle, int edge) {
-    int steps = triangle->steps;
-    real3 before = offset_from_edge(triangle, edge, probe_point(triangle, probe_on_edge(steps, edge, 0)));
-    real3 here = offset_from_edge(triangle, edge, probe_point(triangle, probe_on_edge(steps, edge, 1)));
-    real largest = 0;
-    for (int i = 2; i <= steps; ++i) {
-        real3 after = offset_from_edge(triangle, edge, probe_point(triangle, probe_on_edge(steps, edge, i)));
-        real error = magnitude(here) + hidden_by(triangle, magnitude(before + after - 2 * here));
-        largest = GREATER(largest, error);
+INLINE reals curve_error(const Probed *triangle, int edge) {
+    Vectors before = vectors_of(0, 0, 0);
+    Vectors here = before;
+    reals largest = 0;
+    for (int i = 0; i <= triangle->steps; ++i) {
+        Vectors point = probe_of(triangle, probe_on_edge(triangle->steps, edge, i)).point;
+        Vectors after = offset_from_edge(triangle, edge, point);
+        reals bend = magnitudes(minus(plus(before, after), times(here, 2)));
+        if (i >= 2) largest = max(largest, magnitudes(here) + hidden_by(triangle, bend));
         before = here;
         here = after;
     }
     return largest;
+}
+
+// How far from the longest edge the surface under a triangle reaches. That is 0 on a collapsed face.
+INLINE reals width_of(const Probed *triangle, const Findings *findings) {
+    reals longest = -1;
+    reals squared_width = 0;
+    for (int edge = 0; edge < 3; ++edge) {
+        reals furthest = 0;
+        for (int probe = 0; probe < probe_count(triangle->steps); ++probe)
+            furthest = max(furthest, squares(offset_from_edge(triangle, edge, probe_of(triangle, probe).point)));
+        squared_width = choose(WHERE(findings->lengths[edge].all > longest), furthest, squared_width);
+        longest = max(longest, findings->lengths[edge].all);
+    }
+    return sqrt(squared_width);
 }

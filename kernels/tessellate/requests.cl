@@ -7,14 +7,11 @@
 #include "tessellate/samples.cl"
 #include <subdivlab.tessellate.splitting:REQUEST>
 
-// `heads` has each sample's first request, after a mark for each Ptex face that has such an edge. So one fill with
-// NONE empties the set. The request for edge k of triangle t is number 3 t + k.
-#define REQUEST_PARAMETERS global int *heads, int face_count, global Request *requests
-#define REQUEST_ARGUMENTS heads, face_count, requests
-#define MARKED 0
-
-INLINE global int *face_marks(REQUEST_PARAMETERS) { return heads; }
-INLINE global int *first_requests(REQUEST_PARAMETERS) { return heads + face_count; }
+// A sample's entry in `first_requests` starts its list. It is NONE if the sample is only the higher end of such edges,
+// and otherwise UNTOUCHED. The request for edge k of triangle t is number 3 t + k. `face_rounds` has the last round in
+// which each Ptex face had such an edge.
+#define REQUEST_PARAMETERS global Request *requests, global int *face_rounds, int this_round
+#define REQUEST_ARGUMENTS requests, face_rounds, this_round
 
 // A set of a triangle's edges, with bit k for edge k.
 typedef int Edges;
@@ -42,21 +39,25 @@ INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const i
         int request = 3 * triangle + k;
         int start = triangles[request];
         int end = triangles[3 * triangle + NEXT(k)];
-        global int *first = first_requests(REQUEST_ARGUMENTS) + min(owners[start], owners[end]);
-        requests[request].higher_end = max(owners[start], owners[end]);
+        int lower_end = min(owners[start], owners[end]);
+        int higher_end = max(owners[start], owners[end]);
+        requests[request].lower_end = lower_end;
+        requests[request].higher_end = higher_end;
         requests[request].middle = INT_MAX;
-        requests[request].next = atomic_xchg(first, request);
+        requests[request].next = atomic_xchg(first_requests + lower_end, request);
+        atomic_max(first_requests + higher_end, NONE);
 
-        face_marks(REQUEST_ARGUMENTS)[faces[start]] = MARKED;
-        int arc = arc_along(sample_arcs, arcs, arc_samples, start, end);
+        face_rounds[faces[start]] = this_round;
+        int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
         if (arc == NONE) continue;
         for (int twin = arcs[arc].twin; twin != arc; twin = arcs[twin].twin)
-            face_marks(REQUEST_ARGUMENTS)[faces[arc_samples[twin]]] = MARKED;
+            face_rounds[faces[arc_samples[twin]]] = this_round;
     }
 }
 
-INLINE int find_request(REQUEST_PARAMETERS, int owner, int other_owner) {
-    int request = first_requests(REQUEST_ARGUMENTS)[min(owner, other_owner)];
-    while (request != NONE && requests[request].higher_end != max(owner, other_owner)) request = requests[request].next;
-    return request;
+// The request for the edge between two owners, or NONE.
+INLINE int find_request(global const Request *requests, global const int *first_requests, int owner, int other_owner) {
+    int request = first_requests[min(owner, other_owner)];
+    while (request >= 0 && requests[request].higher_end != max(owner, other_owner)) request = requests[request].next;
+    return max(request, NONE);
 }

@@ -2,25 +2,49 @@
 //
 // A sample belongs to one cell, so it has one place in one Ptex face, and one normal. Where cells meet, each has a
 // sample of its own. One of those is the *owner* of the others, and stands for them all in the finished mesh.
+//
+//      [ on the arcs | inside the cells | in the middles of edges that were split ]
 
 #include "tessellate/cells.cl"
 
-// `du` and `dv` are not set on a displaced surface.
-// `sample_arcs` has the arc that each sample lies on or starts, or NONE inside a cell. `arc_samples` has each arc's
-// first sample, and then the number of all that the arcs have before any is split.
+// `faces` and `uvs` say where each sample is, and evaluating those gives `surfels` and `tangents` (lanes.cl). A
+// displaced surface has no tangents. `sample_arcs` has the arc that each sample lies on or starts, or NONE inside a
+// cell. `arc_samples` has each arc's first sample, and then the number of all that the arcs have before any is split.
 #define SAMPLE_PARAMETERS \
-    global int *faces, global real *uvs, global real *points, global real *normals, global real *du, global real *dv, \
-    global int *owners, global int *sample_arcs, global const Arc *arcs, global const int *arc_samples
-#define SAMPLE_ARGUMENTS faces, uvs, points, normals, du, dv, owners, sample_arcs, arcs, arc_samples
+    global int *faces, global real *uvs, global const Surfel *surfels, global const real8 *tangents, \
+    global int *owners, global int *sample_arcs, global uchar *features, global int *first_requests, \
+    global const Arc *arcs, global const int *arc_samples
+#define SAMPLE_ARGUMENTS \
+    faces, uvs, surfels, tangents, owners, sample_arcs, features, first_requests, arcs, arc_samples
+
+// The bits of `features`.
+#define IRREGULAR 1     // at a vertex round which the surface is no polynomial
+#define ON_SHARP_ARC 2  // or at an end of one
+
+#define UNTOUCHED (-2)  // in `first_requests`, which requests.cl explains
 
 #define NEXT(corner) ((corner) == 2 ? 0 : (corner) + 1)  // of a triangle. Edge k runs from corner k to the next
 
+INLINE void place_sample(SAMPLE_PARAMETERS, int sample, int face, real2 uv, int owner, int arc, int its_features) {
+    faces[sample] = face;
+    vstore2(uv, sample, uvs);
+    owners[sample] = owner;
+    sample_arcs[sample] = arc;
+    features[sample] = its_features;
+    first_requests[sample] = UNTOUCHED;
+}
+
 // The arc along which a triangle's edge runs, or NONE if the edge is inside its cell.
-INLINE int arc_along(global const int *sample_arcs, global const Arc *arcs, global const int *arc_samples, int start,
-                     int end) {
+INLINE int arc_along(SAMPLE_PARAMETERS, int start, int end) {
     int arc = sample_arcs[start];
     if (arc == NONE) return NONE;
     return sample_arcs[end] == arc || end == arc_samples[arcs[arc].next] ? arc : NONE;
+}
+
+INLINE bool is_sharp_edge(SAMPLE_PARAMETERS, int start, int end) {
+    if (!(features[start] & features[end] & ON_SHARP_ARC)) return false;
+    int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
+    return arc != NONE && arcs[arc].is_sharp;
 }
 
 // How far a step goes in u, or in v if that is more.

@@ -8,72 +8,82 @@
 //         / | \             / | bc           ca---bc
 //        /  |  \           /  |/ \           / \ / \
 //       a---ab--b         a---ab--b         a---ab--b
+//
+// Constant: SPLIT_BLOCK, the triangles of a block. It is 32 at most.
 
 #include "tessellate/requests.cl"
-#include <subdivlab.tessellate.splitting:SPLIT_SIZES>
 
-#define MOST_MARKS_READ 64  // beyond which it is quicker to look at a block's triangles
+#define FIRST_ROUND 1
 
 // Added to a new sample's number if it should not be its edge's owner. The lowest number wins.
 #define RELUCTANT (1 << 30)
 
 // The request for each edge of a triangle, or NONE.
-INLINE int3 requests_of(REQUEST_PARAMETERS, global const int *owners, int3 corners) {
+INLINE int3 requests_of(global const Request *requests, SAMPLE_PARAMETERS, int3 corners) {
     int a = owners[corners.x];
     int b = owners[corners.y];
     int c = owners[corners.z];
-    global const int *firsts = first_requests(REQUEST_ARGUMENTS);
-    if (max(max(firsts[a], firsts[b]), firsts[c]) == NONE) return NONE;
-    return (int3)(find_request(REQUEST_ARGUMENTS, a, b), find_request(REQUEST_ARGUMENTS, b, c),
-                  find_request(REQUEST_ARGUMENTS, c, a));
+    return (int3)(find_request(requests, first_requests, a, b), find_request(requests, first_requests, b, c),
+                  find_request(requests, first_requests, c, a));
 }
 
-// Whether any of the Ptex faces from `range.x` to `range.y` may have an edge that is to be split.
-INLINE bool may_have_requests(REQUEST_PARAMETERS, int2 range) {
-    if (range.y - range.x > MOST_MARKS_READ) return true;
+// Whether any of the Ptex faces from `range.x` to `range.y` has an edge that is to be split.
+INLINE bool has_requests(REQUEST_PARAMETERS, int2 range) {
     for (int face = range.x; face <= range.y; ++face)
-        if (face_marks(REQUEST_ARGUMENTS)[face] == MARKED) return true;
+        if (face_rounds[face] == this_round) return true;
     return false;
 }
 
-// Counts a block's split edges, and its triangles that have any.
-//
-// The first `known_blocks` were full in an earlier round, and each has noted the range of its Ptex faces in
-// `block_faces`. So a round with few requests looks at few triangles.
-KERNEL count_splits(int count, int triangle_count, global const int *triangles, global const int *faces,
-                    global const int *owners, REQUEST_PARAMETERS, int known_blocks, global int2 *block_faces,
-                    global int2 *block_splits) {
-    int block = get_global_id(0);
-    if (block >= count) return;
-    int first = block * SPLIT_BLOCK;
-    int end = min(first + SPLIT_BLOCK, triangle_count);
-    if (block >= known_blocks) {
-        int2 range = (int2)(INT_MAX, 0);
-        for (int triangle = first; triangle < end; ++triangle) {
-            int face = faces[triangles[3 * triangle]];
-            range = (int2)(min(range.x, face), max(range.y, face));
-        }
-        block_faces[block] = range;
+// The set of those among some triangles that have two corners at ends of requested edges. This does not branch.
+INLINE uint candidates_among(SAMPLE_PARAMETERS, global const int *triangles, int count) {
+    uint candidates = 0;
+    for (int i = 0; i < count; ++i) {
+        int ends = 0;
+#pragma unroll
+        for (int k = 0; k < 3; ++k) ends += first_requests[owners[triangles[3 * i + k]]] != UNTOUCHED;
+        candidates |= (uint)(ends / 2) << i;
     }
-
-    int2 counts = 0;
-    if (may_have_requests(REQUEST_ARGUMENTS, block_faces[block])) {
-        for (int triangle = first; triangle < end; ++triangle) {
-            int3 found = requests_of(REQUEST_ARGUMENTS, owners, vload3(triangle, triangles));
-            int splits = (found.x != NONE ? 1 : 0) + (found.y != NONE ? 1 : 0) + (found.z != NONE ? 1 : 0);
-            counts += (int2)(splits, min(splits, 1));
-        }
-    }
-    block_splits[block] = counts;
+    return candidates;
 }
 
-// Writes a new sample in the middle of an edge. Until `find_owners` runs, it has its request in place of its owner.
+// Finds the set of a block's triangles that are split, and counts their split edges and them.
+//
+// The first `diced_blocks` come from dicing, so they are in the order of their Ptex faces. The first round notes the
+// range of those in `block_faces`. So a round with few requests looks at few triangles.
+// The row after the scan's total gets `flip_count`, so that the host can read both at once.
+KERNEL count_splits(int count, int triangle_count, global const int *triangles, SAMPLE_PARAMETERS, REQUEST_PARAMETERS,
+                    int diced_blocks, global int2 *block_faces, global uint *block_sets, global int2 *block_splits,
+                    global const int *flip_count) {
+    int block = get_global_id(0);
+    if (block >= count) return;
+    if (block == 0) block_splits[count + 1] = (int2)(*flip_count, 0);
+    triangles += 3 * block * SPLIT_BLOCK;
+    bool is_diced = block < diced_blocks;
+    if (is_diced && this_round == FIRST_ROUND)
+        block_faces[block] = (int2)(faces[triangles[0]], faces[triangles[3 * SPLIT_BLOCK - 1]]);
+    uint candidates = 0;
+    if (!is_diced || has_requests(REQUEST_ARGUMENTS, block_faces[block]))
+        candidates = candidates_among(SAMPLE_ARGUMENTS, triangles, min(SPLIT_BLOCK, triangle_count - block * SPLIT_BLOCK));
+
+    int split_edges = 0;
+    uint split_set = 0;
+    for (; candidates; candidates &= candidates - 1) {
+        int i = first_of(candidates);
+        int3 found = requests_of(requests, SAMPLE_ARGUMENTS, vload3(i, triangles));
+        int splits = (found.x != NONE) + (found.y != NONE) + (found.z != NONE);
+        split_edges += splits;
+        split_set |= (uint)(splits > 0) << i;
+    }
+    block_sets[block] = split_set;
+    block_splits[block] = (int2)(split_edges, popcount(split_set));
+}
+
+// Writes a new sample in the middle of an edge. Until `settle_requests` runs, it has its request in place of its owner.
 INLINE void add_middle(SAMPLE_PARAMETERS, global Request *requests, int request, int start, int end, int middle) {
-    int arc = arc_along(sample_arcs, arcs, arc_samples, start, end);
-    faces[middle] = faces[start];
-    vstore2((vload2(start, uvs) + vload2(end, uvs)) / 2, middle, uvs);
-    sample_arcs[middle] = arc;
-    owners[middle] = request;
+    int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
+    real2 uv = (surfels[start].PTEX_UV + surfels[end].PTEX_UV) / 2;
+    int its_features = arc != NONE && arcs[arc].is_sharp ? ON_SHARP_ARC : 0;
+    place_sample(SAMPLE_ARGUMENTS, middle, faces[start], uv, request, arc, its_features);
     // One side owns a whole arc, so that a displacement that jumps there does not zigzag.
     bool is_owner = arc == NONE || arcs[arc].edge_owner == arc;
     atomic_min(&requests[request].middle, is_owner ? middle : middle + RELUCTANT);
@@ -81,7 +91,7 @@ INLINE void add_middle(SAMPLE_PARAMETERS, global Request *requests, int request,
 
 // Writes a triangle's parts: the first in its own place, and the others from `first_new` on. An edge that is not split
 // has NONE for its middle.
-INLINE void write_parts(global const real *points, real scale, const int *corners, const int *middles, int splits,
+INLINE void write_parts(global const Surfel *surfels, real scale, const int *corners, const int *middles, int splits,
                         global int *triangles, int triangle, int first_new) {
     // Turn it so that edge ab is split, and of two split edges the other is bc.
     int k = 0;
@@ -106,23 +116,25 @@ INLINE void write_parts(global const real *points, real scale, const int *corner
         return;
     }
     // What is left is a quad, whose shorter diagonal ends in the middle of the longer edge.
-    real3 to_a = (vload3(a, points) - vload3(b, points)) * scale;
-    real3 to_c = (vload3(c, points) - vload3(b, points)) * scale;
+    real3 to_a = (surfels[a].POINT - surfels[b].POINT) * scale;
+    real3 to_c = (surfels[c].POINT - surfels[b].POINT) * scale;
     bool ab_is_longer = squared(to_a) >= squared(to_c);
     vstore3(ab_is_longer ? (int3)(a, ab, c) : (int3)(a, ab, bc), first_new, triangles);
     vstore3(ab_is_longer ? (int3)(ab, bc, c) : (int3)(a, bc, c), first_new + 1, triangles);
 }
 
 // `block_splits` is scanned. `changed` gets all the parts.
-KERNEL split_triangles(int count, int triangle_count, int sample_count, global const int2 *block_splits, real scale,
-                       global int *triangles, SAMPLE_PARAMETERS, REQUEST_PARAMETERS, global int *changed) {
+KERNEL split_triangles(int count, int triangle_count, int sample_count, global const uint *block_sets,
+                       global const int2 *block_splits, real scale, global int *triangles, SAMPLE_PARAMETERS,
+                       global Request *requests, global int *changed) {
     int block = get_global_id(0);
-    if (block >= count) return;
+    if (block >= count || !block_sets[block]) return;
     int split = block_splits[block].x;
     changed += block_splits[block].x + block_splits[block].y;
-    for (int triangle = block * SPLIT_BLOCK; split < block_splits[block + 1].x; ++triangle) {
+    for (uint set = block_sets[block]; set; set &= set - 1) {
+        int triangle = block * SPLIT_BLOCK + first_of(set);
         int3 samples = vload3(triangle, triangles);
-        int3 found = requests_of(REQUEST_ARGUMENTS, owners, samples);
+        int3 found = requests_of(requests, SAMPLE_ARGUMENTS, samples);
         int corners[3] = {samples.x, samples.y, samples.z};
         int edge_requests[3] = {found.x, found.y, found.z};
         int middles[3] = {NONE, NONE, NONE};
@@ -135,14 +147,18 @@ KERNEL split_triangles(int count, int triangle_count, int sample_count, global c
             ++split;
         }
         int splits = split - first_split;
-        if (splits == 0) continue;
-        write_parts(points, scale, corners, middles, splits, triangles, triangle, triangle_count + first_split);
+        write_parts(surfels, scale, corners, middles, splits, triangles, triangle, triangle_count + first_split);
         *changed++ = triangle;
     }
 }
 
-// One work-item does one of the new samples, which start at `first`.
-KERNEL find_owners(int count, int first, global const Request *requests, global int *owners) {
+// Gives the new samples, which start at `first`, their owners, and empties the set of requests. One work-item does one.
+KERNEL settle_requests(int count, int first, global const Request *requests, global int *owners,
+                       global int *first_requests) {
     int i = get_global_id(0);
-    if (i < count) owners[first + i] = requests[owners[first + i]].middle % RELUCTANT;
+    if (i >= count) return;
+    Request request = requests[owners[first + i]];
+    owners[first + i] = request.middle % RELUCTANT;
+    first_requests[request.lower_end] = UNTOUCHED;
+    first_requests[request.higher_end] = UNTOUCHED;
 }

@@ -17,21 +17,22 @@
 // ---- Choosing a diagonal
 
 typedef struct {
-    global const real *points, *normals;
+    global const Surfel *surfels;
     real scale;
     real per_error, per_squared_length;
 } Judge;
 
-INLINE Judge judge_at(global const real *points, global const real *normals, TARGET_PARAMETERS, int face, real2 uv) {
+INLINE Judge judge_at(global const Surfel *surfels, TARGET_PARAMETERS, int face, real2 uv) {
     Limits limits = limits_at(targets, face_limits, face, uv);
-    Judge judge = {points, normals, targets.scale, 1 / (8 * limits.tolerance), 1 / (limits.max_edge * limits.max_edge)};
+    Judge judge = {surfels, targets.scale, 1 / (8 * limits.tolerance), 1 / (limits.max_edge * limits.max_edge)};
     return judge;
 }
 
 // The share of the limits that a diagonal uses, and its squared length.
 INLINE real2 cost_of(Judge judge, int start, int end) {
-    real3 chord = (vload3(end, judge.points) - vload3(start, judge.points)) * judge.scale;
-    real3 turn = vload3(end, judge.normals) - vload3(start, judge.normals);
+    Surfel step = judge.surfels[end] - judge.surfels[start];
+    real3 chord = step.POINT * judge.scale;
+    real3 turn = step.NORMAL;
     real squared_length = squared(chord);
     real for_error = fabs(inner(chord, turn)) * judge.per_error;
     return (real2)(largest_of(for_error, squared_length * judge.per_squared_length, HARMLESS), squared_length);
@@ -173,7 +174,7 @@ KERNEL stitch_strips(int count, STRIP_PARAMETERS, global const int2 *strip_start
     global const Cell *cell = cells + index;
     Plan plan = plans[index];
     triangles += 3 * (size_t)strip_starts[strip].y;
-    Judge judge = judge_at(points, normals, targets, face_limits, cell->face, uv_in_cell(cell, 0.5f, 0.5f));
+    Judge judge = judge_at(surfels, targets, face_limits, cell->face, uv_in_cell(cell, 0.5f, 0.5f));
     if (plan.inner_rows == 0) {
         stitch_outline(judge, cell, arc_samples, triangles);
         return;

@@ -58,7 +58,7 @@ KERNEL place_nodes(int count, global const Cell *cells, GRID_PARAMETERS, global 
 
 // ---- Rows
 
-KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells, NODE_PARAMETERS,
+KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells, global const Surfel *nodes,
                   TARGET_PARAMETERS, global real *spacings) {
     int line = get_global_id(0);
     if (line >= count) return;
@@ -69,7 +69,7 @@ KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global c
     Forms forms[MOST_INTERVALS];
     real most_across = 0;
     for (int column = 0; column < grid.columns; ++column) {
-        forms[column] = forms_at(cell, grid, GRID_ARGUMENTS, node_points, node_normals, targets, face_limits, line,
+        forms[column] = forms_at(cell, grid, GRID_ARGUMENTS, nodes, targets, face_limits, line,
                                  column, 0.5f);
         most_across = largest_of(most_across, fabs(forms[column].error.tt), forms[column].length.tt);
     }
@@ -95,9 +95,9 @@ KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global c
 // ---- Creases and boundaries, which must also follow their curves within the surface
 
 // The curvature of a run of nodes, `stride` apart, at one that is not at an end.
-INLINE real curvature_at(global const real *points, Targets targets, int node, int stride) {
-    real3 before = (vload3(node, points) - vload3(node - stride, points)) * targets.scale;
-    real3 after = (vload3(node + stride, points) - vload3(node, points)) * targets.scale;
+INLINE real curvature_at(global const Surfel *nodes, Targets targets, int node, int stride) {
+    real3 before = (nodes[node].POINT - nodes[node - stride].POINT) * targets.scale;
+    real3 after = (nodes[node + stride].POINT - nodes[node].POINT) * targets.scale;
     real length_before = magnitude(before);
     real length_after = magnitude(after);
     real shorter = LESSER(length_before, length_after);
@@ -106,17 +106,17 @@ INLINE real curvature_at(global const real *points, Targets targets, int node, i
     return GREATER(turn, 0) / ((length_before + length_after) / 2);
 }
 
-INLINE real distance_between(global const real *points, Targets targets, int node, int other) {
-    return magnitude((vload3(other, points) - vload3(node, points)) * targets.scale);
+INLINE real distance_between(global const Surfel *nodes, Targets targets, int node, int other) {
+    return magnitude((nodes[other].POINT - nodes[node].POINT) * targets.scale);
 }
 
 // The steps that keep chords within `distance` of a run of nodes, in one of its `intervals`.
-INLINE real steps_along_curve(global const real *points, Targets targets, int first, int stride, int intervals,
+INLINE real steps_along_curve(global const Surfel *nodes, Targets targets, int first, int stride, int intervals,
                               int interval, real distance) {
-    real at_start = curvature_at(points, targets, first + stride * max(interval, 1), stride);
-    real at_end = curvature_at(points, targets, first + stride * min(interval + 1, intervals - 1), stride);
+    real at_start = curvature_at(nodes, targets, first + stride * max(interval, 1), stride);
+    real at_end = curvature_at(nodes, targets, first + stride * min(interval + 1, intervals - 1), stride);
     int node = first + stride * interval;
-    return distance_between(points, targets, node, node + stride) * sqrt((at_start + at_end) / 2 / (8 * distance));
+    return distance_between(nodes, targets, node, node + stride) * sqrt((at_start + at_end) / 2 / (8 * distance));
 }
 
 // ---- Measures
@@ -139,7 +139,7 @@ INLINE void ease_steps(real *densities, global const real *places, int intervals
 }
 
 // Writes the measures along t: that of the rows, and those of the left and the right side.
-KERNEL measure_bands(int count, global const Cell *cells, GRID_PARAMETERS, global const real *node_points,
+KERNEL measure_bands(int count, global const Cell *cells, GRID_PARAMETERS, global const Surfel *nodes,
                      TARGET_PARAMETERS, global const real *spacings, global real *band_measures) {
     int index = get_global_id(0);
     if (index >= count) return;
@@ -164,7 +164,7 @@ KERNEL measure_bands(int count, global const Cell *cells, GRID_PARAMETERS, globa
             real2 uv = uv_in_cell(cell, end, places[band]);
             real distance = CURVE_AIM * limits_at(targets, face_limits, cell->face, uv).tolerance;
             int first = grid.first_node + end * grid.columns;
-            real steps = steps_along_curve(node_points, targets, first, grid.columns + 1, grid.bands, band, distance);
+            real steps = steps_along_curve(nodes, targets, first, grid.columns + 1, grid.bands, band, distance);
             side_steps[end] = fmax(side_steps[end], steps);
             // The rows start very near a semi-sharp side, so they must follow it too.
             if (crease == SEMI_SHARP) row_steps = fmax(row_steps, steps);
@@ -183,7 +183,7 @@ INLINE real final_spacing(Track rows, int band) {
 }
 
 KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells,
-                     NODE_PARAMETERS, TARGET_PARAMETERS, global const real *band_measures, global real *line_measures) {
+                     global const Surfel *nodes, TARGET_PARAMETERS, global const real *band_measures, global real *line_measures) {
     int line = get_global_id(0);
     if (line >= count) return;
     global const Cell *cell = cells + line_cells[line];
@@ -201,7 +201,7 @@ KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, globa
     for (int band = first_band; band <= last_band; ++band) {
         real spacing = LESSER(final_spacing(rows, band), 1);
         for (int column = 0; column < grid.columns; ++column) {
-            Forms forms = forms_at(cell, grid, GRID_ARGUMENTS, node_points, node_normals, targets, face_limits,
+            Forms forms = forms_at(cell, grid, GRID_ARGUMENTS, nodes, targets, face_limits,
                                    grid.first_line + band, column, number - band);
             // The forms on a line differ a little from those in the middle of the band, which chose the spacing.
             real widest = FIRST_SHARE / sqrt(GREATER(fabs(forms.error.tt), forms.length.tt));
@@ -227,9 +227,9 @@ KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, globa
             real2 uv = uv_in_cell(cell, places[column], line_places[line]);
             real distance = CURVE_AIM * limits_at(targets, face_limits, cell->face, uv).tolerance;
             int lower = band_node + column;
-            real band_width = distance_between(node_points, targets, lower, lower + grid.columns + 1);
+            real band_width = distance_between(nodes, targets, lower, lower + grid.columns + 1);
             if (crease == SMOOTH) distance = GREATER(distance, ROW_SHARE * bands_in_row * band_width);
-            steps = fmax(steps, steps_along_curve(node_points, targets, first, 1, grid.columns, column, distance));
+            steps = fmax(steps, steps_along_curve(nodes, targets, first, 1, grid.columns, column, distance));
         }
         measure += steps;
         line_measures[first + column + 1] = measure;

@@ -168,8 +168,10 @@ class Tuning:
 
     # ---- Tessellation
 
-    # A CPU estimates the errors of several triangles at once, in vectors.
-    screen_lanes: int = _either(cpu=8, gpu=1)
+    # A CPU evaluates several samples at once, and judges several triangles at once, in vectors.
+    tessellation_lanes: int = _either(cpu=16, gpu=1)
+    # The triangles among which one work-item finds those to split. A GPU's work-item waits for each of those in turn.
+    split_block: int = _either(cpu=32, gpu=8)
 
     # ---- Queries
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -18,20 +18,32 @@ from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.rules.seams import LINEAR_MODES, Channel, cut_open
 from subdivlab.mesh.structure import Structure
 
+# An array, or a function that will give it when it is first wanted.
+ArrayOrLater: TypeAlias = NDArray[Any] | Callable[[], NDArray[Any]]
+
+
+def _resolved(rows: ArrayOrLater) -> NDArray[Any]:
+    return frozen(rows()) if callable(rows) else rows
+
 
 class _Values(Immutable):
     """A read-only array with one row for each of something."""
+
+    _values: ArrayOrLater
 
     def __init__(self, values: ArrayLike) -> None:
         self._values = _rows(values, f"The values of a {type(self).__name__}")
 
     @property
     def values(self) -> NDArray[Any]:
-        return self._values
+        return _resolved(self._values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_values": self.values}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        frozen(self._values)  # arrays come out of a pickle writeable
+        frozen(self.values)  # arrays come out of a pickle writeable
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.values.dtype} {self.values.shape})"
@@ -88,23 +100,24 @@ class Seams:
     """
 
     linear: str
-    given: Indices | None
+    given: ArrayOrLater | None
     layout: Layout | None = None
     independent: tuple[int, ...] = ()  # see `independent_values`
 
     def __post_init__(self) -> None:
-        if self.given is not None:
+        if isinstance(self.given, np.ndarray):
             frozen(self.given)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Seams, tuple(fields_only(self).values())
+        fields = fields_only(self) | {"given": None if self.given is None else self.indices}
+        return Seams, tuple(fields.values())
 
     @cached_property
     def indices(self) -> Indices:
         if self.layout is not None:
             return self.layout.polygons.corners
         assert self.given is not None
-        return self.given
+        return _resolved(self.given)
 
     @property
     def corner_count(self) -> int:
@@ -181,10 +194,17 @@ def with_values(attribute: Attribute, values: NDArray[Any]) -> Attribute:
     return new
 
 
-def face_varying(values: NDArray[Any], seams: Seams) -> FaceVarying:
+def per_face(values: ArrayOrLater) -> PerFace:
+    """A PerFace that takes over `values`, unchecked."""
+    new = object.__new__(PerFace)
+    new._values = values if callable(values) else frozen(values)
+    return new
+
+
+def face_varying(values: ArrayOrLater, seams: Seams) -> FaceVarying:
     """A FaceVarying that takes over its parts, unchecked."""
     new = object.__new__(FaceVarying)
-    new._values = frozen(values)
+    new._values = values if callable(values) else frozen(values)
     new._seams = seams
     return new
 

@@ -294,7 +294,8 @@ def assembled(
     mesh._edits = edits
     mesh._asset = asset
     for attribute in attributes.values():
-        frozen(values_of(attribute))
+        if isinstance(attribute, np.ndarray):  # the other kinds look after their own
+            frozen(attribute)
     return mesh
 
 

@@ -6,13 +6,10 @@ split, round after round. The guess decides how many triangles there are. Only t
 
 from __future__ import annotations
 
-import itertools
-
 import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from subdivlab.compute.call import read
 from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.tessellate.cells import Cells
@@ -42,7 +39,7 @@ def tessellate_adaptively(
     shape = Shape(surface, displacement)
     targets = Targets(shape, tolerance, max_edge)
     cells = Cells(shape)
-    device_cells = shape.runtime.array(cells.records)
+    device_cells = shape.upload(cells.records)
     with tqdm(desc="tessellate", unit=" triangles checked", unit_scale=True, delay=PROGRESS_DELAY, leave=False) as bar:
         found = survey(shape, targets, cells, device_cells)
         targets.check_fits(float(found.plans["triangles"].sum(dtype=np.float64)))
@@ -53,14 +50,12 @@ def tessellate_adaptively(
 
 def _mend(mesh: Triangulation, targets: Targets, checker: Checker) -> None:
     """Split triangles until none fails. That ends, since check.cl asks for no edge below a least length."""
-    runtime = mesh.shape.runtime
-    flip_count = runtime.array(np.zeros(1, np.int32))
     splitter = Splitter(mesh, targets)
     changed = None  # at first, all are checked
-    for number in itertools.count():
+    while changed is None or len(changed):
+        rounds = splitter.rounds_done
         flips_allowed = _FLIPS_ALLOWED + _FLIPS_ALLOWED_PER_TRIANGLE * mesh.triangle_count
-        mends_flips = number < _MOST_FLIP_ROUNDS and (number < 2 or read(runtime, flip_count)[0] < flips_allowed)
-        requests = checker.requests(changed, Round(number >= _EARLY_ROUNDS, flip_count if mends_flips else None))
-        changed = splitter.split(requests)
-        if not len(changed):
-            return
+        mends_flips = rounds < _MOST_FLIP_ROUNDS and (rounds < 2 or splitter.flip_count < flips_allowed)
+        this_round = Round(rounds >= _EARLY_ROUNDS, splitter.flip_counter if mends_flips else None)
+        checker.check(changed, this_round, splitter.requests)
+        changed = splitter.split()

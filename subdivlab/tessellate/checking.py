@@ -7,13 +7,13 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.compute.call import read
 from subdivlab.compute.launches import divided_up
-from subdivlab.compute.scan import scan, total_of
-from subdivlab.tessellate.splitting import no_requests
+from subdivlab.tessellate.shape import SURFEL_WIDTH
 from subdivlab.tessellate.targets import Targets
 from subdivlab.tessellate.triangulation import Triangulation
 
@@ -22,20 +22,16 @@ from subdivlab.tessellate.triangulation import Triangulation
 _LATTICES = (4, 8, 12, 16, 24, 32, 48, 64)
 _PROBES_PER_DETAIL = 2  # along each texel, or each polynomial piece of an edit
 _PROBES_AT_ONCE = 2**21
-_SCREEN_BLOCK = 64  # the triangles among which one work-item counts the suspects
 _FEWEST_TO_SCREEN = 256  # fewer triangles are probed sooner than they are screened
 
-CHECK_SIZES = IntEnum(
-    "CHECK_SIZES",
-    {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1], "SCREEN_BLOCK": _SCREEN_BLOCK},
-)
+CHECK_SIZES = IntEnum("CHECK_SIZES", {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1]})
 
 
 class Round(NamedTuple):
     """How the triangles of one round are treated."""
 
     is_late: bool  # if so, a triangle that fails has its longest edge split too
-    flip_count: cla.Array | None  # counts the triangles that are split only for being flipped. If None, none are
+    flip_count: cl.Buffer | None  # counts the triangles that are split only for being flipped. If None, none are
 
 
 class Checker:
@@ -47,16 +43,15 @@ class Checker:
         self._mesh = mesh
         self._progress = progress
         self._has_fine_details = _PROBES_PER_DETAIL * traits["details"].max(initial=0) > _LATTICES[0]
-        self._criteria = {**targets.arguments, "traits": mesh.shape.runtime.array(traits)}
+        self._criteria = {**targets.arguments, "traits": mesh.shape.upload(traits)}
 
-    def requests(self, listed: cla.Array | None, this_round: Round) -> dict[str, Any]:
-        """The edges to split for the `listed` triangles, or for all, as REQUEST_PARAMETERS."""
+    def check(self, listed: cla.Array | None, this_round: Round, requests: dict[str, Any]) -> None:
+        """Add the edges to split to the `requests`, for the `listed` triangles or for all."""
         mesh = self._mesh
         runtime = mesh.shape.runtime
         is_displaced = mesh.shape.displacement is not None
         if is_displaced and listed is None:
             listed = runtime.array(np.arange(mesh.triangle_count, dtype=np.int32))
-        requests = no_requests(mesh)
         # Screening cannot see a displacement, nor does it make sure that triangles shrink in the end.
         if listed is None or not (is_displaced or this_round.is_late or len(listed) < _FEWEST_TO_SCREEN):
             suspects = self._screen(listed, requests)
@@ -69,7 +64,6 @@ class Checker:
             triangles = read(runtime, suspects)
             for number, steps in enumerate(_LATTICES[1:], start=1):
                 self._probe(runtime.array(triangles[lattice_numbers == number]), steps, this_round, requests)
-        return requests
 
     def _screen(self, listed: cla.Array | None, requests: dict[str, Any]) -> cla.Array:
         """Add the requests of the triangles that plainly fail. This gives those that are in doubt."""
@@ -77,19 +71,24 @@ class Checker:
         shape = mesh.shape
         runtime = shape.runtime
         count = mesh.triangle_count if listed is None else len(listed)
-        are_suspect = runtime.empty(count, np.uint8)
-        shared = {"triangles": mesh.triangles, **mesh.arguments, **self._criteria, **requests}
-        batches = divided_up(count, runtime.tuning.screen_lanes)
+        suspects = runtime.empty(count, np.int32)
+        suspect_count = np.zeros(1, np.int32)
+        counter = runtime.memory.upload(suspect_count)
         shape.run(
-            "screen", "screen_triangles", batches, **shared, listed=listed, listed_count=count, are_suspect=are_suspect
+            "screen",
+            "screen_triangles",
+            divided_up(count, shape.lanes),
+            **mesh.arguments,
+            **self._criteria,
+            **requests,
+            triangles=mesh.triangles,
+            listed=listed,
+            listed_count=count,
+            suspect_count=counter,
+            suspects=suspects,
         )
-
-        block_count = divided_up(count, _SCREEN_BLOCK)
-        blocks = {"are_suspect": are_suspect, "block_counts": runtime.empty(block_count + 1, np.int32)}
-        shape.run("screen", "count_suspects", block_count, **blocks, listed_count=count)
-        scan(runtime, blocks["block_counts"])
-        suspects = runtime.empty(int(total_of(runtime, blocks["block_counts"])), np.int32)
-        shape.run("screen", "list_suspects", block_count, **blocks, listed=listed, suspects=suspects)
+        runtime.memory.read(suspect_count, counter)
+        suspects = runtime.wrap(suspects.base_data, (suspect_count.item(),), suspects.dtype)
         self._progress(count - len(suspects))
         return suspects
 
@@ -100,29 +99,28 @@ class Checker:
         empty = shape.runtime.empty
         probes_each = (steps + 1) * (steps + 2) // 2
         batch = _PROBES_AT_ONCE // probes_each
-        names = ["points", "normals"] if shape.displacement is None else ["points"]
         wanted_steps = empty(len(suspects), np.int32)
         for first in range(0, len(suspects), batch):
             count = min(batch, len(suspects) - first)
             faces = empty(count * probes_each, np.int32)
             uvs = empty((len(faces), 2), shape.dtype)
-            probes = {name: empty((len(faces), 3), shape.dtype) for name in names}
+            probes = empty((len(faces) + shape.lanes, SURFEL_WIDTH), shape.dtype)
             shared = {"suspects": suspects, "first": first, "steps": steps, "triangles": mesh.triangles}
             corners = {name: mesh.samples[name] for name in ("faces", "uvs")}
             shape.run("check", "place_probes", count, **shared, **corners, probe_faces=faces, probe_uvs=uvs)
-            shape.evaluate(faces, uvs, **probes)
+            shape.find_surfels(faces, uvs, range(len(faces)), probes, needs_displaced_normals=False)
             shape.run(
                 "check",
                 "check_triangles",
-                count,
+                divided_up(count, shape.lanes),
                 **shared,
                 **this_round._asdict(),
                 **mesh.arguments,
                 **self._criteria,
                 **requests,
                 cells=mesh.cells,
-                probe_points=probes["points"],
-                probe_normals=probes.get("normals"),
+                suspect_count=count,
+                probes=probes,
                 wanted_steps=wanted_steps,
             )
             if first + count < len(suspects):

@@ -18,7 +18,7 @@ _STRIPS_BESIDE_ROWS = 3  # at the bottom, on the right and on the left
 def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, survey: Survey) -> Triangulation:
     """A watertight triangulation, in which nearly all triangles keep the limits."""
     runtime = shape.runtime
-    arcs = runtime.array(cells.arcs)
+    arcs = shape.upload(cells.arcs)
     arc_count = len(arcs)
     needs = runtime.empty(arc_count, shape.dtype)
     arc_samples = runtime.empty(arc_count + 1, np.int32)
@@ -33,8 +33,8 @@ def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, 
     strips = {
         "cells": device_cells,
         "plans": survey.device_plans,
-        "strip_cells": runtime.array(np.arange(cells.count, dtype=np.int32).repeat(strip_counts)),
-        "cell_strips": runtime.array((np.cumsum(strip_counts) - strip_counts).astype(np.int32)),
+        "strip_cells": shape.upload(np.arange(cells.count, dtype=np.int32).repeat(strip_counts)),
+        "cell_strips": shape.upload((np.cumsum(strip_counts) - strip_counts).astype(np.int32)),
         "strip_starts": strip_starts,
     }
     shape.run("dice", "count_strips", strip_count, **strips, **survey.tracks, arc_samples=arc_samples)
@@ -43,8 +43,8 @@ def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, 
     first_inner = int(total_of(runtime, arc_samples))
     inner_count, triangle_count = total_of(runtime, strip_starts).tolist()
     targets.check_fits(triangle_count)
-    mesh = Triangulation(shape, device_cells, arcs, arc_samples)
-    mesh.grow(first_inner + inner_count, triangle_count)
+    inner = range(first_inner, first_inner + inner_count)
+    mesh = Triangulation(shape, device_cells, arcs, arc_samples, inner, triangle_count)
     shape.run(
         "dice", "place_arc_samples", arc_count, cells=device_cells, **survey.tracks, needs=needs, **mesh.arguments
     )

@@ -10,7 +10,7 @@ import numpy as np
 from subdivlab.mesh.arguments import checked_layout
 from subdivlab.mesh.arrays import Indices, Reals, fields_only
 from subdivlab.mesh.asset import Asset
-from subdivlab.mesh.attributes import Attribute
+from subdivlab.mesh.attributes import Attribute, PerFace
 from subdivlab.mesh.edits.hierarchy import Hierarchy
 from subdivlab.mesh.layout import Layout
 from subdivlab.mesh.mesh import Mesh, assembled
@@ -30,7 +30,7 @@ class FinishedLayout:
 
     source: Layout
     # For an adaptive tessellation, in place of the parents of `source`: each face's Ptex face, and their cage faces.
-    ptex_faces: Indices | None = None
+    ptex_faces: PerFace | None = None
     cage_faces: Indices | None = None
 
     __getstate__ = fields_only
@@ -65,7 +65,7 @@ class FinishedLayout:
     def parents(self) -> Indices:
         if self.ptex_faces is None or self.cage_faces is None:
             return self.source.parents
-        return self.cage_faces.take(self.ptex_faces)
+        return self.cage_faces.take(self.ptex_faces.values)
 
     @cached_property
     def structure(self) -> Structure:

@@ -31,7 +31,7 @@ class Outlines(NamedTuple):
 
 
 def outlines_of(shape: Shape, structure: Structure, level: int) -> Outlines:
-    """The visible cells. `structure` is that of a `level` which has all their sides among its edges."""
+    """The visible cells, in order of their Ptex faces. `structure`, of a `level`, has all their sides as edges."""
     outlines = _merged_outlines(shape, structure, level) if level else _whole_outlines(shape, structure)
     return _turned(outlines, _best_bottoms(shape, structure, outlines))
 
@@ -102,9 +102,8 @@ def _merged_outlines(shape: Shape, structure: Structure, level: int) -> Outlines
 
     cage_faces = _cage_faces_of(cage_structure, level, corners[::sides])
     is_cell = _faces_to_keep_apart(shape.cage)[cage_faces]
-    _, members, cell_of_face = np.unique(
-        np.where(is_cell, ptex.count + visible, ptex_faces), return_index=True, return_inverse=True
-    )
+    keys = ptex_faces.astype(np.int64) * structure.surface.face_count + np.where(is_cell, visible, 0)
+    _, members, cell_of_face = np.unique(keys, return_index=True, return_inverse=True)
     unit_corners = ORIGINS[sides][:sides]
     in_cell = np.where(is_cell[:, None, None], unit_corners, uvs)
     halves, starts = _halves_round_cells(in_cell, cell_of_face)

@@ -7,13 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyopencl.array as cla
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from subdivlab.compute.device import runtime_of
+from subdivlab.compute.launches import Launcher, divided_up
+from subdivlab.compute.rows import packed_rows
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError
-from subdivlab.limit.surface import LimitSurface
+from subdivlab.limit.launch import locating_constants
+from subdivlab.limit.surface import LimitSurface, geometry_of
 from subdivlab.mesh.arrays import Reals, finite
 from subdivlab.mesh.attributes import PerFace, values_of, with_values
 from subdivlab.mesh.edits.kinds import HoleEdit
@@ -27,6 +30,7 @@ Displacement: TypeAlias = Texture | Callable[[Reals, Reals], ArrayLike]
 # number. Shorter ones would be lost to rounding. That for float64 allows for a function that computes in float32.
 _DIFFERENCE_STEPS = {4: 2.0**-9, 8: 2.0**-16}
 _STENCIL_POINTS = 3
+SURFEL_WIDTH = 8  # see kernels/tessellate/lanes.cl
 _BATCH = 2**19  # samples that are displaced at once
 
 
@@ -48,10 +52,14 @@ class Shape:
         self.result_dtype = device.real(cage.points.dtype)
         self.dtype = self.result_dtype if displacement is None else device.real(np.dtype(np.float64))
         self.sides = layout_of(cage).rules.face_size
+        self.lanes = self.runtime.tuning.tessellation_lanes
+        self._evaluator: Launcher | None = None
         self._constants: dict[str, Constant] = {
             "REAL": c_type(self.dtype),
+            "UV": c_type(self.dtype),
             "SIDES": self.sides,
-            "LANES": self.runtime.tuning.screen_lanes,
+            "LANES": self.lanes,
+            "SPLIT_BLOCK": self.runtime.tuning.split_block,
         }
 
         evaluated = _without_hole_edits(cage)
@@ -78,11 +86,58 @@ class Shape:
             if "normals" in out:
                 device.copy(out["normals"][batch], self._displaced_normals(face[batch], uv[batch], limit_normals))
 
+    def find_surfels(
+        self,
+        faces: cla.Array,
+        uvs: cla.Array,
+        rows: range,
+        surfels: cla.Array,
+        tangents: cla.Array | None = None,
+        *,
+        needs_displaced_normals: bool = True,
+    ) -> None:
+        """Evaluate some `rows` of the samples into those of `surfels` and `tangents`, which have `lanes` to spare."""
+        if not rows:
+            return
+        if self.displacement is not None:
+            names = ["points", "normals"] if needs_displaced_normals else ["points"]
+            found = {name: self.runtime.empty((len(rows), 3), self.dtype) for name in names}
+            self.evaluate(faces[rows.start : rows.stop], uvs[rows.start : rows.stop], **found)
+            vectors = {"points": found["points"], "normals": found.get("normals")}
+            self.run("displace", "pack_surfels", len(rows), first=rows.start, uvs=uvs, **vectors, surfels=surfels)
+            return
+        polynomials = geometry_of(self.surface).polynomials
+        if self._evaluator is None:
+            face_rows = packed_rows(faces.base_data, faces.dtype, 1, len(faces), 1)
+            uv_rows = packed_rows(uvs.base_data, uvs.dtype, 1, len(uvs), 2)
+            constants = polynomials.constants | locating_constants(polynomials.table, face_rows, uv_rows)
+            constants["LANES"] = self.lanes
+            self._evaluator = self.runtime.kernel("tessellate/evaluate.cl", "evaluate_samples", **constants)
+        self._evaluator.run(
+            divided_up(len(rows), self.lanes),
+            **polynomials.arguments_for(len(rows)),
+            top=polynomials.table.top.base_data,
+            entries=polynomials.table.entries.base_data,
+            count=len(rows),
+            first=rows.start,
+            faces=faces.base_data,
+            uvs=uvs.base_data,
+            surfels=surfels.base_data,
+            tangents=None if tangents is None else tangents.base_data,
+        )
+
+    def upload(self, array: NDArray[Any]) -> cla.Array:
+        """A copy on the device, in a buffer from its pool."""
+        return self.runtime.wrap(self.runtime.memory.pooled_copy(array), array.shape, array.dtype)
+
     def run(self, file: str, kernel: str, count: int, /, **arguments: Any) -> None:
         """Launch a kernel of kernels/tessellate for `count` items. A device array must start where its buffer does."""
-        launcher = self.runtime.kernel(f"tessellate/{file}.cl", kernel, **self._constants)
-        buffers = {name: each.base_data for name, each in arguments.items() if isinstance(each, cla.Array)}
-        launcher.run(count, count=count, **arguments | buffers)
+        buffers = {name: each.base_data if isinstance(each, cla.Array) else each for name, each in arguments.items()}
+        self.launcher(file, kernel).run(count, count=count, **buffers)
+
+    def launcher(self, file: str, kernel: str) -> Launcher:
+        """A kernel of kernels/tessellate."""
+        return self.runtime.kernel(f"tessellate/{file}.cl", kernel, **self._constants)
 
     def _displaced(self, face: cla.Array, uv: cla.Array) -> tuple[cla.Array, cla.Array]:
         """New arrays of the displaced points, and of the limit surface's normals."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -10,92 +9,103 @@ import pyopencl.array as cla
 
 from subdivlab.compute.fill import fill
 from subdivlab.compute.launches import divided_up
-from subdivlab.compute.scan import scan, total_of
+from subdivlab.compute.scan import scan
 from subdivlab.compute.structs import struct
 from subdivlab.tessellate.targets import Targets
 from subdivlab.tessellate.triangulation import Triangulation
 
-_NONE = -1
-_BLOCK = 16  # the triangles that one work-item looks through
-
-SPLIT_SIZES = IntEnum("SPLIT_SIZES", {"SPLIT_BLOCK": _BLOCK})
+_INT32 = np.dtype(np.int32)
 
 # An edge that is to be split. `middle` gets the owner of the new samples there.
-REQUEST = struct("Request", higher_end=np.int32, next=np.int32, middle=np.int32)
-
-
-def no_requests(mesh: Triangulation) -> dict[str, Any]:
-    """The REQUEST_PARAMETERS of a kernel: an empty set."""
-    runtime = mesh.shape.runtime
-    face_count = mesh.shape.surface.face_count
-    heads = runtime.empty(face_count + mesh.sample_count, np.int32)
-    fill(runtime, heads, _NONE, None)
-    return {"heads": heads, "face_count": face_count, "requests": runtime.empty(3 * len(mesh.triangles), REQUEST)}
+REQUEST = struct("Request", lower_end=np.int32, higher_end=np.int32, next=np.int32, middle=np.int32)
 
 
 class Splitter:
-    """Splits the triangles of one triangulation, round after round."""
+    """Collects requests to split the edges of one triangulation, and carries them out, round after round.
+
+    A check counts in `flip_counter` the triangles that it splits only for being flipped. Each round reads that into
+    `flip_count`, along with what it needs itself, so that the host waits only once.
+    """
 
     def __init__(self, mesh: Triangulation, targets: Targets) -> None:
+        runtime = mesh.shape.runtime
+        self.rounds_done = 0
+        self.flip_count = 0
+        self.flip_counter = runtime.memory.upload(np.zeros(1, np.int32))
         self._mesh = mesh
         self._targets = targets
-        self._block_faces = mesh.shape.runtime.empty((0, 2), np.int32)
-        self._known_blocks = 0
+        self._block = runtime.tuning.split_block
+        self._block_faces = runtime.empty((mesh.triangle_count // self._block, 2), np.int32)
+        self._requests = runtime.empty(mesh.triangles.size, REQUEST)
+        self._face_rounds = runtime.empty(mesh.shape.surface.face_count, np.int32)
+        fill(runtime, self._face_rounds, 0, None)
 
-    def split(self, requests: dict[str, Any]) -> cla.Array:
+    @property
+    def requests(self) -> dict[str, Any]:
+        """The REQUEST_PARAMETERS of a kernel, for this round."""
+        return {"requests": self._requests, "face_rounds": self._face_rounds, "this_round": self.rounds_done + 1}
+
+    def split(self) -> cla.Array:
         """Halve the requested edges. This gives a list of the triangles that have changed or are new."""
         mesh = self._mesh
         shape = mesh.shape
-        block_splits = self._counted(requests)
-        splits, split_triangles = total_of(shape.runtime, block_splits).tolist()
-        changed = shape.runtime.empty(splits + split_triangles, np.int32)
+        runtime = shape.runtime
+        old_triangles = mesh.triangle_count
+        old_samples = mesh.sample_count
+        block_count = divided_up(old_triangles, self._block)
+        blocks = {
+            "block_sets": runtime.empty(block_count, np.uint32),
+            "block_splits": runtime.empty((block_count + 2, 2), np.int32),
+        }
+        splits, split_triangles = self._count(blocks)
+        self.rounds_done += 1
+        changed = runtime.empty(splits + split_triangles, np.int32)
         if not splits:
             return changed
 
-        old_triangles = mesh.triangle_count
-        old_samples = mesh.sample_count
         self._targets.check_fits(old_triangles + splits)
-        mesh.grow(splits, splits)
+        mesh.grow(splits)
         shape.run(
             "split",
             "split_triangles",
-            len(block_splits) - 1,
-            **requests,
+            block_count,
+            **blocks,
             **mesh.arguments,
+            requests=self._requests,
             triangle_count=old_triangles,
             sample_count=old_samples,
-            block_splits=block_splits,
             scale=self._targets.scale,
             triangles=mesh.triangles,
             changed=changed,
         )
-        owners = mesh.samples["owners"]
-        shape.run("split", "find_owners", splits, first=old_samples, requests=requests["requests"], owners=owners)
+        settled = {name: mesh.arguments[name] for name in ("owners", "first_requests")}
+        shape.run("split", "settle_requests", splits, first=old_samples, requests=self._requests, **settled)
         mesh.evaluate(old_samples)
+        if len(self._requests) < mesh.triangles.size:
+            self._requests = runtime.empty(mesh.triangles.size, REQUEST)
         return changed
 
-    def _counted(self, requests: dict[str, Any]) -> cla.Array:
-        """For each block of triangles, how many edges and triangles are split before it."""
+    def _count(self, blocks: dict[str, cla.Array]) -> tuple[int, int]:
+        """Fill in the `blocks`. This gives how many edges of triangles are split, and how many triangles."""
         mesh = self._mesh
         runtime = mesh.shape.runtime
-        block_count = divided_up(mesh.triangle_count, _BLOCK)
-        if block_count > len(self._block_faces):
-            self._block_faces = runtime.empty((divided_up(len(mesh.triangles), _BLOCK), 2), np.int32)
-            self._known_blocks = 0
-        block_splits = runtime.empty((block_count + 1, 2), np.int32)
+        block_count = len(blocks["block_sets"])
         mesh.shape.run(
             "split",
             "count_splits",
             block_count,
-            **requests,
+            **blocks,
+            **self.requests,
+            **mesh.arguments,
             triangle_count=mesh.triangle_count,
             triangles=mesh.triangles,
-            faces=mesh.samples["faces"],
-            owners=mesh.samples["owners"],
-            known_blocks=self._known_blocks,
+            diced_blocks=len(self._block_faces),
             block_faces=self._block_faces,
-            block_splits=block_splits,
+            flip_count=self.flip_counter,
         )
-        self._known_blocks = mesh.triangle_count // _BLOCK
-        scan(runtime, block_splits)
-        return block_splits
+        block_splits = blocks["block_splits"].base_data
+        scan(runtime, runtime.wrap(block_splits, (block_count + 1, 2), _INT32))
+        last_rows = np.empty((2, 2), np.int32)
+        runtime.memory.read(last_rows, block_splits, block_count * last_rows.strides[0])
+        (splits, split_triangles), (self.flip_count, _) = last_rows.tolist()
+        return splits, split_triangles

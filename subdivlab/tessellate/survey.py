@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from subdivlab.compute.call import read
 from subdivlab.compute.structs import struct
 from subdivlab.tessellate.cells import Cells
-from subdivlab.tessellate.shape import Shape
+from subdivlab.tessellate.shape import SURFEL_WIDTH, Shape
 from subdivlab.tessellate.targets import Targets
 
 # Every cell's grid has the same number of even intervals each way, and more of them the fewer cells share this many.
@@ -54,28 +54,27 @@ def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array
     node_count = int(((grids["bands"] + 1) * (grids["columns"] + 1)).sum())
 
     grid = {
-        "grids": runtime.array(grids),
+        "grids": shape.upload(grids),
         "node_places": runtime.empty(node_count, shape.dtype),
         "line_places": runtime.empty(line_count, shape.dtype),
     }
-    lines = {"cells": device_cells, "line_cells": runtime.array(line_cells), **grid}
+    lines = {"cells": device_cells, "line_cells": shape.upload(line_cells), **grid}
     faces = runtime.empty(node_count, np.int32)
     uvs = runtime.empty((node_count, 2), shape.dtype)
-    points = runtime.empty((node_count, 3), shape.dtype)
-    normals = runtime.empty((node_count, 3), shape.dtype)
+    surfels = runtime.empty((node_count + shape.lanes, SURFEL_WIDTH), shape.dtype)
     shape.run("survey", "place_nodes", line_count, **lines, even=even, faces=faces, uvs=uvs)
-    shape.evaluate(faces, uvs, points=points, normals=normals)
+    shape.find_surfels(faces, uvs, range(node_count), surfels)
 
     line_measures = runtime.empty(node_count, shape.dtype)
     band_measures = runtime.empty(_BAND_MEASURES * line_count, shape.dtype)
     plans = runtime.empty(cells.count, plan_type(shape.dtype))
     spacings = runtime.empty(line_count, shape.dtype)
-    nodes = {"node_points": points, **targets.arguments}
+    nodes = {"nodes": surfels, **targets.arguments}
     measures = {"line_measures": line_measures, "band_measures": band_measures}
-    shape.run("survey", "space_rows", line_count, **lines, **nodes, node_normals=normals, spacings=spacings)
+    shape.run("survey", "space_rows", line_count, **lines, **nodes, spacings=spacings)
     bands = {"spacings": spacings, "band_measures": band_measures}
     shape.run("survey", "measure_bands", cells.count, cells=device_cells, **grid, **nodes, **bands)
-    shape.run("survey", "measure_lines", line_count, **lines, **nodes, node_normals=normals, **measures)
+    shape.run("survey", "measure_lines", line_count, **lines, **nodes, **measures)
     shape.run("survey", "plan_cells", cells.count, **grid, **measures, plans=plans)
     return Survey(read(runtime, plans), plans, grid | measures)
 

@@ -21,9 +21,9 @@ _RESERVED_ULPS = 2  # of a limit, for the rounding of the vertices themselves
 _NO_LIMIT = 1e6  # times the size of the cage
 
 # What a triangle takes on the device and on the host, with its half of a vertex, when the mesh is finished.
-_INDEX_BYTES = 110
-_NUMBERS = 14
-_LARGEST_ARRAY_BYTES = 45  # those of the requests, with room to grow
+_INDEX_BYTES = 125
+_NUMBERS = 16
+_LARGEST_ARRAY_BYTES = 60  # those of the requests, with room to grow
 
 
 def targets_type(real: np.dtype[Any]) -> np.dtype[Any]:

@@ -22,7 +22,6 @@ FACE_TRAITS = struct(
     "FaceTraits",
     details=np.float32,  # its smallest features: polynomial pieces that edits make, or texels
     speed=np.float32,  # its scaled length. Only a displacement needs this
-    has_features=np.int32,  # whether it has an irregular vertex or a sharp arc
     touches_kink=np.int32,  # or a boundary or a tip, at any of its vertices
     tight_corners=np.int32,  # bit u + 2v is set for a corner (u, v) toward which the features shrink
 )
@@ -37,7 +36,6 @@ def face_traits(shape: Shape, targets: Targets, cells: Cells) -> NDArray[Any]:
     traits = np.zeros(shape.surface.face_count, FACE_TRAITS)
     traits["speed"] = 1 if shape.displacement is None else _speeds(shape, None, targets.scale)
     arc_faces = cells.records["face"][cells.arcs["cell"]]
-    traits["has_features"][arc_faces[(cells.arcs["starts_irregular"] | cells.arcs["is_sharp"]) > 0]] = 1
     is_on_kink = cells.kinks.tips | (cells.structure.surface.count_at_vertices(cells.kinks.edges) > 0)
     traits["touches_kink"][arc_faces[is_on_kink[cells.vertices]]] = 1
     if targets.has_tolerance:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.compute.call import Call, read
-from subdivlab.compute.copy import copy
+from subdivlab.compute.deferred import Deferred
+from subdivlab.compute.launches import Launcher
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.scan import scan, total_of
 from subdivlab.limit.surface import topology_of
 from subdivlab.mesh.arrays import Indices, Mask, Reals
-from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, with_values
+from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, Seams, face_varying, per_face, with_values
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of
 from subdivlab.mesh.polygons import polygons_taking_over
 from subdivlab.tessellate.cells import Cells
@@ -27,17 +30,17 @@ _MADE_ANEW = ("normal", "ptex_face", "ptex_uv")
 class _Rows(NamedTuple):
     """The rows of one array of the mesh."""
 
-    leaders: cla.Array  # the sample that gives each row its value
+    size: int
+    leaders: cla.Array  # the sample that gives each row its value, after the rows of the inner samples
     indices: Indices  # the row at each corner of the triangles
 
 
 def welded(mesh: Triangulation, cells: Cells) -> Mesh:
     """The finished mesh, with all of the cage's attributes."""
     shape = mesh.shape
-    runtime = shape.runtime
-    vertices = _rows(mesh, cells.arcs["vertex_owner"], np.zeros(len(cells.arcs), bool))
-    points = _vectors_at(mesh, "points", vertices)
-    ptex_faces = _ptex_faces(mesh)
+    vertices = _rows(mesh)
+    points, normals = _points_and_normals(mesh, cells, vertices)
+    ptex_faces, ptex_uvs = _ptex_coordinates(mesh)
     triangles = plain_layout(polygons_taking_over(vertices.indices, 3), len(points))
     layout = FinishedLayout(triangles, ptex_faces, topology_of(shape.surface).ptex.cage_faces)
 
@@ -52,22 +55,42 @@ def welded(mesh: Triangulation, cells: Cells) -> Mesh:
             attributes[name] = face_varying(_attribute_at(mesh, name, rows), Seams(attribute.linear, rows.indices))
         else:
             attributes[name] = with_values(attribute, _attribute_at(mesh, name, vertices))
-    attributes["normal"] = _normals(mesh, cells, vertices)
-    attributes["ptex_face"] = with_values(PerFace([]), ptex_faces)
-    corner_samples = read(runtime, mesh.triangles[: mesh.triangle_count]).ravel()
-    uvs = read(runtime, mesh.samples["uvs"][: mesh.sample_count])
-    attributes["ptex_uv"] = face_varying(uvs, Seams("all", corner_samples))
+    attributes.update(normal=normals, ptex_face=ptex_faces, ptex_uv=ptex_uvs)
     return finished_mesh(points, layout, attributes, shape.cage.asset)
 
 
-def _normals(mesh: Triangulation, cells: Cells, vertices: _Rows) -> Attribute:
+def _points_and_normals(mesh: Triangulation, cells: Cells, vertices: _Rows) -> tuple[Reals, Attribute]:
     kinks = cells.kinks
     if not kinks.split_normals:
-        return _vectors_at(mesh, "normals", vertices)
+        points, normals = _vectors_at(mesh, vertices, "points", "normals")
+        return points, normals
     at_tip = kinks.tips[cells.vertices]
     corner_leaders = np.where(at_tip, np.arange(len(at_tip)), cells.first_arcs(kinks.fans))
     rows = _rows(mesh, corner_leaders, kinks.edges[cells.edges])
-    return face_varying(_vectors_at(mesh, "normals", rows), Seams("all", rows.indices))
+    (points,) = _vectors_at(mesh, vertices, "points")
+    (normals,) = _vectors_at(mesh, rows, "normals")
+    return points, face_varying(normals, Seams("all", rows.indices))
+
+
+def _ptex_coordinates(mesh: Triangulation) -> tuple[PerFace, FaceVarying]:
+    """Few callers read these, and they are as large as all the rest. So they stay on the device until they are read."""
+    shape = mesh.shape
+    runtime = shape.runtime
+    corners = runtime.wrap(mesh.triangles.base_data, (3 * mesh.triangle_count,), _INT32)
+    uvs = runtime.wrap(mesh.samples["uvs"].base_data, (mesh.sample_count, 2), shape.dtype)
+    ptex_faces = Deferred(
+        partial(_triangle_faces, shape.launcher("weld", "gather_faces"), runtime, corners, mesh.samples["faces"])
+    )
+    seams = Seams("all", Deferred(partial(read, runtime, corners)))
+    return per_face(ptex_faces), face_varying(Deferred(partial(read, runtime, uvs)), seams)
+
+
+def _triangle_faces(gather: Launcher, runtime: Runtime, corners: cla.Array, faces: cla.Array) -> Indices:
+    count = len(corners) // 3
+    with Call(runtime) as call:
+        gathered = call.output((count,), _INT32).buffer
+        gather.run(count, count=count, triangles=corners.base_data, faces=faces.base_data, gathered=gathered)
+        return call.results()[0]
 
 
 def _face_varying_rows(mesh: Triangulation, cells: Cells, name: str) -> _Rows:
@@ -78,59 +101,58 @@ def _face_varying_rows(mesh: Triangulation, cells: Cells, name: str) -> _Rows:
     return _rows(mesh, cells.first_arcs(data.topology.corners), is_seam[cells.edges])
 
 
-def _rows(mesh: Triangulation, corner_leaders: Indices, seams: Mask) -> _Rows:
-    """For each arc, `corner_leaders` has the one whose start shares its row, and `seams` whether it lies on one."""
+def _rows(mesh: Triangulation, corner_leaders: Indices | None = None, seams: Mask | None = None) -> _Rows:
+    """For each arc, `corner_leaders` has the one whose start shares its row, and `seams` whether it lies on one.
+
+    Without them, the rows are the vertices.
+    """
     shape = mesh.shape
     runtime = shape.runtime
-    count = mesh.sample_count
+    inner = _inner_arguments(mesh)
     welding = {
-        "owners": mesh.samples["owners"],
-        "sample_arcs": mesh.samples["sample_arcs"],
-        "arc_samples": mesh.arc_samples,
-        "corner_leaders": runtime.array(corner_leaders.astype(np.int32)),
-        "seams": runtime.array(seams.astype(np.uint8)),
+        **inner,
+        **mesh.arguments,
+        "corner_leaders": None if corner_leaders is None else shape.upload(corner_leaders.astype(np.int32)),
+        "seams": None if seams is None else shape.upload(seams.astype(np.uint8)),
     }
-    places = runtime.empty(count + 1, np.int32)
-    shape.run("weld", "mark_leaders", count, **welding, are_leaders=places)
+    shared_count = mesh.sample_count - len(mesh.inner)
+    places = runtime.empty(shared_count + 1, np.int32)
+    shared_rows = runtime.empty(shared_count, np.int32)
+    leaders = runtime.empty(shared_count, np.int32)
+    shape.run("weld", "mark_leaders", shared_count, **welding, are_leaders=places)
     scan(runtime, places)
-    leaders = runtime.empty(int(total_of(runtime, places)), np.int32)
-    rows = runtime.empty(count, np.int32)
-    shape.run("weld", "number_rows", count, **welding, places=places, rows=rows, leaders=leaders)
+    shape.run("weld", "number_rows", shared_count, **welding, places=places, shared_rows=shared_rows, leaders=leaders)
     with Call(runtime) as call:
         indices = call.output((3 * mesh.triangle_count,), _INT32).buffer
-        shape.run("weld", "gather_corners", mesh.triangle_count, triangles=mesh.triangles, rows=rows, indices=indices)
-        return _Rows(leaders, call.results()[0])
+        corners = {"triangles": mesh.triangles, "shared_rows": shared_rows, "indices": indices}
+        shape.run("weld", "gather_corners", mesh.triangle_count, **inner, **corners)
+        (row_indices,) = call.results()
+    return _Rows(len(mesh.inner) + int(total_of(runtime, places)), leaders, row_indices)
 
 
-def _ptex_faces(mesh: Triangulation) -> Indices:
-    """That of each triangle."""
-    count = mesh.triangle_count
-    with Call(mesh.shape.runtime) as call:
-        gathered = call.output((count,), _INT32).buffer
-        mesh.shape.run(
-            "weld", "gather_faces", count, triangles=mesh.triangles, faces=mesh.samples["faces"], gathered=gathered
-        )
-        return call.results()[0]
+def _inner_arguments(mesh: Triangulation) -> dict[str, int]:
+    """The INNER_PARAMETERS of a kernel."""
+    return {"first_inner": mesh.inner.start, "inner_count": len(mesh.inner)}
 
 
-def _vectors_at(mesh: Triangulation, name: str, rows: _Rows) -> Reals:
-    """The samples' "points" or "normals"."""
+def _vectors_at(mesh: Triangulation, rows: _Rows, *names: str) -> list[Reals]:
+    """The samples' "points", their "normals", or both."""
     shape = mesh.shape
-    count = len(rows.leaders)
     with Call(shape.runtime) as call:
-        gathered = call.output((count, 3), shape.dtype).buffer
-        shape.run("weld", "gather_vectors", count, leaders=rows.leaders, vectors=mesh.samples[name], gathered=gathered)
-        return call.results()[0].astype(shape.result_dtype, copy=False)
+        vectors = dict.fromkeys(["points", "normals"])
+        vectors.update({name: call.output((rows.size, 3), shape.dtype).buffer for name in names})
+        sources = {**_inner_arguments(mesh), "leaders": rows.leaders, "surfels": mesh.samples["surfels"]}
+        shape.run("weld", "gather_surfels", rows.size, **sources, **vectors)
+        return [each.astype(shape.result_dtype, copy=False) for each in call.results()]
 
 
 def _attribute_at(mesh: Triangulation, name: str, rows: _Rows) -> NDArray[Any]:
     """An attribute of the cage, on the limit. It has the type that subdividing gives it."""
     shape = mesh.shape
     runtime = shape.runtime
-    count = len(rows.leaders)
-    faces = runtime.empty(count, np.int32)
-    uvs = runtime.empty((count, 2), shape.dtype)
-    copy(runtime, faces, mesh.samples["faces"], None, rows.leaders)
-    copy(runtime, uvs, mesh.samples["uvs"], None, rows.leaders)
+    faces = runtime.empty(rows.size, np.int32)
+    uvs = runtime.empty((rows.size, 2), shape.dtype)
+    sources = {**_inner_arguments(mesh), "faces": mesh.samples["faces"], "uvs": mesh.samples["uvs"]}
+    shape.run("weld", "gather_coordinates", rows.size, **sources, leaders=rows.leaders, row_faces=faces, row_uvs=uvs)
     values = read(runtime, shape.surface.evaluate(faces, uvs, only=["points"], attribute=name).points)
     return values.astype(runtime.real(shape.cage.values(name).dtype), copy=False)
