@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pyopencl as cl
 import pytest
 from scipy.spatial import KDTree
 
@@ -325,6 +328,15 @@ def decorated(seed=0):
     return cage.replace(attributes=attributes, asset=asset)
 
 
+def test_attributes_on_the_limit_surface_come_back_too_with_their_linear_mode():
+    cage = decorated()
+    uv = cage.attributes["uv"]
+    cage = cage.replace(attributes={**cage.attributes, "uv": sl.FaceVarying(uv.values, uv.indices, "none")})
+    found, _ = sl.unsubdivide(shuffled(sl.LimitSurface(cage).tessellate(2)))
+    assert found.attributes["uv"].linear == "none"
+    assert_same(found, cage, 1e-5)
+
+
 def test_every_kind_of_attribute_and_the_asset_come_back():
     cage = decorated()
     found, _ = sl.unsubdivide(shuffled(cage.subdivide(2)))
@@ -346,13 +358,14 @@ def test_attributes_that_were_painted_on_the_mesh_become_edits():
 
 
 @pytest.mark.filterwarnings("error")
-def test_uvs_with_a_value_for_each_corner_have_seams_only_where_they_differ():
+@pytest.mark.parametrize("noise", [0, 1e-7])
+def test_uvs_with_a_value_for_each_corner_have_seams_only_where_they_differ_beyond_rounding(noise):
     cage = decorated()
     mesh = cage.subdivide(2)
-    values = at_corners(mesh, "uv")
+    values = (at_corners(mesh, "uv") + noise * np.random.default_rng(0).normal(size=(4 * len(mesh.faces), 2))).round(6)
     found, _ = sl.unsubdivide(mesh.replace(attributes={"uv": sl.FaceVarying(values, np.arange(len(values)))}))
     assert (len(found.values("uv")), found.edits) == (len(cage.values("uv")), ())
-    np.testing.assert_allclose(at_corners(found, "uv"), at_corners(cage, "uv"), atol=1e-10)
+    np.testing.assert_allclose(at_corners(found, "uv"), at_corners(cage, "uv"), atol=1e-5)
 
 
 def test_seams_and_materials_inside_the_cages_faces_are_warned_of():
@@ -376,6 +389,31 @@ def test_rounding_makes_no_edits_but_detail_just_above_it_does(stored):
     points[-1] += 2e-5
     cage, _ = sl.unsubdivide(sl.Mesh(stored(points), faces))
     np.testing.assert_allclose(cage.subdivide(3).points, stored(points), rtol=0, atol=2e-6)
+
+
+def test_a_large_mesh_is_solved_well_enough():
+    original = jittered(sl.shapes.cylinder(7))
+    smooth = original.subdivide(7)
+    cage, level = sl.unsubdivide(sl.Mesh(smooth.points.round(6), smooth.faces))
+    assert (level, cage.edits) == (7, ())
+    np.testing.assert_allclose(cage.points, original.points, atol=1e-4)
+
+    mesh = sculpted(smooth)
+    cage, _ = sl.unsubdivide(mesh)
+    weights = sl.Refiner(original, 7).stencils().to_scipy().toarray()
+    np.testing.assert_allclose(cage.points, np.linalg.lstsq(weights, mesh.points, rcond=1e-9)[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["torus", "pyramid"])
+def test_a_device_without_float64_finds_the_same_cage(device, name):
+    single = sl.device(cl.CommandQueue(device.context))
+    single.limits = replace(single.limits, float64=False)
+    cage = jittered(CAGES[name]())
+    for mesh, edit_count in [(cage.subdivide(2), 0), (sculpted(cage.subdivide(2), 1e-3), 1)]:
+        found, level = sl.unsubdivide(mesh, device=single)
+        assert len(found.edits) == edit_count
+        assert_same(found, sl.unsubdivide(mesh)[0], 1e-4)
+        assert_same(found.subdivide(level), mesh, 1e-5)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-200, 0), (1e200, 0), (1, 1e6)])

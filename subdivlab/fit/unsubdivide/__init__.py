@@ -8,6 +8,7 @@ pairing.py      its faces, and which of the mesh's corners each refined corner i
 tags.py         its creases, corners and holes, and the mesh's own edits
 solving.py      its values by least squares, and edits for what those leave
 rounding.py     how much of that is only rounding
+limit.py        its values, if the mesh was moved to the limit surface
 points.py       its points, and the rules that they were made with
 attributes.py   its UVs and other attributes
 """

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.compute.device import Device
+from subdivlab.fit.unsubdivide.limit import on_limit_surface
 from subdivlab.fit.unsubdivide.pairing import Pairing
+from subdivlab.fit.unsubdivide.points import Shape
 from subdivlab.fit.unsubdivide.reversal import Reversal
 from subdivlab.fit.unsubdivide.rounding import rounding_of
 from subdivlab.fit.unsubdivide.solving import Problem, Solution
@@ -20,7 +22,7 @@ from subdivlab.formats.source import warn
 from subdivlab.mesh.arrays import Indices, Mask, Reals, compacted
 from subdivlab.mesh.attributes import Attribute, FaceVarying, PerFace, with_values
 from subdivlab.mesh.edits.kinds import Edit
-from subdivlab.mesh.matching import distinct
+from subdivlab.mesh.matching import components, distinct
 from subdivlab.mesh.mesh import Mesh, channel_of, layout_of
 from subdivlab.mesh.rules.seams import LINEAR_MODES
 from subdivlab.mesh.topology import edge_of, opposite
@@ -28,16 +30,16 @@ from subdivlab.mesh.topology import edge_of, opposite
 _ADVICE = "To keep them, go back fewer levels."
 
 
-def with_attributes(mesh: Mesh, pairing: Pairing, cage: Mesh, device: Device) -> Mesh:
+def with_attributes(mesh: Mesh, shape: Shape, cage: Mesh) -> Mesh:
     """The cage with the mesh's attributes."""
     attributes: dict[str, Attribute] = {}
     edits = list(cage.edits)
     plain = cage.replace(edits=None)
     for name, attribute in _carried(mesh).items():
         if isinstance(attribute, PerFace):
-            attributes[name] = _per_face(mesh, pairing, name)
+            attributes[name] = _per_face(mesh, shape.pairing, name)
         else:
-            attributes[name], new_edits = _interpolated(mesh, pairing, plain, name, device)
+            attributes[name], new_edits = _interpolated(mesh, shape, plain, name)
             edits += new_edits
     return cage.replace(attributes=attributes, edits=edits)
 
@@ -94,15 +96,16 @@ def _face_labels(mesh: Mesh, name: str) -> tuple[Indices, Indices]:
 # ---- Attributes that are subdivided
 
 
-def _interpolated(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: Device) -> tuple[Attribute, list[Edit]]:
+def _interpolated(mesh: Mesh, shape: Shape, cage: Mesh, name: str) -> tuple[Attribute, list[Edit]]:
+    pairing = shape.pairing
+    device = shape.problem.device
     if isinstance(mesh.attributes[name], FaceVarying):
-        mesh, cage, cage_rows, refined_rows = _with_seams(mesh, pairing, cage, name)
+        mesh, cage, cage_rows, refined_rows = _with_seams(mesh, pairing, cage, name, device)
     else:
         cage_rows, refined_rows = pairing.cage_vertices, pairing.vertices
         cage = cage.replace(attributes={name: with_values(mesh.attributes[name], mesh.values(name)[cage_rows])})
     given = _values_at_vertices(mesh, name)
-    is_real = given.dtype in (np.float32, np.float64)
-    flat = given.reshape(len(given), -1).astype(given.dtype if is_real else float, copy=False)
+    flat = _as_reals(given)
     if not np.isfinite(flat).all():  # no cage explains those, and no edit can hold them
         return cage.attributes[name], _set_where_finite(flat[refined_rows], name, pairing.level)
 
@@ -110,10 +113,10 @@ def _interpolated(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: D
     rounding = rounding_of(flat, device.real(np.dtype(float)))
     problem = Problem(samples.take(refined_rows, axis=0), name, pairing.level, rounding, device)
     values = given[cage_rows]
-    if is_real:  # whole numbers are not from subdivision, and stay as they are
+    if flat.dtype == given.dtype:  # whole numbers are not from subdivision, and stay as they are
         reversal = Reversal(channel_of(mesh, name).structure, samples, channel_of(cage, name).structure.linear)
         usual = problem.solved(cage, [reversal.at_coarsest(pairing.levels)[cage_rows], samples[cage_rows]])
-        solution = problem.likeliest(usual, _under_other_modes(problem, usual, name))
+        solution = problem.likeliest(usual, _alternatives(problem, usual, shape.solution.on_limit))
         cage = solution.cage
         values = solution.values.astype(given.dtype).reshape(values.shape)
     edits = problem.edits(problem.tried(cage, values.reshape(len(values), -1).astype(float)))
@@ -126,22 +129,34 @@ def _values_at_vertices(mesh: Mesh, name: str) -> NDArray[Any]:
     return mesh.values(name) if picks is None else mesh.values(name)[picks]
 
 
+def _as_reals(values: NDArray[Any]) -> Reals:
+    """(rows, width), in float64 unless they are float32."""
+    return values.reshape(len(values), -1).astype(np.float32 if values.dtype == np.float32 else float, copy=False)
+
+
 def _set_where_finite(target: Reals, name: str, level: int) -> list[Edit]:
     rows = np.flatnonzero(np.isfinite(target).all(axis=1))
     return [Edit(level, rows, target[rows], op="set", attribute=name)] if len(rows) else []
 
 
-def _under_other_modes(problem: Problem, usual: Solution, name: str) -> Iterator[Solution]:
-    """Programs differ in which UVs they interpolate linearly, and few files say."""
-    attribute = usual.cage.attributes[name]
-    if not isinstance(attribute, FaceVarying):
-        return
-    tried = {_mode_key(usual.cage, name)}
-    for mode in LINEAR_MODES:
-        cage = usual.cage.replace(attributes={name: FaceVarying(attribute.values, attribute.indices, mode)})
-        if _mode_key(cage, name) not in tried:
-            tried.add(_mode_key(cage, name))
-            yield problem.solved(cage, [usual.values])
+def _alternatives(problem: Problem, usual: Solution, points_on_limit: bool) -> Iterator[Solution]:
+    assert problem.attribute is not None
+    cages = _in_each_mode(usual.cage, problem.attribute)
+    if points_on_limit:
+        for cage in cages:
+            yield from on_limit_surface(problem, cage, usual.values)
+    for cage in cages[1:]:
+        yield problem.solved(cage, [usual.values])
+
+
+def _in_each_mode(cage: Mesh, name: str) -> list[Mesh]:
+    """The cage, and those that differ from it in which values are linear. Programs differ there, and few files say."""
+    attribute = cage.attributes[name]
+    cages = {_mode_key(cage, name): cage}
+    for mode in LINEAR_MODES if isinstance(attribute, FaceVarying) else ():
+        other = cage.replace(attributes={name: FaceVarying(attribute.values, attribute.indices, mode)})
+        cages.setdefault(_mode_key(other, name), other)
+    return list(cages.values())
 
 
 def _mode_key(cage: Mesh, name: str) -> tuple[bool, bytes]:
@@ -153,11 +168,13 @@ def _mode_key(cage: Mesh, name: str) -> tuple[bool, bytes]:
 # ---- Seams
 
 
-def _with_seams(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> tuple[Mesh, Mesh, Indices, Indices]:
+def _with_seams(
+    mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: Device
+) -> tuple[Mesh, Mesh, Indices, Indices]:
     """The mesh, the cage with the attribute, and the mesh's row for each of the cage's values and each refined one."""
     seamed, cage_rows, refined_rows, is_whole = _seams_at_corners(mesh, pairing, cage, name)
     if not is_whole:  # some files give each corner a value of its own, so only values that differ make a seam
-        mesh = _with_equal_values_merged(mesh, name)
+        mesh = _with_equal_values_merged(mesh, name, device)
         seamed, cage_rows, refined_rows, is_whole = _seams_at_corners(mesh, pairing, cage, name)
     if not is_whole:
         warn(f"Attribute {name!r} has seams that are not whole edges of the cage, and those are closed. {_ADVICE}")
@@ -184,8 +201,18 @@ def _seams_at_corners(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> tu
     return cage, cage_rows, refined_rows, np.array_equal(refined_rows.take(refined_at), wanted_at)
 
 
-def _with_equal_values_merged(mesh: Mesh, name: str) -> Mesh:
-    attribute = mesh.attributes[name]
-    rows, labels = distinct(attribute.values)
-    merged = FaceVarying(attribute.values[rows], labels.take(attribute.indices), attribute.linear)
-    return mesh.replace(attributes={name: merged}, edits=None)
+def _with_equal_values_merged(mesh: Mesh, name: str, device: Device) -> Mesh:
+    """The mesh with one value for neighbouring corners at a vertex whose values differ only by rounding."""
+    values = _values_at_vertices(mesh, name)
+    flat = _as_reals(values)
+    surface = layout_of(mesh).structure.surface
+    row_at = channel_of(mesh, name).structure.topology.corners
+    corners = np.flatnonzero((surface.around >= 0) & (row_at != row_at.take(surface.around)))
+    rows, neighbours = row_at[corners], row_at[surface.around[corners]]
+    tolerance = rounding_of(np.nan_to_num(flat, posinf=0, neginf=0), device.real(np.dtype(float))).stored
+    are_equal = np.isclose(flat[rows], flat[neighbours], rtol=0, atol=tolerance, equal_nan=True).all(axis=1)
+    kept, labels = distinct(components(rows[are_equal], neighbours[are_equal], len(values)))
+
+    listed = layout_of(mesh).listed
+    indices = labels.take(row_at if listed is None else row_at[surface.polygons.corners_of(listed)])
+    return mesh.replace(attributes={name: FaceVarying(values[kept], indices, mesh.attributes[name].linear)}, edits=None)

@@ -9,13 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from subdivlab.compute.device import Device
-from subdivlab.errors import MeshError, TooLargeError
-from subdivlab.fit.interpolate import interpolate
+from subdivlab.fit.unsubdivide.limit import on_limit_surface
 from subdivlab.fit.unsubdivide.pairing import Pairing
 from subdivlab.fit.unsubdivide.rounding import rounding_of
 from subdivlab.fit.unsubdivide.solving import Problem, Solution
 from subdivlab.fit.unsubdivide.tags import sharpness_edits, with_rules
-from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.mesh import Mesh, layout_of
 
@@ -27,7 +25,7 @@ class Shape(NamedTuple):
 
     pairing: Pairing
     problem: Problem
-    solution: Solution  # whose residual is from the limit surface, if the mesh lies on that
+    solution: Solution
 
 
 def points_problem(mesh: Mesh, pairing: Pairing, device: Device) -> Problem:
@@ -64,14 +62,4 @@ def _alternatives(problem: Problem, usual: Solution) -> Iterator[Solution]:
     for other in cages[1:]:
         yield problem.solved(other, [usual.values])
     for other in cages:
-        yield from _on_limit_surface(problem, other.replace(points=usual.values))
-
-
-def _on_limit_surface(problem: Problem, cage: Mesh) -> Iterator[Solution]:
-    """The solution, if there is one, for a mesh whose points were moved to the limit, as Blender's modifier does."""
-    try:
-        cage = interpolate(cage, problem.target[: len(cage.points)], device=problem.device)
-        on_limit = LimitSurface(cage, device=problem.device).tessellate(problem.level).points
-    except (MeshError, TooLargeError):
-        return
-    yield Solution(cage, cage.points, problem.target - on_limit)
+        yield from on_limit_surface(problem, other, usual.values)

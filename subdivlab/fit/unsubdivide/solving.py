@@ -23,14 +23,13 @@ class _Effort(NamedTuple):
     """When solving stops."""
 
     tolerance: float  # the gradient, as a share of the largest that the residual could have
-    rounds: int
-    iterations: int  # in a round
+    rounds: tuple[int, ...]  # the most iterations in each
+    past_rounding: bool  # whether it goes on once the values explain the mesh
 
 
-# The squared residual is then the least possible, but for a share of about 1,000 times the squared tolerance at most.
-_FULLY = _Effort(1e-9, rounds=4, iterations=1000)
-_WELL = _Effort(1e-3, rounds=8, iterations=100)
-_ROUGHLY = _Effort(1e-2, rounds=1, iterations=12)  # enough to compare cages
+_FULLY = _Effort(1e-9, rounds=(1000,) * 4, past_rounding=True)
+_WELL = _Effort(1e-5, rounds=(4, *(100,) * 8), past_rounding=False)  # the first is enough for an export's rounding
+_ROUGHLY = _Effort(1e-2, rounds=(12,), past_rounding=False)  # enough to compare cages
 _MOST_ROWS_SOLVED_FULLY = 100_000
 
 _FAR_BETTER = 10  # Other rules than the mesh's own must leave a residual that is so many times smaller.
@@ -43,6 +42,7 @@ class Solution:
     cage: Mesh
     values: Reals
     residual: Reals
+    on_limit: bool = False  # whether the residual is from the limit surface, and not from the subdivided cage
 
     @cached_property
     def largest(self) -> float:
@@ -71,7 +71,7 @@ class Problem:
         """The values with the least residual. Where that does not decide them, they are as in the best guess.
 
         Conjugate gradients solve the normal equations, with the refiner for the matrix. Each round starts from the
-        true residual, so a mesh that a cage explains is met to rounding, and one with detail takes one round.
+        true residual, so a mesh that a cage explains is met to rounding, and one with detail is soon done.
         """
         refiner = Refiner(cage, self.level, device=self.device)
         solution = min((self._tried(refiner, guess) for guess in guesses), key=lambda each: each.norm)
@@ -84,13 +84,14 @@ class Problem:
         matrix = LinearOperator((solution.values.size,) * 2, normal_matrix, dtype=float)
         effort = self._effort(roughly)
         small_gradient = effort.tolerance * 2**self.level  # for a residual whose norm is 1
-        for _ in range(effort.rounds):
-            if solution.largest <= self.rounding.solved:
+        small_residual = self.rounding.solved if effort.past_rounding else self.rounding.stored
+        for iterations in effort.rounds:
+            if solution.largest <= small_residual:
                 break
             gradient = refiner.transposed(solution.residual / solution.norm, attribute=self.attribute).ravel()
             if np.linalg.norm(gradient) <= 2 * small_gradient:
                 break
-            step, _ = cg(matrix, gradient.astype(float), rtol=0, atol=small_gradient, maxiter=effort.iterations)
+            step, _ = cg(matrix, gradient.astype(float), rtol=0, atol=small_gradient, maxiter=iterations)
             improved = self._tried(refiner, solution.values + solution.norm * step.reshape(shape))
             if not improved.norm < solution.norm:  # rounding has taken over
                 break

@@ -38,7 +38,7 @@ def unsubdivide(mesh: Mesh, levels: int | None = None, *, device: DeviceLike = N
         return mesh, 0
     pairing = shape.pairing
     cage = with_points(mesh, shape)
-    cage = with_attributes(mesh, pairing, cage, chosen_device)
+    cage = with_attributes(mesh, shape, cage)
     cage = with_holes(mesh, pairing, cage)
     cage = with_edits_of(mesh, pairing, cage)
     return cage.replace(asset=mesh.asset.replace(finished=False)), pairing.level
