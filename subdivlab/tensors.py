@@ -27,11 +27,22 @@ def is_tensor(data: Any) -> bool:
     return torch is not None and isinstance(data, torch.Tensor)
 
 
+def has_derivatives(data: Any) -> bool:
+    """Whether `data` is a tensor that cannot be taken as a constant, or a list that holds one."""
+    items = data if isinstance(data, list | tuple) else [data]
+    return any(is_tensor(item) and autograd.has_derivatives(item) for item in items)
+
+
 def without_tensors(data: Any, what: str) -> Any:
     """`data` with NumPy arrays for its tensors, also inside lists. It is a constant, so derivatives are refused."""
     if is_tensor(data) or (isinstance(data, list | tuple) and sys.modules.get("torch")):
         return autograd.as_constant(data, what)
     return data
+
+
+def without_tensor_mesh(mesh: Any) -> Any:
+    """The plain mesh of a tessellation whose points are a tensor. Anything else stays as it is."""
+    return mesh.detach() if hasattr(mesh, "detach") and is_tensor(getattr(mesh, "points", None)) else mesh
 
 
 def untraced(function: _Function) -> _Function:

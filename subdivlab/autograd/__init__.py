@@ -9,6 +9,7 @@ from subdivlab.lazy import on_first_use
 
 _MODULE_OF = {
     "as_constant": "conversion",
+    "has_derivatives": "conversion",
     "untraced_caller": "dynamo",
     "area": "integrals",
     "volume": "integrals",
@@ -18,6 +19,11 @@ _MODULE_OF = {
     "apply_table": "stencils",
     "evaluate_stencils": "stencils",
     "FollowedTensor": "surface",
+    "evaluate": "surface",
+    "look_up": "surface",
+    "find_closest": "closest",
+    "cast_rays": "raycast",
+    "tessellate": "tessellation",
 }
 
 __getattr__ = cache(on_first_use(__name__, _MODULE_OF))

@@ -1,6 +1,6 @@
 """Affine maps of arrays, as differentiable functions of tensors.
 
-Refinement, stencils and limit evaluation are all x ↦ A x + b, where b comes from the cage's edits. A tangent goes
+Refinement and stencils are both x ↦ A x + b, where b comes from the cage's edits. A tangent goes
 forward through A, and a gradient goes back through Aᵀ. Those are affine maps again, so derivatives have any order.
 """
 
@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 
 import torch
 
+from subdivlab.autograd import crossing
+from subdivlab.autograd.batching import Axes, batch_first
 from subdivlab.autograd.conversion import as_real
-from subdivlab.autograd.crossing import on_arrays
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device
 from subdivlab.tensors import untraced
@@ -55,7 +56,7 @@ class _ApplyMap(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(affine: AffineMap, *tensors: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
-        return tuple(on_arrays(affine.function, tensors, affine.device))
+        return tuple(crossing.on_arrays(affine.function, tensors, affine.device))
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -74,3 +75,13 @@ class _ApplyMap(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def jvp(context: Any, _: None, *tangents: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
         return _ApplyMap.apply(context.of_tangents, *tangents)
+
+    @staticmethod
+    def vmap(info: Any, axes: Axes, affine: AffineMap, *tensors: torch.Tensor | None) -> tuple[Any, int]:
+        """The batch becomes frames. A 1-D tensor is one column, and needs that axis once it has frames."""
+        pairs = zip(tensors, axes[1:], strict=True)
+        frames = [None if tensor is None else batch_first(tensor, axis, info.batch_size) for tensor, axis in pairs]
+        if any(tensor is not None and tensor.ndim == 2 for tensor in frames):
+            columns = [None if tensor is None else tensor[..., None] for tensor in frames]
+            return tuple(result[..., 0] for result in _ApplyMap.apply(affine, *columns)), 0
+        return _ApplyMap.apply(affine, *frames), 0

@@ -44,6 +44,22 @@ def _as_float64(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.to("cpu" if tensor.is_mps else tensor.device, torch.float64)  # Apple's GPUs have no such type
 
 
+def read_constant(tensor: torch.Tensor, what: str, read: Callable[[torch.Tensor], Any]) -> None:
+    """Pass a tensor to `read` without the wrappers of `torch.func`. One that has derivatives is refused."""
+    if tensor.requires_grad:
+        raise _no_derivatives(what)
+    _ReadConstant.apply(tensor, what, read)
+
+
+def has_derivatives(tensor: torch.Tensor) -> bool:
+    """Whether a tensor needs a gradient, has a tangent, or differs within a batch of `torch.vmap`."""
+    try:
+        read_constant(tensor, "a tensor", lambda _: None)
+    except MeshError:
+        return True
+    return False
+
+
 def _holds_a_tensor(items: Sequence[Any]) -> bool:
     """Whether nested lists hold a tensor. They may be long, so this goes depth by depth and tests each type once."""
     for _ in range(_MOST_AXES):
@@ -57,11 +73,9 @@ def _holds_a_tensor(items: Sequence[Any]) -> bool:
 
 
 def _constant_values(tensor: torch.Tensor, what: str) -> NDArray[Any]:
-    if tensor.requires_grad:
-        raise _no_derivatives(what)
     found: list[NDArray[Any]] = []
     try:
-        _ReadConstant.apply(tensor, what, lambda plain: found.append(as_numpy(plain)))
+        read_constant(tensor, what, lambda plain: found.append(as_numpy(plain)))
     except (TypeError, RuntimeError) as error:
         raise MeshError(f"{what} cannot be read from this tensor of {tensor.dtype} on {tensor.device}.") from error
     return found[0]
@@ -89,10 +103,15 @@ class _ReadConstant(torch.autograd.Function):  # type: ignore[misc]
     def jvp(context: Any, *tangents: torch.Tensor) -> NoReturn:
         raise _no_derivatives(context.what)
 
+    @staticmethod
+    def vmap(info: Any, axes: Any, tensor: torch.Tensor, what: str, read: Any) -> NoReturn:
+        raise MeshError(f"{what} must be the same throughout a batch of torch.vmap here. Loop over the batch instead.")
+
 
 def _no_derivatives(what: str) -> MeshError:
     subject = what[0].lower() + what[1:]
     return MeshError(
-        f"Gradients cannot reach {subject} here, nor can tangents leave it. They pass through a Refiner, stencils and "
-        "LimitSurface.replace, for the data or the points. To go on without them, call .detach() on the tensor."
+        f"Gradients cannot reach {subject} here, nor can tangents leave it. They pass through a Refiner, stencils, "
+        "LimitSurface.replace, evaluate, closest and a Scene, each of which takes whole tensors. To go on without "
+        "them, call .detach() on the tensor."
     )

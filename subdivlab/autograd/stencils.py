@@ -1,13 +1,15 @@
 """Stencils applied to tensors. The backward pass applies their transposes."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from numpy.typing import NDArray
 
 from subdivlab.autograd.affine import AffineMap, refuse_out
-from subdivlab.autograd.curvature import Jet, deferred_with_gradients
+from subdivlab.autograd.constants import without_derivatives
+from subdivlab.autograd.conversion import as_real
+from subdivlab.autograd.curvature import deferred_with_gradients
+from subdivlab.autograd.jets import Jet
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import device_of
 from subdivlab.limit.results import Samples
@@ -33,42 +35,42 @@ def evaluate_stencils(layers: StencilLayers, data: torch.Tensor, out: Any) -> Sa
     refuse_out(out)
     shape = tuple(data.shape)
     if layers.has_matrix_rows(shape):
-        flat, _ = _jet(layers, data.flatten(-len(layers.row_shape)))
+        flat = _jet(layers, data.flatten(-len(layers.row_shape)))
         return Samples({name: tensor.unflatten(-1, layers.row_shape) for name, tensor in flat.items()})
 
-    jet, points = _jet(layers, data)
+    jet = _jet(layers, data)
     samples = layers.samples
     if samples is None or not layers.has_own_width(shape):
         return Samples(jet)
 
     # Before the normals are read, an optimiser may change `data`, and the caller may change the results.
     # So the normals' gradients go through a jet of their own, made from a copy.
-    kept = data.clone()
+    kept = as_real(data).clone()
 
-    def values_of(names: Iterable[str]) -> dict[str, AnyArray]:
-        return samples.evaluate(points, dict.fromkeys(names))
+    def values_of(names: Sequence[str]) -> Jet:
+        def function(points: AnyArray) -> list[AnyArray]:
+            return list(samples.evaluate(points, dict.fromkeys(names)).values())
 
-    def own_jet() -> Jet:
-        jet_of_copy, _ = _jet(layers, kept)
-        return jet_of_copy
+        return dict(zip(names, without_derivatives(function, samples.topology.device, shared=[kept]), strict=True))
 
-    return Samples(jet, deferred_with_gradients(values_of, own_jet))
+    return Samples(jet, deferred_with_gradients(values_of, lambda: _jet(layers, kept)))
 
 
-def _jet(layers: StencilLayers, data: torch.Tensor) -> tuple[Jet, NDArray[Any]]:
-    """Each table's result as a tensor, and a NumPy copy of the data."""
-    copies = []  # Under `torch.func`, the data's values can only be read inside the map.
+def _jet(layers: StencilLayers, data: torch.Tensor) -> Jet:
+    """Each table's result."""
 
-    def function(array: NDArray[Any]) -> list[AnyArray]:
-        copies.append(array.copy())
+    def function(array: AnyArray) -> list[AnyArray]:
         return list(layers.apply(array).values())
 
-    def linear(array: NDArray[Any]) -> list[AnyArray]:
+    def linear(array: AnyArray) -> list[AnyArray]:
         return list(layers.apply(array, with_constants=False).values())
 
-    def transpose(*gradients: NDArray[Any] | None) -> list[Any]:
+    def transpose(*gradients: AnyArray | None) -> list[AnyArray]:
         pairs = zip(layers.tables.values(), gradients, strict=True)
-        return [sum(table.T @ gradient for table, gradient in pairs if gradient is not None)]
+        total, *others = (table.T @ gradient for table, gradient in pairs if gradient is not None)
+        for other in others:
+            total += other
+        return [total]
 
     results = AffineMap(function, linear, transpose, device_of(layers.weights.runtime))(data)
-    return dict(zip(layers.tables, results, strict=True)), copies[0]
+    return dict(zip(layers.tables, results, strict=True))

@@ -1,175 +1,185 @@
-"""Limit surfaces whose points are a tensor. The backward pass applies the transposes of the samples' stencils."""
+"""Limit surfaces whose points or attributes are tensors, or that are evaluated at tensors."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from subdivlab.autograd.affine import AffineMap, refuse_out
-from subdivlab.autograd.conversion import as_constant, as_real
-from subdivlab.autograd.curvature import Jet, deferred_with_gradients
-from subdivlab.caching import memoized
+from subdivlab.autograd import crossing
+from subdivlab.autograd.affine import refuse_out
+from subdivlab.autograd.constants import home_of, tensor_copy, without_derivatives
+from subdivlab.autograd.conversion import as_real, read_constant
+from subdivlab.autograd.curvature import deferred_with_gradients
+from subdivlab.autograd.jets import Field, Jet, jet_at
 from subdivlab.compute.call import AnyArray, as_array
-from subdivlab.compute.selection import on_host
-from subdivlab.limit.coordinates import checked_coordinates
-from subdivlab.limit.evaluate import POINT_WIDTH
+from subdivlab.limit import per_face
+from subdivlab.limit.coordinates import checked_coordinates, checked_faces, shape_of_samples
+from subdivlab.limit.launch import DERIVATIVES
 from subdivlab.limit.results import POINT_RESULTS, Samples, asked_for, derivative_names, order_of, wanted_results
-from subdivlab.limit.stencil_weights import stencil_weights
-from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
-from subdivlab.limit.topology import LimitTopology
-from subdivlab.mesh.mesh import linear_part
-from subdivlab.refine.probing import on_probes, sets_only_some
-from subdivlab.refine.stencils import StencilTable, stencil_table
+from subdivlab.limit.surface import LimitSurface, geometry_of, latest_plain, tensor_of, topology_of
+from subdivlab.mesh.attributes import PerFace
+from subdivlab.mesh.mesh import channel_of
 
 
 class FollowedTensor:
     """The points of a `LimitSurface`, as a tensor that an optimiser may change in place."""
 
     def __init__(self, tensor: torch.Tensor, latest: LimitSurface) -> None:
-        self._tensor = tensor
+        self.tensor = tensor
         self.latest = latest  # a plain surface, which is used again for as long as the tensor has its points
 
     def detach(self) -> LimitSurface:
         """The plain surface with the tensor's present values."""
-        return self._surface_at(as_constant(as_real(self._tensor.detach()), "points"))
+        found = []
 
-    def evaluate(self, face: Any, uv: Any, derivatives: int, only: Iterable[str] | None, out: Any) -> Samples:
-        """`LimitSurface.evaluate` of the points, as tensors with gradients."""
-        refuse_out(out)
-        face = _host_copy(face, "face")
-        uv = _host_copy(uv, "uv")
-        wanted = wanted_results(asked_for(derivatives, only), None, POINT_RESULTS)
-        request = _SampleRequest(face, uv, order=max(map(order_of, wanted), default=0))
-        jet = self._jet(request)
-        if request.order == 0:
-            return Samples({name: jet[name] for name in wanted})
+        def keep(points: AnyArray) -> list[AnyArray]:
+            found.append(self.surface_at(points))
+            return []
 
-        surface = self.latest  # which `_jet` has brought up to date
-        deferred = deferred_with_gradients(lambda names: surface.evaluate(face, uv, only=names).arrays, lambda: jet)
-        beyond_jet = wanted.keys() - jet.keys()
-        derived = deferred(beyond_jet) if beyond_jet else {}
-        # The caller gets copies of the jet, since it may change them before it reads the normals.
-        tensors = {name: jet[name].clone() if name in jet else derived[name] for name in wanted}
-        return Samples(tensors, deferred if only is None else None)
+        points = as_real(self.tensor.detach())
+        read_constant(points, "points", lambda plain: crossing.on_arrays(keep, [plain], self.latest.device))
+        return found[0]
 
-    def _surface_at(self, points: NDArray[Any]) -> LimitSurface:
+    def surface_at(self, points: AnyArray) -> LimitSurface:
+        """The plain surface with some values of the tensor. Only one frame on the host is worth comparing."""
+        if not isinstance(points, np.ndarray) or points.ndim > 2:
+            return self.latest.replace(points=points)
         known = None if geometry_of(self.latest).frame_shape else self.latest.cage.points
         if known is None or known.dtype != points.dtype or not np.array_equal(known, points):
             self.latest = self.latest.replace(points=points)
         return self.latest
 
-    def _jet(self, request: _SampleRequest) -> Jet:
-        affine = AffineMap(
-            function=lambda points: request.jet_of(self._surface_at(points)),
-            linear=lambda points: request.jet_of(_linear_surface(self.latest).replace(points=points)),
-            transpose=lambda *gradients: [_gradient_of_points(self.latest, request, gradients)],
-            device=self.latest.device,
-        )
-        return dict(zip(derivative_names(request.order), affine(self._tensor), strict=True))
+
+def data_of(surface: LimitSurface, home: torch.device, attribute: str | None = None) -> torch.Tensor | None:
+    """A copy of the tensor that a surface follows, if any. An optimiser may change that before the copy is read."""
+    tensor = tensor_of(surface, attribute)
+    return None if tensor is None else as_real(tensor).to(home, copy=True)
 
 
-@dataclass(frozen=True, eq=False)
-class _SampleRequest:
-    """Samples, and the order of the derivatives that are wanted there."""
+def evaluate(
+    surface: LimitSurface,
+    face: Any,
+    uv: Any,
+    derivatives: int,
+    attribute: str | None,
+    only: Iterable[str] | None,
+    out: Any,
+) -> Samples:
+    """`LimitSurface.evaluate`, with tensors as its results."""
+    refuse_out(out)
+    home = home_of([tensor_of(surface, attribute), face, uv])
+    face, uv, shape = _flat_samples(surface, face, uv, home)
+    data = data_of(surface, home, attribute)
+    if attribute is None:
+        names = list(wanted_results(asked_for(derivatives, only), None, POINT_RESULTS))
+        return _evaluate_points(surface, data, face, uv, shape, names, defers=only is None)
 
-    face: NDArray[Any]
-    uv: NDArray[Any]
-    order: int
-
-    def jet_of(self, surface: LimitSurface) -> list[AnyArray]:
-        return list(surface.evaluate(self.face, self.uv, only=derivative_names(self.order)).arrays.values())
-
-    def equals(self, other: _SampleRequest) -> bool:
-        return (
-            self.order == other.order
-            and np.array_equal(self.face, other.face)
-            and np.array_equal(self.uv, other.uv, equal_nan=True)  # a miss may have any uv
-        )
-
-
-def _host_copy(data: Any, name: str) -> NDArray[Any]:
-    """A NumPy copy of samples, which the backward pass needs as they are now."""
-    return np.array(on_host(as_array(data, name)))
-
-
-def _linear_surface(surface: LimitSurface) -> LimitSurface:
-    """A surface of the same cage, with zeros for the values of its edits."""
-    topology = topology_of(surface)
-    return _surface_with_zero_edits(topology) if topology.cage.value_edits() else surface
-
-
-@memoized
-def _surface_with_zero_edits(topology: LimitTopology) -> LimitSurface:
-    return LimitSurface(linear_part(topology.cage), device=topology.device)
-
-
-# ---- The backward pass
-
-
-class _ColumnStencils(NamedTuple):
-    """The stencils that some of x, y and z share."""
-
-    columns: slice
-    tables: list[StencilTable]  # for the point and each derivative
-
-
-def _gradient_of_points(
-    surface: LimitSurface, request: _SampleRequest, gradients: tuple[NDArray[Any] | None, ...]
-) -> NDArray[Any]:
-    """The gradient at the cage's points, from the gradients of the jet."""
-    topology = topology_of(surface)
-    dtype = geometry_of(surface).polynomials.dtype
-    total = np.zeros(topology.cage.points.shape, dtype)
-    for columns, tables in _latest_stencils(topology).stencils_for(topology, request, dtype):
-        for table, gradient in zip(tables, gradients, strict=True):
-            if gradient is not None:
-                total[:, columns] += table.T @ gradient.reshape(-1, POINT_WIDTH)[:, columns]
-    return total
-
-
-class _LatestStencils:
-    """The stencils of the last backward pass. An optimiser often uses the same samples at each step.
-
-    No earlier ones are kept, since another optimiser draws new samples at each step, and would fill the memory.
-    """
-
-    def __init__(self) -> None:
-        self._kept: tuple[_SampleRequest, np.dtype[Any], list[_ColumnStencils]] | None = None
-
-    def stencils_for(
-        self, topology: LimitTopology, request: _SampleRequest, dtype: np.dtype[Any]
-    ) -> list[_ColumnStencils]:
-        if self._kept is not None:
-            kept_request, kept_dtype, stencils = self._kept
-            if kept_dtype == dtype and kept_request.equals(request):
-                return stencils
-        stencils = _stencils(topology, request, dtype)
-        self._kept = (request, dtype, stencils)
-        return stencils
-
-
-@memoized
-def _latest_stencils(topology: LimitTopology) -> _LatestStencils:
-    return _LatestStencils()
-
-
-def _stencils(topology: LimitTopology, request: _SampleRequest, dtype: np.dtype[Any]) -> list[_ColumnStencils]:
-    """x, y and z share their stencils, unless an edit sets only some of them."""
-    at = checked_coordinates(topology.ptex, request.face, request.uv)
-    edits = topology.cage.value_edits()
-    if any(sets_only_some(edit, POINT_WIDTH) for edit in edits):
-        column_groups = [slice(column, column + 1) for column in range(POINT_WIDTH)]
+    cage = topology_of(surface).cage
+    if isinstance(cage.attributes.get(attribute), PerFace):
+        names = list(wanted_results(asked_for(derivatives, only), None, DERIVATIVES))
+        jet = _per_face(surface, attribute, data, face, uv, names)
     else:
-        column_groups = [slice(0, POINT_WIDTH)]
+        channel_of(cage, attribute)  # which refuses an unknown name
+        names = list(wanted_results(asked_for(derivatives, only), None, DERIVATIVES))
+        row_length = math.prod(cage.values(attribute).shape[1:])
+        rows = None if data is None else data.reshape(len(data), row_length)
+        jet = jet_at(Field(surface, attribute), rows, face, uv, names)
+    return Samples({name: each.reshape((*shape, *cage.values(attribute).shape[1:])) for name, each in jet.items()})
 
-    stencils = []
-    for columns in column_groups:
-        probe_edits = [on_probes(edit, POINT_WIDTH, columns.start) for edit in edits]
-        weights = stencil_weights(topology, None, probe_edits, at, derivative_names(request.order), dtype)
-        stencils.append(_ColumnStencils(columns, [stencil_table(weights.layer(layer)) for layer in weights.layers]))
-    return stencils
+
+def look_up(surface: LimitSurface, method: Callable[..., AnyArray], *samples: Any) -> torch.Tensor:
+    """What a method of a plain surface says of each of some faces, or of each sample, as a tensor."""
+    face, uv = samples if len(samples) == 2 else (*samples, [0, 0])
+    face, uv, shape = _flat_samples(surface, face, uv, home_of(samples))
+    plain = latest_plain(surface)
+
+    def function(*arrays: AnyArray) -> list[AnyArray]:
+        return [method(plain, *arrays)]
+
+    return without_derivatives(function, surface.device, per_query=[face, uv][: len(samples)])[0].reshape(shape)
+
+
+def _flat_samples(
+    surface: LimitSurface, face: Any, uv: Any, home: torch.device
+) -> tuple[torch.Tensor, torch.Tensor, tuple[int, ...]]:
+    """(n,) `face` and (n, 2) `uv` as copies, which the backward pass needs as they are now, and the samples' shape."""
+    ptex = topology_of(surface).ptex
+    face = face if isinstance(face, torch.Tensor) else checked_faces(ptex, face)
+    uv = uv if isinstance(uv, torch.Tensor) else as_array(uv, "uv")
+    shape = shape_of_samples(tuple(face.shape), tuple(uv.shape))
+    if home.type != "cpu" and isinstance(face, np.ndarray) and isinstance(uv, np.ndarray):
+        checked_coordinates(ptex, face, uv)  # since no one will, once they are on the GPU
+    face = tensor_copy(face, home, surface.device)
+    uv = as_real(tensor_copy(uv, home, surface.device))
+    count = math.prod(shape)
+    return face.expand(shape).reshape(count), uv.expand(*shape, 2).reshape(count, 2), shape
+
+
+def _evaluate_points(
+    surface: LimitSurface,
+    data: torch.Tensor | None,
+    face: torch.Tensor,
+    uv: torch.Tensor,
+    shape: tuple[int, ...],
+    names: Sequence[str],
+    *,
+    defers: bool,
+) -> Samples:
+    field = Field(surface)
+    sample_axis = len(field.frame_shape(None if data is None else data.shape))
+
+    def shaped(flat: Jet) -> Jet:
+        return {
+            name: each.reshape((*each.shape[:sample_axis], *shape, *each.shape[sample_axis + 1 :]))
+            for name, each in flat.items()
+        }
+
+    def values_of(derived: Sequence[str]) -> Jet:
+        return shaped(jet_at(field, None if data is None else data.detach(), face, uv.detach(), derived))
+
+    order = max(map(order_of, names), default=0)
+    jet = shaped(jet_at(field, data, face, uv, derivative_names(order)))
+    if order == 0:
+        return Samples({name: jet[name] for name in names})
+
+    deferred = deferred_with_gradients(values_of, lambda: jet)
+    beyond_jet = [name for name in names if name not in jet]
+    derived = deferred(beyond_jet) if beyond_jet else {}
+    # The caller gets copies of the jet, since it may change them before it reads the normals.
+    tensors = {name: jet[name].clone() if name in jet else derived[name] for name in names}
+    return Samples(tensors, deferred if defers else None)
+
+
+def _per_face(
+    surface: LimitSurface,
+    attribute: str,
+    data: torch.Tensor | None,
+    face: torch.Tensor,
+    uv: torch.Tensor,
+    names: Sequence[str],
+) -> Jet:
+    """The values of a `PerFace`, and their derivatives, which are zero."""
+    plain = latest_plain(surface)
+    if data is None:
+
+        def function(face: AnyArray, uv: AnyArray) -> list[AnyArray]:
+            return list(plain.evaluate(face, uv, attribute=attribute, only=names).arrays.values())
+
+        return dict(zip(names, without_derivatives(function, surface.device, per_query=[face, uv]), strict=True))
+
+    def cage_faces(plain: LimitSurface, face: AnyArray, uv: AnyArray) -> AnyArray:
+        return per_face.visible_cage_faces(geometry_of(plain), checked_coordinates(topology_of(plain).ptex, face, uv))
+
+    faces = look_up(surface, cage_faces, face, uv)
+    values = rows_at(data.flatten(1) if data.ndim > 1 else data[:, None], faces)
+    is_found = faces[:, None] >= 0
+    return {name: torch.where(is_found, values if name == "points" else 0 * values, torch.nan) for name in names}
+
+
+def rows_at(table: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    """`table[rows]` of a matrix, with row 0 for -1. Unlike indexing, this adds up its gradients in a fixed order."""
+    return torch.nn.functional.embedding(rows.clamp(min=0), table)

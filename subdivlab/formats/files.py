@@ -27,6 +27,7 @@ from subdivlab.formats.selecting import only_part
 from subdivlab.formats.source import Source, located, warn
 from subdivlab.mesh.arrays import Reals, finite
 from subdivlab.mesh.mesh import Mesh
+from subdivlab.tensors import without_tensor_mesh
 from subdivlab.text import size_in_bytes
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
@@ -119,6 +120,7 @@ def save(
         text: write PLY, STL or .usd as text, not binary. A file that is open for text always gets text.
         frames: (frames, vertices, 3) points, which USD keeps at the time codes 0, 1, 2 and so on.
     """
+    mesh = without_tensor_mesh(mesh)
     if not isinstance(mesh, Mesh):
         raise TypeError(f"save takes a file and then a Mesh, not {type(mesh).__name__}.")
     path = _path_of(file, needed_method="write")

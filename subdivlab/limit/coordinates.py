@@ -53,12 +53,7 @@ def checked_coordinates(ptex: Ptex, face: Any, uv: Any) -> Coordinates:
     """
     uv = as_array(uv, "uv")
     face = checked_faces(ptex, face)
-    if uv.shape[-1:] != (2,):
-        raise MeshError(f"uv must have shape (..., 2), not {uv.shape}.")
-    try:
-        shape = np.broadcast_shapes(face.shape, uv.shape[:-1])
-    except ValueError:
-        raise MeshError(f"face has shape {face.shape} and uv {uv.shape}, which do not match.") from None
+    shape = shape_of_samples(face.shape, uv.shape)
 
     triangles = ptex.size == 3
     if isinstance(uv, np.ndarray) and not _all_inside(uv, triangles):
@@ -67,6 +62,16 @@ def checked_coordinates(ptex: Ptex, face: Any, uv: Any) -> Coordinates:
     axes = shape or (1,)
     on_device = isinstance(face, cla.Array) or isinstance(uv, cla.Array)
     return Coordinates(spread_to(face, axes), spread_to(uv, (*axes, 2)), shape, on_device)
+
+
+def shape_of_samples(face_shape: tuple[int, ...], uv_shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The leading axes that `face` and `uv` broadcast to."""
+    if uv_shape[-1:] != (2,):
+        raise MeshError(f"uv must have shape (..., 2), not {uv_shape}.")
+    try:
+        return np.broadcast_shapes(face_shape, uv_shape[:-1])
+    except ValueError:
+        raise MeshError(f"face has shape {face_shape} and uv {uv_shape}, which do not match.") from None
 
 
 def _refuse_outside(face: AnyArray, uv: Reals, shape: tuple[int, ...], triangles: bool) -> None:

@@ -54,6 +54,13 @@ class LimitGeometry:
         assert not isinstance(stack, Mesh)
         return (geometry_with(self.topology, stack[frame]) for frame in np.ndindex(self.frame_shape))
 
+    def on_topology(self, topology: LimitTopology) -> LimitGeometry:
+        """The same points, on the topology of a cage that has other attributes."""
+        points = self._points
+        if isinstance(points, Mesh):
+            points = topology.cage.replace(points=points.points, attributes=topology.cage.attributes)
+        return LimitGeometry(topology, points)
+
     def points_on_host(self) -> Reals:
         """The (..., vertices, 3) points of the cage, or of all frames."""
         points = self._points

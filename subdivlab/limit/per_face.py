@@ -40,7 +40,7 @@ def evaluate_per_face(
     """The `wanted` results for values with a row for each face of the cage. Their derivatives are zero."""
     topology = geometry.topology
     device = topology.device
-    faces = _visible_cage_faces(geometry, at)
+    faces = visible_cage_faces(geometry, at)
     zeros = np.broadcast_to(np.zeros((), device.real(values.dtype)), values.shape)
     results = {name: _rows_at(device, values if name == "points" else zeros, faces) for name in wanted}
 
@@ -55,7 +55,7 @@ def evaluate_per_face(
     return {name: outs.get(name, _unwrapped(result)) for name, result in results.items()}
 
 
-def _visible_cage_faces(geometry: LimitGeometry, at: Coordinates) -> AnyArray:
+def visible_cage_faces(geometry: LimitGeometry, at: Coordinates) -> AnyArray:
     """The cage's face under each sample. It is found by way of the patch, so that a hole gives -1, like a miss."""
     topology = geometry.topology
     with_an_axis = at._replace(shape=at.face.shape)  # so that a single sample gives an array too

@@ -8,9 +8,12 @@ LimitSurface ── LimitTopology   the Ptex faces and patch tables, shared by `
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
 
 from subdivlab.compute.call import AnyArray, as_array
 from subdivlab.compute.device import Device
@@ -33,7 +36,7 @@ from subdivlab.limit.topology import LimitTopology
 from subdivlab.mesh.arrays import Indices, Reals, checked_level
 from subdivlab.mesh.attributes import PerFace
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.tensors import autograd, is_tensor, untraced_methods
+from subdivlab.tensors import autograd, is_tensor, untraced_methods, without_tensors
 
 if TYPE_CHECKING:
     from subdivlab.query.closest import Closest
@@ -43,11 +46,12 @@ if TYPE_CHECKING:
 class TensorPoints(Protocol):
     """The points of a surface that follows a tensor. autograd/surface.py implements this."""
 
+    tensor: Any
     latest: LimitSurface  # a plain surface with the same topology. The tensor may have changed since it was made
 
     def detach(self) -> LimitSurface: ...
 
-    def evaluate(self, face: Any, uv: Any, derivatives: int, only: Iterable[str] | None, out: Any) -> Samples: ...
+    def surface_at(self, points: AnyArray) -> LimitSurface: ...
 
 
 @untraced_methods
@@ -61,6 +65,9 @@ class LimitSurface(Immutable):
     >>> sl.LimitSurface(sl.shapes.cube()).evaluate(1, [0, 0]).points.round(6)
     array([-0.5, -0.5,  0.5])
     """
+
+    # The attributes that follow tensors. The topology's cage has other values in their places, of the same shapes.
+    _attribute_tensors: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, cage: Mesh, *, device: DeviceLike = None) -> None:
         if not isinstance(cage, Mesh):
@@ -77,8 +84,8 @@ class LimitSurface(Immutable):
 
     @property
     def cage(self) -> Mesh:
-        """The cage, with the points that `replace` was given."""
-        return geometry_of(self).cage
+        """The cage, with the points and attributes that `replace` was given."""
+        return geometry_of(self.detach()).cage
 
     @property
     def face_count(self) -> int:
@@ -90,25 +97,25 @@ class LimitSurface(Immutable):
         """The patch table: each patch's face, depth, parameter range and kind."""
         return self._topology.patches
 
-    def replace(self, *, points: Any) -> LimitSurface:
-        """The surface of the same cage with other (vertices, 3) points. The table is shared.
+    def replace(self, *, points: Any = None, attributes: Mapping[str, Any] | None = None) -> LimitSurface:
+        """The surface of the same cage with other points, or other values of some attributes. The tables are shared.
 
-        They are a NumPy or a device array, or a PyTorch tensor, to which `evaluate` then passes gradients.
-        The surface follows a tensor that is changed in place.
+        Args:
+            points: (vertices, 3), or a stack of frames, (..., vertices, 3). The results of `evaluate`, `closest` and
+                `control_points` then gain its leading axes. It is a NumPy or a device array, or a PyTorch tensor.
+            attributes: values by name. An attribute keeps its kind and its seams, and a new one has a row for each
+                vertex. Those that are not named stay. The values may be tensors too.
 
-        An array may be a stack of frames, (..., vertices, 3). The results of `evaluate`, `closest` and `control_points`
-        then gain its leading axes.
+        What is computed from a tensor is a tensor, with gradients. The surface follows one that is changed in place.
         """
-        if is_tensor(points):
-            self._check_shape(points, allow_stack=False)
-            return _surface_of(self._topology, autograd.FollowedTensor(points, self._latest_plain()))
-        points = as_array(points, "points")
-        self._check_shape(points, allow_stack=True)
-        return _surface_of(self._topology, geometry_with(self._topology, points))
+        surface = self._with_attributes(attributes) if attributes else self
+        return surface if points is None else surface._with_points(points)
 
     def detach(self) -> LimitSurface:
-        """The plain surface of the moment, if this one follows a tensor. Any other surface is plain already."""
-        return self if isinstance(self._points, LimitGeometry) else self._points.detach()
+        """The plain surface of the moment, if this one follows any tensors. Any other surface is plain already."""
+        plain = self if isinstance(self._points, LimitGeometry) else self._points.detach()
+        values = {name: without_tensors(tensor.detach(), name) for name, tensor in self._attribute_tensors.items()}
+        return plain.replace(attributes=values)
 
     def cage_faces(self, face: Any) -> AnyArray:
         """The index in `cage.faces` of each Ptex face, as int32 of the same shape. A miss, which is -1, stays -1.
@@ -119,6 +126,8 @@ class LimitSurface(Immutable):
         >>> sl.LimitSurface(sl.shapes.cone(4)).cage_faces([0, 2, 3, 12, -1]).tolist()
         [0, 0, 1, 4, -1]
         """
+        if is_tensor(face):
+            return autograd.look_up(self, LimitSurface.cage_faces, face)
         return per_face.cage_faces(self._topology, checked_faces(self._topology.ptex, face))
 
     def evaluate(
@@ -140,10 +149,12 @@ class LimitSurface(Immutable):
             only: the names of the results to compute, such as `["du", "normals"]`, instead of `derivatives`.
             out: arrays for the results, which may be strided: a dictionary by name, a sequence, or earlier `Samples`.
 
-        Results have the type of the cage's points, and are device arrays if `face` or `uv` is.
+        Results have the type of the cage's points, and are device arrays if `face` or `uv` is. They are tensors if one
+        of those or the data is. Gradients then reach the data and `uv`.
         """
-        if attribute is None and not isinstance(self._points, LimitGeometry):
-            return self._points.evaluate(face, uv, derivatives, only, out)
+        at_tensors = out is None and (is_tensor(face) or is_tensor(uv))
+        if at_tensors or tensor_of(self, attribute) is not None:
+            return autograd.evaluate(self, face, uv, derivatives, attribute, only, out)
         at = checked_coordinates(self._topology.ptex, face, uv)
         names = asked_for(derivatives, only)
         if attribute is not None:
@@ -158,8 +169,10 @@ class LimitSurface(Immutable):
 
     def find(self, face: Any, uv: Any) -> AnyArray:
         """The row of `patches` that each sample lies in, or -1 for a miss and in a hole."""
+        if is_tensor(face) or is_tensor(uv):
+            return autograd.look_up(self, LimitSurface.find, face, uv)
         at = checked_coordinates(self._topology.ptex, face, uv)
-        return find_patches(geometry_of(self).polynomials, at)
+        return find_patches(geometry_of(latest_plain(self)).polynomials, at)
 
     def control_points(self, patch: Any) -> Reals:
         """(k, 3) points that decide one patch. An array of patches gives (..., k, 3), padded with NaN to the longest.
@@ -187,7 +200,8 @@ class LimitSurface(Immutable):
             signed: make the distance negative inside the surface, which must be closed.
             max_distance: look no further than this, which is faster for points far away.
 
-        A point that is not finite has a distance of NaN.
+        A point that is not finite has a distance of NaN. If the surface's points or these are a tensor, so are the
+        results, and all but `face` have gradients.
 
         >>> import subdivlab as sl
         >>> box = sl.LimitSurface(sl.shapes.cube(scheme="bilinear"))
@@ -196,7 +210,9 @@ class LimitSurface(Immutable):
         """
         from subdivlab.query.closest import closest
 
-        return closest(self.detach(), points, signed=signed, max_distance=max_distance)
+        if is_tensor(points) or follows_a_tensor(self):
+            return autograd.find_closest(self, points, signed, max_distance)
+        return closest(self, points, signed=signed, max_distance=max_distance)
 
     def coordinates(self, level: int) -> tuple[Indices, Reals]:
         """`face` and `uv` of each vertex of `cage.subdivide(level)`. The face is -1 where no visible face uses it."""
@@ -224,6 +240,7 @@ class LimitSurface(Immutable):
 
         The mesh has the scheme "bilinear". Its attribute "normal" is exact, and a `FaceVarying` if anything is sharp.
         With limits, its `parents` are the cage's faces, and "ptex_face" and "ptex_uv" say where each triangle lies.
+        A surface whose points are a tensor gives a `TensorMesh`, and calls a displacement function with tensors.
 
         >>> import subdivlab as sl
         >>> sl.LimitSurface(sl.shapes.cube().creased()).tessellate(tolerance=1e-6).faces.shape
@@ -231,6 +248,8 @@ class LimitSurface(Immutable):
         """
         from subdivlab.tessellate.choice import tessellate
 
+        if follows_a_tensor(self):
+            return autograd.tessellate(self, level, tolerance, max_edge, displacement)
         return tessellate(self.detach(), level, tolerance, max_edge, displacement)
 
     def sample(self, count: int, seed: Any = 0) -> tuple[Indices, Reals]:
@@ -288,32 +307,57 @@ class LimitSurface(Immutable):
         table = self._topology.table(None)
         creased = f", {table.single_crease_count:,} single-crease" if table.single_crease_count else ""
         patches = f"{table.regular_count:,} regular{creased} and {table.extraordinary_count:,} irregular patches"
-        frame_shape = geometry_of(self._latest_plain()).frame_shape
+        points = tensor_of(self)
+        frame_shape = geometry_of(self).frame_shape if points is None else points.shape[:-2]
         frames = f", in {' × '.join(map(str, frame_shape))} frames" if frame_shape else ""
-        tensor = ", following a tensor" if follows_a_tensor(self) else ""
+        tensor = ", following a tensor" if points is not None or self._attribute_tensors else ""
         return f"<LimitSurface: {self.face_count:,} Ptex faces, {patches}{frames}{tensor}>"
 
-    def __getstate__(self) -> LimitGeometry | TensorPoints:
-        return self._points
+    def __getstate__(self) -> tuple[LimitGeometry | TensorPoints, dict[str, Any]]:
+        return self._points, dict(self._attribute_tensors)
 
-    def __setstate__(self, state: LimitGeometry | TensorPoints) -> None:
+    def __setstate__(self, state: tuple[LimitGeometry | TensorPoints, dict[str, Any]]) -> None:
         # This touches no device, so that a process can receive a surface and pass it on.
-        self._topology = state.topology if isinstance(state, LimitGeometry) else topology_of(state.latest)
-        self._points = state
+        points, self._attribute_tensors = state
+        self._topology = points.topology if isinstance(points, LimitGeometry) else topology_of(points.latest)
+        self._points = points
 
     def __deepcopy__(self, memo: dict[int, Any]) -> LimitSurface:
-        # In the copy of a PyTorch model, the surface follows the copy of the tensor.
-        return _surface_of(self._topology, deepcopy(self._points, memo)) if follows_a_tensor(self) else self
+        # In the copy of a PyTorch model, the surface follows the copies of the tensors.
+        if not (follows_a_tensor(self) or self._attribute_tensors):
+            return self
+        points = deepcopy(self._points, memo) if follows_a_tensor(self) else self._points
+        return _surface_of(self._topology, points, deepcopy(dict(self._attribute_tensors), memo))
 
-    def _latest_plain(self) -> LimitSurface:
-        """Like `detach`, for a caller to whom the points' values do not matter. It does not read a tensor."""
-        return self if isinstance(self._points, LimitGeometry) else self._points.latest
-
-    def _check_shape(self, points: Any, *, allow_stack: bool) -> None:
+    def _with_points(self, points: Any) -> LimitSurface:
+        points = points if is_tensor(points) else as_array(points, "points")
         shape = self._topology.cage.points.shape
-        if (points.shape[-2:] if allow_stack else points.shape) != shape:
-            or_stack = ", or be a stack of such frames" if allow_stack else ""
-            raise MeshError(f"points must have shape {shape}{or_stack}, not {tuple(points.shape)}.")
+        if points.shape[-2:] != shape:
+            raise MeshError(f"points must have shape {shape}, or be a stack of such frames, not {tuple(points.shape)}.")
+        if is_tensor(points):
+            followed = autograd.FollowedTensor(points, latest_plain(self))
+            return _surface_of(self._topology, followed, self._attribute_tensors)
+        return _surface_of(self._topology, geometry_with(self._topology, points), self._attribute_tensors)
+
+    def _with_attributes(self, given: Mapping[str, Any]) -> LimitSurface:
+        if not isinstance(given, Mapping):
+            raise MeshError(f"attributes must be a dictionary from names to arrays, not {type(given).__name__}.")
+        cage = self._topology.cage
+        tensors = {name: tensor for name, tensor in self._attribute_tensors.items() if name not in given}
+        changes = {}
+        for name, values in given.items():
+            if not is_tensor(values):
+                changes[name] = values
+                continue
+            tensors[name] = values
+            if name not in cage.attributes or cage.values(name).shape != values.shape:
+                changes[name] = np.zeros(values.shape)
+        if not changes:
+            return _surface_of(self._topology, self._points, tensors)
+
+        topology = self._topology.with_attributes(changes)
+        geometry = geometry_of(latest_plain(self)).on_topology(topology)
+        return _surface_of(topology, geometry, tensors).replace(points=tensor_of(self))
 
     def _evaluate_attribute(
         self, attribute: str, at: Coordinates, names: Iterable[str], out: Any, *, by_name: bool
@@ -326,7 +370,7 @@ class LimitSurface(Immutable):
             if not by_name:
                 names = [name for name in names if name in possible]
             wanted = wanted_results(names, out, possible)
-            return per_face.evaluate_per_face(geometry_of(self._latest_plain()), values, at, wanted)
+            return per_face.evaluate_per_face(geometry_of(latest_plain(self)), values, at, wanted)
 
         polynomials = self._topology.attribute_polynomials(attribute)
         row_shape = cage.values(attribute).shape[1:]
@@ -354,8 +398,34 @@ def follows_a_tensor(surface: LimitSurface) -> bool:
     return not isinstance(surface._points, LimitGeometry)
 
 
-def _surface_of(topology: LimitTopology, points: LimitGeometry | TensorPoints) -> LimitSurface:
+def tensor_of(surface: LimitSurface, attribute: str | None = None) -> Any:
+    """The tensor that a surface's points or one of its attributes follow, or None."""
+    if attribute is not None:
+        return surface._attribute_tensors.get(attribute)
+    return None if isinstance(surface._points, LimitGeometry) else surface._points.tensor
+
+
+def latest_plain(surface: LimitSurface) -> LimitSurface:
+    """Like `detach`, for a caller to whom the values of the tensors do not matter. It reads none."""
+    points = surface._points
+    if not isinstance(points, LimitGeometry):
+        return points.latest
+    return _surface_of(surface._topology, points) if surface._attribute_tensors else surface
+
+
+def plain_surface_at(surface: LimitSurface, values: AnyArray | None) -> LimitSurface:
+    """The surface whose points are these `values` of the tensor that they follow. They are None if there is none."""
+    return (
+        surface if values is None or isinstance(surface._points, LimitGeometry) else surface._points.surface_at(values)
+    )
+
+
+def _surface_of(
+    topology: LimitTopology, points: LimitGeometry | TensorPoints, attribute_tensors: Mapping[str, Any] | None = None
+) -> LimitSurface:
     surface = object.__new__(LimitSurface)  # the constructor would build a new topology
     surface._topology = topology
     surface._points = points
+    if attribute_tensors:
+        surface._attribute_tensors = attribute_tensors
     return surface

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from subdivlab.caching import memoized
@@ -17,6 +19,7 @@ from subdivlab.limit.inspection import Patches, patches_of
 from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.table.cache import kept_table
 from subdivlab.limit.table.patches import PatchTable
+from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.ptex import Ptex
 
@@ -48,6 +51,17 @@ class LimitTopology:
     def patches(self) -> Patches:
         """The points' patch table, as users see it."""
         return patches_of(self.table(None))
+
+    def with_attributes(self, changes: Mapping[str, Any]) -> LimitTopology:
+        """That of the cage with some attributes changed or added. Bare values keep an attribute's kind and seams."""
+        attributes = dict(self.cage.attributes)
+        for name, given in changes.items():
+            old = attributes.get(name)
+            if isinstance(given, Varying | PerFace | FaceVarying) or old is None or isinstance(old, np.ndarray):
+                attributes[name] = given
+            else:
+                attributes[name] = old.replace(values=given) if isinstance(old, FaceVarying) else type(old)(given)
+        return LimitTopology(self.cage.replace(attributes=attributes), self.device)
 
     @memoized
     def table(self, attribute: str | None) -> PatchTable:

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import pyopencl.array as cla
 
-from subdivlab.compute.call import as_array
+from subdivlab.compute.call import AnyArray, as_array
 from subdivlab.compute.device import Device
 from subdivlab.compute.selection import DeviceLike, device as choose_device, on_host
 from subdivlab.errors import DeviceError
 from subdivlab.immutable import Immutable
 from subdivlab.limit.surface import LimitSurface, follows_a_tensor
-from subdivlab.mesh.arrays import frozen
+from subdivlab.mesh.arrays import Reals, frozen
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.query.bottom_level import BottomLevel, bottom_level_of
 from subdivlab.query.instances import RECORD, InstanceArrays, checked_instances, record_field
 from subdivlab.query.raycast import Hits, RayArrays, cast_rays, checked_rays
 from subdivlab.query.top_level import TopLevel, build_top_level
-from subdivlab.tensors import untraced_methods
+from subdivlab.tensors import autograd, has_derivatives, is_tensor, untraced_methods
 from subdivlab.text import counted
 
 _ALL_BITS = 0xFFFFFFFF
@@ -46,13 +48,17 @@ class Instance(Immutable):
 
     def __post_init__(self) -> None:
         _check_surface(self.surface)
-        transform = np.eye(4) if self.transform is None else np.array(as_array(self.transform, "transform"), np.float64)
+        transform = np.eye(4) if self.transform is None else self.transform
+        if not (is_tensor(transform) and has_derivatives(transform)):
+            transform = frozen(np.array(as_array(transform, "transform"), np.float64))
         if transform.shape != (4, 4):
-            raise ValueError(f"transform must have shape (4, 4), not {transform.shape}.")
-        object.__setattr__(self, "transform", frozen(transform))
+            raise ValueError(f"transform must have shape (4, 4), not {tuple(transform.shape)}.")
+        object.__setattr__(self, "transform", transform)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, transform=frozen(state["transform"]))
+        vars(self).update(state)
+        if not is_tensor(self.transform):
+            frozen(self.transform)  # arrays come out of a pickle writeable
 
 
 @untraced_methods
@@ -61,6 +67,9 @@ class Scene(Immutable):
 
     It lives on its surfaces' device. A pickle holds its `surfaces` and instances, with what their device arrays hold
     by then. The BVHs are built again for the first rays.
+
+    It follows the tensors of its surfaces, and transforms that are tensors with gradients. Each `raycast` then builds
+    the BVHs for their present values.
 
     >>> import subdivlab as sl
     >>> box = sl.LimitSurface(sl.shapes.cube(scheme="bilinear"))
@@ -123,12 +132,13 @@ class Scene(Immutable):
         scene = type(self).__new__(type(self))
         arrays = self._arrays if transforms is None else self._arrays._replace(transforms=transforms)
         if surfaces is None:
-            scene._build(list(self.surfaces), arrays, self.device, self._bottom)
+            scene._build(list(self.surfaces), arrays, self.device, None if _any_moves(self.surfaces) else self._bottom)
             return scene
         moved = _listed(surfaces)
         if len(moved) != len(self.surfaces):
             raise ValueError(f"The scene has {counted(len(self.surfaces), 'surface')}, not {len(moved)}.")
-        bottom = BottomLevel(moved, refit_of=self._bottom) if moved else None
+        can_refit = moved and not _any_moves([*moved, *self.surfaces])
+        bottom = BottomLevel(moved, refit_of=self._bottom) if can_refit else None
         scene._build(moved, arrays, self.device, bottom)
         return scene
 
@@ -142,9 +152,14 @@ class Scene(Immutable):
         direction, misses. One that starts on a surface needs a `t_min` above 0 to leave it.
 
         Rays in float64 keep their precision until they are beside a surface, even if that is in float32.
+
+        If any argument is a tensor, or the scene follows one, the results are tensors. Those of real numbers then have
+        gradients, to the surfaces' points, the transforms, the origins and the directions. A miss passes none.
         """
-        rays = checked_rays(RayArrays(origins, directions, t_min, t_max, mask))
-        return cast_rays(self._bottom, self._top, rays)
+        rays = RayArrays(origins, directions, t_min, t_max, mask)
+        if self._follows_tensors or any(map(is_tensor, rays)):
+            return autograd.cast_rays(self, rays)
+        return cast_rays(self._bottom, self._top, checked_rays(rays))
 
     @property
     def surfaces(self) -> tuple[LimitSurface, ...]:
@@ -166,6 +181,18 @@ class Scene(Immutable):
             arrays = arrays._replace(count=min(max(arrays.count.item(), 0), arrays.most))
         return {"_surfaces": self._surfaces, "_arrays": arrays}
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Scene:
+        # In the copy of a PyTorch model, the scene follows the copies of the tensors.
+        if not self._follows_tensors:
+            return self
+        transforms = self._arrays.transforms
+        copied = transforms if isinstance(transforms, np.ndarray | cla.Array) else deepcopy(transforms, memo)
+        return self.refit(deepcopy(self.surfaces, memo), transforms=copied)
+
+    @cached_property
+    def _follows_tensors(self) -> bool:
+        return _any_moves(self.surfaces) or not isinstance(self._arrays.transforms, np.ndarray | cla.Array)
+
     # These three are worked out on first use in a scene that came out of a pickle. `_build` may set them.
 
     @cached_property
@@ -183,7 +210,12 @@ class Scene(Immutable):
     def _build(
         self, surfaces: list[LimitSurface], given: InstanceArrays, device: DeviceLike, bottom: BottomLevel | None = None
     ) -> None:
-        checked = checked_instances(given, len(surfaces))
+        if has_derivatives(given.transforms):  # their values are checked when rays are cast
+            followed = given.transforms if is_tensor(given.transforms) else list(map(_matrix, given.transforms))
+            checked = checked_instances(given._replace(transforms=_identities_like(followed)), len(surfaces))
+            checked = checked._replace(transforms=followed)
+        else:
+            checked = checked_instances(given, len(surfaces))
         self._surfaces: tuple[LimitSurface, ...] = tuple(surfaces)
         if device is not None:
             self._device = choose_device(device)
@@ -194,7 +226,45 @@ class Scene(Immutable):
         # A refit or a pickle reads the arrays again, and the caller may have changed their own by then.
         copies = [array.copy() if isinstance(array, np.ndarray) else array for array in checked]
         self._arrays: InstanceArrays = InstanceArrays(*copies)
-        self._top = build_top_level(self._bottom, self._arrays)
+        if not self._follows_tensors:
+            self._top = build_top_level(self._bottom, self._arrays)
+
+
+def instances_of(scene: Scene) -> InstanceArrays:
+    """Transforms that the scene follows are a tensor, or a list of tensors and arrays."""
+    return scene._arrays
+
+
+def levels_at(
+    scene: Scene, surfaces: Sequence[LimitSurface], transforms: AnyArray | None
+) -> tuple[BottomLevel, TopLevel]:
+    """A scene's BVHs, given the plain surfaces of the moment, and the values of any transforms that it follows."""
+    if not scene._follows_tensors:
+        return scene._bottom, scene._top
+    bottom = bottom_level_of(surfaces) if _any_moves(scene.surfaces) else scene._bottom
+    arrays = scene._arrays
+    if transforms is not None:
+        arrays = checked_instances(arrays._replace(transforms=transforms), len(surfaces))
+    return bottom, build_top_level(bottom, arrays)
+
+
+def _any_moves(surfaces: Iterable[LimitSurface]) -> bool:
+    return any(map(follows_a_tensor, surfaces))
+
+
+def _matrix(transform: Any) -> Any:
+    return transform if is_tensor(transform) else np.array(as_array(transform, "transforms"))
+
+
+def _identities_like(transforms: Any) -> Reals:
+    """Valid transforms of the same shape, or else something of that shape to be refused."""
+    shapes = (
+        [tuple(transforms.shape)] if is_tensor(transforms) else {(len(transforms), *each.shape) for each in transforms}
+    )
+    if len(shapes) > 1:
+        raise ValueError("transforms must all have one shape, (4, 4) or (3, 4).")
+    (shape,) = shapes
+    return np.broadcast_to(np.eye(*shape[1:]) if len(shape) == 3 else 0.0, shape)
 
 
 def _as_arrays(instances: Iterable[Instance]) -> tuple[list[LimitSurface], InstanceArrays]:
@@ -207,8 +277,9 @@ def _as_arrays(instances: Iterable[Instance]) -> tuple[list[LimitSurface], Insta
             raise TypeError(f"instances must all be Instance, not {type(instance).__name__}.")
     surfaces = list(dict.fromkeys(instance.surface for instance in instances))
     number_of_surface = {surface: number for number, surface in enumerate(surfaces)}
+    transforms = [instance.transform for instance in instances]
     arrays = InstanceArrays(
-        transforms=np.array([instance.transform for instance in instances]).reshape(-1, 4, 4),
+        transforms=transforms if any(map(is_tensor, transforms)) else np.array(transforms).reshape(-1, 4, 4),
         surface=np.array([number_of_surface[instance.surface] for instance in instances]),
         ids=np.array([row if instance.id is None else instance.id for row, instance in enumerate(instances)]),
         masks=np.array([instance.mask for instance in instances]),
@@ -225,8 +296,6 @@ def _check_surface(surface: Any) -> None:
     if not isinstance(surface, LimitSurface):
         hint = " Make one with LimitSurface(cage)." if isinstance(surface, Mesh) else ""
         raise TypeError(f"A surface must be a LimitSurface, not {type(surface).__name__}.{hint}")
-    if follows_a_tensor(surface):
-        raise TypeError("A scene cannot follow a surface's tensor. Call .detach() on the surface.")
 
 
 def _listed(surfaces: Any) -> list[LimitSurface]:

@@ -13,17 +13,25 @@ def test_gradients_are_never_dropped_in_silence(torch):
     with pytest.raises(sl.MeshError, match="cannot reach points"):
         cage.replace(points=points)
     with pytest.raises(sl.MeshError, match="cannot reach uv"):
-        sl.LimitSurface(cage).replace(points=points).evaluate(0, torch.rand(2, requires_grad=True))
+        sl.LimitSurface(cage).stencils(0, torch.rand(2, requires_grad=True))
+    with pytest.raises(sl.MeshError, match="cannot reach uv"):
+        sl.LimitSurface(cage).evaluate(0, list(torch.rand(2, requires_grad=True)))
 
 
 def test_a_tangent_on_a_constant_is_refused(torch):
     cage = sl.shapes.cube()
     surface, uv = sl.LimitSurface(cage).replace(points=torch.tensor(cage.points)), torch.tensor([0.2, 0.3])
-    for use in lambda x: surface.evaluate(0, x).points, lambda x: cage.replace(corners={0: x[0]}):
+    for use in lambda x: surface.stencils(0, x), lambda x: cage.replace(corners={0: x[0]}):
         with pytest.raises(sl.MeshError, match="cannot reach"):
             torch.func.jvp(use, (uv,), (uv,))
     gradient = torch.func.grad(lambda x: surface.replace(points=x).evaluate(0, uv).normals[0])
     assert gradient(torch.tensor(cage.points)).any()
+
+
+def test_a_batch_cannot_be_a_constant(torch):
+    cage = sl.shapes.cube()
+    with pytest.raises(sl.MeshError, match="same throughout a batch"):
+        torch.vmap(lambda x: cage.replace(points=x))(torch.rand(2, 8, 3))
 
 
 def test_constants_may_be_tensors_of_any_real_type_or_lists_of_them(torch):

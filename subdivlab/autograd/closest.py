@@ -1,0 +1,197 @@
+"""Nearest points with gradients, by the implicit function theorem.
+
+The search finds where the nearest point is, and no derivative passes through it. At that place the offset r = S − q of
+the surface from the query is at right angles to each direction in which the point is free to slide:
+
+    inside a face, or across a smooth edge      S_u · r = 0  and  S_v · r = 0
+    on a boundary or a sharp crease             the one of those that runs along it
+    at a corner                                 neither
+
+Differentiating these conditions says how `uv` moves. The points and normals are then the surface's own at that `uv`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+import torch
+
+from subdivlab.autograd.constants import home_of, tensor_copy, without_derivatives
+from subdivlab.autograd.conversion import as_real
+from subdivlab.autograd.curvature import normals_with_gradients, scaled_jet
+from subdivlab.autograd.differentials import (
+    Differential,
+    OnSurface,
+    Term,
+    jet_on,
+    with_derivatives_of,
+    with_differential,
+)
+from subdivlab.autograd.jets import Field, Jet
+from subdivlab.autograd.surface import data_of
+from subdivlab.autograd.vectors import dot, length, or_else, size_of, unit
+from subdivlab.compute.call import AnyArray
+from subdivlab.limit.results import derivative_names
+from subdivlab.limit.surface import LimitSurface, frames_of, plain_surface_at, tensor_of, topology_of
+from subdivlab.query.batches import checked_vectors
+from subdivlab.query.closest import Closest, closest
+
+_ROUNDING = 32  # of an offset, in rounding errors of the coordinates
+# The search stops within a tolerance of the least distance, so its place is only sure to about the root of that. This
+# is how far it may be from an edge that holds it, in u and v, and from a right angle, as a cosine.
+_SLACK = {torch.float32: 4e-3, torch.float64: 1e-4}
+_RESULTS = [field.name for field in fields(Closest)]
+
+
+def find_closest(surface: LimitSurface, points: Any, signed: bool, max_distance: float) -> Closest:
+    """`LimitSurface.closest`, with tensors as its results."""
+    home = home_of([tensor_of(surface), points])
+    given = points if isinstance(points, torch.Tensor) else checked_vectors(points, "points")
+    queries = as_real(tensor_copy(given, home, surface.device))
+    data = data_of(surface, home)
+
+    def search(data: AnyArray | None, queries: AnyArray) -> list[AnyArray]:
+        found = closest(plain_surface_at(surface, data), queries, signed=signed, max_distance=max_distance)
+        return [getattr(found, name) for name in _RESULTS]
+
+    # A stack's axes come first in the results, so there a batch of queries cannot simply add one.
+    frame_shape = Field(surface).frame_shape(None if data is None else data.shape)
+    shared, per_query = ([data, queries], []) if frame_shape else ([data], [queries])
+    found = without_derivatives(search, surface.device, shared, per_query)
+
+    frame_count = math.prod(frame_shape)
+    query_count = math.prod(queries.shape[:-1])
+    if not frame_count * query_count:
+        return Closest(*found)
+    if not frame_shape:
+        frames = [(surface, data)]
+    elif data is None:
+        frames = [(frame, None) for frame in frames_of(surface)]
+    else:
+        frames = [(surface, frame) for frame in data.flatten(0, -3)]
+    flat = [each.reshape(frame_count, query_count, -1) for each in found]
+    results = [
+        _with_gradients(Field(frame), frame_data, queries.reshape(-1, 3), Closest(*values), signed)
+        for (frame, frame_data), *values in zip(frames, *flat, strict=True)
+    ]
+    stacked = (torch.stack([getattr(result, name) for result in results]) for name in _RESULTS)
+    return Closest(*(each.reshape(plain.shape) for each, plain in zip(stacked, found, strict=True)))
+
+
+def _with_gradients(
+    field: Field, data: torch.Tensor | None, queries: torch.Tensor, found: Closest, signed: bool
+) -> Closest:
+    """For one frame. All results are (queries, width)."""
+    surfaces = [OnSurface(field, data, found.face[:, 0])]
+    queries = queries.to(found.uv.dtype)
+    uv = with_differential(found.uv, _differential_of_uv, surfaces, query=queries)
+    jet = jet_on(surfaces, uv, derivative_names(1))
+    points = with_derivatives_of(jet["points"], found.points)
+    normals = normals_with_gradients(found.normals, jet)
+    rule = partial(_differential_of_distance, signed=signed)
+    distance = with_differential(found.distance, rule, surfaces, query=queries, uv=uv, nearest=points, normals=normals)
+    return Closest(found.face, uv, points, normals, distance)
+
+
+def _differential_of_distance(
+    distance: torch.Tensor,
+    surfaces: Sequence[OnSurface],
+    query: torch.Tensor,
+    uv: torch.Tensor,
+    nearest: torch.Tensor,
+    normals: torch.Tensor,
+    signed: bool,
+) -> Differential:
+    """The distance is least at `uv`, so sliding does not change it. It grows along the offset, whatever holds that."""
+    is_found = surfaces[0].face[:, None] >= 0
+    offset = or_else(is_found, query - nearest, (0, 0, 1))
+    normals = or_else(is_found, normals, (0, 0, 1))
+    noise = _noise_of_offset(query, nearest)
+
+    # A short offset has lost its direction to rounding. If it may be along the normal, that is surer.
+    height = dot(offset, normals).detach()
+    is_oblique = size_of(offset - height * normals) > noise
+    direction = torch.where(is_oblique, unit(or_else(is_oblique, offset, (0, 0, 1))), height.sign() * normals)
+    if signed:
+        is_on_surface = size_of(offset) <= noise
+        direction = torch.where(is_on_surface, normals, torch.where(distance < 0, -direction, direction))
+    return Differential(is_found, [Term(torch.ones_like(distance), {"query": direction, "points": -direction})], uv)
+
+
+def _differential_of_uv(uv: torch.Tensor, surfaces: Sequence[OnSurface], query: torch.Tensor) -> Differential:
+    """With H the Hessian of |r|² / 2 by u and v, H d(uv) = S_i · (dq − dS) − r · dS_i, for i = u and v."""
+    field, _, face = surfaces[0]
+    unscaled = jet_on(surfaces, uv, derivative_names(2))
+    defined, scale, jet = scaled_jet(unscaled, face[:, None] >= 0)
+    offset = or_else(defined, unscaled["points"] - query, (0, 0, 0)) / scale
+    noise = _noise_of_offset(query, unscaled["points"]) / scale
+
+    is_free, along = _freedom(field.surface, uv.detach(), jet, offset.detach(), noise)
+    hessian = [dot(jet[a], jet[b]) + dot(offset, jet[ab]) for a, b, ab in _SECOND_DERIVATIVES]
+    columns = _inverse_within(*hessian, is_free, along)
+    terms = [
+        Term(column / scale, {"query": jet[name], "points": -jet[name], name: -offset})
+        for column, name in zip(columns, ("du", "dv"), strict=True)
+    ]
+    return Differential(defined, terms, uv)
+
+
+_SECOND_DERIVATIVES = [("du", "du", "duu"), ("du", "dv", "duv"), ("dv", "dv", "dvv")]
+
+
+def _noise_of_offset(query: torch.Tensor, nearest: torch.Tensor) -> torch.Tensor:
+    return _ROUNDING * torch.finfo(query.dtype).eps * size_of(query, nearest)
+
+
+def _freedom(
+    surface: LimitSurface, uv: torch.Tensor, jet: Jet, offset: torch.Tensor, noise: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Which points may slide any way. For the others, the one direction in (u, v) that is left to them, or zero.
+
+    Only an edge can hold a point: one of its Ptex face, or one of the finest level that has edits. It does so if the
+    offset is not at right angles to the surface. So no tags need be read, and holes and seams are no special cases.
+    """
+    topology = topology_of(surface)
+    cells = 2 ** max((edit.level for edit in topology.cage.edits), default=0)
+    slack = _SLACK[uv.dtype]
+    u, v = uv.split(1, -1)
+    is_triangle = topology.ptex.size == 3
+    edges = {(1, 0): v, (0, 1): u} | ({(1, -1): 1 - u - v} if is_triangle else {})  # each with what is constant on it
+
+    size = size_of(offset)
+    is_on_any = torch.zeros_like(u, dtype=torch.bool)
+    is_square_to_all = ~is_on_any
+    along = torch.zeros_like(uv)
+    for (step_u, step_v), constant in edges.items():
+        is_on_edge = (constant - (constant * cells).round() / cells).abs() <= slack
+        if is_triangle:
+            is_on_edge = is_on_edge & (constant < 1 - slack)  # or else the line only touches a corner
+        tangent = (step_u * jet["du"] + step_v * jet["dv"]).detach()
+        is_square = dot(tangent, offset).abs() <= length(tangent) * (slack * size + noise)
+        along = torch.where(is_on_edge & is_square, uv.new_tensor([step_u, step_v]), along)
+        is_on_any = is_on_any | is_on_edge
+        is_square_to_all = is_square_to_all & is_square
+    return is_square_to_all | ~is_on_any, along
+
+
+def _inverse_within(
+    uu: torch.Tensor, uv: torch.Tensor, vv: torch.Tensor, is_free: torch.Tensor, along: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The columns of a symmetric matrix's inverse, or of that within the direction `along`.
+
+    They are zero where it is not positive. There the query is at a centre of curvature, and has no one nearest point.
+    """
+    size = size_of(uu, uv, vv).clamp(min=torch.finfo(uu.dtype).tiny)
+    uu, uv, vv = uu / size, uv / size, vv / size
+    step_u, step_v = along.split(1, -1)
+    determinant = torch.where(is_free, uu * vv - uv**2, step_u**2 * uu + 2 * step_u * step_v * uv + step_v**2 * vv)
+    rounding = torch.where(is_free, (uu * vv).abs(), 0) * _ROUNDING * torch.finfo(uu.dtype).eps
+    is_positive = determinant > rounding
+    factor = torch.where(is_positive, 1 / (torch.where(is_positive, determinant, 1) * size), 0)
+    first = torch.where(is_free, torch.cat([vv, -uv], -1), step_u * along)
+    second = torch.where(is_free, torch.cat([-uv, uu], -1), step_v * along)
+    return factor * first, factor * second
