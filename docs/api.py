@@ -36,6 +36,7 @@ SECTION_ORDER = [*TITLES.values(), "Other", *MODULES]
 UNANNOTATED = [
     "subdivlab.compute.drivers.Limits",
     "subdivlab.compute.user_programs.Kernel",
+    "subdivlab.autograd.tessellation.TensorMesh",
 ]
 LONG_DEFAULT = 39  # A default value of so many characters or more is shown as "...".
 

@@ -25,6 +25,7 @@ from subdivlab.lab.timing.chain import Chain
 from subdivlab.limit import even_sampling
 from subdivlab.limit.bases.sectors import MOST_FACES_OTHERWISE
 from subdivlab.limit.coordinates import checked_coordinates
+from subdivlab.limit.higher_derivatives import higher_derivative
 from subdivlab.limit.surface import topology_of
 from subdivlab.limit.transposed import TransposedEvaluation
 from subdivlab.mesh.mesh import layout_of
@@ -178,6 +179,7 @@ def use_transposed_evaluation(device):
         for attribute in None, *cage.attributes:
             gradient = np.ones((2, len(face), cage.values(attribute).shape[1]), np.float32)
             TransposedEvaluation(topology, at, np.float32, attribute)({"points": gradient, "duv": gradient})
+        higher_derivative(topology.polynomials(np.stack([cage.points] * 2)), at, "duuv", (2,))
 
 
 def use_tessellation(device):

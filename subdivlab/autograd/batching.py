@@ -5,6 +5,8 @@ it hands the batch to the kernels as more frames or more samples. Otherwise the 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 
@@ -28,6 +30,49 @@ def in_turns(
     return tuple(torch.stack(each) for each in zip(*results, strict=True))
 
 
+def member_by_member(function: Callable[[torch.Tensor], torch.Tensor], tensor: torch.Tensor) -> torch.Tensor:
+    """`function(tensor)` with its derivatives, for a function that reads the values, and so cannot take a batch."""
+    return _InTurns.apply(lambda member: (function(member),), tensor)[0]
+
+
 def is_batched(axes: Axes) -> bool:
     """Whether any of some tensors differs within the batch."""
     return any(axis is not None for axis in axes)
+
+
+class _InTurns(torch.autograd.Function):  # type: ignore[misc]
+    """A function from tensors to a tuple of them. Its derivatives are such functions again, which call it anew."""
+
+    @staticmethod
+    def forward(function: Callable[..., Any], *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return function(*tensors)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        context.function, *tensors = inputs
+        context.save_for_backward(*tensors)
+        context.save_for_forward(*tensors)
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        function, count = context.function, len(context.saved_tensors)
+
+        def pull_back(*tensors: torch.Tensor) -> Any:
+            return torch.func.vjp(function, *tensors[:count])[1](tensors[count:])
+
+        return None, *_InTurns.apply(pull_back, *context.saved_tensors, *gradients)
+
+    @staticmethod
+    def jvp(context: Any, _: None, *tangents: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        function, count = context.function, len(context.saved_tensors)
+
+        def push_forward(*tensors: torch.Tensor) -> Any:
+            """Pulling back is linear, so pulling back through it goes forward. Forward modes cannot be nested."""
+            results, pull_back = torch.func.vjp(function, *tensors[:count])
+            return torch.func.vjp(pull_back, results)[1](tensors[count:])[0]
+
+        return _InTurns.apply(push_forward, *context.saved_tensors, *tangents)
+
+    @staticmethod
+    def vmap(info: Any, axes: Axes, function: Callable[..., Any], *tensors: torch.Tensor) -> tuple[Any, int]:
+        return in_turns(partial(_InTurns.apply, function), tensors, axes[1:], info.batch_size), 0

@@ -131,16 +131,15 @@ def _differential_of_uv(uv: torch.Tensor, surfaces: Sequence[OnSurface], query: 
     noise = _noise_of_offset(query, unscaled["points"]) / scale
 
     is_free, along = _freedom(field.surface, uv.detach(), jet, offset.detach(), noise)
-    hessian = [dot(jet[a], jet[b]) + dot(offset, jet[ab]) for a, b, ab in _SECOND_DERIVATIVES]
-    columns = _inverse_within(*hessian, is_free, along)
+    hessian_uu = dot(jet["du"], jet["du"]) + dot(offset, jet["duu"])
+    hessian_uv = dot(jet["du"], jet["dv"]) + dot(offset, jet["duv"])
+    hessian_vv = dot(jet["dv"], jet["dv"]) + dot(offset, jet["dvv"])
+    columns = _inverse_within(hessian_uu, hessian_uv, hessian_vv, is_free, along)
     terms = [
         Term(column / scale, {"query": jet[name], "points": -jet[name], name: -offset})
         for column, name in zip(columns, ("du", "dv"), strict=True)
     ]
     return Differential(defined, terms, uv)
-
-
-_SECOND_DERIVATIVES = [("du", "du", "duu"), ("du", "dv", "duv"), ("dv", "dv", "dvv")]
 
 
 def _noise_of_offset(query: torch.Tensor, nearest: torch.Tensor) -> torch.Tensor:

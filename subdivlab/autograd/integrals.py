@@ -6,17 +6,21 @@ parameters are constants, so gradients flow only through `evaluate`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, NamedTuple
 
 import torch
 from numpy.typing import NDArray
 
+from subdivlab.autograd.batching import member_by_member
+from subdivlab.autograd.conversion import has_derivatives
 from subdivlab.limit.geometry import LimitGeometry
 from subdivlab.limit.integrals import measures
 from subdivlab.limit.integrals.cells import placed
 from subdivlab.limit.integrals.quadrature import quadrature
 from subdivlab.limit.integrals.shells import shells_of
-from subdivlab.limit.surface import LimitSurface, geometry_of
+from subdivlab.limit.surface import LimitSurface, geometry_of, tensor_of
 
 
 class _Elements(NamedTuple):
@@ -26,6 +30,25 @@ class _Elements(NamedTuple):
     centres: torch.Tensor
 
 
+_Measure = Callable[[LimitSurface], torch.Tensor]
+
+
+def _frame_by_frame(measure: _Measure) -> _Measure:
+    """Each frame of a stack, or of a batch of `torch.vmap`, has a quadrature rule of its own."""
+
+    @wraps(measure)
+    def of_frames(surface: LimitSurface) -> torch.Tensor:
+        points = tensor_of(surface)
+        if points.ndim > 2:
+            return torch.stack([of_frames(surface.replace(points=frame)) for frame in points])
+        if has_derivatives(points.detach()):  # which leaves only a batch
+            return member_by_member(lambda member: measure(surface.replace(points=member)), points)
+        return measure(surface)
+
+    return of_frames
+
+
+@_frame_by_frame
 def area(surface: LimitSurface) -> torch.Tensor:
     """`LimitSurface.area`, with gradients."""
     geometry = geometry_of(surface)
@@ -33,6 +56,7 @@ def area(surface: LimitSurface) -> torch.Tensor:
     return _bits_of_area(surface, geometry).sizes.sum() / scale / scale
 
 
+@_frame_by_frame
 def volume(surface: LimitSurface) -> torch.Tensor:
     """`LimitSurface.volume`, with gradients."""
     geometry = geometry_of(surface)
@@ -40,6 +64,7 @@ def volume(surface: LimitSurface) -> torch.Tensor:
     return _cones(surface, geometry).sizes.sum() / scale / scale / scale
 
 
+@_frame_by_frame
 def centroid(surface: LimitSurface) -> torch.Tensor:
     """`LimitSurface.centroid`, with gradients."""
     geometry = geometry_of(surface)

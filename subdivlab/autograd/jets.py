@@ -53,6 +53,7 @@ class Field:
         if self.attribute is None and not self.is_linear:
             return geometry_of(plain_surface_at(self.surface, data)).polynomials
         if data is None:
+            assert self.attribute is not None
             return topology.attribute_polynomials(self.attribute)
         if self.is_linear and topology.cage.value_edits(self.attribute):
             topology = _with_zero_edits(topology)

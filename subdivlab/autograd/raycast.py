@@ -98,11 +98,12 @@ def _search(
 
 def _faces_on_each_surface(scene: Scene, found: Hits, row_count: int) -> list[torch.Tensor]:
     """For each surface, the hits' faces, with -1 for those that are not on it."""
-    face = found.face[:, 0]
+    face: torch.Tensor = found.face[:, 0]
+    row: torch.Tensor = found.instance[:, 0]
     if len(scene.surfaces) == 1:
         return [face]
     shown = tensor_copy(instances_of(scene).surface, face.device, scene.device).long().expand(row_count)
-    shown = shown[found.instance[:, 0].clamp(min=0)]
+    shown = shown[row.clamp(min=0)]
     return [torch.where(shown == number, face, -1) for number in range(len(scene.surfaces))]
 
 

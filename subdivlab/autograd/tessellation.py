@@ -86,7 +86,8 @@ def tessellate(
         mesh = TensorMesh(points, faces, face, uv, make_mesh)
     else:
         plain = make_mesh()
-        arrays = plain.faces.astype(np.int64), *_adaptive_coordinates(present, plain, displacement is not None)
+        triangles = plain.polygons.corners.reshape(-1, 3).astype(np.int64)
+        arrays = triangles, *_adaptive_coordinates(present, plain, displacement is not None)
         faces, face, uv = (tensor_copy(array, home, surface.device) for array in arrays)
         mesh = TensorMesh(present.evaluate(face, uv, 0).points, faces, face, uv, lambda: plain)
 
@@ -145,7 +146,7 @@ def _adaptive_coordinates(surface: LimitSurface, mesh: Mesh, is_displaced: bool)
     """Each vertex's `face` and `uv`, which are those of one of the corners at it."""
     face = mesh.attributes["ptex_face"].values.repeat(3)
     ptex_uv = mesh.attributes["ptex_uv"]
-    vertices = mesh.faces.ravel()
+    vertices = mesh.polygons.corners
     corners = np.arange(len(vertices))
     if is_displaced:  # at a crease, the vertex moved along the normal of one side. Put that side's corners last
         at = surface.detach().evaluate(face, ptex_uv.values[ptex_uv.indices], only=["points", "normals"])

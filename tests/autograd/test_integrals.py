@@ -61,3 +61,16 @@ def test_an_open_surface_has_no_volume(torch):
     plain = sl.LimitSurface(SPECIAL["hole"])
     with pytest.raises(sl.MeshError, match="closed"):
         plain.replace(points=torch.tensor(plain.cage.points)).volume()
+
+
+def test_a_stack_or_a_batch_gives_each_frames_measures_and_derivatives(torch):
+    plain = sl.LimitSurface(SPECIAL["semi-sharp"])
+    stack = torch.tensor(np.stack([plain.cage.points, plain.cage.points * [1, 2, 3]]))
+
+    def of_stack(points):
+        return measures(plain.replace(points=points))
+
+    for tensor, expected in zip(of_stack(stack), of_stack(stack.numpy()), strict=True):
+        assert_allclose(tensor, expected, rtol=1e-8, atol=1e-8)
+    found, expected = (torch.func.jvp(each, (stack,), (stack**2,)) for each in (torch.vmap(of_stack), of_stack))
+    torch.testing.assert_close(found, expected)

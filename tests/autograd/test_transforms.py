@@ -45,6 +45,7 @@ def calls(torch):
         "attribute": attribute,
         "closest": closest,
         "raycast": raycast,
+        "volume": lambda points, rows: surface.replace(points=points + rows[0] * points**2 / 9).volume()[None],
         "tessellate": lambda points, rows: surface.replace(points=points).tessellate(1).points * rows[0],
     }
 
@@ -62,7 +63,7 @@ def ordinary_gradients(torch, function, *inputs):
     return torch.autograd.grad(function(*leaves).sin().sum(), leaves)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "volume"])
 @pytest.mark.parametrize("axes", [(0, None), (None, 0), (1, 2)])
 def test_vmap_is_a_loop(torch, calls, inputs, name, axes):
     function = calls[name]
