@@ -1,8 +1,8 @@
 """The array types of this layer, checks of users' arrays, and small operations on arrays of indices."""
 
 import math
-import struct
 import sys
+from array import array as packed_array
 from collections import deque
 from collections.abc import Iterable
 from typing import Any, TypeAlias, TypeVar
@@ -85,8 +85,9 @@ def joined_integers(lists: Iterable[Iterable[Any]], what: str) -> Indices:
     flat: list[Any] = []
     deque(map(flat.extend, lists), maxlen=0)  # extends `flat` by each list, with no loop in Python
     try:
-        return np.frombuffer(struct.pack(f"{len(flat)}q", *flat), np.int64)  # quicker than NumPy, and refuses floats
-    except (struct.error, TypeError):  # a tensor of floats raises the second
+        # This is quicker than NumPy, refuses floats, and is twice as quick for unsigned numbers as for signed ones.
+        return np.frombuffer(packed_array("I", flat), np.uintc).astype(np.int64)
+    except (OverflowError, TypeError):
         joined = integers(flat, what)
         if joined.ndim != 1:
             raise MeshError(f"{what} must be lists of integers, not lists of lists.") from None

@@ -15,7 +15,9 @@ from subdivlab.mesh.ancestry import Ancestry
 from subdivlab.mesh.arrays import Indices, Mask, marked
 from subdivlab.mesh.matching import distinct, sorted_with_order
 from subdivlab.mesh.polygons import Polygons
-from subdivlab.mesh.topology import Topology, edge_of, linked, pair_keys
+from subdivlab.mesh.topology import Topology, edge_of, linked, opposite, pair_keys
+
+_LONGEST_WALK = 64  # round a vertex, in corners. All walks take their steps together, so a longer one is slow
 
 
 def connect(polygons: Polygons, vertex_count: int, ancestry: Ancestry | None = None) -> Topology:
@@ -90,9 +92,7 @@ def _has_crowded_side(sides: Indices, edge_count: int) -> Mask:
 
 def _mark_vertices(topology: Topology, ancestry: Ancestry) -> None:
     """Fill in `topology.non_manifold` and `topology.pinned`."""
-    corners = topology.corners
-    one_corner_per_fan = np.flatnonzero(topology.fans() == np.arange(len(corners), dtype=np.int32))
-    non_manifold = np.bincount(corners[one_corner_per_fan], minlength=topology.vertex_count) > 1
+    non_manifold = _has_several_fans(topology)
     pinned = non_manifold
     if topology.non_manifold_edges.any():
         edge_counts = topology.count_at_vertices(topology.non_manifold_edges)
@@ -102,6 +102,34 @@ def _mark_vertices(topology: Topology, ancestry: Ancestry) -> None:
         pinned = non_manifold & ~(on_line & _among_sheets(topology))
     topology.non_manifold[:] = non_manifold
     topology.pinned[:] = pinned | (topology.face_valence == 0)  # a vertex that no face uses stays in place too
+
+
+def _has_several_fans(topology: Topology) -> Mask:
+    """The vertices at which a walk round one fan does not meet all the corners."""
+    corners = topology.corners
+    if topology.largest_valence > _LONGEST_WALK:
+        one_corner_per_fan = np.flatnonzero(topology.fans() == np.arange(len(corners), dtype=np.int32))
+        return np.bincount(corners[one_corner_per_fan], minlength=topology.vertex_count) > 1
+
+    # An open fan must be walked from its start: the corner that leaves along a boundary.
+    starts = topology.corner_at.copy()
+    beside_bare_sides = topology.halves[opposite(np.flatnonzero(topology.halves < 0))]
+    on_boundary = beside_bare_sides[beside_bare_sides >= 0]
+    starts[corners[on_boundary]] = on_boundary
+
+    several = np.zeros(topology.vertex_count, bool)
+    valences = topology.face_valence.astype(np.uint8)
+    at = starts
+    for met in range(1, topology.largest_valence):
+        unfinished = valences > met
+        if not unfinished.all():
+            kept = np.flatnonzero(unfinished)
+            starts, at, valences = starts.take(kept), at.take(kept), valences.take(kept)
+        at = topology.around.take(at)
+        ended = (at == starts) | (at < 0)
+        if ended.any():
+            several[corners[starts[ended]]] = True
+    return several
 
 
 def _among_sheets(topology: Topology) -> Mask:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from subdivlab.mesh.arrays import Indices, Mask, Reals, compacted, unit_scale
 
 _KEY_BITS = 63  # of an int64 that is not negative
+_SHORT_KEY_BITS = 32  # Such keys are sorted twice as quickly.
 _BLOCK = 1 << 14  # rows: few enough to stay in the cache
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # 2 ** 64 over the golden ratio: the multiplier of Fibonacci hashing
 _SLANT = (0.4813, 0.5519, 0.6809)  # a direction, a little under 1 long, that models are unlikely to line up with
@@ -17,18 +18,23 @@ _LEAST_REACH = 1e-150  # whose square is not yet zero
 
 
 def sorted_with_order(keys: Indices, bound: int) -> tuple[Indices, Indices]:
-    """int64 keys below `bound` in order, and their stable argsort. `keys` is overwritten."""
-    place_bits = len(keys).bit_length()
-    if bound.bit_length() + place_bits > _KEY_BITS:
-        order = np.argsort(keys, kind="stable")
-        return keys[order], order
+    """Keys below `bound` in order, and their stable argsort. int64 `keys` may be overwritten."""
+    place_bits = (len(keys) - 1).bit_length()
+    bits = (bound - 1).bit_length() + place_bits
+    if bits > _KEY_BITS:  # a radix sort of two digits: by the low bits, and then stably by the others
+        low_bits = _KEY_BITS - place_bits
+        _, by_low = sorted_with_order(keys & (2**low_bits - 1), 2**low_bits)
+        _, by_high = sorted_with_order(keys.take(by_low) >> low_bits, (bound >> low_bits) + 1)
+        order = by_low.take(by_high)
+        return keys.take(order), order
     # Sorting keys that carry their places in their low bits is several times quicker than argsort.
+    keys = keys.astype(np.uint32 if bits <= _SHORT_KEY_BITS else np.int64, copy=False)
     keys <<= place_bits
-    keys |= np.arange(len(keys))
+    keys |= np.arange(len(keys), dtype=keys.dtype)
     keys.sort()
     order = keys & (2**place_bits - 1)
     keys >>= place_bits
-    return keys, order
+    return keys, order.astype(np.intp, copy=False)
 
 
 def distinct(rows: NDArray[Any]) -> tuple[Indices, Indices]:

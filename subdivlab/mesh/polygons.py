@@ -220,7 +220,7 @@ def _flattened_lists(faces: Any) -> tuple[Indices, Indices]:
     """As `_flattened`, for faces that are each a list or an array."""
     try:
         faces = faces if isinstance(faces, list) else list(faces)
-        sizes = np.fromiter(map(len, faces), np.int32, len(faces))
+        sizes = _lengths(faces)
         are_arrays = len(faces) > 0 and isinstance(faces[0], np.ndarray)
         corners = np.concatenate(faces) if are_arrays else joined_integers(faces, "faces")
         if corners.ndim == 1:
@@ -230,3 +230,10 @@ def _flattened_lists(faces: Any) -> tuple[Indices, Indices]:
     except (TypeError, ValueError):
         pass  # Python's and NumPy's own messages would not say what is wanted
     raise MeshError("faces must be an (m, k) array or a list of lists of vertex indices.")
+
+
+def _lengths(faces: list[Any]) -> Indices:
+    try:
+        return np.frombuffer(bytearray(map(len, faces)), np.uint8).astype(np.int32)  # the quickest way
+    except ValueError:  # some face has more sides than a byte can count
+        return np.fromiter(map(len, faces), np.int32, len(faces))

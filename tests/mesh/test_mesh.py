@@ -102,10 +102,26 @@ def test_the_summary_counts_faults_and_keeps_names_as_text():
     assert "<b>" not in mesh._repr_html_()
 
 
-def test_edges_are_found_when_vertex_numbers_are_too_large_to_pack():
+@pytest.mark.parametrize("bits", [1, 22, 23, 53, 54, 62])  # on both sides of what fits 32 and 63 with 1,024 places
+def test_keys_of_any_size_are_sorted_stably(bits):
+    random = np.random.default_rng(bits)
+    keys = random.choice([0, 2**bits - 1, *random.integers(2**bits, size=99)], size=1024)
+    in_order, order = sorted_with_order(keys.copy(), 2**bits)
+    assert_array_equal(order, np.argsort(keys, kind="stable"))
+    assert_array_equal(in_order, np.sort(keys))
 
-    keys = np.array([5, 2**61, 5, 1])
-    assert [part.tolist() for part in sorted_with_order(keys, 2**62)] == [[1, 5, 5, 2**61], [3, 0, 2, 1]]
+
+@pytest.mark.parametrize("sides", [3, 32, 33, 300])
+@pytest.mark.parametrize("is_open", [False, True])
+def test_two_fans_at_a_vertex_are_found_at_any_valence(sides, is_open):
+    def fan(first):
+        return [[0, first + k, first + (k + 1) % sides] for k in range(sides - is_open)]
+
+    points = np.zeros((2 * sides + 1, 3))
+    rim = [list(range(sides, 0, -1))] * (not is_open)
+    assert not layout_of(sl.Mesh(points, fan(1) + rim)).structure.surface.non_manifold.any()
+    touching = sl.Mesh(points, fan(1) + fan(sides + 1) + rim)
+    assert np.flatnonzero(layout_of(touching).structure.surface.non_manifold).tolist() == [0]
 
 
 @pytest.mark.parametrize("seed", range(6))
