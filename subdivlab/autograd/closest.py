@@ -41,9 +41,9 @@ from subdivlab.query.batches import checked_vectors
 from subdivlab.query.closest import Closest, closest
 
 _ROUNDING = 32  # of an offset, in rounding errors of the coordinates
-# The search stops within a tolerance of the least distance, so its place is only sure to about the root of that. This
-# is how far it may be from an edge that holds it, in u and v, and from a right angle, as a cosine.
-_SLACK = {torch.float32: 4e-3, torch.float64: 1e-4}
+# The search stops within a tolerance of the least distance, so its place is only sure to about the root of that.
+_MOST_GAP = {torch.float32: 2e-3, torch.float64: 1e-4}  # in u or v, from an edge that holds the point
+_MOST_COSINE = {torch.float32: 5e-4, torch.float64: 1e-6}  # of an angle that counts as right
 _RESULTS = [field.name for field in fields(Closest)]
 
 
@@ -156,25 +156,26 @@ def _freedom(
     """
     topology = topology_of(surface)
     cells = 2 ** max((edit.level for edit in topology.cage.edits), default=0)
-    slack = _SLACK[uv.dtype]
     u, v = uv.split(1, -1)
     is_triangle = topology.ptex.size == 3
     edges = {(1, 0): v, (0, 1): u} | ({(1, -1): 1 - u - v} if is_triangle else {})  # each with what is constant on it
 
-    size = size_of(offset)
-    is_on_any = torch.zeros_like(u, dtype=torch.bool)
-    is_square_to_all = ~is_on_any
+    is_on = {}
+    for step, constant in edges.items():
+        is_on[step] = (constant - (constant * cells).round() / cells).abs() <= _MOST_GAP[uv.dtype]
+        if is_triangle:  # where a line at 1 only touches a corner
+            is_on[step] = is_on[step] & (constant < 1 - _MOST_GAP[uv.dtype])
+    edge_count = torch.stack(list(is_on.values())).sum(0)
+
+    most_lean = _MOST_COSINE[uv.dtype] * size_of(offset) + noise
+    is_square_to_all = torch.ones_like(u, dtype=torch.bool)
     along = torch.zeros_like(uv)
-    for (step_u, step_v), constant in edges.items():
-        is_on_edge = (constant - (constant * cells).round() / cells).abs() <= slack
-        if is_triangle:
-            is_on_edge = is_on_edge & (constant < 1 - slack)  # or else the line only touches a corner
-        tangent = (step_u * jet["du"] + step_v * jet["dv"]).detach()
-        is_square = dot(tangent, offset).abs() <= length(tangent) * (slack * size + noise)
-        along = torch.where(is_on_edge & is_square, uv.new_tensor([step_u, step_v]), along)
-        is_on_any = is_on_any | is_on_edge
+    for (step_u, step_v), is_on_edge in is_on.items():
+        tangent = step_u * jet["du"].detach() + step_v * jet["dv"].detach()
+        is_square = dot(tangent, offset).abs() <= length(tangent) * most_lean
         is_square_to_all = is_square_to_all & is_square
-    return is_square_to_all | ~is_on_any, along
+        along = torch.where(is_on_edge & (is_square | (edge_count == 1)), uv.new_tensor([step_u, step_v]), along)
+    return is_square_to_all | (edge_count == 0), along
 
 
 def _inverse_within(
