@@ -68,19 +68,22 @@ KERNEL list_segments(SegmentSizes sizes, global const uint *keys, global const i
     }
 }
 
-// ---- One work-item takes one patch, or the end that follows the last
+// ---- One work-item takes BATCH patches. The end that follows the last counts as one too
 
 KERNEL find_first_segments(global const Segment *segments, int segment_count, int patch_count,
                            global int *first_segments) {
-    int patch = get_global_id(0);
-    if (patch > patch_count) return;
+    int first_patch = get_global_id(0) * BATCH;
+    if (first_patch > patch_count) return;
     int low = 0;
     int high = segment_count;
     while (low < high) {
         int middle = low + (high - low) / 2;
-        bool is_before = segments[middle].record < patch;
+        bool is_before = segments[middle].record < first_patch;
         low = is_before ? middle + 1 : low;
         high = is_before ? high : middle;
     }
-    first_segments[patch] = low;
+    for (int patch = first_patch; patch < first_patch + BATCH && patch <= patch_count; ++patch) {
+        while (low < segment_count && segments[low].record < patch) ++low;
+        first_segments[patch] = low;
+    }
 }

@@ -63,15 +63,24 @@ KERNEL sum_segments(global const Segment *restrict segments, int segment_count, 
 }
 
 // A team takes one patch, and each member some of its slots. A slot gets its control point's share of the sums.
+// A patch with no samples only says so, in `are_filled`. So few samples on a large cage touch little memory.
 KERNEL fill_slots(global const PatchRecord *restrict records, global const wide16 *restrict matrices, int patch_count,
                   global const Segment *restrict segments, int segment_count, global const int *restrict first_segments,
                   global const real16 *restrict sums, global const int *restrict first_slots, int slot_count,
-                  global wide *restrict slots) {
+                  global wide *restrict slots, global uchar *restrict are_filled) {
     int patch = get_global_id(0) / TEAM;
     if (patch >= patch_count) return;
     global const PatchRecord *record = records + patch;
     int state_count = record->state_rows == 0 ? 1 : SPLINE_RINGS;
     int end = first_segments[patch + 1];
+    bool has_samples = first_segments[patch] < end;
+    if (get_global_id(1) == 0) {
+        are_filled += first_slots[patch];
+        int own_slots = state_count * record->point_count;
+        for (int slot = get_global_id(0) % TEAM; slot < own_slots; slot += TEAM) are_filled[slot] = has_samples;
+    }
+    if (!has_samples) return;
+
     sums += chunk_start(segment_count);
     slots += chunk_start(slot_count) + (long)first_slots[patch] * WIDTH;
 
@@ -90,10 +99,12 @@ KERNEL fill_slots(global const PatchRecord *restrict records, global const wide1
 }
 
 // One work-item takes one row of a sparse matrix. With no `weights`, they are all 1. The source and the target may be
-// different rows of one array. Their first rows and their rows in each frame are given.
+// different rows of one array. Their first rows and their rows in each frame are given. If there is an array
+// `are_filled`, it says which rows of the source count.
 KERNEL pass_back(global const int *restrict starts, global const int *restrict columns,
                  global const wide *restrict weights, int row_count, global const wide *source, int source_first,
-                 int source_rows, global wide *target, int target_first, int target_rows, int adds) {
+                 int source_rows, global wide *target, int target_first, int target_rows, int adds,
+                 global const uchar *restrict are_filled) {
     long row = get_global_id(0);
     if (row >= row_count) return;
     source += chunk_start(source_rows) + (long)source_first * WIDTH;
@@ -102,6 +113,7 @@ KERNEL pass_back(global const int *restrict starts, global const int *restrict c
     wide sum[MOST_COLUMNS];
     FOR_EACH_COLUMN(sum[k] = adds ? target[k] : 0)
     for (int i = starts[row]; i < starts[row + 1]; ++i) {
+        if (are_filled && !are_filled[columns[i]]) continue;
         wide weight = weights ? weights[i] : 1;
         global const wide *values = source + (long)columns[i] * WIDTH;
         FOR_EACH_COLUMN(sum[k] += weight * values[k])

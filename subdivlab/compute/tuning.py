@@ -90,6 +90,9 @@ class Tuning:
     large_sort: SortTuning = _either(cpu=_CPU_SORT, gpu=_LARGE_GPU_SORT)
     # With fewer steps unrolled, a CPU's drivers compile the sort in a tenth of the time.
     plain_sort: SortTuning = _either(cpu=_CPU_SORT._replace(depth=1, batch=1), gpu=_SMALL_GPU_SORT)
+    # Keys with few bits take a CPU a pass or two of a radix sort, with digits of this many bits. A GPU's work-items
+    # have no room to count so many values, so it keeps to the bitonic sort.
+    most_radix_bits: int = _either(cpu=12, gpu=0)
 
     # ---- One step of refinement (refine/steps.py)
 

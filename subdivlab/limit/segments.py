@@ -18,8 +18,8 @@ import pyopencl as cl
 
 from subdivlab.compute.call import Call
 from subdivlab.compute.launches import Launcher, divided_up
+from subdivlab.compute.radix_sort import sorted_pairs
 from subdivlab.compute.scan import scan, total_of
-from subdivlab.compute.sort import sort
 from subdivlab.compute.structs import pack, struct
 from subdivlab.errors import TooLargeError
 from subdivlab.limit.bases import sectors, single_crease
@@ -62,6 +62,7 @@ def segments_of(table: PatchTable, at: Coordinates, dtype: np.dtype[Any]) -> Seg
     if count > LARGEST_INDEX:
         raise TooLargeError(f"Gradients go back from {LARGEST_INDEX:,} samples at most, not {count:,}.")
     per_patch = _polynomials_per_patch(table)
+    no_key = table.patch_count * per_patch
     # One work-item adds up a segment, and then one adds up the segments of a patch. The root makes those take as long.
     block_length = max(runtime.tuning.least_segment_length, math.isqrt(count // max(table.patch_count, 1)))
     block_count = divided_up(count, block_length)
@@ -70,7 +71,7 @@ def segments_of(table: PatchTable, at: Coordinates, dtype: np.dtype[Any]) -> Seg
         sample_count=count,
         block_length=block_length,
         polynomials_per_patch=per_patch,
-        no_key=table.patch_count * per_patch,
+        no_key=no_key,
     )
 
     keys = runtime.empty(count, np.uint32)
@@ -101,7 +102,7 @@ def segments_of(table: PatchTable, at: Coordinates, dtype: np.dtype[Any]) -> Seg
             jacobians=jacobians,
         )
         call.results()
-    keys, order = sort(runtime, keys, order, plain=True)
+    keys, order = sorted_pairs(runtime, keys, order, no_key)
 
     in_blocks = runtime.empty(block_count + 1, np.int32)
     kernel("count_segments").run(block_count, sizes=sizes, keys=keys.base_data, segment_counts=in_blocks.base_data)
@@ -114,7 +115,7 @@ def segments_of(table: PatchTable, at: Coordinates, dtype: np.dtype[Any]) -> Seg
 
     first_segments = runtime.memory.buffer((table.patch_count + 1) * _INT_BYTES)
     kernel("find_first_segments").run(
-        table.patch_count + 1,
+        divided_up(table.patch_count + 1, runtime.tuning.evaluate_batch),
         segments=segments,
         segment_count=segment_count,
         patch_count=table.patch_count,

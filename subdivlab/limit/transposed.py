@@ -16,6 +16,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import DTypeLike
 
 from subdivlab.caching import memoized
@@ -142,6 +143,7 @@ class _Steps:
         table = self._table
         layout = slots_of(table)
         slots = self._new_rows(layout.total, table.wide)
+        are_filled = table.runtime.memory.buffer(layout.total)
         self._run(
             "fill_slots",
             table.patch_count * table.runtime.tuning.patch_team,
@@ -155,9 +157,10 @@ class _Steps:
             first_slots=layout.first_slots,
             slot_count=layout.total,
             slots=slots.buffer,
+            are_filled=are_filled,
         )
         points = self._new_rows(len(layout.to_points.rows), table.wide)
-        self._pass_back(layout.to_points, slots, 0, points, 0, adds=False)
+        self._pass_back(layout.to_points, slots, 0, points, 0, adds=False, are_filled=are_filled)
         return points
 
     def to_level_0(self, points: Rows, set_edits: Mapping[int, MergedEdits]) -> None:
@@ -187,7 +190,15 @@ class _Steps:
         move_rows(table.runtime, rows, target)
 
     def _pass_back(
-        self, matrix: Transpose, source: Rows, source_first: int, target: Rows, target_first: int, *, adds: bool = True
+        self,
+        matrix: Transpose,
+        source: Rows,
+        source_first: int,
+        target: Rows,
+        target_first: int,
+        *,
+        adds: bool = True,
+        are_filled: cl.Buffer | None = None,
     ) -> None:
         """`target[target_first:] += matrix @ source[source_first:]`, or without `adds` the same with `=`."""
         self._run(
@@ -204,6 +215,7 @@ class _Steps:
             target_first=target_first + matrix.rows.start,
             target_rows=target.rows,
             adds=adds,
+            are_filled=are_filled,
         )
 
     def _new_rows(self, count: int, dtype: np.dtype[Any]) -> Rows:
