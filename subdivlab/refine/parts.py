@@ -22,7 +22,9 @@ from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import edge_of
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.refiner import stepwise_refiner
-from subdivlab.refine.subdivide import refined_mesh
+from subdivlab.refine.subdivide import check_all_arrays_fit, refined_values
+
+_LEAST_SHARE_TO_STAY = 2 / 3  # of an array, for a view of it to be kept. A view keeps all of its memory
 
 
 def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, cage_faces: Indices | None = None) -> Mesh:
@@ -30,20 +32,24 @@ def cut(device: Device, mesh: Mesh, faces: Indices, level: int = 0, cage_faces: 
 
     `mesh` must have no structural edits and no per-face attributes. Unless `level` is 0, it must not be a pinwheel.
     """
-    fine = refined_mesh(stepwise_refiner(mesh, level, device)) if level else mesh
+    refiner = stepwise_refiner(mesh, level, device) if level else None
     of_points = _ChannelPart(device, channel_of(mesh), faces, level)
 
+    def values_on(part: _ChannelPart, name: str | None) -> NDArray[Any]:
+        return part.refined_rows(refined_values(refiner, name)) if refiner else part.cage_rows(mesh.values(name))
+
+    if refiner:
+        check_all_arrays_fit(refiner)
     attributes: dict[str, Attribute] = {}
-    for name, attribute in fine.attributes.items():
+    for name, attribute in mesh.attributes.items():
         if isinstance(attribute, FaceVarying):
             of_values = _ChannelPart(device, channel_of(mesh, name), faces, level)
             seams = Seams(attribute.linear, None, of_values.layout())
-            attributes[name] = face_varying(of_values.rows_of(attribute.values), seams)
+            attributes[name] = face_varying(values_on(of_values, name), seams)
         else:
-            attributes[name] = with_values(attribute, of_points.rows_of(fine.values(name)))
-    return assembled(
-        of_points.rows_of(fine.points), Hierarchy(of_points.layout(cage_faces), ()), attributes, (), fine.asset
-    )
+            attributes[name] = with_values(attribute, values_on(of_points, name))
+    hierarchy = Hierarchy(of_points.layout(cage_faces), ())
+    return assembled(values_on(of_points, None), hierarchy, attributes, (), mesh.asset)
 
 
 def cut_with_edits(device: Device, mesh: Mesh, faces: Indices) -> Mesh:
@@ -79,17 +85,31 @@ class _ChannelPart:
     def layout(self, cage_faces: Indices | None = None) -> RefinedLayout:
         return RefinedLayout(self._device, self._part, self._level, LocatedEdits(), cage_faces=cage_faces)
 
-    def rows_of(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From values on the whole of the level, those on the part."""
-        if self._level == 0:
-            picks = self._channel.picks
-            return values[self._vertices if picks is None else picks[self._vertices]]
+    def cage_rows(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From values on the whole mesh, those on the part."""
+        picks = self._channel.picks
+        return values[self._vertices if picks is None else picks[self._vertices]]
 
+    def refined_rows(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From values on the whole of the level, those on the part. It may overwrite them, and return a view."""
         count = self._part.numbering(self._level).vertex_count
+        at_vertices, in_edges, in_faces = _by_cage_element(values, self._channel.structure, self._level)
+        faces = self._faces
+
+        # Most values are inside faces. If those are in one run, they stay where they are, and the rest go before them.
+        if faces[-1] - faces[0] + 1 == len(faces) and count >= _LEAST_SHARE_TO_STAY * len(values):
+            first_in_faces = _first_in_faces(self._channel.structure, self._level)
+            end = first_in_faces + (len(values) - first_in_faces) // len(in_faces) * (int(faces[-1]) + 1)
+            result = values[end - count : end]
+            rim = at_vertices[self._vertices], in_edges[self._edges()]
+            for source, target in zip(rim, _by_cage_element(result, self._part, self._level), strict=False):
+                target[...] = source
+            return result
+
         result = runtime_of(self._device).memory.host_array((count, *values.shape[1:]), values.dtype)
-        sources = _by_cage_element(values, self._channel.structure, self._level)
+        sources = at_vertices, in_edges, in_faces
         targets = _by_cage_element(result, self._part, self._level)
-        for source, target, chosen in zip(sources, targets, (self._vertices, self._edges(), self._faces), strict=True):
+        for source, target, chosen in zip(sources, targets, (self._vertices, self._edges(), faces), strict=True):
             source.take(chosen, axis=0, out=target, mode="clip")  # in its default mode, NumPy makes an extra copy
         return result
 
@@ -109,9 +129,14 @@ def _by_cage_element(values: NDArray[Any], cage: Structure, level: int) -> list[
     """
     counts = cage.topology.counts
     first_in_edges = counts.vertices
-    first_in_faces = first_in_edges + counts.edges * (2**level - 1)
+    first_in_faces = _first_in_faces(cage, level)
     return [
         values[:first_in_edges].reshape(counts.vertices, -1),
         values[first_in_edges:first_in_faces].reshape(counts.edges, -1),
         values[first_in_faces:].reshape(counts.faces, -1),
     ]
+
+
+def _first_in_faces(cage: Structure, level: int) -> int:
+    counts = cage.topology.counts
+    return counts.vertices + counts.edges * (2**level - 1)

@@ -24,12 +24,7 @@ from subdivlab.refine.sizes import check_fits
 
 def subdivide(cage: Mesh, level: int, device: DeviceLike) -> Mesh:
     """See `Mesh.subdivide`."""
-    return refined_mesh(single_use_refiner(cage, level, device))
-
-
-def refined_mesh(refiner: Refiner) -> Mesh:
-    """A refiner's cage, subdivided."""
-    cage = refiner.cage
+    refiner = single_use_refiner(cage, level, device)
     attributes = refined_attributes(refiner, cage.attributes, partial(refined_values, refiner))
     fine = assembled(refiner(cage.points), Hierarchy(refined_layout(refiner, None), ()), attributes, (), cage.asset)
     if any(edit.level > refiner.level for edit in cage.edits):
@@ -42,7 +37,7 @@ def refined_attributes(
 ) -> dict[str, Attribute]:
     """Some of the cage's attributes on the refined mesh. `values_for` is called with each name that is no PerFace."""
     if names:
-        _check_all_arrays_fit(refiner)
+        check_all_arrays_fit(refiner)
     return {name: _refined_attribute(refiner, name, values_for) for name in names}
 
 
@@ -53,7 +48,7 @@ def refined_values(refiner: Refiner, attribute: str | None) -> Reals:
     return flat_rows.reshape(len(flat_rows), *values.shape[1:])
 
 
-def _check_all_arrays_fit(refiner: Refiner) -> None:
+def check_all_arrays_fit(refiner: Refiner) -> None:
     """Refuse a level that has no room for all the refined arrays at once. A refiner checks only one at a time."""
     cage = refiner.cage
     arrays = [cage.points, *map(values_of, cage.attributes.values())]
