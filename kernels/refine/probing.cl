@@ -1,5 +1,5 @@
-// Turning the results of a batch of probes (refine/probing.py) into entries of a sparse matrix. One work-item does one
-// row.
+// Making a batch of probes (refine/probing.py), and turning their results into entries of a sparse matrix. One
+// work-item does one row, or one region.
 //
 // `results` is LAYERS frames of rows, with a number for each colour of the batch. `vertices` has, for each region, the
 // vertex that has each of those colours, or -1. A row's region is `regions[row]`.
@@ -15,7 +15,27 @@ typedef REAL real;
 
 COMPILE_TIME_CHECK(a_row_of_results_is_one_vector, COLOURS == vec_step(int16));
 
-#define BIT_OF_EACH_LANE ((int16)1 << (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+#define LANE_NUMBERS ((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+#define BIT_OF_EACH_LANE ((int16)1 << LANE_NUMBERS)
+
+// Data on the cage, with a column for each colour of the batch. A comparison of vectors gives -1 where it holds.
+KERNEL make_probes(global const int *restrict colours, int first_colour, int data_rows, global real *restrict probes) {
+    long row = get_global_id(0);
+    if (row >= data_rows) return;
+    int16 is_own = -(LANE_NUMBERS == colours[row] - first_colour);
+    vstore16(JOINED(convert_, JOINED(REAL, 16))(is_own), row, probes);
+}
+
+KERNEL find_vertices(global const int *restrict colours, int first_colour, global const long *restrict starts,
+                     global const int *restrict members, int region_count, global int *restrict vertices) {
+    long region = get_global_id(0);
+    if (region >= region_count) return;
+    int16 found = -1;
+    for (long i = starts[region]; i < starts[region + 1]; ++i) {
+        found = select(found, (int16)members[i], LANE_NUMBERS == colours[members[i]] - first_colour);
+    }
+    vstore16(found, region, vertices);
+}
 
 INLINE uint union_of_lanes(int16 bits) {
     int8 eight = bits.lo | bits.hi;

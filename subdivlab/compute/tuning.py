@@ -138,6 +138,8 @@ class Tuning:
 
     # The work-items that share a row, if rows are this long on average. Alone, a GPU's lane would take too long.
     stencil_team: int = _either(cpu=1, gpu=64)
+    # Vertices are coloured one after another. On a GPU a warp shares each one, so that its waits for memory overlap.
+    colouring_group: int = _either(cpu=1, gpu=32)
 
     # ---- The limit surface
 

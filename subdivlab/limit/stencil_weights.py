@@ -114,7 +114,7 @@ def _probed(
             layers = {name: results._replace(start=layer * results.frame_step) for layer, name in enumerate(names)}
             enqueue(polynomials, face, uv, layers, [])
 
-        colouring = coloured_regions(channel, _LARGEST_PROBED_REGION)
+        colouring = coloured_regions(runtime, channel, _LARGEST_PROBED_REGION)
         return probe(runtime, colouring, runtime.array(regions.astype(np.int32)), len(names), dtype, evaluate_probes)
 
 

@@ -15,9 +15,11 @@ import numpy as np
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
-from subdivlab.compute.call import read
-from subdivlab.compute.rows import Rows, new_rows, packed_rows
+from subdivlab.compute.arrays import copied
+from subdivlab.compute.launches import Launcher
+from subdivlab.compute.rows import Rows, new_rows
 from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.scan import scan, total_of
 from subdivlab.compute.structs import c_type
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices
@@ -43,50 +45,48 @@ def probe(
     rows = row_regions.size
     data_rows = len(regions.colours)
     region_count = len(regions.starts) - 1
-    region_of_member = np.arange(region_count).repeat(np.diff(regions.starts))
-    batch_of_member, column_of_member = np.divmod(regions.colours[regions.members], COLOURS)
-    batch_count = batch_of_member.max() + 1 if rows else 0
+    first_colours = range(0, regions.colour_count if rows else 0, COLOURS)  # of each batch
+    probes = new_rows(runtime, dtype, 1, data_rows, COLOURS)
     results = new_rows(runtime, dtype, layers, rows, COLOURS)
+    vertices = runtime.empty((region_count, COLOURS), np.int32)
+    probed = {"results": results.buffer, "vertices": vertices.base_data, "regions": row_regions.base_data, "rows": rows}
 
-    def probes_of(batch: int) -> Rows:
-        """Data on the cage, with a probe for each of a batch's colours."""
-        colours = batch * COLOURS + np.arange(COLOURS)
-        probes = (regions.colours[:, None] == colours).astype(dtype)
-        return packed_rows(runtime.memory.upload(probes), dtype, 1, data_rows, COLOURS)
+    def kernel(name: str) -> Launcher:
+        return runtime.kernel("refine/probing.cl", name, REAL=c_type(dtype), LAYERS=layers, COLOURS=COLOURS)
 
-    def vertices_of(batch: int) -> Indices:
-        """(regions, COLOURS): the vertex that each probe finds in each region, or -1."""
-        chosen = np.flatnonzero(batch_of_member == batch)
-        vertices = np.full((region_count, COLOURS), -1, np.int32)
-        vertices[region_of_member[chosen], column_of_member[chosen]] = regions.members[chosen]
-        return vertices
+    def probe_batch(first_colour: int) -> None:
+        """Fill `results` and `vertices` for a batch of colours."""
+        batch = {"colours": regions.colours.base_data, "first_colour": first_colour}
+        kernel("make_probes").run(data_rows, **batch, data_rows=data_rows, probes=probes.buffer)
+        run(probes, results)
+        kernel("find_vertices").run(
+            region_count,
+            **batch,
+            starts=regions.starts.base_data,
+            members=regions.members.base_data,
+            region_count=region_count,
+            vertices=vertices.base_data,
+        )
 
-    def probe_all_colours(kernel_name: str, **arguments: Any) -> None:
-        """Run the map on each batch of colours, and then a kernel that reads its results."""
-        kernel = runtime.kernel("refine/probing.cl", kernel_name, REAL=c_type(dtype), LAYERS=layers, COLOURS=COLOURS)
-        for batch in range(batch_count):
-            run(probes_of(batch), results)
-            kernel.run(
-                rows,
-                results=results.buffer,
-                vertices=runtime.memory.upload(vertices_of(batch)),
-                regions=row_regions.base_data,
-                rows=rows,
-                **arguments,
-            )
+    # The first pass counts each row's weights. It goes backward, and so leaves the batch that the second starts with.
+    starts = runtime.array(np.zeros(rows + 1, np.int32))
+    for first_colour in reversed(first_colours):
+        probe_batch(first_colour)
+        kernel("count_entries").run(rows, **probed, counts=starts.base_data)
+    scan(runtime, starts)
+    total = int(total_of(runtime, starts))
+    if total == LARGEST_INDEX:  # at which a scan stops
+        raise TooLargeError(f"The stencils have too many weights; the limit is {LARGEST_INDEX:,}.")
 
-    # The first pass counts each row's weights, and the second writes them.
-    counts = runtime.array(np.zeros(rows + 1, np.int32))  # with one to spare, so that the array is never empty
-    probe_all_colours("count_entries", counts=counts.base_data)
-    starts = row_starts(read(runtime, counts)[:rows])
-    total = int(starts[-1])
     columns = runtime.empty(total, np.int32)
     weights = runtime.empty((layers, total), dtype)
-    cursors = runtime.memory.upload(starts)
-    probe_all_colours(
-        "write_entries", cursors=cursors, columns=columns.base_data, weights=weights.base_data, total=total
-    )
-    return Sparse(runtime, runtime.array(starts), columns, weights, data_rows, range(rows), range(layers))
+    table = {"columns": columns.base_data, "weights": weights.base_data, "total": total}
+    cursors = copied(runtime, starts)
+    for first_colour in first_colours:
+        if first_colour > 0:
+            probe_batch(first_colour)
+        kernel("write_entries").run(rows, **probed, **table, cursors=cursors.base_data)
+    return Sparse(runtime, starts, columns, weights, data_rows, range(rows), range(layers))
 
 
 def row_starts(counts: Indices) -> Indices:

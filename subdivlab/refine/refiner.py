@@ -148,7 +148,7 @@ class Refiner(Immutable):
         probe_shape = DataShape(dtype, frames=1, width=COLOURS)
         plan = Plan(runtime, hierarchy_of(cage), channel, probe_edits, self._level, probe_shape, fuse=False)
         regions = runtime.array(refined_regions(channel, self._level))
-        weights = probe(runtime, coloured_regions(channel), regions, 1, dtype, plan.run)
+        weights = probe(runtime, coloured_regions(runtime, channel), regions, 1, dtype, plan.run)
         if not edits:
             return stencil_table(weights)
         constant = self(np.zeros(values.shape, dtype).reshape(len(values), -1), attribute=attribute)

@@ -6,23 +6,38 @@ alone, which serves the vertices that no face uses. A region names its vertices 
 
 import math
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl.array as cla
 
 from subdivlab.caching import memoized
-from subdivlab.mesh.arrays import Indices, Mask
+from subdivlab.compute.call import read
+from subdivlab.compute.runtime import Runtime
+from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Mask
 from subdivlab.mesh.rules.seams import Channel
 from subdivlab.mesh.structure import Structure
+
+# For each work-item in a launch of the colouring. A launch must be short for a display's watchdog, and for llvmpipe.
+_ROUNDS_IN_A_LAUNCH = 2**14
+
+
+class Colour(IntEnum):
+    """For kernels/refine/colouring.cl."""
+
+    NO_COLOUR = -1
+    WORD_COLOURS = 32  # the bits of a uint
 
 
 class Regions(NamedTuple):
     """The rows of the data in region i are `members[starts[i]:starts[i + 1]]`. No two of them have one colour."""
 
-    starts: Indices
-    members: Indices
-    colours: Indices  # of each row of the data
+    starts: cla.Array
+    members: cla.Array
+    colours: cla.Array  # of each row of the data
+    colour_count: int
 
 
 @dataclass(frozen=True)
@@ -33,14 +48,14 @@ class _DataRows:
     picks: Indices | None = field(compare=False)
 
 
-def coloured_regions(channel: Channel, largest: float = math.inf) -> Regions:
+def coloured_regions(runtime: Runtime, channel: Channel, largest: float = math.inf) -> Regions:
     """A channel's regions. They are kept on its structure, which outlives it.
 
     The region of a face whose bound is over `largest` is left empty.
     """
     leaves_any_out = largest < math.inf and region_bounds(channel.structure).max() > largest
     rows = _DataRows(channel.rows, channel.picks)
-    return _coloured_regions(channel.structure, rows, largest if leaves_any_out else math.inf)
+    return _coloured_regions(channel.structure, runtime, rows, largest if leaves_any_out else math.inf)
 
 
 @memoized
@@ -78,13 +93,14 @@ def refined_regions(channel: Channel, level: int) -> Indices:
 
 
 @memoized
-def _coloured_regions(structure: Structure, rows: _DataRows, largest: float) -> Regions:
+def _coloured_regions(structure: Structure, runtime: Runtime, rows: _DataRows, largest: float) -> Regions:
     row_of_vertex = np.arange(structure.topology.vertex_count) if rows.picks is None else rows.picks
     of_faces = _face_regions(structure, row_of_vertex, rows.count, largest)
     ends_of_vertex_regions = of_faces.indptr[-1] + 1 + np.arange(len(row_of_vertex))
-    starts = np.concatenate([of_faces.indptr, ends_of_vertex_regions])
-    members = np.concatenate([of_faces.indices, row_of_vertex])
-    return Regions(starts, members, _greedy_colours(starts, members, rows.count))
+    starts = np.concatenate([of_faces.indptr, ends_of_vertex_regions], dtype=np.int64)
+    members = np.concatenate([of_faces.indices, row_of_vertex], dtype=np.int32)
+    colours, colour_count = _greedy_colours(runtime, starts, members, rows.count)
+    return Regions(runtime.array(starts), runtime.array(members), colours, colour_count)
 
 
 def _face_regions(structure: Structure, row_of_vertex: Indices, row_count: int, largest: float) -> Any:
@@ -105,36 +121,37 @@ def _face_regions(structure: Structure, row_of_vertex: Indices, row_count: int, 
     has_region = region_bounds(structure) <= largest if largest < math.inf else np.ones(len(faces), bool)
     if structure.linear:
         regions = incidence(row_of_vertex[faces.corners], row_count, has_region)
+        regions.sum_duplicates()  # a product has none
     else:
         vertex_count = structure.topology.vertex_count
         is_in_regions = faces.sizes <= largest  # the neighbours of any larger face have none
         rows_of_faces = incidence(row_of_vertex[faces.corners], row_count, is_in_regions)
         rows_around_vertices = incidence(faces.corners, vertex_count, is_in_regions).T.tocsr() @ rows_of_faces
         regions = incidence(faces.corners, vertex_count, has_region) @ rows_around_vertices
-    regions.sum_duplicates()
     return regions
 
 
-def _greedy_colours(starts: Indices, members: Indices, row_count: int) -> Indices:
-    """Give each row in turn the lowest colour that none of its regions has yet.
+def _greedy_colours(runtime: Runtime, starts: Indices, members: Indices, row_count: int) -> tuple[cla.Array, int]:
+    """Give each row in turn the lowest colour that none of its regions has yet. Also counts the colours."""
+    from scipy.sparse import csr_array
 
-    Each choice depends on those before it, so this is a Python loop. A set of colours is the bits of an int.
-    """
     region_count = len(starts) - 1
-    region_of_member = np.arange(region_count).repeat(np.diff(starts))
-    by_row = np.argsort(members, kind="stable")
-    regions_by_row = region_of_member[by_row].tolist()
-    row_starts = np.searchsorted(members[by_row], np.arange(row_count + 1)).tolist()
+    narrow_starts = starts.astype(np.int32) if starts[-1] <= LARGEST_INDEX else starts  # or SciPy widens `members`
+    by_row = csr_array((np.ones(len(members), bool), members, narrow_starts), (region_count, row_count)).tocsc()
+    row_starts = by_row.indptr.astype(np.int64)
+    lists = {"starts": runtime.memory.upload(row_starts), "regions": runtime.memory.upload(by_row.indices.astype("i4"))}
 
-    colours_in_region = [0] * region_count
-    colours = []
-    for start, stop in pairwise(row_starts):
-        own_regions = regions_by_row[start:stop]
-        taken = 0
-        for region in own_regions:
-            taken |= colours_in_region[region]
-        lowest_free = ~taken & (taken + 1)  # adding 1 carries up to the lowest bit that is 0
-        for region in own_regions:
-            colours_in_region[region] |= lowest_free
-        colours.append(lowest_free.bit_length() - 1)
-    return np.array(colours)
+    kernel = runtime.kernel("refine/colouring.cl", "colour_rows", runtime.tuning.colouring_group)
+    rounds_before = row_starts // kernel.group + np.arange(row_count + 1)
+    first_rows = np.searchsorted(rounds_before, np.arange(0, rounds_before[-1], _ROUNDS_IN_A_LAUNCH))
+    colours = runtime.array(np.full(row_count, Colour.NO_COLOUR, np.int32))
+    first_colour = 0
+    while True:
+        taken = runtime.memory.upload(np.zeros(region_count, np.uint32))
+        for first_row, end_row in pairwise([*first_rows.tolist(), row_count]):
+            rows = {"first_row": first_row, "end_row": end_row}
+            kernel.run(1, **lists, **rows, first_colour=first_colour, taken=taken, colours=colours.base_data)
+        so_far = read(runtime, colours)
+        if so_far.min() != Colour.NO_COLOUR:
+            return colours, int(so_far.max()) + 1
+        first_colour += Colour.WORD_COLOURS

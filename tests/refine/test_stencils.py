@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import subdivlab as sl
+from subdivlab.compute.device import runtime_of
+from subdivlab.mesh.mesh import channel_of
+from subdivlab.refine import regions
 from tests.cages import random_cage, random_edits
 
 RANDOM = np.random.default_rng(0)
@@ -68,3 +73,18 @@ def test_a_broken_matrix_and_data_of_the_wrong_length_are_refused():
 def test_without_edits_the_constant_fits_data_of_any_shape():
     table = sl.Refiner(sl.shapes.cube(), 1).stencils()
     assert_allclose(table @ np.ones(8) + table.constant, np.ones(26), strict=True)
+
+
+@pytest.mark.parametrize("group", [1, 32])
+def test_each_vertex_gets_the_lowest_colour_that_its_regions_have_free(device, monkeypatch, group):
+    runtime = runtime_of(device)
+    monkeypatch.setattr(runtime, "tuning", replace(runtime.tuning, colouring_group=group))
+    monkeypatch.setattr(regions, "_ROUNDS_IN_A_LAUNCH", 50)
+    cage = sl.model.join([sl.shapes.torus(7, 5), sl.shapes.cone(70)])
+    found = regions.coloured_regions(runtime, channel_of(cage))
+    starts, members, colours = map(device.read, found[:3])
+    assert found.colour_count == 71
+    all_regions = np.split(members, starts[1:-1])
+    for vertex, colour in enumerate(colours):
+        nearby = np.concatenate([region for region in all_regions if vertex in region])
+        assert colour == min(set(range(100)) - set(colours[nearby[nearby < vertex]]))
