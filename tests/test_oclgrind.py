@@ -166,6 +166,9 @@ def use_meshes(device):
 
     cube = sl.shapes.cube(edits=[sl.SharpnessEdit(1, corners={0: 2}), sl.HoleEdit(1, [3])])
     cube.subdivide(3, device=device).faces  # noqa: B018
+    for scheme, faces in ("catmull-clark", [[0, 1, 2, 3]]), ("loop", [[0, 1, 2]]):  # deep enough for inner rows
+        refiner = sl.Refiner(sl.Mesh(cube.points[:4], faces, scheme=scheme), 4, device=device)
+        refiner.transposed(np.ones((refiner.vertex_count, 3), np.float32))
     sl.Refiner(cube, 2, device=device)(device.array(np.ones((2, 8, 14), np.float32))[..., ::2])
     sl.StencilTable(np.ones((2, 300)), device=device) @ np.ones((300, 3))
 
@@ -236,6 +239,8 @@ def main(kind, fault=None):
     few_rings = {"stored_rings": 1}
     small_blocks = {"scan_run": 16, "scan_group": min(column.scan_group, 8)}
     small = {"most_keys_in_small_sort": 1200} | sorts | few_cells | few_rings | small_blocks
+    if kind == "cpu":
+        small["points_for_sized_transpose"] = 100
     setattr(tuning, kind.upper(), replace(column, **small))
     # The pool rounds sizes up, which would hide an access just past the end.
     runtime_of(device).memory.buffer = lambda nbytes: cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes or 1)

@@ -15,6 +15,7 @@
 // Constants, besides SIDES, PINWHEEL, LINEAR and those of values.cl. compute/tuning.py gives their reasons:
 //     TRANSPOSE_RUN    the old points in a task of `filter_grids`
 //     TRANSPOSE_BATCH  the tasks of a work-item
+//     SMALL_GRID       the old cells along a grid's side, in a program for that size alone. Otherwise 0
 
 #include "refine/transposed_borders.cl"
 
@@ -23,11 +24,12 @@ INLINE StepContext transposed_context(StepSizes step, global const int *tables, 
                                       global const real *weights, global const real *source, global real *target) {
     Cage cage = {step.cage, tables};
     size_t frame = get_global_id(1);
+    int cells = SMALL_GRID ? SMALL_GRID : step.cells;
     return (StepContext){
         .step = step,
         .cage = cage,
-        .old = level_with(cage, step.cells),
-        .new = level_with(cage, max(2 * step.cells, 1)),
+        .old = level_with(cage, cells),
+        .new = level_with(cage, max(2 * cells, 1)),
         .crease_sides = crease_sides,
         .weights = weights,
         .source = source + frame * WIDTH * step.source_rows,

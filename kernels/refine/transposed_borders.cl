@@ -91,12 +91,13 @@ INLINE value from_crease(StepContext context, int side, int t) {
     int segments = context.old.segments;
     value sum = 0;
     if (!edge_gives(context, edge_of(side))) return sum;
-    // The new points inside the edge that are up to two half steps away.
-    int first = max(2 * t - 2, 1);
-    int last = min(2 * t + 2, 2 * segments - 1);
-    for (int new_t = first; new_t <= last; ++new_t) {
+    // The new points inside the edge that are up to two half steps away, or one for linear data.
+    int reach = LINEAR ? 1 : 2;
+    for (int offset = -reach; offset <= reach; ++offset) {
+        int new_t = 2 * t + offset;
+        if (new_t < 1 || new_t >= 2 * segments) continue;
         real share = 1 - smooth_share(context, side, new_t);
-        sum += share * curve_weight(new_t - 2 * t) * given(context, along(context.new, side, new_t));
+        sum += share * curve_weight(offset) * given(context, along(context.new, side, new_t));
     }
     if (LINEAR) return sum;
     sum = with_crease_of_origin(context, side, t == 1, sum);

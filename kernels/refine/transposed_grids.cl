@@ -3,7 +3,9 @@
 // Each old point gathers from the five by five new points about it, as far as they are in the grid. A task is a run of
 // old points in one row. It reads each column of five once, and adds it to all the old points that it is near.
 //
-// Constants: TRANSPOSE_RUN, the old points in a run; SIDES, PINWHEEL, LINEAR and those of values.cl.
+// In a program for one small size, a task is a whole grid. Its loops are unrolled, so that no test of a border is left.
+//
+// Constants: TRANSPOSE_RUN and SMALL_GRID, as in transposed.cl; SIDES, PINWHEEL, LINEAR and those of values.cl.
 
 #include "refine/context.cl"
 
@@ -59,8 +61,7 @@ typedef struct {
     value far_below, below, middle, above, far_above;
 } FivePoints;
 
-INLINE FiveRows rows_about(StepContext context, int grid, int old_y) {
-    GridOutline outline = outline_of(context.cage, context.new, grid);
+INLINE FiveRows rows_about(StepContext context, GridOutline outline, int old_y) {
     bool on_border = old_y == 0 || (SIDES == 4 && old_y == context.old.cells);
     return (FiveRows){
         .far_below = row_or_none(context.new, outline, 2 * old_y - 2),
@@ -79,6 +80,18 @@ INLINE FivePoints new_column(StepContext context, TransposeSpare spare, FiveRows
         .middle = rows.middle_share * new_point(context, spare, rows.middle, x),
         .above = new_point(context, spare, rows.above, x),
         .far_above = new_point(context, spare, rows.far_above, x),
+    };
+}
+
+// Like `new_column`, if all five points are inside the grid.
+INLINE FivePoints inner_column(StepContext context, FiveRows rows, int x) {
+    global const real *column = context.source + (ptrdiff_t)(x - 1) * WIDTH;
+    return (FivePoints){
+        .far_below = load(column, rows.far_below.first),
+        .below = load(column, rows.below.first),
+        .middle = load(column, rows.middle.first),
+        .above = load(column, rows.above.first),
+        .far_above = load(column, rows.far_above.first),
     };
 }
 
@@ -102,10 +115,11 @@ INLINE value from_diagonal(StepContext context, TransposeSpare spare, FiveRows r
 }
 
 // The old points of row y from `start` on.
-INLINE void filter_run(StepContext context, TransposeSpare spare, int grid, int start, int y) {
+INLINE void filter_run(StepContext context, TransposeSpare spare, GridOutline outline, int start, int y) {
+    int grid = outline.grid;
     int last = last_in_row(context.old, y);
     if (start > last) return;
-    FiveRows rows = rows_about(context, grid, y);
+    FiveRows rows = rows_about(context, outline, y);
     value sum = 0;
     if (start != 0) {
         sum = from_column(new_column(context, spare, rows, 2 * start - 2), -2);
@@ -113,7 +127,14 @@ INLINE void filter_run(StepContext context, TransposeSpare spare, int grid, int 
     }
     FivePoints even = new_column(context, spare, rows, 2 * start);
     // As each round starts, `even` is the column on old point x, and `sum` has what the two before it give.
-    for (int x = start; x < min(start + TRANSPOSE_RUN, last + 1); ++x) {
+    // Telling inner points apart pays only in a long run.
+    bool has_inner_rows = !SMALL_GRID && TRANSPOSE_RUN > 1 && y > 1 && y < context.old.cells - 1;
+    int end = SMALL_GRID ? last + 1 : min(start + TRANSPOSE_RUN, last + 1);
+#if SMALL_GRID
+#pragma unroll
+#endif
+    for (int x = start; x < end; ++x) {
+        bool is_inner = has_inner_rows && x < last - (SIDES == 4 ? 1 : 2);  // so are the next two new columns
         bool on_border = x == 0 || (SIDES == 4 && x == last);
         real share = on_border ? BORDER_SHARE : 1;
         value next_sum = from_column(even, -2);
@@ -122,10 +143,11 @@ INLINE void filter_run(StepContext context, TransposeSpare spare, int grid, int 
             sum -= (1 - BORDER_SHARE) * from_diagonal(context, spare, rows, x, share * weighted(even.middle, 0, 0));
         }
         if (SIDES == 3 || x < last) {  // a triangle's lower rows go on beyond this one
-            FivePoints odd = new_column(context, spare, rows, 2 * x + 1);
+            FivePoints odd = is_inner ? inner_column(context, rows, 2 * x + 1)
+                                      : new_column(context, spare, rows, 2 * x + 1);
             sum += from_column(odd, 1);
             next_sum += from_column(odd, -1);
-            even = new_column(context, spare, rows, 2 * x + 2);
+            even = is_inner ? inner_column(context, rows, 2 * x + 2) : new_column(context, spare, rows, 2 * x + 2);
             sum += from_column(even, 2);
         }
         store_old_point(context, spare, grid, x, y, sum);
@@ -135,9 +157,16 @@ INLINE void filter_run(StepContext context, TransposeSpare spare, int grid, int 
 
 // Tasks are numbered by grid, then by row, and then along it.
 INLINE void filter_task(StepContext context, TransposeSpare spare, uint task) {
+    if (SMALL_GRID) {
+        GridOutline outline = outline_of(context.cage, context.new, task);
+#pragma unroll
+        for (int y = 0; y <= SMALL_GRID; ++y) filter_run(context, spare, outline, 0, y);
+        return;
+    }
     uint points_on_side = context.old.cells + 1;
     uint runs_in_row = (points_on_side + TRANSPOSE_RUN - 1) / TRANSPOSE_RUN;
     uint row = task / runs_in_row;
     int start = task % runs_in_row * TRANSPOSE_RUN;
-    filter_run(context, spare, row / points_on_side, start, row % points_on_side);
+    GridOutline outline = outline_of(context.cage, context.new, row / points_on_side);
+    filter_run(context, spare, outline, start, row % points_on_side);
 }

@@ -131,6 +131,8 @@ class Tuning:
     transpose_run: int = _either(cpu=256, gpu=1)
     transpose_batch: int = _either(cpu=64, gpu=1)
     transpose_group: int = _either(cpu=4, gpu=128)
+    # From this many new points on, a CPU compiles a program for the size of a small grid, and does it all in one task.
+    points_for_sized_transpose: float = _either(cpu=2**16, gpu=float("inf"))
     faces_batch: int = _either(cpu=512, gpu=1)
     faces_group: int = _either(cpu=1, gpu=128)
 

@@ -18,6 +18,8 @@ from subdivlab.refine.sparse import Sparse, uploaded_rows
 from subdivlab.refine.steps import Advance, AdvanceLaunch, step_arguments
 from subdivlab.refine.tables import CageTables, tables_of
 
+_LARGEST_SMALL_GRID = 4  # in cells along a side
+
 
 class _Lists(NamedTuple):
     """Compressed lists: list i is `members[starts[i]:starts[i + 1]]`."""
@@ -66,9 +68,11 @@ def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: 
     new_rim = _rim_size(tables, level + 1)
     rows_per_grid = cells + 1 if cells else 0
     top_row_points = tables.grid_count * max(cells - 1, 0) if tables.pinwheel else 0
+    is_sized = 0 < cells <= _LARGEST_SMALL_GRID and tables.rows_at(level + 1) >= tuning.points_for_sized_transpose
+    tasks_per_grid = 1 if is_sized else rows_per_grid * divided_up(rows_per_grid, tuning.transpose_run)
     task_counts = {
         "scale_rim": new_rim,
-        "filter_grids": tables.grid_count * rows_per_grid * divided_up(rows_per_grid, tuning.transpose_run),
+        "filter_grids": tables.grid_count * tasks_per_grid,
         "sum_borders": _rim_size(tables, level) + top_row_points,
     }
     border_rows = tables.grid_count * tables.rules.face_size * cells
@@ -87,6 +91,7 @@ def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: 
             **tables.scheme_constants,
             TRANSPOSE_RUN=tuning.transpose_run,
             TRANSPOSE_BATCH=tuning.transpose_batch,
+            SMALL_GRID=cells if is_sized else 0,
         )
         arguments = step_arguments(tables, level, dtype, range(tasks), source_rows, target_rows)
         arguments |= {"incident": _incident(structure, runtime), "spare_rows": spare_rows}

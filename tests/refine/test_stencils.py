@@ -88,3 +88,12 @@ def test_each_vertex_gets_the_lowest_colour_that_its_regions_have_free(device, m
     for vertex, colour in enumerate(colours):
         nearby = np.concatenate([region for region in all_regions if vertex in region])
         assert colour == min(set(range(100)) - set(colours[nearby[nearby < vertex]]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_transposes_for_small_grids_and_for_inner_rows_equal_the_transposed_stencils(device, monkeypatch, seed):
+    runtime = runtime_of(device)
+    monkeypatch.setattr(runtime, "tuning", replace(runtime.tuning, points_for_sized_transpose=0))
+    refiner = sl.Refiner(random_cage(seed), 5)
+    fine = RANDOM.normal(size=(refiner.vertex_count, 3))
+    assert_allclose(refiner.transposed(fine), refiner.stencils().to_scipy().T @ fine, atol=1e-11)
