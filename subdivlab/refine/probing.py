@@ -81,7 +81,7 @@ def probe(
     columns = runtime.empty(total, np.int32)
     weights = runtime.empty((layers, total), dtype)
     table = {"columns": columns.base_data, "weights": weights.base_data, "total": total}
-    cursors = copied(runtime, starts)
+    cursors: cla.Array = copied(runtime, starts)
     for first_colour in first_colours:
         if first_colour > 0:
             probe_batch(first_colour)
