@@ -169,11 +169,10 @@ INLINE void examine(Probed *triangle, const Suspects *batch, global const Surfel
 
 // ---- The kernel
 
-// The suspects are `suspect_count` from `first` on. `flip_count` counts those that fail only for being flipped. If it
-// is null, they pass. `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle
-// has failed already.
+// The suspects are `suspect_count` from `first` on. Unless it `mends_flips`, those that are only flipped pass.
+// `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle has failed already.
 KERNEL check_triangles(int count, global const int *suspects, int first, int suspect_count, int steps, int is_late,
-                       global int *flip_count, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
+                       int mends_flips, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
                        TARGET_PARAMETERS, global const FaceTraits *traits, global const Surfel *probes,
                        REQUEST_PARAMETERS, global int *wanted_steps) {
     if (get_global_id(0) >= count) return;
@@ -204,9 +203,9 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int sus
             if (findings.lengths[k].each[lane] > limits.max_edge) edges |= 1 << k;
         real widest_bridge = LESSER(BRIDGE_SHARE * limits.tolerance, limits.max_edge / 2) / face.speed;
         edges |= edges_for_bridge(cells, SAMPLE_ARGUMENTS, samples, batch.jumps.each[lane], widest_bridge);
-        if (!edges && flip_count) {
+        if (!edges && mends_flips) {
             edges = edges_for_flip(&findings, lane, surfels, samples, triangle.noise, face.touches_kink);
-            if (edges) atomic_inc(flip_count);
+            if (edges) atomic_inc(&tally->flips);
         }
 
         real extents[3];

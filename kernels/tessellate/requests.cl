@@ -6,12 +6,13 @@
 
 #include "tessellate/samples.cl"
 #include <subdivlab.tessellate.splitting:REQUEST>
+#include <subdivlab.tessellate.splitting:TALLY>
 
 // A sample's entry in `first_requests` starts its list. It is NONE if the sample is only the higher end of such edges,
-// and otherwise UNTOUCHED. The request for edge k of triangle t is number 3 t + k. `face_rounds` has the last round in
-// which each Ptex face had such an edge.
-#define REQUEST_PARAMETERS global Request *requests, global int *face_rounds, int this_round
-#define REQUEST_ARGUMENTS requests, face_rounds, this_round
+// and otherwise UNTOUCHED. `requests` has room for all edges of all triangles, and is filled from its start.
+// `face_rounds` has the last round in which each Ptex face had such an edge.
+#define REQUEST_PARAMETERS global Request *requests, global Tally *tally, global int *face_rounds, int this_round
+#define REQUEST_ARGUMENTS requests, tally, face_rounds, this_round
 
 // A set of a triangle's edges, with bit k for edge k.
 typedef int Edges;
@@ -34,10 +35,12 @@ INLINE Edges edges_with_most(const real *errors, real tolerance) {
 
 INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const int *triangles, int triangle,
                            Edges edges) {
+    if (!edges) return;
+    int next_free = atomic_add(&tally->requests, popcount(edges));
     for (int k = 0; k < 3; ++k) {
         if (!(edges & 1 << k)) continue;
-        int request = 3 * triangle + k;
-        int start = triangles[request];
+        int request = next_free++;
+        int start = triangles[3 * triangle + k];
         int end = triangles[3 * triangle + NEXT(k)];
         int lower_end = min(owners[start], owners[end]);
         int higher_end = max(owners[start], owners[end]);

@@ -50,13 +50,15 @@ INLINE uint candidates_among(SAMPLE_PARAMETERS, global const int *triangles, int
 //
 // The first `diced_blocks` come from dicing, so they are in the order of their Ptex faces. The first round notes the
 // range of those in `block_faces`. So a round with few requests looks at few triangles.
-// The row after the scan's total gets `flip_count`, so that the host can read both at once.
+// The row after the scan's total gets the tally of flips, so that the host can read both at once.
 KERNEL count_splits(int count, int triangle_count, global const int *triangles, SAMPLE_PARAMETERS, REQUEST_PARAMETERS,
-                    int diced_blocks, global int2 *block_faces, global uint *block_sets, global int2 *block_splits,
-                    global const int *flip_count) {
+                    int diced_blocks, global int2 *block_faces, global uint *block_sets, global int2 *block_splits) {
     int block = get_global_id(0);
     if (block >= count) return;
-    if (block == 0) block_splits[count + 1] = (int2)(*flip_count, 0);
+    if (block == 0) {
+        block_splits[count + 1] = (int2)(tally->flips, 0);
+        tally->requests = 0;
+    }
     triangles += 3 * block * SPLIT_BLOCK;
     bool is_diced = block < diced_blocks;
     if (is_diced && this_round == FIRST_ROUND)

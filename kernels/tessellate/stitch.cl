@@ -29,13 +29,16 @@ INLINE Judge judge_at(global const Surfel *surfels, TARGET_PARAMETERS, int face,
 }
 
 // The share of the limits that a diagonal uses, and its squared length.
-INLINE real2 cost_of(Judge judge, int start, int end) {
-    Surfel step = judge.surfels[end] - judge.surfels[start];
+INLINE real2 cost_of_step(Judge judge, Surfel step) {
     real3 chord = step.POINT * judge.scale;
     real3 turn = step.NORMAL;
     real squared_length = squared(chord);
     real for_error = fabs(inner(chord, turn)) * judge.per_error;
     return (real2)(largest_of(for_error, squared_length * judge.per_squared_length, HARMLESS), squared_length);
+}
+
+INLINE real2 cost_of(Judge judge, int start, int end) {
+    return cost_of_step(judge, judge.surfels[end] - judge.surfels[start]);
 }
 
 INLINE bool is_cheaper(real2 cost, real2 other) { return cost.x == other.x ? cost.y <= other.y : cost.x < other.x; }
@@ -81,36 +84,37 @@ INLINE Chain inner_chain(global const int2 *row_starts, int rows, int first_inne
     return chain_between(top_row.last, top_row.first);
 }
 
-INLINE real progress_of(global const real *uvs, int sample, real2 forward) {
-    real2 products = vload2(sample, uvs) * forward;
-    return products.x + products.y;
-}
+INLINE real progress_of(Surfel surfel, real2 forward) { return surfel.s6 * forward.x + surfel.s7 * forward.y; }
 
-INLINE void stitch_chains(Judge judge, global const real *uvs, Chain right, Chain left, global int *triangles) {
+INLINE void stitch_chains(Judge judge, Chain right, Chain left, global int *triangles) {
+    global const Surfel *surfels = judge.surfels;
     int on_right = sample_of(right, 0);
     int on_left = sample_of(left, 0);
-    real2 forward = vload2(sample_of(right, right.steps), uvs) - vload2(on_right, uvs);
+    int next_right = sample_of(right, min(1, right.steps));
+    int next_left = sample_of(left, min(1, left.steps));
+    real2 forward = surfels[sample_of(right, right.steps)].PTEX_UV - surfels[on_right].PTEX_UV;
     int right_steps = 0;
     int left_steps = 0;
     for (int triangle = 0; triangle < right.steps + left.steps; ++triangle) {
-        int next_right = sample_of(right, min(right_steps + 1, right.steps));
-        int next_left = sample_of(left, min(left_steps + 1, left.steps));
+        Surfel if_right = surfels[next_right] - surfels[on_left];
+        Surfel if_left = surfels[next_left] - surfels[on_right];
 
         // A chain that has fallen a whole step behind must catch up.
         bool steps_right;
         if (left_steps == left.steps) steps_right = true;
         else if (right_steps == right.steps) steps_right = false;
-        else if (progress_of(uvs, next_right, forward) < progress_of(uvs, on_left, forward)) steps_right = true;
-        else if (progress_of(uvs, next_left, forward) < progress_of(uvs, on_right, forward)) steps_right = false;
-        else steps_right = is_cheaper(cost_of(judge, next_right, on_left), cost_of(judge, on_right, next_left));
+        else if (progress_of(if_right, forward) < 0) steps_right = true;
+        else if (progress_of(if_left, forward) < 0) steps_right = false;
+        else steps_right = is_cheaper(cost_of_step(judge, if_right), cost_of_step(judge, if_left));
 
-        vstore3((int3)(on_right, steps_right ? next_right : next_left, on_left), triangle, triangles);
+        triangles[3 * triangle] = on_right;
+        triangles[3 * triangle + 2] = on_left;
         if (steps_right) {
-            on_right = next_right;
-            ++right_steps;
+            triangles[3 * triangle + 1] = on_right = next_right;
+            next_right = sample_of(right, min(++right_steps + 1, right.steps));
         } else {
-            on_left = next_left;
-            ++left_steps;
+            triangles[3 * triangle + 1] = on_left = next_left;
+            next_left = sample_of(left, min(++left_steps + 1, left.steps));
         }
     }
 }
@@ -189,5 +193,5 @@ KERNEL stitch_strips(int count, STRIP_PARAMETERS, global const int2 *strip_start
         right = side_chain(cell, arc_samples, side);
         left = inner_chain(strip_starts + cell_strips[index], plan.inner_rows, first_inner, side);
     }
-    stitch_chains(judge, uvs, right, left, triangles);
+    stitch_chains(judge, right, left, triangles);
 }

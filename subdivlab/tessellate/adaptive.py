@@ -56,6 +56,5 @@ def _mend(mesh: Triangulation, targets: Targets, checker: Checker) -> None:
         rounds = splitter.rounds_done
         flips_allowed = _FLIPS_ALLOWED + _FLIPS_ALLOWED_PER_TRIANGLE * mesh.triangle_count
         mends_flips = rounds < _MOST_FLIP_ROUNDS and (rounds < 2 or splitter.flip_count < flips_allowed)
-        this_round = Round(rounds >= _EARLY_ROUNDS, splitter.flip_counter if mends_flips else None)
-        checker.check(changed, this_round, splitter.requests)
+        checker.check(changed, Round(rounds >= _EARLY_ROUNDS, mends_flips), splitter.requests)
         changed = splitter.split()

@@ -7,7 +7,6 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
@@ -31,7 +30,7 @@ class Round(NamedTuple):
     """How the triangles of one round are treated."""
 
     is_late: bool  # if so, a triangle that fails has its longest edge split too
-    flip_count: cl.Buffer | None  # counts the triangles that are split only for being flipped. If None, none are
+    mends_flips: bool  # if not, a triangle that is only flipped passes
 
 
 class Checker:

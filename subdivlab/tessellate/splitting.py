@@ -19,19 +19,21 @@ _INT32 = np.dtype(np.int32)
 # An edge that is to be split. `middle` gets the owner of the new samples there.
 REQUEST = struct("Request", lower_end=np.int32, higher_end=np.int32, next=np.int32, middle=np.int32)
 
+# The requests of this round, and the triangles of all rounds that were split only for being flipped.
+TALLY = struct("Tally", requests=np.int32, flips=np.int32)
+
 
 class Splitter:
     """Collects requests to split the edges of one triangulation, and carries them out, round after round.
 
-    A check counts in `flip_counter` the triangles that it splits only for being flipped. Each round reads that into
-    `flip_count`, along with what it needs itself, so that the host waits only once.
+    `flip_count` is the tally of flips, as of the last round.
     """
 
     def __init__(self, mesh: Triangulation, targets: Targets) -> None:
         runtime = mesh.shape.runtime
         self.rounds_done = 0
         self.flip_count = 0
-        self.flip_counter = runtime.memory.upload(np.zeros(1, np.int32))
+        self._tally = runtime.memory.upload(np.zeros(1, TALLY))
         self._mesh = mesh
         self._targets = targets
         self._block = runtime.tuning.split_block
@@ -43,7 +45,7 @@ class Splitter:
     @property
     def requests(self) -> dict[str, Any]:
         """The REQUEST_PARAMETERS of a kernel, for this round."""
-        return {"requests": self._requests, "face_rounds": self._face_rounds, "this_round": self.rounds_done + 1}
+        return {"requests": self._requests, "tally": self._tally, "face_rounds": self._face_rounds, "this_round": self.rounds_done + 1}
 
     def split(self) -> cla.Array:
         """Halve the requested edges. This gives a list of the triangles that have changed or are new."""
@@ -101,7 +103,6 @@ class Splitter:
             triangles=mesh.triangles,
             diced_blocks=len(self._block_faces),
             block_faces=self._block_faces,
-            flip_count=self.flip_counter,
         )
         block_splits = blocks["block_splits"].base_data
         scan(runtime, runtime.wrap(block_splits, (block_count + 1, 2), _INT32))
