@@ -12,7 +12,6 @@
 // Constants: BATCH, a multiple of LANES; PREFETCH; FACE and UV, the types of the samples' arrays; SIDES, of a face;
 // BILINEAR, if all patches are.
 
-#include "compute/prefetch.cl"
 #include "limit/outputs.cl"
 #include "limit/surface.cl"
 #include <subdivlab.limit.launch:ARRAY_OFFSETS>
@@ -41,17 +40,6 @@ INLINE void copy_samples(const SampleLanes *samples, const LocationLanes *locati
         faces[lane] = face.each[lane];
         uvs[2 * lane] = samples->u.each[lane];
         uvs[2 * lane + 1] = samples->v.each[lane];
-    }
-}
-
-// ---- Fetching polynomials early
-
-#define USED_BYTES (BILINEAR ? sizeof(Polynomial) / 2 : sizeof(Polynomial))  // a bilinear patch has only two rows
-
-INLINE void prefetch_polynomials(global const Polynomial *stored, const LocationLanes *locations) {
-    for (int lane = 0; lane < LANES; ++lane) {
-        int place = max(locations->stored.each[lane], 0);  // fetching the first for nothing is cheaper than a branch
-        prefetch_bytes(stored + (size_t)place * CHUNKS, USED_BYTES);
     }
 }
 

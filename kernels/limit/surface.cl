@@ -1,7 +1,8 @@
 // The limit surface at one sample, for the kernels that evaluate it: evaluate.cl, and tessellate/evaluate.cl.
 //
-// Constants: LANES; FACE and UV, the types of the samples' arrays; SIDES, of a face.
+// Constants: LANES; PREFETCH; FACE and UV, the types of the samples' arrays; SIDES, of a face.
 
+#include "compute/prefetch.cl"
 #include "limit/curvature.cl"
 
 // All that describes the surface.
@@ -13,6 +14,15 @@ typedef struct {
 } PatchedSurface;
 
 // ---- Getting a sample's polynomial
+
+#define USED_BYTES (BILINEAR ? sizeof(Polynomial) / 2 : sizeof(Polynomial))  // a bilinear patch has only two rows
+
+INLINE void prefetch_polynomials(global const Polynomial *stored, const LocationLanes *locations) {
+    for (int lane = 0; lane < LANES; ++lane) {
+        int place = max(locations->stored.each[lane], 0);  // fetching the first for nothing is cheaper than a branch
+        prefetch_bytes(stored + (size_t)place * CHUNKS, USED_BYTES);
+    }
+}
 
 // Works out a polynomial that is not stored. With no patch, it is all NaN.
 //

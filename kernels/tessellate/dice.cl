@@ -1,5 +1,7 @@
 // Placing samples along the arcs and the rows, as the survey found that they should lie (tessellate/dicing.py).
 // One work-item does one arc, or one strip. A kernel counts, a scan turns the counts into places, and a kernel writes.
+//
+// Constant: TEAM, the work-items that share an arc or a strip when they write its samples.
 
 #include "tessellate/strips.cl"
 #include "tessellate/tracks.cl"
@@ -52,8 +54,8 @@ KERNEL count_arc_samples(int count, global const Arc *arcs, global const real *n
 
 KERNEL place_arc_samples(int count, global const Cell *cells, TRACK_PARAMETERS, global const real *needs,
                          SAMPLE_PARAMETERS) {
-    int index = get_global_id(0);
-    if (index >= count) return;
+    if (get_global_id(0) >= count) return;
+    int index = get_global_id(0) / TEAM;
     Arc arc = arcs[index];
     global const Cell *cell = cells + arc.cell;
     Arc deciding = arcs[deciding_arc(arcs, needs, index)];
@@ -68,7 +70,7 @@ KERNEL place_arc_samples(int count, global const Cell *cells, TRACK_PARAMETERS, 
     int first = arc_samples[index];
     int steps = arc_samples[index + 1] - first;
     int interval = 0;
-    for (int i = 0; i < steps; ++i) {
+    for (int i = get_global_id(0) % TEAM; i < steps; i += TEAM) {
         real share = 0;
         int owner = arc_samples[arc.vertex_owner];
         if (i > 0) {
@@ -138,8 +140,8 @@ KERNEL count_strips(int count, STRIP_PARAMETERS, TRACK_PARAMETERS, global const 
 
 KERNEL place_row_samples(int count, STRIP_PARAMETERS, TRACK_PARAMETERS, global const int2 *strip_starts,
                          int first_inner, SAMPLE_PARAMETERS) {
-    int strip = get_global_id(0);
-    if (strip >= count) return;
+    if (get_global_id(0) >= count) return;
+    int strip = get_global_id(0) / TEAM;
     int samples = strip_starts[strip + 1].x - strip_starts[strip].x;
     if (samples == 0) return;
     int index = strip_cells[strip];
@@ -150,7 +152,7 @@ KERNEL place_row_samples(int count, STRIP_PARAMETERS, TRACK_PARAMETERS, global c
 
     real step = (row.span.end - row.span.start) / max(samples - 1, 1);
     int interval = 0;
-    for (int i = 0; i < samples; ++i) {
+    for (int i = get_global_id(0) % TEAM; i < samples; i += TEAM) {
         int sample = first_inner + strip_starts[strip].x + i;
         real s = place_at(row.span.track, row.span.start + i * step, &interval);
         place_sample(SAMPLE_ARGUMENTS, sample, face, mix(left_end, right_end, s), sample, NONE, 0);

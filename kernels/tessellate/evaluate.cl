@@ -1,9 +1,10 @@
-// The limit surface at runs of samples that lie close together (tessellate/shape.py). One work-item does LANES.
+// The limit surface at runs of samples that lie close together (tessellate/shape.py).
+// One work-item does BATCH of them. It locates them all first, so that a CPU can fetch their polynomials meanwhile.
 //
 // limit/evaluate.cl expects samples in any order, and takes a polynomial for each. Here neighbours share theirs, so
 // each polynomial is evaluated in all lanes at once, and the lanes that it does not hold ignore the result.
 //
-// Constants: those of limit/surface.cl.
+// Constants: BATCH, a multiple of LANES; those of limit/surface.cl.
 
 #include "limit/surface.cl"
 #include "tessellate/lanes.cl"
@@ -70,39 +71,51 @@ INLINE void find_jets(Jets *jets, PatchedSurface surface, const LocationLanes *a
 
 INLINE reals largest_parts(Vectors a) { return largest_of_three(fabs(a.x), fabs(a.y), fabs(a.z)); }
 
-// The samples are those from `first` on. The results have LANES rows to spare. `tangents` may be null.
-KERNEL evaluate_samples(int count, int first, PATCH_DATA_PARAMETERS, PatchCounts counts,
-                        global const Polynomial *restrict stored, global const uint *restrict top,
-                        global const uint *restrict entries, global const int *faces, global const real *uvs,
-                        global Surfel *restrict surfels, global real8 *restrict tangents) {
-    int left = count - (int)get_global_id(0) * LANES;
-    if (left <= 0) return;
-    size_t sample = first + get_global_id(0) * LANES;
-    PatchedSurface surface = {{entries, top, counts.top_depth}, counts, {records, indices, matrices, points}, stored};
-    SampleLanes samples;
-    read_samples(&samples, faces + sample, uvs + 2 * sample, left);
-    LocationLanes at;
-    locate(&at, surface.tree, records, counts, &samples);
+// Writes the rows of LANES samples, of which `left` at most are real. All arrays start at the first of them.
+INLINE void write_samples(PatchedSurface surface, const SampleLanes *samples, const LocationLanes *at, int left,
+                          global const int *faces, global const real *uvs, global Surfel *surfels,
+                          global real8 *tangents) {
     Jets jets;
-    find_jets(&jets, surface, &at);
-
-    Vectors du = plus(times(jets.along_s, at.ds_du.all), times(jets.along_t, at.dt_du.all));
-    Vectors dv = plus(times(jets.along_s, at.ds_dv.all), times(jets.along_t, at.dt_dv.all));
-    if (tangents) write_rows(tangents + sample, eight_of(du.x, du.y, du.z, dv.x, dv.y, dv.z, 0, 0));
+    find_jets(&jets, surface, at);
+    Vectors du = plus(times(jets.along_s, at->ds_du.all), times(jets.along_t, at->dt_du.all));
+    Vectors dv = plus(times(jets.along_s, at->ds_dv.all), times(jets.along_t, at->dt_dv.all));
+    if (tangents) write_rows(tangents, eight_of(du.x, du.y, du.z, dv.x, dv.y, dv.z, 0, 0));
 
     reals scale = 1 / max(largest_parts(du), largest_parts(dv));  // so that no product overflows or underflows
     Vectors perpendicular = crosses(times(du, scale), times(dv, scale));
     reals area = magnitudes(perpendicular);
     Vectors point = jets.point;
-    write_rows(surfels + sample, eight_of(point.x, point.y, point.z, perpendicular.x / area, perpendicular.y / area,
-                                          perpendicular.z / area, samples.u.all, samples.v.all));
+    write_rows(surfels, eight_of(point.x, point.y, point.z, perpendicular.x / area, perpendicular.y / area,
+                                          perpendicular.z / area, samples->u.all, samples->v.all));
 
     // Where the cage is collapsed, the tangents span no plane.
     for (int lanes = lanes_where(NOT(WHERE(area > LEAST_AREA))); lanes; lanes &= lanes - 1) {
         int lane = first_lane(lanes);
         if (lane >= left) break;
-        size_t collapsed = sample + lane;
-        SurfaceJet without_tangents = {surfels[collapsed].lo, (real4)0, (real4)0, (real4)0, (real4)0, (real4)0};
-        surfels[collapsed].NORMAL = shape_near(surface, without_tangents, faces + collapsed, uvs + 2 * collapsed).normal;
+        SurfaceJet without_tangents = {surfels[lane].lo, (real4)0, (real4)0, (real4)0, (real4)0, (real4)0};
+        surfels[lane].NORMAL = shape_near(surface, without_tangents, faces + lane, uvs + 2 * lane).normal;
+    }
+}
+
+// The samples are those from `first` on. The results have LANES rows to spare. `tangents` may be null.
+KERNEL evaluate_samples(int count, int first, PATCH_DATA_PARAMETERS, PatchCounts counts,
+                        global const Polynomial *restrict stored, global const uint *restrict top,
+                        global const uint *restrict entries, global const int *faces, global const real *uvs,
+                        global Surfel *restrict surfels, global real8 *restrict tangents) {
+    PatchedSurface surface = {{entries, top, counts.top_depth}, counts, {records, indices, matrices, points}, stored};
+    size_t start = first + get_global_id(0) * BATCH;
+    int left = count - (int)get_global_id(0) * BATCH;
+
+    SampleLanes samples[BATCH / LANES];
+    LocationLanes located[BATCH / LANES];
+    for (int i = 0; i < BATCH && i < left; i += LANES) {
+        read_samples(&samples[i / LANES], faces + start + i, uvs + 2 * (start + i), left - i);
+        locate(&located[i / LANES], surface.tree, records, counts, &samples[i / LANES]);
+        prefetch_polynomials(stored, &located[i / LANES]);
+    }
+    for (int i = 0; i < BATCH && i < left; i += LANES) {
+        size_t sample = start + i;
+        write_samples(surface, &samples[i / LANES], &located[i / LANES], left - i, faces + sample, uvs + 2 * sample,
+                      surfels + sample, tangents ? tangents + sample : 0);
     }
 }

@@ -4,6 +4,7 @@
 // Three things add doubt to the peak that estimate.cl finds: the waves, the triangle's size, and *swerving*. A ridge
 // that swerves leaves a chord on its flank, where the surface is lower than the slopes at the ends can tell.
 
+#include "compute/prefetch.cl"
 #include "tessellate/estimate.cl"
 #include "tessellate/requests.cl"
 #include "tessellate/targets.cl"
@@ -151,6 +152,10 @@ KERNEL screen_triangles(int count, int listed_count, global const int *listed, g
     int first = get_global_id(0) * LANES;
     Batch batch;
     read_batch(&batch, first, listed_count, listed, triangles, SAMPLE_ARGUMENTS, targets, face_limits, traits);
+    for (int k = 0; k < 3; ++k) {  // an atomic operation would wait for each of these in turn
+        prefetch_bytes(owners + batch.corners[k].each[LANES / 2], sizeof(int));
+        prefetch_bytes(first_requests + batch.corners[k].each[LANES / 2], sizeof(int));
+    }
     Surfels at[3];
 #pragma unroll
     for (int k = 0; k < 3; ++k) at[k] = surfels_at(surfels, batch.corners[k].each);

@@ -34,38 +34,47 @@ INLINE bool has_requests(REQUEST_PARAMETERS, int2 range) {
     return false;
 }
 
-// The set of those among some triangles that have two corners at ends of requested edges. This does not branch.
-INLINE uint candidates_among(SAMPLE_PARAMETERS, global const int *triangles, int count) {
-    uint candidates = 0;
-    for (int i = 0; i < count; ++i) {
-        int ends = 0;
+// 1 if two corners of a triangle are at ends of requested edges, and otherwise 0. This does not branch.
+INLINE uint is_candidate(SAMPLE_PARAMETERS, global const int *corners) {
+    uint ends = 0;
 #pragma unroll
-        for (int k = 0; k < 3; ++k) ends += first_requests[owners[triangles[3 * i + k]]] != UNTOUCHED;
-        candidates |= (uint)(ends / 2) << i;
-    }
-    return candidates;
+    for (int k = 0; k < 3; ++k) ends += first_requests[owners[corners[k]]] != UNTOUCHED;
+    return ends / 2;
 }
 
-// Finds the set of a block's triangles that are split, and counts their split edges and them.
+// Finds the set of a block's triangles that are split, and counts their split edges and them. It looks only at Ptex
+// faces that have requests, so a round with few is quick.
 //
-// The first `diced_blocks` come from dicing, so they are in the order of their Ptex faces. The first round notes the
-// range of those in `block_faces`. So a round with few requests looks at few triangles.
+// The `diced_count` triangles of the dicing are in the order of their faces, and the first round notes each block's
+// range of those in `block_faces`. Each later triangle came with a sample of the same face.
+//
 // The row after the scan's total gets the tally of flips, so that the host can read both at once.
-KERNEL count_splits(int count, int triangle_count, global const int *triangles, SAMPLE_PARAMETERS, REQUEST_PARAMETERS,
-                    int diced_blocks, global int2 *block_faces, global uint *block_sets, global int2 *block_splits) {
+KERNEL count_splits(int count, int triangle_count, int sample_count, int diced_count, global const int *triangles,
+                    SAMPLE_PARAMETERS, REQUEST_PARAMETERS, global int2 *block_faces, global uint *block_sets,
+                    global int2 *block_splits) {
     int block = get_global_id(0);
     if (block >= count) return;
     if (block == 0) {
         block_splits[count + 1] = (int2)(tally->flips, 0);
         tally->requests = 0;
     }
-    triangles += 3 * block * SPLIT_BLOCK;
-    bool is_diced = block < diced_blocks;
-    if (is_diced && this_round == FIRST_ROUND)
-        block_faces[block] = (int2)(faces[triangles[0]], faces[triangles[3 * SPLIT_BLOCK - 1]]);
+    int first = block * SPLIT_BLOCK;
+    int diced = clamp(diced_count - first, 0, SPLIT_BLOCK);
+    triangles += 3 * first;
+
     uint candidates = 0;
-    if (!is_diced || has_requests(REQUEST_ARGUMENTS, block_faces[block]))
-        candidates = candidates_among(SAMPLE_ARGUMENTS, triangles, min(SPLIT_BLOCK, triangle_count - block * SPLIT_BLOCK));
+    if (diced > 0) {
+        if (this_round == FIRST_ROUND) block_faces[block] = (int2)(faces[triangles[0]], faces[triangles[3 * diced - 1]]);
+        if (has_requests(REQUEST_ARGUMENTS, block_faces[block])) {
+            // Each step needs the one before, which keeps a CPU's compiler from using its slow gathers.
+            for (int i = diced - 1; i >= 0; --i)
+                candidates = 2 * candidates + is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i);
+        }
+    }
+    for (int i = diced; i < min(SPLIT_BLOCK, triangle_count - first); ++i) {
+        int face = faces[sample_count - triangle_count + first + i];
+        if (face_rounds[face] == this_round) candidates |= is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i) << i;
+    }
 
     int split_edges = 0;
     uint split_set = 0;

@@ -177,6 +177,8 @@ class Tuning:
 
     # A CPU evaluates several samples at once, and judges several triangles at once, in vectors.
     tessellation_lanes: int = _either(cpu=16, gpu=1)
+    # The work-items that share a row of samples. A GPU's neighbours then write neighbouring numbers.
+    dicing_team: int = _either(cpu=1, gpu=8)
     # The triangles among which one work-item finds those to split. A GPU's work-item waits for each of those in turn.
     split_block: int = _either(cpu=32, gpu=8)
 

@@ -44,12 +44,19 @@ def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, 
     inner_count, triangle_count = total_of(runtime, strip_starts).tolist()
     targets.check_fits(triangle_count)
     inner = range(first_inner, first_inner + inner_count)
+    team = runtime.tuning.dicing_team
     mesh = Triangulation(shape, device_cells, arcs, arc_samples, inner, triangle_count)
     shape.run(
-        "dice", "place_arc_samples", arc_count, cells=device_cells, **survey.tracks, needs=needs, **mesh.arguments
+        "dice",
+        "place_arc_samples",
+        team * arc_count,
+        cells=device_cells,
+        **survey.tracks,
+        needs=needs,
+        **mesh.arguments,
     )
     shared = {**strips, "first_inner": first_inner, **mesh.arguments}
-    shape.run("dice", "place_row_samples", strip_count, **shared, **survey.tracks)
+    shape.run("dice", "place_row_samples", team * strip_count, **shared, **survey.tracks)
     mesh.evaluate(0)
     shape.run("stitch", "stitch_strips", strip_count, **shared, **targets.arguments, triangles=mesh.triangles)
     return mesh

@@ -59,6 +59,8 @@ class Shape:
             "UV": c_type(self.dtype),
             "SIDES": self.sides,
             "LANES": self.lanes,
+            "PREFETCH": self.runtime.can_prefetch,
+            "TEAM": self.runtime.tuning.dicing_team,
             "SPLIT_BLOCK": self.runtime.tuning.split_block,
         }
 
@@ -107,14 +109,16 @@ class Shape:
             self.run("displace", "pack_surfels", len(rows), first=rows.start, uvs=uvs, **vectors, surfels=surfels)
             return
         polynomials = geometry_of(self.surface).polynomials
+        tuning = self.runtime.tuning
         if self._evaluator is None:
             face_rows = packed_rows(faces.base_data, faces.dtype, 1, len(faces), 1)
             uv_rows = packed_rows(uvs.base_data, uvs.dtype, 1, len(uvs), 2)
             constants = polynomials.constants | locating_constants(polynomials.table, face_rows, uv_rows)
-            constants["LANES"] = self.lanes
-            self._evaluator = self.runtime.kernel("tessellate/evaluate.cl", "evaluate_samples", **constants)
+            self._evaluator = self.runtime.kernel(
+                "tessellate/evaluate.cl", "evaluate_samples", tuning.evaluate_group, **constants
+            )
         self._evaluator.run(
-            divided_up(len(rows), self.lanes),
+            divided_up(len(rows), tuning.evaluate_batch),
             **polynomials.arguments_for(len(rows)),
             top=polynomials.table.top.base_data,
             entries=polynomials.table.entries.base_data,

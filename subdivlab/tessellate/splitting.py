@@ -36,8 +36,9 @@ class Splitter:
         self._tally = runtime.memory.upload(np.zeros(1, TALLY))
         self._mesh = mesh
         self._targets = targets
+        self._diced_count = mesh.triangle_count
         self._block = runtime.tuning.split_block
-        self._block_faces = runtime.empty((mesh.triangle_count // self._block, 2), np.int32)
+        self._block_faces = runtime.empty((divided_up(self._diced_count, self._block), 2), np.int32)
         self._requests = runtime.empty(mesh.triangles.size, REQUEST)
         self._face_rounds = runtime.empty(mesh.shape.surface.face_count, np.int32)
         fill(runtime, self._face_rounds, 0, None)
@@ -45,7 +46,12 @@ class Splitter:
     @property
     def requests(self) -> dict[str, Any]:
         """The REQUEST_PARAMETERS of a kernel, for this round."""
-        return {"requests": self._requests, "tally": self._tally, "face_rounds": self._face_rounds, "this_round": self.rounds_done + 1}
+        return {
+            "requests": self._requests,
+            "tally": self._tally,
+            "face_rounds": self._face_rounds,
+            "this_round": self.rounds_done + 1,
+        }
 
     def split(self) -> cla.Array:
         """Halve the requested edges. This gives a list of the triangles that have changed or are new."""
@@ -101,7 +107,8 @@ class Splitter:
             **mesh.arguments,
             triangle_count=mesh.triangle_count,
             triangles=mesh.triangles,
-            diced_blocks=len(self._block_faces),
+            sample_count=mesh.sample_count,
+            diced_count=self._diced_count,
             block_faces=self._block_faces,
         )
         block_splits = blocks["block_splits"].base_data
