@@ -127,6 +127,33 @@ INLINE Edges edges_for_bridge(global const Cell *cells, SAMPLE_PARAMETERS, globa
     return edges;
 }
 
+// ---- Forecasts. The survey sees neither a jump nor what lies between its nodes, so it may guess far too few triangles
+
+// A low guess at how many parts a triangle will end in. A round makes three or four, each with a quarter of the error.
+INLINE real parts_for_error(const Findings *findings, int lane, real tolerance) {
+    real error = findings->inside.each[lane];
+    for (int edge = 0; edge < 3; ++edge) error = GREATER(error, findings->on_edges[edge].each[lane]);
+    real root = cbrt(error / tolerance);
+    return root * root;
+}
+
+// The same for a bridge with an edge along a jump. That edge is cut into steps. Each round then halves the triangles on
+// each step, which gives it one more edge to halve in the next.
+INLINE real parts_for_bridge(global const Cell *cells, SAMPLE_PARAMETERS, global const int *samples, int jumps,
+                             real widest, const Findings *findings, int lane, real tolerance) {
+    for (int k = 0; jumps && k < 3; ++k) {
+        if (!(jumps & 1 << k && jumps & 1 << NEXT(k))) continue;
+        if (arc_along(SAMPLE_ARGUMENTS, samples[k], samples[NEXT(k)]) == NONE) continue;
+        real steps = sqrt(GREATER(findings->on_edges[k].each[lane] / tolerance, 1));
+        int apex = samples[NEXT(NEXT(k))];
+        real reach = LESSER(reach_from_arc(cells, SAMPLE_ARGUMENTS, samples[k], apex),
+                            reach_from_arc(cells, SAMPLE_ARGUMENTS, samples[NEXT(k)], apex));
+        real rounds = log2(GREATER(reach / steps / GREATER(widest, SHORTEST_IN_UV), 1));
+        return steps * rounds * rounds;
+    }
+    return 0;
+}
+
 // ---- The suspects of a work-item
 
 typedef struct {
@@ -171,10 +198,11 @@ INLINE void examine(Probed *triangle, const Suspects *batch, global const Surfel
 
 // The suspects are `suspect_count` from `first` on. Unless it `mends_flips`, those that are only flipped pass.
 // `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle has failed already.
+// `forecasts`, unless it is null, gets how many more triangles each will become.
 KERNEL check_triangles(int count, global const int *suspects, int first, int suspect_count, int steps, int is_late,
                        int mends_flips, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
                        TARGET_PARAMETERS, global const FaceTraits *traits, global const Surfel *probes,
-                       REQUEST_PARAMETERS, global int *wanted_steps) {
+                       REQUEST_PARAMETERS, global int *wanted_steps, global float *forecasts) {
     if (get_global_id(0) >= count) return;
     int first_here = get_global_id(0) * LANES;
     Probed triangle;
@@ -217,5 +245,11 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int sus
         for (int k = 0; k < 3; ++k)
             if (extents[k] <= SHORTEST_IN_UV) edges &= ~(1 << k);
         request_splits(REQUEST_ARGUMENTS, SAMPLE_ARGUMENTS, triangles, suspects[i], edges);
+
+        if (!forecasts) continue;
+        real for_error = parts_for_error(&findings, lane, limits.tolerance);
+        real for_bridge = parts_for_bridge(cells, SAMPLE_ARGUMENTS, samples, batch.jumps.each[lane], widest_bridge,
+                                           &findings, lane, limits.tolerance);
+        forecasts[i - first] = edges ? for_error + for_bridge : 0;
     }
 }

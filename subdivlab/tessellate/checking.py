@@ -40,6 +40,7 @@ class Checker:
         self, mesh: Triangulation, targets: Targets, traits: NDArray[Any], progress: Callable[[int], object]
     ) -> None:
         self._mesh = mesh
+        self._targets = targets
         self._progress = progress
         self._has_fine_details = _PROBES_PER_DETAIL * traits["details"].max(initial=0) > _LATTICES[0]
         self._criteria = {**targets.arguments, "traits": mesh.shape.upload(traits)}
@@ -99,11 +100,13 @@ class Checker:
         probes_each = (steps + 1) * (steps + 2) // 2
         batch = _PROBES_AT_ONCE // probes_each
         wanted_steps = empty(len(suspects), np.int32)
+        expected_triangles = float(mesh.triangle_count)
         for first in range(0, len(suspects), batch):
             count = min(batch, len(suspects) - first)
             faces = empty(count * probes_each, np.int32)
             uvs = empty((len(faces), 2), shape.dtype)
             probes = empty((len(faces) + shape.lanes, SURFEL_WIDTH), shape.dtype)
+            forecasts = None if shape.displacement is None else empty(count, np.float32)
             shared = {"suspects": suspects, "first": first, "steps": steps, "triangles": mesh.triangles}
             corners = {name: mesh.samples[name] for name in ("faces", "uvs")}
             shape.run("check", "place_probes", count, **shared, **corners, probe_faces=faces, probe_uvs=uvs)
@@ -121,8 +124,12 @@ class Checker:
                 suspect_count=count,
                 probes=probes,
                 wanted_steps=wanted_steps,
+                forecasts=forecasts,
             )
-            if first + count < len(suspects):
+            if forecasts is not None:
+                expected_triangles += read(shape.runtime, forecasts).sum(dtype=np.float64)
+                self._targets.check_fits(expected_triangles)
+            elif first + count < len(suspects):
                 shape.runtime.synchronize()  # so that the progress is true, and Ctrl+C is heard
             self._progress(count)
         return wanted_steps

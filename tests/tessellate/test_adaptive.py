@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import numpy as np
@@ -312,3 +313,30 @@ def test_production_cages_take_under_three_times_the_fewest_triangles(shared, na
     assert len(mesh.faces) <= 3 * fewest
     assert_within(mesh, surface, tolerance, 20_000)
     assert_faces_out(mesh, surface)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_can_read_ptex_coordinates_that_nobody_has_read_yet():
+    surface = sl.LimitSurface(sl.shapes.cube())
+    mesh = surface.tessellate(tolerance=0.01)
+    other = surface.tessellate(tolerance=0.01)
+    expected = other.parents, at_corners(other.attributes["ptex_uv"])
+    child = os.fork()
+    if not child:
+        try:
+            found = mesh.parents, at_corners(mesh.attributes["ptex_uv"])
+            os._exit(0 if all(map(np.array_equal, found, expected)) else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_later_work_does_not_change_ptex_coordinates_that_nobody_has_read_yet():
+    surface = sl.LimitSurface(closed_cage(0))
+    mesh = surface.tessellate(tolerance=1e-3)
+    sl.LimitSurface(closed_cage(6)).tessellate(tolerance=1e-3)
+    uv = mesh.attributes["ptex_uv"]
+    corners = surface.evaluate(mesh.values("ptex_face")[:, None], at_corners(uv)).points
+    assert_allclose(corners, mesh.points[mesh.faces], rtol=0, atol=1e-12)
+    assert not (uv.values.flags.writeable or uv.indices.flags.writeable or mesh.values("ptex_face").flags.writeable)

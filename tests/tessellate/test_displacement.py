@@ -130,3 +130,16 @@ def test_the_triangles_that_bridge_a_jump_are_thin():
     assert_allclose(np.abs(mesh.points).max(axis=1), 1.3, rtol=0, atol=1e-12)
     at = surface.evaluate(*surface.sample(20_000))
     assert distances_to(mesh, at.points + 0.3 * at.normals).max() <= 0.01
+
+
+@pytest.mark.parametrize("frequency", [20, 200], ids=["jumps", "between the nodes"])
+def test_a_tolerance_that_only_the_first_check_shows_to_be_too_fine_is_refused_then(frequency):
+    samples = []
+
+    def ripples(points, normals):
+        samples.append(len(points))
+        assert sum(samples) < 3_000_000, "the work went on"
+        return 0.01 * np.sin(frequency * points[:, 1])
+
+    with pytest.raises(sl.TooLargeError, match=r"about [\d,]{11,} triangles"):
+        sl.LimitSurface(sl.shapes.cube().creased()).tessellate(tolerance=1e-11, displacement=ripples)
