@@ -6,7 +6,6 @@ split, round after round. The guess decides how many triangles there are. Only t
 
 from __future__ import annotations
 
-import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
@@ -42,7 +41,6 @@ def tessellate_adaptively(
     device_cells = shape.upload(cells.records)
     with tqdm(desc="tessellate", unit=" triangles checked", unit_scale=True, delay=PROGRESS_DELAY, leave=False) as bar:
         found = survey(shape, targets, cells, device_cells)
-        targets.check_fits(float(found.plans["triangles"].sum(dtype=np.float64)))
         mesh = dice(shape, targets, cells, device_cells, found)
         _mend(mesh, targets, Checker(mesh, targets, face_traits(shape, targets, cells), bar.update))
         return welded(mesh, cells)

@@ -25,7 +25,7 @@ from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
 from subdivlab.mesh.mesh import hierarchy_of, layout_of
 from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.structure import Structure
-from subdivlab.mesh.topology import direction_of, edge_of, grouped, pair_keys
+from subdivlab.mesh.topology import direction_of, edge_of, pair_keys
 from subdivlab.tessellate.kinks import Kinks, edited_level
 from subdivlab.tessellate.outlines import outlines_of
 from subdivlab.tessellate.shape import Shape
@@ -69,7 +69,10 @@ def cell_type(real: np.dtype[Any], sides: int) -> np.dtype[Any]:
 
 
 class Cells:
-    """A shape's visible cells. `records` and `arcs` are the arrays that kernels read."""
+    """A shape's visible cells. `records` and `arcs` are the arrays that kernels read.
+
+    The survey needs no `arcs`, so they are made on first use, while a GPU is busy with that.
+    """
 
     def __init__(self, shape: Shape) -> None:
         cage = shape.cage
@@ -83,53 +86,71 @@ class Cells:
         self._outlines = outlines_of(shape, self.structure, self.level)
         self.count = len(self._outlines.faces)
         self.corners = self._outlines.corners  # of `structure`, where each arc starts
+        self.vertices = self.structure.surface.corners.take(self.corners)  # likewise
         self.edges = edge_of(self._outlines.edge_sides)  # of `structure`, one along each arc
-        self.arcs = self._arcs()
+
+        side_arcs = self._outlines.side_arcs
+        self._side_stops = np.append(side_arcs.ravel()[1:], len(self.edges))[: side_arcs.size].reshape(side_arcs.shape)
+        self._following = np.arange(1, len(self.edges) + 1, dtype=np.int32)  # each arc's next, round its cell
+        self._following[self._side_stops[:, -1] - 1] = side_arcs[:, 0]
+        self.arc_cells = np.arange(self.count, dtype=np.int32).repeat(self._side_stops[:, -1] - side_arcs[:, 0])
+        self._edge_owners = _firsts(self.edges)
+        self._twin_counts = np.bincount(self.edges).take(self.edges)  # with the arc itself
+
         crowded = self._crowded()
-        self.arcs["is_sharp"] |= crowded[self.arcs["cell"]]  # two such cells may lie back to back
+        self._is_sharp = self.kinks.edges.take(self.edges) | (self._twin_counts == 1)
+        if crowded.any():
+            self._is_sharp |= crowded[self.arc_cells]  # two such cells may lie back to back
         self.records = self._records(crowded)
 
     def first_arcs(self, corner_labels: Indices) -> Indices:
         """For each arc, the first one that starts at a corner with the same label."""
-        labels = corner_labels[self.corners]
-        first = np.empty(labels.max(initial=0) + 1, np.int32)
-        first[labels[::-1]] = np.arange(len(labels), dtype=np.int32)[::-1]  # of two writes, the later stays
-        return first[labels]
+        return _firsts(corner_labels.take(self.corners))
 
     @cached_property
     def side_sharpness(self) -> Reals:
         """(cells, sides): the largest finite sharpness along each side, at the level of the cell itself."""
-        sharpness = self.structure.edge_sharpness[self.edges]
+        if not len(self.structure.semi_sharp_edges):
+            return np.zeros(self._outlines.side_arcs.shape)
+        sharpness = self.structure.edge_sharpness.take(self.edges)
         finite = self._largest_on_sides(np.where(sharpness < INFINITE, sharpness, 0))
         return np.where(finite > 0, finite + np.reshape(self._outlines.merged_levels, (-1, 1)), 0)
 
-    def _arcs(self) -> NDArray[Any]:
+    @cached_property
+    def arcs(self) -> NDArray[Any]:
+        """The `ARC` of each."""
         outlines = self._outlines
-        sides = self._shape.sides
-        count = len(self.corners)
-        side_firsts = outlines.side_arcs.ravel()
-        side_stops = np.append(side_firsts[1:], count)[: len(side_firsts)]
-        cell, side = np.divmod(np.arange(len(side_firsts), dtype=np.int32).repeat(side_stops - side_firsts), sides)
-        following = np.arange(1, count + 1, dtype=np.int32)
-        following[side_stops[sides - 1 :: sides] - 1] = outlines.side_arcs[:, 0]
-        ends = outlines.starts[following]
-        ends[side_stops - 1] = 1
+        arcs_on_sides = (self._side_stops - outlines.side_arcs).ravel()
+        side = np.tile(np.arange(self._shape.sides, dtype=np.int32), self.count).repeat(arcs_on_sides)
+        ends = outlines.starts.take(self._following)
+        ends[self._side_stops.ravel() - 1] = 1
         runs_backward = side >= 2  # against s or t
-        twins, edge_owners = _rings(self.edges, self.structure.surface.edge_count)
 
-        arcs = np.empty(count, ARC)
-        arcs["cell"] = cell
+        arcs = np.empty(len(side), ARC)
+        arcs["cell"] = self.arc_cells
         arcs["side"] = side
-        arcs["start"] = np.where(runs_backward, 1 - outlines.starts, outlines.starts)
-        arcs["end"] = np.where(runs_backward, 1 - ends, ends)
-        arcs["next"] = following
-        arcs["twin"] = twins
-        arcs["edge_owner"] = edge_owners
-        arcs["vertex_owner"] = self.first_arcs(self.structure.surface.corners)
+        arcs["start"] = np.abs(runs_backward - outlines.starts)
+        arcs["end"] = np.abs(runs_backward - ends)
+        arcs["next"] = self._following
+        arcs["twin"] = self._twins()
+        arcs["edge_owner"] = self._edge_owners
+        arcs["vertex_owner"] = _firsts(self.vertices)
         arcs["direction"] = direction_of(outlines.edge_sides)
-        arcs["is_sharp"] = self.kinks.edges[self.edges] | (twins == np.arange(count))
-        arcs["starts_irregular"] = self.irregular_vertices[self.vertices]
+        arcs["is_sharp"] = self._is_sharp
+        arcs["starts_irregular"] = self.irregular_vertices.take(self.vertices)
         return arcs
+
+    def _twins(self) -> Indices:
+        """For each arc, the next one that has the same edge, in a ring."""
+        twins = self._edge_owners.copy()  # which is right for the last of each ring
+        later = np.flatnonzero(twins != np.arange(len(twins), dtype=np.int32))
+        twins[self._edge_owners.take(later)] = later  # and now for rings of two
+        in_long_rings = np.flatnonzero(self._twin_counts > 2)
+        if len(in_long_rings):
+            order = in_long_rings[np.argsort(self.edges[in_long_rings], kind="stable")]
+            goes_on = self.edges[order[:-1]] == self.edges[order[1:]]
+            twins[order[:-1][goes_on]] = order[1:][goes_on]
+        return twins
 
     def _records(self, crowded: Mask) -> NDArray[Any]:
         outlines = self._outlines
@@ -138,16 +159,11 @@ class Cells:
         records["corners"] = outlines.uvs.reshape(-1, 2 * sides)
         records["face"] = outlines.faces
         records["side_arcs"][:, :sides] = outlines.side_arcs
-        records["side_arcs"][:, sides] = np.append(outlines.side_arcs[1:, 0], len(self.arcs))
+        records["side_arcs"][:, sides] = self._side_stops[:, -1]
         unless_sharp = np.where(self.side_sharpness >= _LEAST_SEMI_SHARPNESS, Crease.SEMI_SHARP, Crease.SMOOTH)
-        records["creases"] = np.where(self._largest_on_sides(self.arcs["is_sharp"]), Crease.SHARP, unless_sharp)
+        records["creases"] = np.where(self._largest_on_sides(self._is_sharp), Crease.SHARP, unless_sharp)
         records["least_steps"] = np.where(crowded, _CROWDED_STEPS, 1)
         return records
-
-    @cached_property
-    def vertices(self) -> Indices:
-        """Where each arc starts."""
-        return self.structure.surface.corners[self.corners]
 
     def _largest_on_sides(self, values: NDArray[Any]) -> NDArray[Any]:
         """(cells, sides), from a value for each arc."""
@@ -163,34 +179,31 @@ class Cells:
         """
         surface = self.structure.surface
         vertices = self.vertices
-        cell_vertices = vertices[self._outlines.side_arcs]
-        ends = vertices[self.arcs["next"]]
+        cell_vertices = vertices.take(self._outlines.side_arcs)
+        ends = vertices.take(self._following)
         arc_keys = pair_keys(vertices, ends, surface.vertex_count)
         diagonals = 2 if self._shape.sides == 4 else 0
         diagonal_keys = pair_keys(
             cell_vertices[:, :diagonals], cell_vertices[:, 2 : 2 + diagonals], surface.vertex_count
         )
-        is_edge_owner = self.arcs["edge_owner"] == np.arange(len(vertices))
-        keys = np.sort(np.concatenate([arc_keys[is_edge_owner], diagonal_keys.ravel()]))
+        is_edge_owner = self._edge_owners == np.arange(len(vertices), dtype=np.int32)
+        keys = np.sort(np.concatenate([arc_keys.compress(is_edge_owner), diagonal_keys.ravel()]))
         repeated = keys[1:][keys[1:] == keys[:-1]]
 
         has_valence_2 = (surface.face_valence == 2) & (surface.count_at_vertices(surface.open_edges) == 0)
-        crowded_arcs = has_valence_2[vertices] | (vertices == ends) | np.isin(arc_keys, repeated)
-        return marked(self.arcs["cell"][crowded_arcs], self.count) | np.isin(diagonal_keys, repeated).any(axis=1)
+        crowded = marked(self.arc_cells[has_valence_2.take(vertices) | (vertices == ends)], self.count)
+        if len(repeated):
+            crowded[self.arc_cells[np.isin(arc_keys, repeated)]] = True
+            crowded |= np.isin(diagonal_keys, repeated).any(axis=1)
+        return crowded
 
 
-def _rings(edges: Indices, edge_count: int) -> tuple[Indices, Indices]:
-    """For each arc, the next one that has the same edge, in a ring, and the first of that ring."""
-    order = grouped(edges, edge_count)
-    ring_starts = np.flatnonzero(np.diff(edges[order], prepend=-1))
-    ring_sizes = np.diff(ring_starts, append=len(order))
-    following = np.roll(order, -1)
-    following[ring_starts + ring_sizes - 1] = order[ring_starts]
-    twins = np.empty(len(order), np.int32)
-    firsts = np.empty(len(order), np.int32)
-    twins[order] = following
-    firsts[order] = order[ring_starts].repeat(ring_sizes)
-    return twins, firsts
+def _firsts(labels: Indices) -> Indices:
+    """For each of some labels, the place at which it first occurs."""
+    places = labels.astype(np.intp)  # converted once, rather than by each indexing
+    first = np.empty(labels.max(initial=0) + 1, np.int32)
+    first[places[::-1]] = np.arange(len(labels), dtype=np.int32)[::-1]  # of two writes, the later stays
+    return first.take(places)
 
 
 def _irregular_vertices(structure: Structure) -> Mask:

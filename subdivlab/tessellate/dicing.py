@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyopencl.array as cla
 
+from subdivlab.compute.call import read
 from subdivlab.compute.scan import scan, total_of
 from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.shape import Shape
@@ -26,13 +27,15 @@ def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, 
     shape.run("dice", "count_arc_samples", arc_count, arcs=arcs, needs=needs, arc_samples=arc_samples)
     scan(runtime, arc_samples)
 
-    inner_rows = survey.plans["inner_rows"]
+    plans = read(runtime, survey.plans)
+    targets.check_fits(float(plans["triangles"].sum(dtype=np.float64)))
+    inner_rows = plans["inner_rows"]
     strip_counts = np.where(inner_rows > 0, inner_rows + _STRIPS_BESIDE_ROWS, 1)
     strip_count = int(strip_counts.sum())
     strip_starts = runtime.empty((strip_count + 1, 2), np.int32)
     strips = {
         "cells": device_cells,
-        "plans": survey.device_plans,
+        "plans": survey.plans,
         "strip_cells": shape.upload(np.arange(cells.count, dtype=np.int32).repeat(strip_counts)),
         "cell_strips": shape.upload((np.cumsum(strip_counts) - strip_counts).astype(np.int32)),
         "strip_starts": strip_starts,

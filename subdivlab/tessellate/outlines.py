@@ -113,9 +113,12 @@ def _merged_outlines(shape: Shape, structure: Structure, level: int) -> Outlines
     is_cell_corner = marked(surface.corners[corners[starts == 0]], surface.vertex_count)
     arc_firsts = np.flatnonzero(is_cell_corner[surface.corners[corners]])
     in_polygon = cage_structure.surface.polygons.sizes[cage_faces[members]] != sides
+    cell_uvs = np.tile(unit_corners.astype(np.float64), (len(members), 1, 1))
+    if is_cell.any():
+        cell_uvs[is_cell[members]] = inset(uvs[members[is_cell[members]]], shape.dtype)
     return Outlines(
         faces=ptex_faces[members],
-        uvs=np.where(is_cell[members, None, None], inset(uvs[members], shape.dtype), unit_corners),
+        uvs=cell_uvs,
         merged_levels=np.where(is_cell[members], 0, np.where(in_polygon, level - 1, level)),
         side_arcs=np.flatnonzero(starts[arc_firsts] == 0).reshape(-1, sides),
         corners=corners[arc_firsts],
@@ -130,18 +133,27 @@ def _halves_round_cells(in_cell: Reals, cell_of_face: Indices) -> tuple[Indices,
     `in_cell` has (faces, sides, 2) coordinates of each corner in its cell, as if that were a whole Ptex face.
     """
     sides = in_cell.shape[1]
-    u, v = in_cell[..., 0], in_cell[..., 1]
+    u, v = in_cell.reshape(-1, 2).T.copy()
+    next_u, next_v = np.roll(in_cell, -1, axis=1).reshape(-1, 2).T.copy()
+
+    def both_are(value: int, at_start: Reals, at_end: Reals) -> Indices:
+        return np.flatnonzero((at_start == value) & (at_end == value))
+
+    bottom = both_are(0, v, next_v)
+    left = both_are(0, u, next_u)
     if sides == 4:
-        is_on_side = np.stack([v == 0, u == 1, v == 1, u == 0])
-        along_side = np.stack([u, v, 1 - u, 1 - v])
+        right = both_are(1, u, next_u)
+        top = both_are(1, v, next_v)
+        on_sides = [bottom, right, top, left]
+        starts = np.concatenate([u[bottom], v[right], 1 - u[top], 1 - v[left]])
     else:
-        is_on_side = np.stack([v == 0, u + v == 1, u == 0])
-        along_side = np.stack([u, v, 1 - v])
-    runs_along_side = is_on_side & np.roll(is_on_side, -1, axis=2)
-    side, face, corner = np.nonzero(runs_along_side)
-    starts = along_side[runs_along_side]
-    order = np.argsort(cell_of_face[face] * sides + side + starts)
-    return (face * sides + corner)[order], starts[order]
+        slant = both_are(1, u + v, next_u + next_v)
+        on_sides = [bottom, slant, left]
+        starts = np.concatenate([u[bottom], v[slant], 1 - v[left]])
+    halves = np.concatenate(on_sides)
+    side = np.arange(sides).repeat([len(each) for each in on_sides])
+    order = np.argsort(cell_of_face[halves // sides] * sides + side + starts, kind="stable")  # which merges sorted runs
+    return halves[order], starts[order]
 
 
 def _faces_to_keep_apart(cage: Mesh) -> Mask:

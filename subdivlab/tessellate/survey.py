@@ -10,7 +10,6 @@ import numpy as np
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
-from subdivlab.compute.call import read
 from subdivlab.compute.structs import struct
 from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.shape import SURFEL_WIDTH, Shape
@@ -37,10 +36,9 @@ def plan_type(real: np.dtype[Any]) -> np.dtype[Any]:
 
 
 class Survey(NamedTuple):
-    """What the survey found."""
+    """What the survey finds, on the device."""
 
-    plans: NDArray[Any]
-    device_plans: cla.Array
+    plans: cla.Array
     tracks: dict[str, cla.Array]  # the TRACK_PARAMETERS of dice.cl
 
 
@@ -76,7 +74,7 @@ def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array
     shape.run("survey", "measure_bands", cells.count, cells=device_cells, **grid, **nodes, **bands)
     shape.run("survey", "measure_lines", line_count, **lines, **nodes, **measures)
     shape.run("survey", "plan_cells", cells.count, **grid, **measures, plans=plans)
-    return Survey(read(runtime, plans), plans, grid | measures)
+    return Survey(plans, grid | measures)
 
 
 def _grids(cells: Cells, even: int) -> NDArray[Any]:

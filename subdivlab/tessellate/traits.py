@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.structs import struct
 from subdivlab.limit.surface import topology_of
-from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.arrays import Mask, Reals
 from subdivlab.mesh.ptex import cells as ptex_cells
 from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.outlines import edit_levels
@@ -35,9 +35,8 @@ def face_traits(shape: Shape, targets: Targets, cells: Cells) -> NDArray[Any]:
     """The `FACE_TRAITS` of each Ptex face."""
     traits = np.zeros(shape.surface.face_count, FACE_TRAITS)
     traits["speed"] = 1 if shape.displacement is None else _speeds(shape, None, targets.scale)
-    arc_faces = cells.records["face"][cells.arcs["cell"]]
     is_on_kink = cells.kinks.tips | (cells.structure.surface.count_at_vertices(cells.kinks.edges) > 0)
-    traits["touches_kink"][arc_faces[is_on_kink[cells.vertices]]] = 1
+    traits["touches_kink"][cells.records["face"][cells.arc_cells[is_on_kink.take(cells.vertices)]]] = 1
     if targets.has_tolerance:
         traits["details"] = _details(shape, targets, traits["speed"])
         _note_tight_corners(traits, cells)
@@ -51,15 +50,20 @@ def _note_tight_corners(traits: NDArray[Any], cells: Cells) -> None:
     is_tight = (structure.vertex_tags > 0) | (surface.face_valence > _HIGHEST_MILD_VALENCE)
     is_tight[surface.edges[structure.semi_sharp_edges]] = True
     is_tight &= cells.irregular_vertices
+    if is_tight.any():
+        _mark_corners(traits, cells, is_tight)
+    if structure.rules.triangles or structure.rules.creasing == "chaikin":  # then they differ all along a crease
+        creased = cells.records["face"][cells.side_sharpness.any(axis=1)]
+        traits["details"][creased] = np.maximum(traits["details"][creased], _UNEVEN_CREASE_DETAILS)
+
+
+def _mark_corners(traits: NDArray[Any], cells: Cells, is_tight: Mask) -> None:
     corner_arcs = cells.records["side_arcs"][:, :-1]
     cell, corner = np.nonzero(is_tight[cells.vertices[corner_arcs]])
     u, v = cells.records["corners"].reshape(*corner_arcs.shape, 2)[cell, corner].T
     of_ptex_face = (u % 1 == 0) & (v % 1 == 0)
     bits = 1 << (u + 2 * v).astype(np.int32)
     np.bitwise_or.at(traits["tight_corners"], cells.records["face"][cell[of_ptex_face]], bits[of_ptex_face])
-    if structure.rules.triangles or structure.rules.creasing == "chaikin":  # then they differ all along a crease
-        creased = cells.records["face"][cells.side_sharpness.any(axis=1)]
-        traits["details"][creased] = np.maximum(traits["details"][creased], _UNEVEN_CREASE_DETAILS)
 
 
 def _details(shape: Shape, targets: Targets, speeds: Reals) -> Reals:

@@ -339,4 +339,4 @@ def test_later_work_does_not_change_ptex_coordinates_that_nobody_has_read_yet():
     uv = mesh.attributes["ptex_uv"]
     corners = surface.evaluate(mesh.values("ptex_face")[:, None], at_corners(uv)).points
     assert_allclose(corners, mesh.points[mesh.faces], rtol=0, atol=1e-12)
-    assert not (uv.values.flags.writeable or uv.indices.flags.writeable or mesh.values("ptex_face").flags.writeable)
+    assert not any(array.flags.writeable for array in (uv.values, uv.indices, mesh.values("ptex_face")))
