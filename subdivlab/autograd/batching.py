@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from subdivlab.autograd.tangents import nestable
+
 Axes = Sequence[int | None]
 
 
@@ -63,15 +65,16 @@ class _InTurns(torch.autograd.Function):  # type: ignore[misc]
         return None, *_InTurns.apply(pull_back, *context.saved_tensors, *gradients)
 
     @staticmethod
-    def jvp(context: Any, _: None, *tangents: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        function, count = context.function, len(context.saved_tensors)
+    @nestable
+    def jvp(context: Any, saved: list[Any], _: None, *tangents: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        function, count = context.function, len(saved)
 
         def push_forward(*tensors: torch.Tensor) -> Any:
             """Pulling back is linear, so pulling back through it goes forward. Forward modes cannot be nested."""
             results, pull_back = torch.func.vjp(function, *tensors[:count])
             return torch.func.vjp(pull_back, results)[1](tensors[count:])[0]
 
-        return _InTurns.apply(push_forward, *context.saved_tensors, *tangents)
+        return _InTurns.apply(push_forward, *saved, *tangents)
 
     @staticmethod
     def vmap(info: Any, axes: Axes, function: Callable[..., Any], *tensors: torch.Tensor) -> tuple[Any, int]:

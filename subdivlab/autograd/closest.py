@@ -65,7 +65,7 @@ def find_closest(surface: LimitSurface, points: Any, signed: bool, max_distance:
 
     frame_count = math.prod(frame_shape)
     query_count = math.prod(queries.shape[:-1])
-    if not frame_count * query_count:
+    if not frame_count:
         return Closest(*found)
     if not frame_shape:
         frames = [(surface, data)]
@@ -73,9 +73,10 @@ def find_closest(surface: LimitSurface, points: Any, signed: bool, max_distance:
         frames = [(frame, None) for frame in frames_of(surface)]
     else:
         frames = [(surface, frame) for frame in data.flatten(0, -3)]
-    flat = [each.reshape(frame_count, query_count, -1) for each in found]
+    leading_axes = len(frame_shape) + queries.ndim - 1
+    flat = [each.reshape(frame_count, query_count, math.prod(each.shape[leading_axes:])) for each in found]
     results = [
-        _with_gradients(Field(frame), frame_data, queries.reshape(-1, 3), Closest(*values), signed)
+        _with_gradients(Field(frame), frame_data, queries.reshape(query_count, 3), Closest(*values), signed)
         for (frame, frame_data), *values in zip(frames, *flat, strict=True)
     ]
     stacked = (torch.stack([getattr(result, name) for result in results]) for name in _RESULTS)

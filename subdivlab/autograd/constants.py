@@ -36,11 +36,14 @@ def home_of(arguments: Iterable[Any]) -> torch.device:
 
 def tensor_copy(data: AnyArray | torch.Tensor, home: torch.device, device: Device) -> torch.Tensor:
     """A copy at `home` of a tensor, with its derivatives, or of a NumPy array, or of an array on `device`."""
-    if isinstance(data, torch.Tensor):
-        return data.to(home, copy=True)
     if isinstance(data, np.ndarray):
-        return torch.from_numpy(np.array(data, data.dtype.newbyteorder("="), order="C")).to(home)
-    return without_derivatives(lambda _: [data], device, shared=[torch.empty(0, device=home)])[0]
+        tensor = torch.from_numpy(np.array(data, data.dtype.newbyteorder("="), order="C"))
+    elif isinstance(data, torch.Tensor):
+        tensor = data.clone()
+    else:
+        (tensor,) = without_derivatives(lambda _: [data], device, shared=[torch.empty(0, device=home)])
+    lacks_type = home.type == "mps" and tensor.dtype == torch.float64  # as Apple's GPUs do
+    return tensor.to(home, torch.float32 if lacks_type else tensor.dtype)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 
 from subdivlab.autograd.jets import Field, Jet, add_to, change_of_jet, gradient_of_data, jet_at
+from subdivlab.autograd.tangents import nestable
 from subdivlab.autograd.vectors import dot
 from subdivlab.limit.launch import DERIVATIVES
 from subdivlab.tensors import untraced
@@ -90,6 +91,11 @@ class _Statement:
         surfaces = map(OnSurface, self.fields, items[data_start:face_start], items[face_start:])
         return dict(zip(self.names, items, strict=False)), list(surfaces)
 
+    def differential(self, result: torch.Tensor, *tensors: Any) -> tuple[Differential, list[OnSurface]]:
+        """What the rule states, and the surfaces."""
+        inputs, surfaces = self.split(tensors)
+        return self.rule(result, surfaces, **inputs), surfaces
+
 
 class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
     """Passes the value on. Its other inputs only take derivatives."""
@@ -112,7 +118,7 @@ class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
     def backward(context: Any, outer: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         if outer is None:
             return (None,) * len(context.needs_input_grad)
-        differential, surfaces = _stated(context)
+        differential, surfaces = context.statement.differential(*context.saved_tensors)
         inputs_wanted, surfaces_wanted = context.statement.split(context.needs_input_grad[2:])
         outer = torch.where(differential.defined, outer, 0)
         gradients: Jet = {}
@@ -130,8 +136,9 @@ class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
         return None, None, *map(gradients.get, inputs_wanted), *of_data, *(None for _ in surfaces)
 
     @staticmethod
-    def jvp(context: Any, *tangents: torch.Tensor | None) -> torch.Tensor:
-        differential, surfaces = _stated(context)
+    @nestable
+    def jvp(context: Any, saved: list[Any], *tangents: torch.Tensor | None) -> torch.Tensor:
+        differential, surfaces = context.statement.differential(*saved)
         input_changes, surface_changes = context.statement.split(tangents[2:])
         changes = {name: change for name, change in input_changes.items() if change is not None}
         for surface, change in zip(surfaces, surface_changes, strict=True):
@@ -142,18 +149,12 @@ class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
                 ).items():
                     add_to(changes, name, part)
 
-        total = torch.zeros_like(context.saved_tensors[0])
+        total = torch.zeros_like(saved[0])
         for direction, weights in differential.terms:
             for name in (name for name in weights if name in changes):
                 change = torch.where(differential.defined, changes[name], 0)
                 total = total + direction * dot(weights[name], change.to(total.dtype))
         return total
-
-
-def _stated(context: Any) -> tuple[Differential, list[OnSurface]]:
-    result, *tensors = context.saved_tensors
-    inputs, surfaces = context.statement.split(tensors)
-    return context.statement.rule(result, surfaces, **inputs), surfaces
 
 
 def _jet_names(terms: Iterable[Term]) -> list[str]:

@@ -18,6 +18,7 @@ import torch
 
 from subdivlab.autograd import crossing
 from subdivlab.autograd.batching import Axes, batch_first, in_turns, is_batched
+from subdivlab.autograd.tangents import nestable
 from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray
 from subdivlab.limit.coordinates import checked_coordinates
@@ -137,9 +138,10 @@ class _Evaluate(torch.autograd.Function):  # type: ignore[misc]
         return None, of_data, None, of_uv
 
     @staticmethod
-    def jvp(context: Any, _: None, *changes: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
+    @nestable
+    def jvp(context: Any, saved: list[Any], _: None, *changes: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
         field, names = context.request.field, context.request.names
-        data, face, uv = context.saved_tensors
+        data, face, uv = saved
         data_change, _, uv_change = changes
         total = {} if data_change is None else change_of_jet(field, data_change, face, uv, names)
         if uv_change is not None:
@@ -187,9 +189,10 @@ class _Transpose(torch.autograd.Function):  # type: ignore[misc]
         return None, None, of_uv, *change_of_jet(field, outer, face, uv, names).values()
 
     @staticmethod
-    def jvp(context: Any, _: None, *changes: torch.Tensor | None) -> tuple[torch.Tensor]:
+    @nestable
+    def jvp(context: Any, saved: list[Any], _: None, *changes: torch.Tensor | None) -> tuple[torch.Tensor]:
         field, names = context.request.field, context.request.names
-        face, uv, *gradients = context.saved_tensors
+        face, uv, *gradients = saved
         _, uv_change, *gradient_changes = changes
         total = _given(names, gradient_changes)
         if uv_change is not None:

@@ -56,9 +56,9 @@ def cast_rays(scene: Scene, given: RayArrays) -> Hits:
 
     shape = found.t.shape
     count = math.prod(shape)
-    if not (count and len(matrices) and scene.surfaces):
+    if not (len(matrices) and scene.surfaces):
         return found
-    flat = Hits(*(getattr(found, name).reshape(count, -1) for name in _RESULTS))
+    flat = Hits(*(each.reshape(count, math.prod(each.shape[len(shape) :])) for each in vars(found).values()))
     origins, directions = (
         tensor_copy(each, home, scene.device).to(flat.t.dtype).expand(*shape, 3).reshape(count, 3) for each in rays[:2]
     )
@@ -80,20 +80,21 @@ def _search(
     home: torch.device,
 ) -> Hits:
     """The hits, with no derivatives. The arguments that are not tensors reach the kernel as they are."""
+    rays = rays._replace(t_min=tensor_copy(rays.t_min, home, scene.device))  # which keeps the results on a GPU
     axis_count = max(each.ndim - row_axes for each, row_axes in zip(rays, _ROW_AXES, strict=True))
     tensors = [
         each[(None,) * (axis_count + row_axes - each.ndim)] if isinstance(each, torch.Tensor) else None
         for each, row_axes in zip(rays, _ROW_AXES, strict=True)
     ]
 
-    def search(_: AnyArray, transforms: AnyArray | None, *arrays: AnyArray | None) -> list[AnyArray]:
+    def search(transforms: AnyArray | None, *arrays: AnyArray | None) -> list[AnyArray]:
         surfaces = list(map(plain_surface_at, scene.surfaces, arrays))
         pairs = zip(rays, arrays[len(surfaces) :], strict=True)
         checked = checked_rays(RayArrays(*(given if array is None else array for given, array in pairs)))
         hits = cast_arrays(*levels_at(scene, surfaces, transforms), checked)
         return [getattr(hits, name) for name in _RESULTS]
 
-    return Hits(*without_derivatives(search, scene.device, [torch.empty(0, device=home), transforms, *data], tensors))
+    return Hits(*without_derivatives(search, scene.device, [transforms, *data], tensors))
 
 
 def _faces_on_each_surface(scene: Scene, found: Hits, row_count: int) -> list[torch.Tensor]:

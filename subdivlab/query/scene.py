@@ -30,6 +30,7 @@ from subdivlab.text import counted
 _ALL_BITS = 0xFFFFFFFF
 
 
+@untraced_methods
 @dataclass(frozen=True, eq=False)
 class Instance(Immutable):
     """A surface, placed by a 4×4 `transform` that acts on column vectors.

@@ -21,6 +21,9 @@ def test_first_uses_work_inside_a_compiled_function(torch):
         loss = refiner.transposed(refiner(points)).sum() + refiner(cage.points).sum()
         loss = loss + surface.replace(points=points).evaluate([0, 1], uv).normals.sum()
         loss = loss + surface.stencils([0, 1], uv).evaluate(points).normals.sum()
+        moved = surface.replace(points=points)
+        loss = loss + moved.closest([2, 0.1, 0.2]).distance + moved.tessellate(1).points[0, 0]
+        loss = loss + sl.Scene([sl.Instance(moved)]).raycast([2, 0.1, 0.2], [-1, 0, 0]).t
         loss.backward()
         return points.grad
 

@@ -2,8 +2,10 @@
 
 import copy
 import pickle
+from dataclasses import replace
 
 import numpy as np
+import pyopencl as cl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -210,8 +212,12 @@ def test_rays_that_miss_pass_no_gradient(torch):
 
 def test_an_empty_scene_and_an_empty_batch_give_tensors(torch):
     assert sl.Scene([]).raycast(torch.zeros(2, 3), [0, 0, 1]).t.isinf().all()
-    scene = sl.Scene([sl.Instance(sl.LimitSurface(sl.shapes.cube()))])
-    assert scene.raycast(torch.zeros(0, 3), [0, 0, 1], t_max=torch.tensor(2)).uv.shape == (0, 2)
+    points = torch.rand(8, 3, requires_grad=True)
+    surface = sl.LimitSurface(sl.shapes.cube()).replace(points=points)
+    hits = sl.Scene([sl.Instance(surface)]).raycast(torch.zeros(0, 3), [0, 0, 1], t_max=torch.tensor(2))
+    for found in hits, surface.closest(np.zeros((0, 3))):
+        assert found.uv.shape == (0, 2)
+        assert_array_equal(torch.autograd.grad(found.normals.sum() + found.points.sum(), points)[0], 0)
 
 
 def test_a_scene_follows_its_tensors_and_its_copies_follow_their_own(torch):
@@ -237,3 +243,17 @@ def test_bad_tensors_are_refused_like_bad_arrays(torch):
         sl.Scene.from_arrays(surface, torch.eye(4, requires_grad=True))
     with pytest.raises(ValueError, match="singular"):
         sl.Scene.from_arrays(surface, torch.zeros(1, 3, 4, requires_grad=True)).raycast([0, 0, 5], [0, 0, -1])
+
+
+def test_a_device_without_float64_gives_the_same_gradients_in_float32(torch, device):
+    single = sl.device(cl.CommandQueue(device.context))
+    single.limits = replace(single.limits, float64=False)
+    cage, queries = CAGES["creased"](), scattered(20)
+
+    def gradient(device):
+        points = torch.tensor(cage.points, requires_grad=True)
+        surface = sl.LimitSurface(cage, device=device).replace(points=points)
+        hits = sl.Scene([sl.Instance(surface)]).raycast(4 * queries, -queries)
+        return torch.autograd.grad(hits.normals.sum() + surface.closest(queries).points.sum(), points)[0]
+
+    assert_allclose(gradient(single), gradient(device), rtol=0, atol=1e-3)

@@ -32,9 +32,12 @@ def calls(torch):
         return joined(surface.replace(points=points).closest(rows, signed=True), "distance", "points", "normals", "uv")
 
     def raycast(points, rows):
-        transforms = torch.eye(3, 4) + torch.nn.functional.pad(points[:3] / 9, (0, 1))
+        transforms = torch.eye(3, 4, device=points.device) + torch.nn.functional.pad(points[:3] / 9, (0, 1))
         scene = sl.Scene.from_arrays(surface.replace(points=points), transforms[None])
-        return joined(scene.raycast([0, 0, 3], rows - torch.tensor([0, 0, 3])), "t", "points", "normals", "uv")
+        return joined(scene.raycast([0, 0, 3], rows - rows.new_tensor([0, 0, 3])), "t", "points", "normals", "uv")
+
+    def one_ray(moved):
+        return sl.Scene([sl.Instance(moved)]).raycast([0.1, 0.2, 3], [0, 0, -1])
 
     return {
         "refiner": lambda points, rows: refiner(points) * rows[0],
@@ -45,6 +48,8 @@ def calls(torch):
         "attribute": attribute,
         "closest": closest,
         "raycast": raycast,
+        "one point": lambda points, rows: surface.replace(points=points).closest(rows[0]).distance[None],
+        "one ray": lambda points, rows: one_ray(surface.replace(points=points)).t * rows[0],
         "volume": lambda points, rows: surface.replace(points=points + rows[0] * points**2 / 9).volume()[None],
         "tessellate": lambda points, rows: surface.replace(points=points).tessellate(1).points * rows[0],
     }
@@ -94,10 +99,12 @@ def test_jacobians_and_hessians_are_those_of_ordinary_autograd(torch, calls, inp
     def loss(rows):
         return function(inputs[0] * rows[0, 1].cos(), rows).sin().sum()
 
-    torch.testing.assert_close(torch.func.hessian(loss)(inputs[1]), torch.autograd.functional.hessian(loss, inputs[1]))
+    expected = torch.autograd.functional.hessian(loss, inputs[1])
+    for hessian in torch.func.hessian(loss), torch.func.jacfwd(torch.func.jacfwd(loss)):
+        torch.testing.assert_close(hessian(inputs[1]), expected)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "one point", "one ray"])
 def test_device_arrays_give_the_same_and_are_not_downloaded(torch, device, calls, inputs, name, monkeypatch):
     from subdivlab.autograd import crossing
 
@@ -112,10 +119,21 @@ def test_device_arrays_give_the_same_and_are_not_downloaded(torch, device, calls
         returned = [torch.from_numpy(device.read(result)) for result in results]
         for array in arrays:
             if array is not None and array.size:
-                device.fill(array, -1)
+                device.fill(array.reshape(-1), -1)
         return returned
 
     expected = calls[name](*inputs), ordinary_gradients(torch, calls[name], *inputs)
     monkeypatch.setattr(crossing, "on_arrays", on_device_arrays)
     torch.testing.assert_close((calls[name](*inputs), ordinary_gradients(torch, calls[name], *inputs)), expected)
     assert max(downloads, default=0) <= 8  # a count
+
+
+@pytest.mark.parametrize("name", [*NAMES, "one point", "one ray", "volume"])
+def test_cuda_tensors_give_what_those_on_the_host_do(torch, calls, inputs, name):
+    if not torch.cuda.is_available():
+        pytest.skip("needs PyTorch with CUDA")
+    on_gpu = [each.cuda() for each in inputs]
+    found = [calls[name](*on_gpu), *ordinary_gradients(torch, calls[name], *on_gpu)]
+    assert all(each.is_cuda for each in found)
+    expected = [calls[name](*inputs), *ordinary_gradients(torch, calls[name], *inputs)]
+    torch.testing.assert_close(found, expected, check_device=False)

@@ -41,6 +41,7 @@ from subdivlab.mesh.arrays import finite, frozen
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.ptex import Ptex
 from subdivlab.mesh.rules.options import BOUNDARIES, SCHEMES
+from subdivlab.tensors import without_tensor_mesh
 
 if TYPE_CHECKING:  # slow to import, and a first picture does not need it
     from subdivlab.limit.surface import LimitSurface
@@ -115,6 +116,7 @@ class State(Overlays, Tools):
         unknown = traits.keys() - set(State.class_trait_names())
         if unknown:
             raise TypeError(f"There is no option {min(unknown)!r}.")
+        cage = without_tensor_mesh(cage)
         if not isinstance(cage, Mesh):
             raise TypeError(f"Expected a Mesh, not {type(cage).__name__}. Make one with sl.Mesh or sl.load.")
         chosen = choose_device(device)
