@@ -102,29 +102,10 @@ def linear_edits(edits: Sequence[Edit], values: NDArray[Any]) -> list[Edit | Non
     """What each edit of `values` does to probes, which must be the same for all their components."""
     width = math.prod(values.shape[1:])
     for edit in edits:
-        if sets_only_some(edit, width):
+        if edit.op == "set" and value_rows(edit, width).shape[1] != width:
             raise MeshError(
                 f"An edit at level {edit.level} sets only some components, so they do not share one stencil table. "
                 'Set all of them, or use op="add".'
             )
-    return [on_probes(edit, width, component=0) for edit in edits]
-
-
-def sets_only_some(edit: Edit, width: int) -> bool:
-    """Whether an edit gives the components of data of some `width` different stencils."""
-    return edit.op == "set" and len(_components(edit, width)) != width
-
-
-def on_probes(edit: Edit, width: int, component: int) -> Edit | None:
-    """What an edit does to the probes of one component.
-
-    A value that is set does not depend on the cage, so its weights become zero. Adding changes no weight.
-    """
-    if edit.op == "set" and component in _components(edit, width):
-        return edit.replace(values=np.zeros(COLOURS), offset=0)
-    return None
-
-
-def _components(edit: Edit, width: int) -> range:
-    """The columns that an edit changes."""
-    return range(edit.offset, edit.offset + value_rows(edit, width).shape[1])
+    # A value that is set does not depend on the cage, so its weights become zero. Adding changes no weight.
+    return [edit.replace(values=np.zeros(COLOURS), offset=0) if edit.op == "set" else None for edit in edits]
