@@ -1,8 +1,7 @@
-"""Moving a cage's points so that its limit surface lies near given points.
+"""Moving a cage's points so that its limit surface lies near the points of a scan.
 
-The energy is the mean squared distance from the target points to the surface, plus a weight times the mean squared
-difference between the movements of neighbouring vertices. Each iteration finds the nearest points and takes a damped
-Gauss-Newton step (newton.py). The damping adapts as in the Levenberg-Marquardt method.
+Each iteration ties the surface to the scan with springs (pairs.py), chooses how stiff the cage is (stiffness.py), and
+takes a Gauss-Newton step (newton.py). All of that happens in a frame where the cage is about as large as 1.
 """
 
 from __future__ import annotations
@@ -10,67 +9,51 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from tqdm.auto import tqdm
 
 from subdivlab.checks import whole_number
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.errors import MeshError
-from subdivlab.fit.inputs import anchor_of, check_cage, checked_points
-from subdivlab.fit.newton import newton_system
-from subdivlab.limit.surface import LimitSurface
-from subdivlab.mesh.arrays import Indices, Reals, first_outside, frozen, integers
+from subdivlab.fit.edges import Edges, edges_of
+from subdivlab.fit.inputs import check_cage, checked_target, free_vertices, unit_frame
+from subdivlab.fit.newton import Newton
+from subdivlab.fit.pairs import Pairs
+from subdivlab.fit.stiffness import Schedule
+from subdivlab.limit.surface import LimitSurface, topology_of
+from subdivlab.mesh.arrays import Reals, frozen
 from subdivlab.mesh.mesh import Mesh
-from subdivlab.query.closest import Closest, closest
 
-# Early iterations add _SMOOTHING_DECAY**iteration to the smoothness, so that their large moves do not fold the cage.
-_SMOOTHING_DECAY = 0.25
-_FIRST_SUPPLE_ITERATION = 10
-_STALLED = 0.999  # from then on, the fit stops once an iteration leaves this share of the energy
-
-_FIRST_DAMPING = 0.1
-_LEAST_DAMPING = 1e-6
-_MOST_DAMPING = 1e3
-_DAMPING_FALL = 4  # its divisor after a step that lowers the energy
-_DAMPING_RISE = 8  # its factor after a step that does not
-_MOST_TRIALS = 6  # of steps, in one iteration
+_HOLD = 2  # on surface that the scan does not cover, for each edge and unit of stiffness. It acts within about an edge
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A fit after so many iterations. `distance` is (n,), one for each target point, and `error` their RMS."""
+    """A fit after so many iterations.
+
+    `distance` is (n,), from each target point to the surface, and `error` is their RMS, outliers included.
+    `surface_distance` goes the other way, to the nearest target point from several places on each face, and
+    `surface_error` is their RMS. Those show webs and parts that were not scanned, but also the gaps between points.
+    """
 
     iteration: int
     cage: Mesh
     distance: Reals
     error: float
-
-
-class _FitProblem(NamedTuple):
-    """What stays the same throughout a fit. Points are relative to the cage's anchor."""
-
-    target: Reals
-    start: Reals  # the cage's points as given
-    free: Indices  # the vertices that may move
-    laplacian: Any  # the sparse matrix of the smoothness term
-
-
-class _Estimate(NamedTuple):
-    """A surface, and its nearest points to the target."""
-
-    surface: LimitSurface
-    near: Closest
+    surface_distance: Reals
+    surface_error: float
 
 
 def fit(
     cage: Mesh,
     target_points: Any,
+    normals: Any = None,
+    weights: Any = None,
     *,
     iterations: int = 30,
-    smoothness: float = 1e-5,
+    smoothness: float | None = None,
     fixed: Any = (),
     callback: Callable[[Step], object] | None = None,
     progress: bool = False,
@@ -78,99 +61,63 @@ def fit(
 ) -> Mesh:
     """The cage, moved so that its limit surface lies near (n, 3) `target_points`, or near the points of a Mesh.
 
-    It finds the minimum nearest to the cage as given, which should be roughly in place.
+    The cage should be roughly in place. Noise is smoothed away, outliers do not pull, and the parts of the surface
+    that the points do not cover stay where they are.
 
     Args:
+        normals: (n, 3), of the scan. A point then pulls only at surface that faces its way, which keeps apart the two
+            sides of a thin part. A normal of zero is unknown.
+        weights: (n,), how much each point counts beside the others. One with a weight of 0 is ignored.
         iterations: at most. The fit stops once it no longer improves.
         smoothness: the weight of the mean squared difference between neighbours' movements, beside the mean squared
-            distance. Raise it for noisy or sparse points.
+            distance. By default it is chosen from the data.
         fixed: (k,) vertices that stay where they are.
         callback: gets a `Step` at the start and after each iteration.
         progress: show a progress bar with the error.
     """
     check_cage(cage)
-    anchor = anchor_of(cage)
-    target = checked_points(target_points, "target_points") - anchor
+    target = checked_target(target_points, normals, weights)
     iterations = whole_number(iterations, "iterations")
-    free = _free_vertices(cage, fixed)
-    if not (isinstance(smoothness, Real) and 0 <= float(smoothness) < np.inf):
-        raise ValueError(f"smoothness must be a finite number from 0 up, not {smoothness!r}.")
+    is_free = free_vertices(cage, fixed)
+    if not (smoothness is None or (isinstance(smoothness, Real) and 0 <= float(smoothness) < np.inf)):
+        raise ValueError(f"smoothness must be None or a finite number from 0 up, not {smoothness!r}.")
+    if not len(cage.polygons):
+        raise MeshError("The cage has no surface to fit.")
 
-    dtype = cage.points.dtype
-    surface = LimitSurface(cage.replace(points=(cage.points - anchor).astype(dtype)), device=device)
-    problem = _FitProblem(target, surface.cage.points.astype(float), free, _laplacian(cage))
-    first = _Estimate(surface, closest(surface, target))
-    if (first.near.face < 0).any():
-        raise MeshError("The cage has no surface to fit, or the points are too far from it.")
+    frame = unit_frame(cage, target.points)
+    surface = LimitSurface(frame.cage(cage), device=device)
+    pairs = Pairs(surface, target._replace(points=frame.points(target.points)))
+    edges = edges_of(topology_of(surface).runtime, surface.cage, by_length=smoothness is None)
+    newton = Newton(surface, edges, is_free)
+
+    def moved() -> Mesh:
+        movement = surface.device.read(newton.movement).astype(float) / frame.scale
+        return cage.replace(points=(cage.points + movement).astype(cage.points.dtype))
+
+    def measured(distances: Reals, weights: Reals | None = None) -> tuple[Reals, float]:
+        rms = np.sqrt(np.average(distances.astype(float) ** 2, weights=weights))
+        return frozen((distances.astype(float) / frame.scale).astype(distances.dtype)), float(rms / frame.scale)
 
     with tqdm(total=iterations, desc="fit", disable=not progress) as bar:
-        for iteration, estimate in enumerate(_estimates(problem, first, iterations, smoothness)):
-            moved = cage.replace(points=(cage.points + _movement(problem, estimate)).astype(dtype))
-            error = _energy(problem, estimate, weight=0) ** 0.5
-            bar.set_postfix(error=f"{error:.3g}", refresh=False)
-            bar.update(1 if iteration > 0 else 0)
+        for iteration in _iterate(pairs, newton, edges, iterations if is_free.any() else 0, smoothness):
+            if progress or callback:
+                distance, error = measured(pairs.distances, target.weights)
+                bar.set_postfix(error=f"{error:.3g}", refresh=False)
+                bar.update(1 if iteration > 0 else 0)
             if callback:
-                callback(Step(iteration, moved, frozen(estimate.near.distance.copy()), error))
-    return moved
+                callback(Step(iteration, moved(), distance, error, *measured(pairs.site_distances())))
+    return moved()
 
 
-def _estimates(problem: _FitProblem, estimate: _Estimate, iterations: int, smoothness: float) -> Iterator[_Estimate]:
-    """The given estimate, and then the one after each iteration."""
-    yield estimate
-    if not len(problem.free):
-        return
-    damping = _FIRST_DAMPING
+def _iterate(pairs: Pairs, newton: Newton, edges: Edges, iterations: int, smoothness: float | None) -> Iterator[int]:
+    """Yields 0, and then the number of each iteration once it is over."""
+    yield 0
+    schedule = Schedule(edges, pairs.misfit, smoothness)
     for iteration in range(1, iterations + 1):
-        is_supple = iteration >= _FIRST_SUPPLE_ITERATION
-        weight = smoothness + (0.0 if is_supple else _SMOOTHING_DECAY**iteration)
-        before = _energy(problem, estimate, weight)
-        estimate, damping = _improved(problem, estimate, weight, damping)
-        yield estimate
-        if is_supple and not _energy(problem, estimate, weight) < _STALLED * before:
+        pairs.pair_sites(hold=_HOLD * schedule.stiffness * edges.count)
+        outcome = newton.step(pairs, schedule.stiffness, schedule.damping)
+        pairs.follow(newton.points)
+        schedule.update(outcome, pairs.misfit)
+        yield iteration
+        if schedule.is_done:
             return
-
-
-def _improved(problem: _FitProblem, estimate: _Estimate, weight: float, damping: float) -> tuple[_Estimate, float]:
-    """An estimate with less energy, or the same one if no trial step gives that; and the damping to go on with."""
-    surface, near = estimate
-    before = _energy(problem, estimate, weight)
-    stiffness = weight * problem.laplacian
-    system = newton_system(surface, near, problem.target, problem.free, stiffness, _movement(problem, estimate))
-    for _ in range(_MOST_TRIALS):
-        points = surface.cage.points.copy()
-        points[problem.free] += system.step(damping)
-        moved = surface.replace(points=points)
-        trial = _Estimate(moved, closest(moved, problem.target))
-        if _energy(problem, trial, weight) < before:
-            return trial, max(damping / _DAMPING_FALL, _LEAST_DAMPING)
-        damping = min(_DAMPING_RISE * damping, _MOST_DAMPING)
-    return estimate, damping
-
-
-def _energy(problem: _FitProblem, estimate: _Estimate, weight: float) -> float:
-    movement = _movement(problem, estimate)
-    mean_squared_distance = np.mean(estimate.near.distance.astype(float) ** 2)
-    roughness = np.vdot(movement, problem.laplacian @ movement)
-    return float(mean_squared_distance + weight * roughness)
-
-
-def _movement(problem: _FitProblem, estimate: _Estimate) -> Reals:
-    return estimate.surface.cage.points - problem.start
-
-
-def _laplacian(cage: Mesh) -> Any:
-    """The matrix K for which x · K x is the mean over the edges of the squared difference of x: a graph Laplacian."""
-    edge_count = len(cage.edges)
-    signs = np.tile([1.0, -1.0], edge_count)
-    rows = np.arange(edge_count).repeat(2)
-    differences = sparse.csr_array((signs, (rows, cage.edges.ravel())), shape=(edge_count, len(cage.points)))
-    return differences.T @ differences / max(edge_count, 1)
-
-
-def _free_vertices(cage: Mesh, fixed: Any) -> Indices:
-    vertices = integers(list(fixed), "fixed").ravel()
-    count = len(cage.points)
-    outside = first_outside(vertices, count)
-    if outside is not None:
-        raise MeshError(f"fixed has vertex {vertices[outside]}, but they run from 0 to {count - 1}.")
-    return np.delete(np.arange(count), vertices)

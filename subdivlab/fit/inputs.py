@@ -1,14 +1,66 @@
-"""What `fit` and `interpolate` both do with their arguments."""
+"""What `fit` and `interpolate` do with their arguments."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from subdivlab.compute.call import as_array
 from subdivlab.compute.selection import on_host
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Reals
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.arrays import Mask, Reals, first_outside, integers, marked, unit_scale
+from subdivlab.mesh.mesh import Mesh, layout_of
+from subdivlab.model.placing import transform
+from subdivlab.model.triangles import units
+
+
+class Target(NamedTuple):
+    """(n, 3) points, with unit or zero `normals`, and `weights` whose mean is 1 where they are not 0."""
+
+    points: Reals
+    normals: Reals | None
+    weights: Reals | None
+
+
+class UnitFrame(NamedTuple):
+    """Coordinates in which a cage is at the origin and about as large as 1. Rounding there follows its extent."""
+
+    origin: Reals
+    scale: float  # a power of two
+
+    def points(self, points: Reals) -> Reals:
+        """Some points, in this frame."""
+        with np.errstate(over="ignore"):
+            return (points - self.origin) * self.scale
+
+    def cage(self, cage: Mesh) -> Mesh:
+        """A cage in this frame. Its vertices that no face uses may be anywhere, and so are put at the origin."""
+        if cage.edits:
+            matrix = np.diag([self.scale, self.scale, self.scale, 1])
+            matrix[:3, 3] = -self.origin * self.scale
+            return transform(cage, matrix)
+        points = self.points(cage.points)
+        points[~used_vertices(cage)] = 0
+        return cage.replace(points=points.astype(cage.points.dtype))
+
+
+def unit_frame(cage: Mesh, points: Reals) -> UnitFrame:
+    """That of a cage that has faces. If it has no extent, some `points` give the scale."""
+    low, high = box_of(cage.points, used_vertices(cage))
+    origin = low / 2 + high / 2
+    return UnitFrame(origin, unit_scale(high - low if (high > low).any() else points - origin))
+
+
+def box_of(points: Reals, chosen: Mask) -> tuple[Reals, Reals]:
+    """The lowest and the highest corner of the box round some of the points."""
+    columns = (points if chosen.all() else points[chosen]).T  # NumPy is far quicker along one column at a time
+    return np.array([each.min() for each in columns], float), np.array([each.max() for each in columns], float)
+
+
+def used_vertices(cage: Mesh) -> Mask:
+    """Those that shape the surface."""
+    return layout_of(cage).structure.surface.face_valence > 0
 
 
 def check_cage(cage: Any) -> None:
@@ -23,18 +75,41 @@ def checked_points(points: Any, name: str) -> Reals:
     array = as_array(given, name).astype(float)
     if array.ndim != 2 or array.shape[1] != 3 or not len(array):
         raise MeshError(f"{name} must have shape (n, 3), with at least one point, not {array.shape}.")
-    finite = np.isfinite(array).all(axis=1)
-    if not finite.all():
-        raise MeshError(f"Point {finite.argmin()} of {name} is not finite.")
+    if not np.isfinite(array).all():
+        raise MeshError(f"Point {np.isfinite(array).all(axis=1).argmin()} of {name} is not finite.")
     return array
 
 
-def anchor_of(cage: Mesh) -> Reals:
-    """The point of the cage's box that is nearest to the origin. Relative to it, rounding follows the cage's extent.
+def checked_target(target_points: Any, normals: Any, weights: Any) -> Target:
+    """The arguments of `fit` that describe the scan."""
+    points = checked_points(target_points, "target_points")
+    if normals is not None:
+        normals = units(_for_each_point(normals, "normals", points.shape))
+    if weights is not None:
+        weights = _for_each_point(weights, "weights", (len(points),))
+        if weights.min() < 0:
+            raise MeshError(f"weights must not be negative, but point {weights.argmin()} has {weights.min():g}.")
+        if not weights.any():
+            raise MeshError("weights must not all be 0.")
+        weights = weights / weights.max()
+        weights = weights / weights[weights > 0].mean()
+    return Target(points, normals, weights)
 
-    An edit may set a point to a place of its own, so a cage with edits is left where it is.
-    """
-    if cage.edits or not len(cage.polygons):
-        return np.zeros(3)
-    points = cage.points[cage.polygons.corners]
-    return np.clip(np.zeros(3), points.min(axis=0), points.max(axis=0))
+
+def _for_each_point(values: Any, name: str, shape: tuple[int, ...]) -> Reals:
+    array = as_array(on_host(values), name).astype(float)
+    if array.shape != shape:
+        raise MeshError(f"{name} must have shape {shape}, to match target_points, not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise MeshError(f"{name} must be finite, but those of point {np.argwhere(~np.isfinite(array))[0, 0]} are not.")
+    return array
+
+
+def free_vertices(cage: Mesh, fixed: Any) -> Mask:
+    """Those that are not `fixed`."""
+    vertices = integers(list(fixed), "fixed").ravel()
+    count = len(cage.points)
+    outside = first_outside(vertices, count)
+    if outside is not None:
+        raise MeshError(f"fixed has vertex {vertices[outside]}, but they run from 0 to {count - 1}.")
+    return ~marked(vertices, count)

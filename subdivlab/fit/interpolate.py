@@ -1,7 +1,8 @@
 """Moving a cage's points so that its limit surface passes through one given point at each vertex.
 
 The limit points of the vertices are a sparse matrix times the cage's points, so this is a linear system. The matrix
-may be singular, and the shortest solution is the one that moves the cage least.
+may be singular. Conjugate gradients on the normal equations, started from zero, then find the shortest solution, which
+is the one that moves the cage least.
 """
 
 from __future__ import annotations
@@ -9,26 +10,31 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import lsqr, splu
 
+from subdivlab.compute.call import read
+from subdivlab.compute.rows import Rows, new_rows, packed_rows
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.errors import MeshError
-from subdivlab.fit.inputs import anchor_of, check_cage, checked_points
-from subdivlab.limit.surface import LimitSurface
-from subdivlab.mesh.arrays import Indices, Reals
+from subdivlab.fit.inputs import box_of, check_cage, checked_points, unit_frame
+from subdivlab.fit.limit_masks import LimitMasks
+from subdivlab.fit.solver import ConjugateGradients
+from subdivlab.limit.coordinates import MISS, Coordinates
+from subdivlab.limit.surface import LimitSurface, topology_of
+from subdivlab.limit.table.parts import wide_type
+from subdivlab.limit.topology import LimitTopology
+from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.mesh import Mesh
 
 # Shares of the points' extent.
-_SOLVED = 1e-11  # where solving stops
+_SOLVED = {np.dtype(np.float64): 1e-11, np.dtype(np.float32): 1e-7}  # where solving stops
 _MISSED = 1e-5  # beyond which it has failed
 
-_NEGLIGIBLE_WEIGHT = 1e-14  # smaller ones come from rounding, and would fill the factors in
-_MOST_FACTORED_VERTICES = 20_000  # with more, iterating is tried first, since factors take minutes for a million
-_MOST_LSQR_ITERATIONS = 200
-_REGULARIZATION = 1e-10  # on the diagonal of the normal equations, so that a singular matrix has factors
-_MOST_REFINEMENTS = 8  # solutions with the same factors, each of which removes more of the regularization's error
-_TINY = 1e-300  # keeps a divisor above 0
+# The solver is started again from what is left, since its own residual drifts, and is not the one that counts.
+_MOST_STARTS = 12
+_MOST_ROUNDS = 20_000  # from each. A regular cage takes about 100, and one that is nearly singular thousands
+_MARGIN = 0.2  # the solver aims this far below what is asked for
+_ROUNDINGS = 1000  # no start aims for less than so many roundings of its first residual
+_PROGRESS = 0.9  # a start that leaves more of the residual has done no good
 
 
 def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) -> Mesh:
@@ -45,74 +51,91 @@ def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) ->
     target = checked_points(cage if points is None else points, "points")
     if target.shape != cage.points.shape:
         raise MeshError(f"points must have shape {cage.points.shape}, one for each vertex, not {target.shape}.")
-    anchor = anchor_of(cage)
-    surface = LimitSurface(cage.replace(points=cage.points - anchor), device=device)
+    if not len(cage.polygons):
+        return cage
+    frame = unit_frame(cage, target)
+    surface = LimitSurface(frame.cage(cage), device=device)
     face, uv = surface.coordinates(0)
-    used = np.flatnonzero(face >= 0)
-    if not len(used):
+    is_used = face != MISS
+    if not is_used.any():
         return cage
 
-    weights = surface.stencils(face[used], uv[used], 0).to_scipy().astype(float)[:, used]
-    weights.data[np.abs(weights.data) < _NEGLIGIBLE_WEIGHT] = 0
-    weights.eliminate_zeros()
-    offsets = target[used] - anchor - surface.evaluate(face[used], uv[used], 0).points
-    extent = np.ptp(target[used], axis=0).max() or np.ptp(cage.points[used], axis=0).max()
-    moves, residual = _shortest_solution(weights, offsets, extent)
-    if np.abs(residual).max() > _MISSED * extent:
+    limits = surface.evaluate(face, uv, 0).points
+    offsets = frame.points(target) - limits
+    offsets[~is_used] = 0
+    low, high = box_of(target, is_used)
+    extent = float((high - low).max()) * frame.scale or 1.0
+    system = _System(topology_of(surface), Coordinates(face, uv, face.shape, on_device=True))
+    moves, residual = system.shortest_solution(offsets, _SOLVED[limits.dtype] * extent)
+    if not _largest(residual) <= _MISSED * extent:
         raise MeshError(
-            f"No cage with these faces passes through all the points: {_worst_miss(residual, used)}. "
+            f"No cage with these faces passes through all the points: {_worst_miss(residual / frame.scale)}. "
             "Subdivide the cage once, or use fit."
         )
 
-    result = cage.points.copy()
-    result[used] = cage.points[used] + moves
-    rounding = result[used].astype(float) - cage.points[used] - moves
-    residual = residual - weights @ rounding
-    if not np.abs(residual).max() <= _MISSED * extent:
+    moves /= frame.scale
+    result = (cage.points + moves).astype(cage.points.dtype, copy=False)
+    rounding = (result.astype(float, copy=False) - cage.points - moves) * frame.scale
+    # A limit is an average of points, so it takes on no more than their rounding.
+    if _largest(residual) + _largest(rounding) > _MISSED * extent:
+        residual = residual - system.times(rounding)
+    if not _largest(residual) <= _MISSED * extent:
         advice = "Move the model nearer to the origin"
         if result.dtype == np.float32:
             advice += ", or give the cage float64 points"
-        raise MeshError(
-            f"{result.dtype} is too coarse for a cage through these points: {_worst_miss(residual, used)}. {advice}."
-        )
+        miss = _worst_miss(residual / frame.scale)
+        raise MeshError(f"{result.dtype} is too coarse for a cage through these points: {miss}. {advice}.")
     return cage.replace(points=result)
 
 
-def _shortest_solution(weights: Any, offsets: Reals, extent: float) -> tuple[Reals, Reals]:
-    """The shortest (n, 3) moves for which `weights @ moves` is nearest to `offsets`, and what is left of those.
+class _System:
+    """The equation on a device, for (vertices, 3) arrays on the host."""
 
-    Iterating solves a large, regular cage. Factors cope with any other.
-    """
-    moves = np.zeros_like(offsets)
-    residual = offsets.copy()
+    def __init__(self, topology: LimitTopology, at: Coordinates) -> None:
+        self._runtime = topology.runtime
+        self._wide = wide_type(self._runtime)
+        self._count = at.sample_count
+        self._masks = LimitMasks(topology, at)
 
-    def take(step: Reals) -> bool:
-        """Add a step to the moves, and say whether that is enough."""
-        moves[...] += step
-        residual[...] -= weights @ step
-        return bool(np.abs(residual).max() <= _SOLVED * extent)
+    def shortest_solution(self, offsets: Reals, tolerance: float) -> tuple[Reals, Reals]:
+        """The shortest moves that take the limits nearest to some offsets, and what is left of those."""
+        solver = ConjugateGradients(self._runtime, self._count)
+        right_side = new_rows(self._runtime, self._wide, 1, self._count, 3)
+        moves = np.zeros_like(offsets)
+        residual = offsets
+        for _ in range(_MOST_STARTS):
+            largest = _largest(residual)
+            if not largest > tolerance:
+                break
+            share = max(_MARGIN * tolerance / largest, _ROUNDINGS * float(np.finfo(self._wide).eps))
+            self._masks.transpose_times(self._uploaded(residual), right_side)
+            solver.solve(self._multiply, right_side.buffer, None, share=share, most_rounds=_MOST_ROUNDS)
+            left = residual - self._downloaded(self._masks.times(solver.solution))
+            if not np.linalg.norm(left) < _PROGRESS * np.linalg.norm(residual):
+                break
+            moves += self._downloaded(solver.solution)
+            residual = left
+        return moves, residual
 
-    if len(offsets) > _MOST_FACTORED_VERTICES:
-        tolerance = _SOLVED / 10 * extent + _TINY
-        if take(np.column_stack([_iterated(weights, column, tolerance) for column in residual.T])):
-            return moves, residual
+    def times(self, moves: Reals) -> Reals:
+        """How some moves of the cage move the limits."""
+        return self._downloaded(self._masks.times(self._uploaded(moves)))
 
-    normal_matrix = sparse.csc_array(weights.T @ weights + _REGULARIZATION * sparse.eye_array(len(offsets)))
-    # The matrix is symmetric and positive definite, so it needs no pivoting.
-    factors = splu(normal_matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    for _ in range(_MOST_REFINEMENTS):
-        if take(factors.solve(weights.T @ residual)):
-            break
-    return moves, residual
+    def _multiply(self, vector: Rows, product: Rows) -> None:
+        self._masks.transpose_times(self._masks.times(vector), product)
 
+    def _uploaded(self, vectors: Reals) -> Rows:
+        buffer = self._runtime.memory.pooled_copy(vectors.astype(self._wide, copy=False))
+        return packed_rows(buffer, self._wide, 1, self._count, 3)
 
-def _iterated(weights: Any, offsets: Reals, tolerance: float) -> Reals:
-    """The moves along one axis, by LSQR. It stops once the norm of the residual is about `tolerance`."""
-    relative_tolerance = tolerance / (np.linalg.norm(offsets) + tolerance)
-    moves, *_ = lsqr(weights, offsets, atol=0, btol=relative_tolerance, iter_lim=_MOST_LSQR_ITERATIONS)
-    return moves
+    def _downloaded(self, rows: Rows) -> Reals:
+        return read(self._runtime, self._runtime.wrap(rows.buffer, (self._count, 3), self._wide))
 
 
-def _worst_miss(residual: Reals, vertices: Indices) -> str:
+def _largest(vectors: Reals) -> float:
+    return float(np.maximum(vectors.max(), -vectors.min()))
+
+
+def _worst_miss(residual: Reals) -> str:
     misses = np.abs(residual).max(axis=1)
-    return f"vertex {vertices[misses.argmax()]} stays {misses.max():.3g} away"
+    return f"vertex {misses.argmax()} stays {misses.max():.3g} away"

@@ -1,121 +1,192 @@
-"""One damped Gauss-Newton step of a fit.
+"""Damped Gauss-Newton steps of a fit (kernels/fit/springs.cl and vertices.cl).
 
-Let W be the stencils of the nearest points, so that a step x of the cage moves them by W x. To first order, only the
-part of that along the normals changes the distances. With N the projection onto the normals, n target points and the
-stiffness K, the step solves
+Let W take a movement of the cage to that of the places where the springs are, and let S be how those resist. With the
+graph Laplacian K of the cage's edges, a step x solves
 
-    (Wᵀ (N + damping) W / n  +  K  +  damping · floor) x  =  Wᵀ N offsets / n  −  K movement
+    (Wᵀ S W  +  stiffness · K  +  damping · D) x  =  Wᵀ forces  −  stiffness · K movement
 
-The offsets lead from the nearest points to the target points. The movement is that of the cage so far, and the floor
-is a small constant. The damping is the cost of sliding along the surface.
+The movement is that of the cage so far. A point's spring resists only along the normal, so the surface can slide. D
+keeps that sliding short while the points are far, and vanishes as they come near.
 
-The matrix is never formed, because factoring it would take most of a fit's time. Conjugate gradients need only its
-products.
+No matrix is formed. Wᵀ is the transposed evaluation (limit/transposed.py), and the product with Wᵀ S W is that with one
+kernel changed. The preconditioner has a 3 × 3 block for each vertex, from the sums of that matrix's rows.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
-from subdivlab.limit.surface import LimitSurface
-from subdivlab.mesh.arrays import Indices, Reals
-from subdivlab.query.closest import Closest
+from subdivlab.compute.launches import Launcher
+from subdivlab.compute.rows import Rows, new_rows
+from subdivlab.compute.scan import scan, total_of
+from subdivlab.compute.structs import c_type
+from subdivlab.fit.edges import Edges
+from subdivlab.fit.levels import Levels
+from subdivlab.fit.pairs import Pairs
+from subdivlab.fit.solver import ConjugateGradients
+from subdivlab.limit.bases.regular import COEFFICIENTS
+from subdivlab.limit.segments import Segments
+from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
+from subdivlab.limit.transposed import TransposedEvaluation
+from subdivlab.mesh.arrays import Mask
 
 # Conjugate gradients stop early, since the next step makes up for what they leave.
-_MOST_ROUNDS = 200
-_RESIDUAL_SHARE = 0.03
+_MOST_ROUNDS = 80
+_RESIDUAL_SHARE = 0.02
 
-_FLOOR = 1e-3  # shared among the free vertices. It holds those that no target point reaches
-_SEARCH_NOISE = 500  # how many roundings of the surface's extent a nearest point may be off by
-_TINY = 1e-300  # keeps a divisor above 0
+_SYMMETRIC_ENTRIES = 6  # of a 3 × 3 matrix
 
 
-@dataclass(frozen=True)
-class NewtonSystem:
-    """The equation above, for any damping. Its unknowns are the free vertices."""
+class Load(IntEnum):
+    """The rows of three numbers that each spring passes to the vertices."""
 
-    weights: Any  # W, sparse
-    normals: Reals  # (n, 3), from `_distance_gradients`
-    stiffness: Any  # K, sparse
-    right_side: Reals  # (free, 3)
-    normal_blocks: Reals  # the (free, 3, 3) diagonal blocks of Wᵀ N W / n
-    sliding_diagonal: Reals  # the (free,) diagonal of Wᵀ W / n
-
-    def step(self, damping: float) -> Reals:
-        """The (free, 3) solution."""
-        floor = _FLOOR / len(self.right_side)
-
-        def times(step: Reals) -> Reals:
-            change = self.weights @ step
-            cost = _projected(change, self.normals) + damping * change
-            return self.weights.T @ cost / len(self.normals) + self.stiffness @ step + damping * floor * step
-
-        diagonal = self.stiffness.diagonal() + damping * (self.sliding_diagonal + floor)
-        blocks = self.normal_blocks + diagonal[:, None, None] * np.eye(3)
-        return _conjugate_gradients(times, blocks, self.right_side)
+    FORCE = 0
+    DIAGONAL = 1  # of its matrix
+    MIXED = 2  # the rest of that
+    WEIGHT_AND_TENSION = 3
 
 
-def newton_system(
-    surface: LimitSurface, near: Closest, target: Reals, free: Indices, stiffness: Any, movement: Reals
-) -> NewtonSystem:
-    """The system at a surface whose cage has had a `movement` so far, and whose nearest points are `near`."""
-    weights = surface.stencils(near.face, near.uv, 0).to_scipy().astype(float)[:, free]
-    count = len(target)
-    normals = _distance_gradients(near, target)
-    pull = weights.T @ _projected(target - near.points, normals) / count
-    squared_weights = weights.power(2).T / count
-    projections = normals[:, :, None] * normals[:, None]
-    return NewtonSystem(
-        weights=weights,
-        normals=normals,
-        stiffness=stiffness[free][:, free],
-        right_side=pull - (stiffness @ movement)[free],
-        normal_blocks=(squared_weights @ projections.reshape(-1, 9)).reshape(-1, 3, 3),
-        sliding_diagonal=squared_weights.sum(axis=1),
-    )
+class Outcome(NamedTuple):
+    """What is known after a step."""
+
+    roughness: float  # of the movement: the weighted sum, over the edges, of the squared difference of their ends'
+    freedom: float  # about how many degrees of freedom the points have decided
+    saving: float  # of energy, as the step foresaw it
 
 
-def _distance_gradients(near: Closest, target: Reals) -> Reals:
-    """Unit vectors from the nearest points to the target. Unlike the surface's normals, they suit creases and rims.
+class Newton:
+    """A cage that moves step by step. Its `points`, and their `movement` so far, are device arrays."""
 
-    An offset that is lost in rounding has no direction, so there the surface's normal stands in.
-    """
-    offsets = target - near.points
-    lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
-    extent = max(np.ptp(target, axis=0).max(), np.ptp(near.points, axis=0).max())
-    noise = np.finfo(near.points.dtype).eps * (_SEARCH_NOISE * extent + np.abs(near.points).max())
-    return np.where(lengths > noise, offsets / lengths.clip(_TINY), near.normals)
+    def __init__(self, surface: LimitSurface, edges: Edges, is_free: Mask) -> None:
+        self._topology = topology_of(surface)
+        self._runtime = runtime = self._topology.runtime
+        self._real = geometry_of(surface).polynomials.dtype
+        self._levels = Levels(self._topology, self._real)
+        self._wide = self._levels.table.wide
+        self._edges = edges
+        self._vertex_count = len(is_free)
+        self._is_free = runtime.memory.pooled_copy(is_free)
+        self._solver = ConjugateGradients(runtime, self._vertex_count)
 
+        self._first_points = runtime.array(surface.cage.points.astype(self._real))
+        self.points = self._first_points
+        self.movement = runtime.array(np.zeros((self._vertex_count, 3), self._wide))
+        self._couplings = self._wide_buffer(2 * edges.count)
+        self._ridges = self._wide_buffer(self._vertex_count)
+        self._right_side = self._wide_buffer(3 * self._vertex_count)
+        self._blocks = self._wide_buffer(_SYMMETRIC_ENTRIES * self._vertex_count)
 
-def _projected(vectors: Reals, normals: Reals) -> Reals:
-    return normals * np.einsum("ni,ni->n", normals, vectors)[:, None]
+    def step(self, pairs: Pairs, stiffness: float, damping: float) -> Outcome:
+        """Move the cage toward where some springs would be at rest."""
+        transposed = TransposedEvaluation(self._topology, pairs.places, self._real)
+        loads = self._loads(pairs, transposed)
+        self._vertex_kernel("assemble").run(
+            self._vertex_count,
+            **self._edges.arguments,
+            edge_weights=self._edges.weights,
+            edge_lengths=self._edges.lengths,
+            is_free=self._is_free,
+            loads=loads,
+            movement=self.movement.base_data,
+            stiffness=stiffness,
+            damping=damping,
+            couplings=self._couplings,
+            ridges=self._ridges,
+            right_side=self._right_side,
+            blocks=self._blocks,
+        )
+        assert transposed.segments is not None
+        multiply = self._matrix(pairs, transposed.segments)
+        self._solver.solve(multiply, self._right_side, self._blocks, share=_RESIDUAL_SHARE, most_rounds=_MOST_ROUNDS)
+        return self._take_step(loads, stiffness)
 
+    def _loads(self, pairs: Pairs, transposed: TransposedEvaluation) -> cl.Buffer:
+        """A frame for each `Load`, with a row for each vertex."""
+        count = pairs.places.sample_count
+        at_springs = self._runtime.empty((len(Load), count, 3), self._real)
+        self._spring_kernel("list_loads").run(
+            count, pair_count=count, springs=pairs.springs, loads=at_springs.base_data
+        )
+        on_vertices: Any = transposed({"points": at_springs})
+        return on_vertices.base_data
 
-def _conjugate_gradients(times: Callable[[Reals], Reals], blocks: Reals, right_side: Reals) -> Reals:
-    """Roughly the (n, 3) x for which `times(x)` is `right_side`.
+    def _matrix(self, pairs: Pairs, segments: Segments) -> Callable[[Rows, Rows], None]:
+        """The function that enqueues the product of the equation's matrix with a vector."""
+        count = segments.sample_count
+        sorted_pairs = {
+            "sorted_places": self._runtime.memory.buffer(count * 2 * self._real.itemsize),
+            "sorted_axes": self._runtime.memory.buffer(count * 4 * self._real.itemsize),
+        }
+        self._spring_kernel("sort_pairs").run(
+            count, pair_count=count, order=segments.order, places=segments.places, springs=pairs.springs, **sorted_pairs
+        )
+        return partial(self._multiply, segments, sorted_pairs)
 
-    The matrix's (n, 3, 3) diagonal `blocks` are the preconditioner.
-    """
-    inverse_blocks = np.linalg.inv(blocks)
-    x = np.zeros_like(right_side)
-    residual = right_side.copy()
-    direction = np.zeros_like(right_side)
-    earlier_square = np.inf  # so that the first direction is the preconditioned residual
-    for round_number in range(_MOST_ROUNDS):
-        preconditioned = np.einsum("nij,nj->ni", inverse_blocks, residual)
-        square = (preconditioned * residual).sum()  # of the residual's norm, as the preconditioner measures it
-        if round_number == 0:
-            small_enough = _RESIDUAL_SHARE**2 * square
-        if not square > small_enough:
-            break
-        direction = preconditioned + square / earlier_square * direction
-        product = times(direction)
-        length = square / (direction * product).sum()
-        x += length * direction
-        residual -= length * product
-        earlier_square = square
-    return x
+    def _multiply(self, segments: Segments, sorted_pairs: dict[str, cl.Buffer], vector: Rows, product: Rows) -> None:
+        table = self._levels.table
+        control_points = self._levels.to_control_points(vector)
+        sums = new_rows(self._runtime, self._real, 1, segments.segment_count * COEFFICIENTS, 3)
+        self._spring_kernel("resist_movement").run(
+            segments.segment_count,
+            records=table.records.base_data,
+            indices=table.indices.base_data,
+            matrices=table.matrices.base_data,
+            points=control_points.buffer,
+            segments=segments.segments,
+            segment_count=segments.segment_count,
+            **sorted_pairs,
+            sums=sums.buffer,
+        )
+        forces = self._levels.backward.to_control_points(segments, sums)
+        of_springs = self._levels.to_vertices(forces, self._vertex_count)
+        self._vertex_kernel("add_couplings").run(
+            self._vertex_count,
+            **self._edges.arguments,
+            couplings=self._couplings,
+            ridges=self._ridges,
+            direction=vector.buffer,
+            of_springs=of_springs.buffer,
+            product=product.buffer,
+        )
+
+    def _take_step(self, loads: cl.Buffer, stiffness: float) -> Outcome:
+        runtime = self._runtime
+        movement = runtime.empty(self.movement.shape, self._wide)
+        self.points = runtime.empty(self.points.shape, self._real)
+        tallies = runtime.empty((self._vertex_count + 1, 4), self._wide)
+        self._vertex_kernel("take_step").run(
+            self._vertex_count,
+            **self._edges.arguments,
+            edge_weights=self._edges.weights,
+            is_free=self._is_free,
+            loads=loads,
+            stiffness=stiffness,
+            right_side=self._right_side,
+            step=self._solver.solution.buffer,
+            movement=self.movement.base_data,
+            first_points=self._first_points.base_data,
+            new_movement=movement.base_data,
+            points=self.points.base_data,
+            tallies=tallies.base_data,
+        )
+        self.movement = movement
+        scan(runtime, tallies)
+        roughness, freedom, saving, _ = total_of(runtime, tallies).tolist()
+        return Outcome(roughness, freedom, saving)
+
+    def _wide_buffer(self, count: int) -> cl.Buffer:
+        return self._runtime.memory.buffer(count * self._wide.itemsize)
+
+    def _vertex_kernel(self, name: str) -> Launcher:
+        return self._runtime.kernel("fit/vertices.cl", name, REAL=c_type(self._real), WIDE=c_type(self._wide))
+
+    def _spring_kernel(self, name: str) -> Launcher:
+        types = {"REAL": c_type(self._real), "WIDE": c_type(self._wide)}
+        group = self._runtime.tuning.store_group
+        return self._runtime.kernel("fit/springs.cl", name, group, **types, WIDTH=3, SIDES=self._levels.table.sides)

@@ -57,7 +57,7 @@ class TransposedEvaluation:
         self._sample_shape = at.shape
         self._dtype = topology.runtime.real(np.dtype(dtype))
         has_work = at.sample_count and self._table.patch_count
-        self._segments = segments_of(self._table, at, self._dtype) if has_work else None
+        self.segments = segments_of(self._table, at, self._dtype) if has_work else None
 
     def __call__(self, gradients: Mapping[str, AnyArray], out: AnyArray | None = None) -> AnyArray:
         """From (*frames, *samples, width) gradients to one of shape (*frames, vertices, width).
@@ -71,11 +71,11 @@ class TransposedEvaluation:
         shape = (*frame_shape, row_count, width)
         with Call(runtime, *gradients.values()) as call:
             target = call.output(shape, self._dtype, out)
-            if self._segments is None:
+            if self.segments is None:
                 move_rows(runtime, _zeros_like(self._table, target), target)
             elif math.prod(shape):
                 sources = {name: call.input(gradient, self._dtype) for name, gradient in gradients.items()}
-                self._enqueue(self._segments, sources, target)
+                self._enqueue(self.segments, sources, target)
             return call.results()[0]
 
     def _frames_and_width(self, gradients: Mapping[str, AnyArray]) -> tuple[tuple[int, ...], int]:
@@ -90,23 +90,24 @@ class TransposedEvaluation:
     def _enqueue(self, segments: Segments, sources: Mapping[str, Rows], target: Rows) -> None:
         table = self._table
         width = target.width
-        set_edits = _edits_that_set(self._topology, self._attribute, width)
+        set_edits = edits_that_set(self._topology, self._attribute, width)
         numbers_in_frame = width * max(slots_of(table).total, COEFFICIENTS * segments.segment_count)
         most_bytes = min(_MOST_SCRATCH_BYTES, table.runtime.limits.largest_buffer)
         frames_at_once = max(most_bytes // (numbers_in_frame * table.wide.itemsize), 1)
 
         for first in range(0, target.frames, frames_at_once):
             frames = min(frames_at_once, target.frames - first)
-            steps = _Steps(table, self._dtype, frames, width)
+            steps = BackwardSteps(table, self._dtype, frames, width)
             gradients = {
                 name: _some_frames(rows, segments.sample_count, width, first, frames) for name, rows in sources.items()
             }
             points = steps.to_control_points(segments, steps.to_coefficients(segments, gradients))
             steps.to_level_0(points, set_edits)
-            steps.to_data(points, _some_frames(target, target.rows, width, first, frames))
+            rows = steps.to_rows(points, target.rows)
+            move_rows(table.runtime, rows, _some_frames(target, target.rows, width, first, frames))
 
 
-class _Steps:
+class BackwardSteps:
     """The launches for gradients of one type, number of frames and width."""
 
     def __init__(self, table: PatchTable, dtype: np.dtype[Any], frames: int, width: int) -> None:
@@ -160,7 +161,7 @@ class _Steps:
             are_filled=are_filled,
         )
         points = self._new_rows(len(layout.to_points.rows), table.wide)
-        self._pass_back(layout.to_points, slots, 0, points, 0, adds=False, are_filled=are_filled)
+        self.pass_back(layout.to_points, slots, 0, points, 0, adds=False, are_filled=are_filled)
         return points
 
     def to_level_0(self, points: Rows, set_edits: Mapping[int, MergedEdits]) -> None:
@@ -170,26 +171,25 @@ class _Steps:
             first_step, later_step = map(transposed_product, table.high_valence_steps)
             for ring in range(SPLINE_RINGS - 1, 0, -1):
                 state = table.point_count + ring * table.state_rows
-                self._pass_back(later_step, points, state, points, state - table.state_rows)
-            self._pass_back(first_step, points, table.point_count, points, 0)
+                self.pass_back(later_step, points, state, points, state - table.state_rows)
+            self.pass_back(first_step, points, table.point_count, points, 0)
 
         for number, level in reversed(list(enumerate(table.levels))):
             if number in set_edits:
                 set_edits[number].plan_linear_part(points).enqueue()
             for product in reversed(level.products):
-                self._pass_back(transposed_product(product), points, level.first + product.rows.start, points, 0)
+                self.pass_back(transposed_product(product), points, level.first + product.rows.start, points, 0)
 
-    def to_data(self, points: Rows, target: Rows) -> None:
+    def to_rows(self, points: Rows, row_count: int) -> Rows:
         """From the control points of level 0 to the rows of the data, some of which may serve several."""
         table = self._table
         if table.picks is None:
-            rows = points.section(0, target.rows)
-        else:
-            rows = self._new_rows(target.rows, table.wide)
-            self._pass_back(transposed_picks(table, target.rows), points, 0, rows, 0, adds=False)
-        move_rows(table.runtime, rows, target)
+            return points.section(0, row_count)
+        rows = self._new_rows(row_count, table.wide)
+        self.pass_back(transposed_picks(table, row_count), points, 0, rows, 0, adds=False)
+        return rows
 
-    def _pass_back(
+    def pass_back(
         self,
         matrix: Transpose,
         source: Rows,
@@ -241,7 +241,7 @@ def _kernel(table: PatchTable, name: str, dtype: np.dtype[Any], width: int) -> L
 
 
 @memoized
-def _edits_that_set(topology: LimitTopology, attribute: str | None, width: int) -> dict[int, MergedEdits]:
+def edits_that_set(topology: LimitTopology, attribute: str | None, width: int) -> dict[int, MergedEdits]:
     """The edits of each level at which any of them sets a value."""
     table = topology.table(attribute)
     edits = [edit if edit.op == "set" else None for edit in topology.cage.value_edits(attribute)]

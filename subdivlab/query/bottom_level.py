@@ -84,7 +84,9 @@ class BottomLevel:
         given = self.wide if given is None else given
         return {"REAL": c_type(self.real), "WIDE": c_type(self.wide), "GIVEN": c_type(given)}
 
-    def kernel(self, file: str, name: str, given: np.dtype[Any] | None = None, group: int | None = None) -> Launcher:
+    def kernel(
+        self, file: str, name: str, given: np.dtype[Any] | None = None, group: int | None = None, **more: Constant
+    ) -> Launcher:
         """A kernel that includes kernels/query/surfaces.cl. By default its work-groups are those for queries."""
         group = group or self.runtime.tuning.query_group
         constants = self.types(given) | {
@@ -92,7 +94,7 @@ class BottomLevel:
             "REAL_BYTES": self.real.itemsize,
             "PREFETCH": self.runtime.can_prefetch,
         }
-        return self.runtime.kernel(file, name, group, **constants)
+        return self.runtime.kernel(file, name, group, **constants, **more)
 
     def _find_anchors(self, patches: dict[str, cl.Buffer]) -> cl.Buffer:
         count = self.surface_count

@@ -56,10 +56,11 @@ def run_queries(
         batch = range(start, min(start + batch_size, count))
         order = order_of(batch)
         for kernel in kernels:
-            _run_batch(runtime, kernel, batch, order, wait=wait)
+            run_batch(runtime, kernel, batch, order, wait=wait)
 
 
-def _run_batch(runtime: Runtime, kernel: QueryKernel, batch: range, order: cl.Buffer | None, *, wait: bool) -> None:
+def run_batch(runtime: Runtime, kernel: QueryKernel, batch: range, order: cl.Buffer | None, *, wait: bool) -> None:
+    """Take one batch of queries through a kernel, in slices."""
     run_length = max(kernel.slicing.run_length, kernel.launcher.group)  # so that a run is whole work-groups
     queries_per_unit = kernel.slicing.least_timed if wait else kernel.slicing.untimed
     least_runs = max(runtime.limits.compute_units * queries_per_unit // run_length, 1)

@@ -79,6 +79,12 @@ def transposed_product(product: Sparse) -> Transpose:
     return _transposed(product.runtime, starts, columns, weights[0], used)
 
 
+def transposed_rows(matrix: Sparse, columns_used: range) -> Transpose:
+    """The transpose of any matrix with one layer. It has a row for each of `columns_used`."""
+    starts, columns, weights = matrix.on_host()
+    return _transposed(matrix.runtime, starts, columns, weights[0], columns_used)
+
+
 def _transposed(runtime: Runtime, starts: Indices, columns: Indices, weights: Reals | None, used: range) -> Transpose:
     from scipy.sparse import csr_array  # which is slow to import
 

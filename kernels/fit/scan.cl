@@ -1,0 +1,81 @@
+// The points of a scan, and finding the nearest ones among them (fit/scan.py). One work-item takes one point.
+//
+// The points are the leaves of a BVH, which is walked like that of a surface.
+//
+// Constants: those of query/nearest.cl; NEIGHBOURS.
+
+#include "query/nearest.cl"
+
+typedef JOINED(REAL, 3) real3;
+
+#define NO_POINT (-1)
+#define NO_LIMIT ((real)FLT_MAX / 2)  // of a squared distance. Empty boxes lie beyond it
+
+// `normals` and `weights` are null if none were given.
+#define SCAN_PARAMETERS                                                                                    \
+    int point_count, global const real *restrict scan_points, global const real *restrict scan_normals,    \
+        global const real *restrict scan_weights, global const BvhNode *restrict scan_nodes
+
+INLINE real4 row_of(global const real *rows, long i) { return (real4)(vload3(i, rows), 0); }
+
+// Those points are left out of the BVH that have no weight, or that are so far away that they would spoil its order.
+KERNEL box_points(int point_count, global const real *scan_points, global const real *scan_weights, float furthest,
+                  global Box *boxes) {
+    long i = get_global_id(0);
+    if (i >= point_count) return;
+    real4 point = row_of(scan_points, i);
+    Box box = {point, point};
+    bool counts = largest(fabs(point)) <= furthest && !(scan_weights && scan_weights[i] == 0);
+    boxes[i] = counts ? box : empty_box();
+}
+
+// A query that walks the BVH for as long as it has points within a squared distance.
+INLINE PointQuery query_among_points(real4 point, real limit) {
+    PointQuery query = {.point = point, .scale = 1, .found.limit = LESSER(limit, NO_LIMIT)};
+    return query;
+}
+
+// The points that are nearest to one of them, in order, with their squared distances. The first is that point itself.
+typedef struct {
+    int points[NEIGHBOURS + 1];
+    real squares[NEIGHBOURS + 1];
+} Neighbours;
+
+// Those within a radius. The rest are NO_POINT, and endlessly far.
+INLINE void find_neighbours(Neighbours *found, global const BvhNode *nodes, global const real *points, long own,
+                            real radius) {
+    for (int k = 0; k <= NEIGHBOURS; ++k) {
+        found->points[k] = NO_POINT;
+        found->squares[k] = ENDLESS;
+    }
+    PointQuery query = query_among_points(row_of(points, own), radius * radius);
+    BvhStack stack;
+    BvhWalk walk = {.height = 0};
+    enter_node(&walk, nodes, 0, &query);
+    while (found->squares[NEIGHBOURS] > 0) {
+        int point = next_leaf(&walk, &stack, nodes, 0, &query);
+        if (point == NO_LEAF) return;
+        real square = squared_length(row_of(points, point) - query.point);
+        if (!(square < query.found.limit)) continue;
+        int k = NEIGHBOURS;
+        for (; k > 0 && found->squares[k - 1] > square; --k) {
+            found->points[k] = found->points[k - 1];
+            found->squares[k] = found->squares[k - 1];
+        }
+        found->points[k] = point;
+        found->squares[k] = square;
+        query.found.limit = LESSER(found->squares[NEIGHBOURS], query.found.limit);
+    }
+}
+
+// A point's *spacing* is the distance to the last of its neighbours.
+INLINE real spacing_at(global const BvhNode *nodes, global const real *points, long own) {
+    Neighbours neighbours;
+    find_neighbours(&neighbours, nodes, points, own, ENDLESS);
+    return sqrt(neighbours.squares[NEIGHBOURS]);
+}
+
+KERNEL measure_spacings(SCAN_PARAMETERS, global const int *chosen, int chosen_count, global real *spacings) {
+    int i = get_global_id(0);
+    if (i < chosen_count) spacings[i] = spacing_at(scan_nodes, scan_points, chosen[i]);
+}

@@ -1,0 +1,232 @@
+"""Tying the surface to the scan with springs, in both directions (kernels/fit/pairs.cl).
+
+From the scan: each point pulls at its *foot*, the nearest place on the surface. Its weight falls with the fourth power
+of its distance beyond a cutoff, so outliers do not pull. The cutoff follows the median distance. It is raised for a
+point whose neighbours lie off the surface in the same way, since that is a feature which is not yet fitted.
+
+From the surface: each of many fixed *sites* looks for its nearest point. There are three cases.
+
+        points    . . . . .           . . . . . .
+        surface   ---o----.    o    .------------------o----
+                     a     `---b---'                   c
+
+a. It lies among the points. It needs no spring.
+b. It lies off the scan, by more than the points' spacing explains, as a web does. It is pulled to the nearest point.
+c. The scan has never covered it: no point was ever near, or above it and within reach. It is held where it started.
+
+The *reach* follows how far the points were from the surface at the start.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from subdivlab.compute.call import read
+from subdivlab.compute.scan import scan as add_up, total_of
+from subdivlab.compute.structs import pack, struct, vector
+from subdivlab.errors import MeshError
+from subdivlab.fit.inputs import Target
+from subdivlab.fit.scan import Scan
+from subdivlab.limit.coordinates import Coordinates
+from subdivlab.limit.evaluate import evaluate
+from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
+from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.numbering import ORIGINS
+from subdivlab.mesh.ptex import cells
+from subdivlab.query.bottom_level import BottomLevel
+from subdivlab.query.cells import PIECE_ID
+from subdivlab.query.slices import QueryKernel, run_batch
+
+_LEAST_SITES = 6000  # with fewer, a fit raises webs between them
+_PULL = 8  # the weight of all sites together, if all are pulled, beside that of all points
+
+_CUTOFF = 6  # times the median distance, which is 4 standard deviations of Gaussian noise
+_CUTOFF_FALL = 0.3  # the share of it that is left after an iteration, at least
+_LEAST_CUTOFF = 1e-6  # of the cage's size
+_REACH = 2  # times the distance within which most points were at the start
+_MOST_POINTS = 0.9  # that share
+_INSIDE_OUT = 0.75  # the share of the normals that must oppose the cage's, for it to count as facing the other way
+
+# What decides whether a pair gets a spring. The `normal_sign` turns the scan's normals to agree with the cage's.
+GATES = struct("Gates", cutoff=np.float32, spacing=np.float32, reach=np.float32, normal_sign=np.float32)
+
+
+@cache
+def foot_type(real: np.dtype[Any]) -> np.dtype[Any]:
+    """The nearest place to a point: the `offset` from there to the point, the surface's normal, and where it is."""
+    return struct("Foot", offset=vector(real, 4), normal=vector(real, 4), at=vector(real, 2), piece=PIECE_ID)
+
+
+@cache
+def spring_type(real: np.dtype[Any]) -> np.dtype[Any]:
+    """A spring at a place on the surface. It answers a movement m with `force - axis (axis · m) - axis.w m`.
+
+    `force.w` is its tension: the size of that part of the force which is along the axis.
+    """
+    return struct("Spring", axis=vector(real, 4), force=vector(real, 4))
+
+
+class Misfit(NamedTuple):
+    """How far the points are from the surface, without the outliers."""
+
+    weight: float  # of them all
+    squares: float  # the weighted sum of their squared distances
+
+    @property
+    def rms(self) -> float:
+        return math.sqrt(self.squares / self.weight) if self.weight else 0.0
+
+
+class Pairs:
+    """The springs between a scan and a surface that moves. The points' come first, and then the sites'.
+
+    Attributes:
+        places: where on the surface each spring is. A site with no spring is a miss.
+        springs: of `spring_type`.
+        distances: from each point to the surface, on the host.
+    """
+
+    def __init__(self, surface: LimitSurface, target: Target) -> None:
+        self._surface = surface
+        self._bottom = BottomLevel([surface])
+        self._runtime = runtime = self._bottom.runtime
+        self._scan = Scan(target, self._bottom)
+        real = self._bottom.real
+        point_count = self._scan.count
+
+        self._sites = _site_coordinates(surface, real)
+        self.site_count = self._sites.sample_count
+        self._first_sites = self._evaluated_sites()["points"]
+        self._is_scanned = runtime.memory.pooled_copy(np.zeros(self.site_count, bool))
+
+        count = point_count + self.site_count
+        self._faces = runtime.empty(count, np.int32)
+        self._uvs = runtime.empty((count, 2), real)
+        self.places = Coordinates(self._faces, self._uvs, (count,), on_device=True)
+        self.springs = runtime.memory.buffer(count * spring_type(real).itemsize)
+        self._feet = runtime.memory.buffer(point_count * foot_type(real).itemsize)
+        self._trusts = runtime.memory.buffer(point_count * real.itemsize)
+
+        self.distances = self._find_feet(has_feet=False)
+        if not np.isfinite(self.distances).all():
+            raise MeshError("The cage has no surface to fit, or the points are too far from it.")
+        sampled = self.distances[self._scan.sampled]
+        self._reach = _REACH * float(np.quantile(sampled, _MOST_POINTS))
+        self._cutoff = max(_CUTOFF * float(np.median(sampled)), _LEAST_CUTOFF)
+        self._normal_sign = 1
+        self.misfit, opposed = self._pair_points()
+        if opposed > _INSIDE_OUT * self.misfit.weight:
+            self._normal_sign = -1
+            self.misfit, _ = self._pair_points()
+
+    def follow(self, points: cla.Array) -> None:
+        """Pair the scan's points with the surface that the cage now has."""
+        self._surface = self._surface.replace(points=points)
+        self._bottom = BottomLevel([self._surface], refit_of=self._bottom)
+        self.distances = self._find_feet(has_feet=True)
+        median = float(np.median(self.distances[self._scan.sampled]))
+        self._cutoff = max(_CUTOFF * median, _CUTOFF_FALL * self._cutoff, _LEAST_CUTOFF)
+        self.misfit, _ = self._pair_points()
+
+    def pair_sites(self, hold: float) -> None:
+        """Give the sites their springs. `hold` is the weight of all of them together, if the scan covers none."""
+        sites = self._evaluated_sites()
+        self._run(
+            "pair_sites",
+            self.site_count,
+            **self._scan.arguments,
+            gates=self._gates(),
+            pull_weight=_PULL * self._scan.count / self.site_count,
+            hold_weight=hold / self.site_count,
+            feet=self._feet,
+            trusts=self._trusts,
+            site_faces=self._sites.face.base_data,
+            site_uvs=self._sites.uv.base_data,
+            first_sites=self._first_sites.base_data,
+            sites=sites["points"].base_data,
+            site_normals=sites["normals"].base_data,
+            is_scanned=self._is_scanned,
+            faces=self._faces.base_data,
+            uvs=self._uvs.base_data,
+            springs=self.springs,
+        )
+
+    def site_distances(self) -> Reals:
+        """From each site to the nearest point."""
+        sites = self._evaluated_sites()["points"]
+        distances = self._runtime.empty(self.site_count, self._bottom.real)
+        arguments = {"sites": sites.base_data, "distances": distances.base_data}
+        self._run("measure_sites", self.site_count, **self._scan.arguments, **arguments)
+        return read(self._runtime, distances)
+
+    def _find_feet(self, *, has_feet: bool) -> Reals:
+        distances = self._runtime.empty(self._scan.count, self._bottom.real)
+        self._run(
+            "find_feet",
+            self._scan.count,
+            self._scan.order,
+            **self._bottom.arguments,
+            scan_points=self._scan.arguments["scan_points"],
+            has_feet=has_feet,
+            feet=self._feet,
+            faces=self._faces.base_data,
+            uvs=self._uvs.base_data,
+            distances=distances.base_data,
+        )
+        return read(self._runtime, distances)
+
+    def _pair_points(self) -> tuple[Misfit, float]:
+        """The misfit, and the weight of the points whose normals oppose the surface's."""
+        tallies = self._runtime.empty((self._scan.count + 1, 4), self._bottom.wide)
+        self._run(
+            "pair_points",
+            self._scan.count,
+            self._scan.order,
+            **self._scan.arguments,
+            gates=self._gates(),
+            feet=self._feet,
+            trusts=self._trusts,
+            springs=self.springs,
+            tallies=tallies.base_data,
+        )
+        add_up(self._runtime, tallies)
+        weight, squares, opposed, _ = total_of(self._runtime, tallies).tolist()
+        return Misfit(weight, squares), opposed
+
+    def _evaluated_sites(self) -> dict[str, Any]:
+        return evaluate(geometry_of(self._surface).polynomials, self._sites, {"points": None, "normals": None})
+
+    def _gates(self) -> bytes:
+        return pack(
+            GATES, cutoff=self._cutoff, spacing=self._scan.spacing, reach=self._reach, normal_sign=self._normal_sign
+        )
+
+    def _run(self, name: str, count: int, order: cl.Buffer | None = None, /, **arguments: Any) -> None:
+        """Launch a search in slices. `order` is that of all its queries, so they are one batch."""
+        kernel = QueryKernel(self._scan.kernel(name), arguments, self._runtime.tuning.point_slices)
+        run_batch(self._runtime, kernel, range(count), order, wait=False)
+
+
+def _site_coordinates(surface: LimitSurface, real: np.dtype[Any]) -> Coordinates:
+    """The centres of the cells that some level cuts the Ptex faces into, on the device. None is in a hole."""
+    topology = topology_of(surface)
+    ptex = topology.ptex
+    level = 1
+    while 0 < ptex.count * 4**level < _LEAST_SITES:
+        level += 1
+    origins, sizes = cells(ptex.size, level)
+    centres = origins + sizes[:, None] * ORIGINS[ptex.size][: ptex.size].mean(axis=0)
+    face = np.arange(ptex.count, dtype=np.int32).repeat(len(centres))
+    uv = np.tile(centres.astype(real), (ptex.count, 1))
+    is_visible = surface.find(face, uv) >= 0
+    if not is_visible.any():
+        raise MeshError("The cage has no surface to fit.")
+    face = face[is_visible]
+    uv = uv.compress(is_visible, axis=0)
+    return Coordinates(topology.runtime.array(face), topology.runtime.array(uv), face.shape, on_device=True)

@@ -1,0 +1,87 @@
+"""Choosing a fit's stiffness and damping, iteration by iteration, and deciding when it is done.
+
+The stiffness is the weight of the movement's roughness, beside the sum of the points' squared distances. It is the
+largest of three.
+
+- The one that makes the data most likely, if both the noise and the movement are Gaussian (MacKay 1992): the noise's
+  variance, over the roughness for each degree of freedom. So it is high where the start was right already.
+- One that keeps the cage from folding to follow noise, or detail that it has too few faces for.
+- One that fades, so that a far start moves as a whole before it bends.
+
+The last two go with the square of the misfit, in units of an edge. So on clean points all three vanish.
+"""
+
+from __future__ import annotations
+
+from subdivlab.fit.edges import Edges
+from subdivlab.fit.newton import Outcome
+from subdivlab.fit.pairs import Misfit
+
+# Stiffnesses, in units of the points' weight for each edge.
+_AGAINST_FOLDS = 1.5  # at a misfit of one edge
+_AT_FIRST = 15  # likewise
+_LEAST = 1e-12
+_MOST = 1e4
+
+_FADE = 0.7  # the share of the fading stiffness that is left after an iteration
+_FASTEST_FALL = 30  # the stiffness's divisor in one iteration, at most
+_MOST_FREEDOM = 0.9  # for each point. The rest tells the noise
+
+_SETBACK = 1.1  # the misfit's growth in one iteration, beyond which the damping rises
+_DAMPING_RISE = 4
+_DAMPING_FALL = 2
+
+_EXACT = 1e-6  # the misfit, as a share of the cage's size, at which the points count as met
+_STALLED = 1e-3  # the share of the squared distances that a step must save, for the fit to go on
+
+
+class Schedule:
+    """The `stiffness` and the `damping` for the next step. A given `smoothness` replaces the two that do not fade."""
+
+    def __init__(self, edges: Edges, misfit: Misfit, smoothness: float | None) -> None:
+        self._edges = edges
+        self._smoothness = smoothness
+        self._misfit = misfit
+        self._faded = 1.0
+        self.damping = 1.0
+        self.stiffness = self._bounded(max(self._fading(), self._lasting(None)))
+        self.is_done = False
+
+    def update(self, outcome: Outcome, misfit: Misfit) -> None:
+        """Take in a step, and the misfit that it led to."""
+        is_setback = misfit.rms > _SETBACK * self._misfit.rms
+        self.damping = self.damping * _DAMPING_RISE if is_setback else max(self.damping / _DAMPING_FALL, 1)
+        self._misfit = misfit
+        self._faded *= _FADE
+
+        lasting = self._lasting(outcome)
+        passing = max(self._fading(), self.stiffness / _FASTEST_FALL)
+        stiffness = self._bounded(max(lasting, passing))
+        has_settled = passing <= self._bounded(lasting) and stiffness > self.stiffness / 2
+        self.is_done = misfit.rms < _EXACT or (has_settled and outcome.saving < _STALLED * misfit.squares)
+        self.stiffness = stiffness
+
+    def _lasting(self, outcome: Outcome | None) -> float:
+        if self._smoothness is not None:
+            return self._smoothness * self._unit()
+        return max(_AGAINST_FOLDS * self._unit() * self._squared_misfit(), self._most_likely(outcome))
+
+    def _most_likely(self, outcome: Outcome | None) -> float:
+        if outcome is None or not outcome.roughness > 0:
+            return 0.0
+        freedom = min(outcome.freedom, _MOST_FREEDOM * self._misfit.weight)
+        variance = self._misfit.squares / (self._misfit.weight - freedom) if freedom else 0.0
+        return variance * freedom / outcome.roughness
+
+    def _fading(self) -> float:
+        return _AT_FIRST * self._faded * self._unit() * self._squared_misfit()
+
+    def _bounded(self, stiffness: float) -> float:
+        most = max(_MOST, min(self._smoothness or 0, _MOST**3))
+        return min(max(stiffness, _LEAST * self._unit()), most * self._unit())
+
+    def _unit(self) -> float:
+        return self._misfit.weight / self._edges.count
+
+    def _squared_misfit(self) -> float:
+        return (self._misfit.rms / self._edges.usual_length) ** 2
