@@ -8,9 +8,11 @@
 #include <subdivlab.tessellate.splitting:REQUEST>
 #include <subdivlab.tessellate.splitting:TALLY>
 
-// A sample's entry in `first_requests` starts its list. It is NONE if the sample is only the higher end of such edges,
-// and otherwise UNTOUCHED. `requests` has room for all edges of all triangles, and is filled from its start.
-// `face_rounds` has the last round in which each Ptex face had such an edge.
+// `requests` has room for all edges of all triangles, and is filled from its start. A sample's entry in
+// `first_requests` starts its list.
+//
+// Two small arrays tell quickly where there is no request. `face_rounds` has the last round in which each Ptex face had
+// a requested edge, and `end_rounds` the lowest byte of the last in which each owner was an end of one.
 #define REQUEST_PARAMETERS global Request *requests, global Tally *tally, global int *face_rounds, int this_round
 #define REQUEST_ARGUMENTS requests, tally, face_rounds, this_round
 
@@ -33,6 +35,13 @@ INLINE Edges edges_with_most(const real *errors, real tolerance) {
     return edges;
 }
 
+// This is `atomic_xchg`, before which Intel's driver for CPUs would put a slow fence.
+INLINE int put_first(global int *first, int request) {
+    int expected = NONE;
+    for (int found; (found = atomic_cmpxchg(first, expected, request)) != expected;) expected = found;
+    return expected;
+}
+
 INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const int *triangles, int triangle,
                            Edges edges) {
     if (!edges) return;
@@ -47,9 +56,9 @@ INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const i
         requests[request].lower_end = lower_end;
         requests[request].higher_end = higher_end;
         requests[request].middle = INT_MAX;
-        requests[request].next = atomic_xchg(first_requests + lower_end, request);
-        atomic_max(first_requests + higher_end, NONE);
+        requests[request].next = put_first(first_requests + lower_end, request);
 
+        end_rounds[lower_end] = end_rounds[higher_end] = this_round;
         face_rounds[faces[start]] = this_round;
         int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
         if (arc == NONE) continue;
@@ -61,6 +70,6 @@ INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const i
 // The request for the edge between two owners, or NONE.
 INLINE int find_request(global const Request *requests, global const int *first_requests, int owner, int other_owner) {
     int request = first_requests[min(owner, other_owner)];
-    while (request >= 0 && requests[request].higher_end != max(owner, other_owner)) request = requests[request].next;
-    return max(request, NONE);
+    while (request != NONE && requests[request].higher_end != max(owner, other_owner)) request = requests[request].next;
+    return request;
 }

@@ -10,18 +10,17 @@
 // `faces` and `uvs` say where each sample is, and evaluating those gives `surfels` and `tangents` (lanes.cl). A
 // displaced surface has no tangents. `sample_arcs` has the arc that each sample lies on or starts, or NONE inside a
 // cell. `arc_samples` has each arc's first sample, and then the number of all that the arcs have before any is split.
+// requests.cl explains `first_requests` and `end_rounds`.
 #define SAMPLE_PARAMETERS \
     global int *faces, global real *uvs, global const Surfel *surfels, global const real8 *tangents, \
     global int *owners, global int *sample_arcs, global uchar *features, global int *first_requests, \
-    global const Arc *arcs, global const int *arc_samples
+    global uchar *end_rounds, global const Arc *arcs, global const int *arc_samples
 #define SAMPLE_ARGUMENTS \
-    faces, uvs, surfels, tangents, owners, sample_arcs, features, first_requests, arcs, arc_samples
+    faces, uvs, surfels, tangents, owners, sample_arcs, features, first_requests, end_rounds, arcs, arc_samples
 
 // The bits of `features`.
 #define IRREGULAR 1     // at a vertex round which the surface is no polynomial
 #define ON_SHARP_ARC 2  // or at an end of one
-
-#define UNTOUCHED (-2)  // in `first_requests`, which requests.cl explains
 
 #define NEXT(corner) ((corner) == 2 ? 0 : (corner) + 1)  // of a triangle. Edge k runs from corner k to the next
 
@@ -31,7 +30,8 @@ INLINE void place_sample(SAMPLE_PARAMETERS, int sample, int face, real2 uv, int 
     owners[sample] = owner;
     sample_arcs[sample] = arc;
     features[sample] = its_features;
-    first_requests[sample] = UNTOUCHED;
+    first_requests[sample] = NONE;
+    end_rounds[sample] = 0;
 }
 
 // The arc along which a triangle's edge runs, or NONE if the edge is inside its cell.

@@ -34,11 +34,11 @@ INLINE bool has_requests(REQUEST_PARAMETERS, int2 range) {
     return false;
 }
 
-// 1 if two corners of a triangle are at ends of requested edges, and otherwise 0. This does not branch.
-INLINE uint is_candidate(SAMPLE_PARAMETERS, global const int *corners) {
+// 1 if two corners of a triangle may be ends of requested edges, and otherwise 0. This does not branch.
+INLINE uint is_candidate(SAMPLE_PARAMETERS, global const int *corners, uchar this_round) {
     uint ends = 0;
 #pragma unroll
-    for (int k = 0; k < 3; ++k) ends += first_requests[owners[corners[k]]] != UNTOUCHED;
+    for (int k = 0; k < 3; ++k) ends += end_rounds[owners[corners[k]]] == this_round;
     return ends / 2;
 }
 
@@ -67,13 +67,14 @@ KERNEL count_splits(int count, int triangle_count, int sample_count, int diced_c
         if (this_round == FIRST_ROUND) block_faces[block] = (int2)(faces[triangles[0]], faces[triangles[3 * diced - 1]]);
         if (has_requests(REQUEST_ARGUMENTS, block_faces[block])) {
             // Each step needs the one before, which keeps a CPU's compiler from using its slow gathers.
-            for (int i = diced - 1; i >= 0; --i)
-                candidates = 2 * candidates + is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i);
+            for (int i = 0; i < diced; ++i)
+                candidates = candidates >> 1 | is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i, this_round) << 31;
+            candidates >>= 32 - diced;
         }
     }
     for (int i = diced; i < min(SPLIT_BLOCK, triangle_count - first); ++i) {
         int face = faces[sample_count - triangle_count + first + i];
-        if (face_rounds[face] == this_round) candidates |= is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i) << i;
+        if (face_rounds[face] == this_round) candidates |= is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i, this_round) << i;
     }
 
     int split_edges = 0;
@@ -170,6 +171,5 @@ KERNEL settle_requests(int count, int first, global const Request *requests, glo
     if (i >= count) return;
     Request request = requests[owners[first + i]];
     owners[first + i] = request.middle % RELUCTANT;
-    first_requests[request.lower_end] = UNTOUCHED;
-    first_requests[request.higher_end] = UNTOUCHED;
+    first_requests[request.lower_end] = NONE;
 }

@@ -35,6 +35,7 @@ class Triangulation:
             "sample_arcs": ((), np.int32),
             "features": ((), np.uint8),
             "first_requests": ((), np.int32),
+            "end_rounds": ((), np.uint8),
         }
         if shape.displacement is None:
             row_types["tangents"] = row_types["surfels"]
