@@ -237,7 +237,8 @@ KERNEL check_triangles(int count, global const int *suspects, int first, int sus
         }
 
         real extents[3];
-        for (int k = 0; k < 3; ++k) extents[k] = extent_of(surfels[samples[NEXT(k)]].PTEX_UV - surfels[samples[k]].PTEX_UV);
+        for (int k = 0; k < 3; ++k)
+            extents[k] = extent_of(surfels[samples[NEXT(k)]].PTEX_UV - surfels[samples[k]].PTEX_UV);
         real wanted = PROBES_PER_DETAIL * face.details * largest_of(extents[0], extents[1], extents[2]);
         if (!edges && wanted > MOST_LATTICE_STEPS) edges = edge_of_largest(extents);
         wanted_steps[i] = edges ? 0 : (int)ceil(wanted);

@@ -166,7 +166,8 @@ INLINE void measure_errors(const Probed *triangle, Findings *findings) {
             reals edge_depth = 0;
             if (!triangle->is_displaced) {
                 tilt = choose(is_flipped(findings), tilt, magnitudes(crosses(probe.normal, triangle->normal)));
-                if (edge != NONE) edge_depth = fabs(inners(offset_from_edge(triangle, edge, probe.point), probe.normal));
+                if (edge != NONE)
+                    edge_depth = fabs(inners(offset_from_edge(triangle, edge, probe.point), probe.normal));
             }
             reals to_mesh = fabs(height) + tilt * overshoot_of(triangle, probe.point, height);
             reals hidden = hidden_by(triangle, bend_at(triangle, column, row, height));

@@ -136,7 +136,8 @@ INLINE void judge(Verdicts *verdicts, const Batch *batch, const Surfels *at, con
             }
         }
     }
-    conditions is_regular = ((batch->features[0].all | batch->features[1].all | batch->features[2].all) & IRREGULAR) == 0;
+    ints features = batch->features[0].all | batch->features[1].all | batch->features[2].all;
+    conditions is_regular = (features & IRREGULAR) == 0;
     verdicts->failed = lanes_where(fails);
     verdicts->suspect = lanes_where(NOT(is_trusted & passes & is_regular));
 }

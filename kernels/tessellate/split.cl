@@ -64,17 +64,19 @@ KERNEL count_splits(int count, int triangle_count, int sample_count, int diced_c
 
     uint candidates = 0;
     if (diced > 0) {
-        if (this_round == FIRST_ROUND) block_faces[block] = (int2)(faces[triangles[0]], faces[triangles[3 * diced - 1]]);
+        if (this_round == FIRST_ROUND)
+            block_faces[block] = (int2)(faces[triangles[0]], faces[triangles[3 * diced - 1]]);
         if (has_requests(REQUEST_ARGUMENTS, block_faces[block])) {
             // Each step needs the one before, which keeps a CPU's compiler from using its slow gathers.
+            uint last_bit = 1u << (diced - 1);
             for (int i = 0; i < diced; ++i)
-                candidates = candidates >> 1 | is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i, this_round) << 31;
-            candidates >>= 32 - diced;
+                candidates = candidates / 2 + last_bit * is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i, this_round);
         }
     }
     for (int i = diced; i < min(SPLIT_BLOCK, triangle_count - first); ++i) {
         int face = faces[sample_count - triangle_count + first + i];
-        if (face_rounds[face] == this_round) candidates |= is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i, this_round) << i;
+        if (face_rounds[face] != this_round) continue;
+        candidates |= is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i, this_round) << i;
     }
 
     int split_edges = 0;

@@ -13,6 +13,7 @@
 #include "tessellate/targets.cl"
 
 #define HARMLESS 0.5f  // a diagonal that uses no more than this share of the limits is as good as any other
+#define ABOUT_AS_GOOD 1.01f
 
 // ---- Choosing a diagonal
 
@@ -41,7 +42,11 @@ INLINE real2 cost_of(Judge judge, int start, int end) {
     return cost_of_step(judge, judge.surfels[end] - judge.surfels[start]);
 }
 
-INLINE bool is_cheaper(real2 cost, real2 other) { return cost.x == other.x ? cost.y <= other.y : cost.x < other.x; }
+// Of two that are about as good, this takes the first. Rounding would choose at random, which looks ragged, and which a
+// CPU cannot predict.
+INLINE bool is_cheaper(real2 cost, real2 other) {
+    return cost.x == other.x ? cost.y <= ABOUT_AS_GOOD * other.y : cost.x <= ABOUT_AS_GOOD * other.x;
+}
 
 // ---- Strips between two chains
 
@@ -63,7 +68,10 @@ INLINE Chain chain_between(int first, int last) {
 }
 
 INLINE Chain row_chain(global const int2 *row_start, int first_inner) {
-    return chain_between(first_inner + row_start[0].x, first_inner + row_start[1].x - 1);
+    int samples = row_start[1].x - row_start[0].x;
+    int first = first_inner + row_start[0].x;
+    Chain chain = {first, first + samples - 1, 1, samples - 1, 0};
+    return chain;
 }
 
 INLINE Chain side_chain(global const Cell *cell, global const int *arc_samples, int side) {
@@ -185,13 +193,11 @@ KERNEL stitch_strips(int count, STRIP_PARAMETERS, global const int2 *strip_start
     }
 
     int side = side_of_strip(plan, strip - cell_strips[index]);
-    Chain right, left;
     if (side == NONE) {
-        right = row_chain(strip_starts + strip, first_inner);
-        left = row_chain(strip_starts + strip + 1, first_inner);
+        Chain below = row_chain(strip_starts + strip, first_inner);
+        stitch_chains(judge, below, row_chain(strip_starts + strip + 1, first_inner), triangles);
     } else {
-        right = side_chain(cell, arc_samples, side);
-        left = inner_chain(strip_starts + cell_strips[index], plan.inner_rows, first_inner, side);
+        Chain inside = inner_chain(strip_starts + cell_strips[index], plan.inner_rows, first_inner, side);
+        stitch_chains(judge, side_chain(cell, arc_samples, side), inside, triangles);
     }
-    stitch_chains(judge, right, left, triangles);
 }

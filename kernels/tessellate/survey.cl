@@ -58,8 +58,8 @@ KERNEL place_nodes(int count, global const Cell *cells, GRID_PARAMETERS, global 
 
 // ---- Rows
 
-KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells, global const Surfel *nodes,
-                  TARGET_PARAMETERS, global real *spacings) {
+KERNEL space_rows(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells,
+                  global const Surfel *nodes, TARGET_PARAMETERS, global real *spacings) {
     int line = get_global_id(0);
     if (line >= count) return;
     global const Cell *cell = cells + line_cells[line];
@@ -183,7 +183,8 @@ INLINE real final_spacing(Track rows, int band) {
 }
 
 KERNEL measure_lines(int count, global const Cell *cells, GRID_PARAMETERS, global const int *line_cells,
-                     global const Surfel *nodes, TARGET_PARAMETERS, global const real *band_measures, global real *line_measures) {
+                     global const Surfel *nodes, TARGET_PARAMETERS, global const real *band_measures,
+                     global real *line_measures) {
     int line = get_global_id(0);
     if (line >= count) return;
     global const Cell *cell = cells + line_cells[line];

@@ -16,8 +16,13 @@
 // seam. Both are null for the vertices themselves.
 #define SEAM_PARAMETERS global const int *corner_leaders, global const uchar *seams
 
-INLINE int sample_of_shared(INNER_PARAMETERS, int shared) { return shared < first_inner ? shared : shared + inner_count; }
-INLINE int shared_of_sample(INNER_PARAMETERS, int sample) { return sample < first_inner ? sample : sample - inner_count; }
+INLINE int sample_of_shared(INNER_PARAMETERS, int shared) {
+    return shared < first_inner ? shared : shared + inner_count;
+}
+
+INLINE int shared_of_sample(INNER_PARAMETERS, int sample) {
+    return sample < first_inner ? sample : sample - inner_count;
+}
 
 INLINE int leader_of(SAMPLE_PARAMETERS, SEAM_PARAMETERS, int sample) {
     if (!seams) return owners[sample];
