@@ -76,7 +76,7 @@ class Bridge:
             return torch.from_numpy(result)
         parcel = self._new_parcel(result.shape, result.dtype)
         if result.size:
-            packed = result if result.flags.c_contiguous else copied(self._runtime, result)
+            packed: cla.Array = result if result.flags.c_contiguous else copied(self._runtime, result)
             queue = self._runtime.stream.queue
             target = parcel.array.base_data
             with acquired(queue, [target]):
