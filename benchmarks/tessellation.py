@@ -11,7 +11,8 @@ from benchmarks.report import best, heading, row
 CPU_TRIANGLES = 1_000_000
 GPU_TRIANGLES = 5_000_000
 FIRST_TOLERANCE = 1e-4  # of the cage's diagonal
-FINEST_TOLERANCE = 1e-6  # which float32 still allows
+FIRST_MAX_EDGE = 1e-2  # likewise
+FINEST_ULPS = 12  # in the last place of the coordinates, which `tessellate` still allows
 SEARCH_STEPS = 4
 
 
@@ -21,8 +22,14 @@ def run(device, chosen):
     wanted = GPU_TRIANGLES if on_gpu else CPU_TRIANGLES
     heading(f"Cage to adaptive mesh, about {wanted:,} triangles")
     for name, cage in chosen.items():
-        tolerance, triangles = tolerance_for(sl.LimitSurface(cage, device=device), wanted)
-        ours = time_tessellation(device, cage, tolerance)
+        surface = sl.LimitSurface(cage, device=device)
+        tolerance, triangles = tolerance_for(surface, wanted)
+        limit = {"tolerance": tolerance}
+        if triangles < wanted / 2:  # flat faces take few at any tolerance
+            max_edge, triangles = max_edge_for(surface, wanted)
+            limit = {"max_edge": max_edge}
+            name = f"{name} by max_edge"
+        ours = time_tessellation(device, cage, limit)
         peer = time_bfr(cage, triangles) if opensubdiv.library() else None
         row(f"{name}, {triangles:,} triangles", ours, peer, "OpenSubdiv (Bfr)", must=3 if on_gpu else 1)
 
@@ -30,17 +37,28 @@ def run(device, chosen):
 def tolerance_for(surface, wanted):
     """A tolerance that gives about `wanted` triangles, and how many it gives. They go with 1 / tolerance."""
     diagonal = float(np.linalg.norm(np.ptp(surface.cage.points, axis=0)))
+    finest = FINEST_ULPS * float(np.spacing(np.abs(surface.cage.points).max()))
     tolerance = FIRST_TOLERANCE * diagonal
     triangles = len(surface.tessellate(tolerance=tolerance).faces)
     for _ in range(SEARCH_STEPS):
-        tolerance = max(tolerance * triangles / wanted, FINEST_TOLERANCE * diagonal)
+        tolerance = max(tolerance * triangles / wanted, finest)
         triangles = len(surface.tessellate(tolerance=tolerance).faces)
     return tolerance, triangles
 
 
-def time_tessellation(device, cage, tolerance):
+def max_edge_for(surface, wanted):
+    """The same for a limit on the edges. Triangles go with 1 / max_edge squared."""
+    max_edge = FIRST_MAX_EDGE * float(np.linalg.norm(np.ptp(surface.cage.points, axis=0)))
+    triangles = len(surface.tessellate(max_edge=max_edge).faces)
+    for _ in range(SEARCH_STEPS):
+        max_edge *= math.sqrt(triangles / wanted)
+        triangles = len(surface.tessellate(max_edge=max_edge).faces)
+    return max_edge, triangles
+
+
+def time_tessellation(device, cage, limit):
     rebuild = cages.rebuilder(cage)
-    return best(lambda: sl.LimitSurface(rebuild(), device=device).tessellate(tolerance=tolerance), device, least=3)
+    return best(lambda: sl.LimitSurface(rebuild(), device=device).tessellate(**limit), device, least=3)
 
 
 def time_bfr(cage, triangles):
