@@ -146,9 +146,9 @@ INLINE void judge(Verdicts *verdicts, const Batch *batch, const Surfels *at, con
 
 // `listed` has the triangles to look at. If it is null, they are all. For those that plainly fail, this asks for the
 // splits at once. The order of the `suspects` varies from run to run, and no result depends on it.
-KERNEL screen_triangles(int count, int listed_count, global const int *listed, global const int *triangles,
-                        SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const FaceTraits *traits, REQUEST_PARAMETERS,
-                        global int *suspect_count, global int *suspects) {
+KERNEL screen_triangles(int count, int listed_count, global const int *listed, int is_late,
+                        global const int *triangles, SAMPLE_PARAMETERS, TARGET_PARAMETERS,
+                        global const FaceTraits *traits, REQUEST_PARAMETERS, global int *suspect_count, global int *suspects) {
     if (get_global_id(0) >= count) return;
     int first = get_global_id(0) * LANES;
     Batch batch;
@@ -164,6 +164,7 @@ KERNEL screen_triangles(int count, int listed_count, global const int *listed, g
     estimate(at, targets.scale, &estimates);
     Verdicts verdicts;
     judge(&verdicts, &batch, at, &estimates, tangents, targets.scale);
+    if (is_late) verdicts.failed = 0;  // they stay suspects, since only check.cl makes sure that triangles shrink
 
     int used = (1 << min(listed_count - first, LANES)) - 1;
     for (int lanes = verdicts.failed & used; lanes; lanes &= lanes - 1) {

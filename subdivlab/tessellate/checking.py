@@ -21,7 +21,6 @@ from subdivlab.tessellate.triangulation import Triangulation
 _LATTICES = (4, 8, 12, 16, 24, 32, 48, 64)
 _PROBES_PER_DETAIL = 2  # along each texel, or each polynomial piece of an edit
 _PROBES_AT_ONCE = 2**21
-_FEWEST_TO_SCREEN = 256  # fewer triangles are probed sooner than they are screened
 
 CHECK_SIZES = IntEnum("CHECK_SIZES", {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1]})
 
@@ -49,14 +48,10 @@ class Checker:
         """Add the edges to split to the `requests`, for the `listed` triangles or for all."""
         mesh = self._mesh
         runtime = mesh.shape.runtime
-        is_displaced = mesh.shape.displacement is not None
-        if is_displaced and listed is None:
-            listed = runtime.array(np.arange(mesh.triangle_count, dtype=np.int32))
-        # Screening cannot see a displacement, nor does it make sure that triangles shrink in the end.
-        if listed is None or not (is_displaced or this_round.is_late or len(listed) < _FEWEST_TO_SCREEN):
-            suspects = self._screen(listed, requests)
-        else:
-            suspects = listed
+        if mesh.shape.displacement is None:
+            suspects = self._screen(listed, this_round.is_late, requests)
+        else:  # which screening cannot see
+            suspects = runtime.array(np.arange(mesh.triangle_count, dtype=np.int32)) if listed is None else listed
 
         wanted_steps = self._probe(suspects, _LATTICES[0], this_round, requests)
         if self._has_fine_details:
@@ -65,7 +60,7 @@ class Checker:
             for number, steps in enumerate(_LATTICES[1:], start=1):
                 self._probe(runtime.array(triangles[lattice_numbers == number]), steps, this_round, requests)
 
-    def _screen(self, listed: cla.Array | None, requests: dict[str, Any]) -> cla.Array:
+    def _screen(self, listed: cla.Array | None, is_late: bool, requests: dict[str, Any]) -> cla.Array:
         """Add the requests of the triangles that plainly fail. This gives those that are in doubt."""
         mesh = self._mesh
         shape = mesh.shape
@@ -84,6 +79,7 @@ class Checker:
             triangles=mesh.triangles,
             listed=listed,
             listed_count=count,
+            is_late=is_late,
             suspect_count=counter,
             suspects=suspects,
         )
