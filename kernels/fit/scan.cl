@@ -5,6 +5,7 @@
 // Constants: those of query/nearest.cl; NEIGHBOURS.
 
 #include "query/nearest.cl"
+#include "query/slices.cl"
 
 typedef JOINED(REAL, 3) real3;
 
@@ -69,13 +70,18 @@ INLINE void find_neighbours(Neighbours *found, global const BvhNode *nodes, glob
 }
 
 // A point's *spacing* is the distance to the last of its neighbours.
-INLINE real spacing_at(global const BvhNode *nodes, global const real *points, long own) {
+KERNEL measure_spacings(SLICE_PARAMETERS, SCAN_PARAMETERS, global const Box *boxes, global real *spacings) {
+    long i = own_query(slice, order);
+    if (i == NO_QUERY) return;
     Neighbours neighbours;
-    find_neighbours(&neighbours, nodes, points, own, ENDLESS);
-    return sqrt(neighbours.squares[NEIGHBOURS]);
+    find_neighbours(&neighbours, scan_nodes, scan_points, i, is_empty(boxes[i]) ? 0 : ENDLESS);
+    spacings[i] = sqrt(neighbours.squares[NEIGHBOURS]);
 }
 
-KERNEL measure_spacings(SCAN_PARAMETERS, global const int *chosen, int chosen_count, global real *spacings) {
-    int i = get_global_id(0);
-    if (i < chosen_count) spacings[i] = spacing_at(scan_nodes, scan_points, chosen[i]);
+// Leaves a box only to the points that have over `least_spacing`. It holds the ball that they stand for.
+KERNEL box_sparse_points(int point_count, global const real *spacings, float least_spacing, global Box *boxes) {
+    long i = get_global_id(0);
+    if (i >= point_count) return;
+    bool is_sparse = spacings[i] > least_spacing && !is_empty(boxes[i]);
+    boxes[i] = is_sparse ? box_around(boxes[i].low, (real4)spacings[i]) : empty_box();
 }

@@ -11,7 +11,8 @@ From the surface: each of many fixed *sites* looks for its nearest point. There 
                      a     `---b---'                   c
 
 a. It lies among the points. It needs no spring.
-b. It lies off the scan, by more than the points' spacing explains, as a web does. It is pulled to the nearest point.
+b. It lies off the scan, by more than the points' spacing explains, as a web does. It is pulled to the nearest point,
+   and that pull lingers.
 c. The scan has never covered it: no point was ever near, or above it and within reach. It is held where it started.
 
 The *reach* follows how far the points were from the surface at the start.
@@ -41,10 +42,12 @@ from subdivlab.mesh.numbering import ORIGINS
 from subdivlab.mesh.ptex import cells
 from subdivlab.query.bottom_level import BottomLevel
 from subdivlab.query.cells import PIECE_ID
-from subdivlab.query.slices import QueryKernel, run_batch
 
 _LEAST_SITES = 6000  # with fewer, a fit raises webs between them
 _PULL = 8  # the weight of all sites together, if all are pulled, beside that of all points
+_PULL_MEMORY = 0.95  # the share of a pull that is left an iteration later. With none, a web would grow back
+_CLEAN = 0.02  # of the spacing. With a smaller misfit, pulls are forgotten sooner, since they are not exact
+_PARTIAL = 0.02  # the share of the sites that a scan must leave out, to be taken to have rims
 
 _CUTOFF = 6  # times the median distance, which is 4 standard deviations of Gaussian noise
 _CUTOFF_FALL = 0.3  # the share of it that is left after an iteration, at least
@@ -55,6 +58,10 @@ _INSIDE_OUT = 0.75  # the share of the normals that must oppose the cage's, for 
 
 # What decides whether a pair gets a spring. The `normal_sign` turns the scan's normals to agree with the cage's.
 GATES = struct("Gates", cutoff=np.float32, spacing=np.float32, reach=np.float32, normal_sign=np.float32)
+# Those of a site's springs, and the share of a web's pull that is left from the iteration before.
+SITE_WEIGHTS = struct("SiteWeights", pull=np.float32, hold=np.float32, memory=np.float32)
+# Whether the scan has ever been seen to cover a site, and the share of the full pull that it has had as a web.
+SITE_HISTORY = struct("SiteHistory", is_scanned=np.int32, web_pull=np.float32)
 
 
 @cache
@@ -103,7 +110,8 @@ class Pairs:
         self._sites = _site_coordinates(surface, real)
         self.site_count = self._sites.sample_count
         self._first_sites = self._evaluated_sites()["points"]
-        self._is_scanned = runtime.memory.pooled_copy(np.zeros(self.site_count, bool))
+        self._histories = runtime.memory.pooled_copy(np.zeros(self.site_count, SITE_HISTORY))
+        self._unscanned_count = self._new_counter()
 
         count = point_count + self.site_count
         self._faces = runtime.empty(count, np.int32)
@@ -136,14 +144,26 @@ class Pairs:
 
     def pair_sites(self, hold: float) -> None:
         """Give the sites their springs. `hold` is the weight of all of them together, if the scan covers none."""
+        weights = pack(
+            SITE_WEIGHTS,
+            pull=_PULL * self.misfit.weight / self.site_count,
+            hold=hold / self.site_count,
+            memory=_PULL_MEMORY * min(self.misfit.rms / (_CLEAN * self._scan.spacing + _LEAST_CUTOFF), 1),
+        )
+        unscanned_count = np.empty(1, np.int32)  # as of the iteration before
+        self._runtime.memory.read(unscanned_count, self._unscanned_count)
+        is_partial = bool(unscanned_count[0] > _PARTIAL * self.site_count)
+        self._unscanned_count = self._new_counter()
         sites = self._evaluated_sites()
-        self._run(
+        self._scan.search(
             "pair_sites",
             self.site_count,
             **self._scan.arguments,
             gates=self._gates(),
-            pull_weight=_PULL * self._scan.count / self.site_count,
-            hold_weight=hold / self.site_count,
+            weights=weights,
+            is_partial=is_partial,
+            sparse_nodes=self._scan.sparse_nodes,
+            spacings=self._scan.spacings,
             feet=self._feet,
             trusts=self._trusts,
             site_faces=self._sites.face.base_data,
@@ -151,7 +171,8 @@ class Pairs:
             first_sites=self._first_sites.base_data,
             sites=sites["points"].base_data,
             site_normals=sites["normals"].base_data,
-            is_scanned=self._is_scanned,
+            histories=self._histories,
+            unscanned_count=self._unscanned_count,
             faces=self._faces.base_data,
             uvs=self._uvs.base_data,
             springs=self.springs,
@@ -162,12 +183,12 @@ class Pairs:
         sites = self._evaluated_sites()["points"]
         distances = self._runtime.empty(self.site_count, self._bottom.real)
         arguments = {"sites": sites.base_data, "distances": distances.base_data}
-        self._run("measure_sites", self.site_count, **self._scan.arguments, **arguments)
+        self._scan.search("measure_sites", self.site_count, **self._scan.arguments, **arguments)
         return read(self._runtime, distances)
 
     def _find_feet(self, *, has_feet: bool) -> Reals:
         distances = self._runtime.empty(self._scan.count, self._bottom.real)
-        self._run(
+        self._scan.search(
             "find_feet",
             self._scan.count,
             self._scan.order,
@@ -184,7 +205,7 @@ class Pairs:
     def _pair_points(self) -> tuple[Misfit, float]:
         """The misfit, and the weight of the points whose normals oppose the surface's."""
         tallies = self._runtime.empty((self._scan.count + 1, 4), self._bottom.wide)
-        self._run(
+        self._scan.search(
             "pair_points",
             self._scan.count,
             self._scan.order,
@@ -202,15 +223,13 @@ class Pairs:
     def _evaluated_sites(self) -> dict[str, Any]:
         return evaluate(geometry_of(self._surface).polynomials, self._sites, {"points": None, "normals": None})
 
+    def _new_counter(self) -> cl.Buffer:
+        return self._runtime.memory.upload(np.zeros(1, np.int32))
+
     def _gates(self) -> bytes:
         return pack(
             GATES, cutoff=self._cutoff, spacing=self._scan.spacing, reach=self._reach, normal_sign=self._normal_sign
         )
-
-    def _run(self, name: str, count: int, order: cl.Buffer | None = None, /, **arguments: Any) -> None:
-        """Launch a search in slices. `order` is that of all its queries, so they are one batch."""
-        kernel = QueryKernel(self._scan.kernel(name), arguments, self._runtime.tuning.point_slices)
-        run_batch(self._runtime, kernel, range(count), order, wait=False)
 
 
 def _site_coordinates(surface: LimitSurface, real: np.dtype[Any]) -> Coordinates:

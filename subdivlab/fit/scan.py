@@ -13,9 +13,11 @@ from subdivlab.fit.inputs import Target
 from subdivlab.mesh.arrays import Indices
 from subdivlab.query import bvh
 from subdivlab.query.bottom_level import BottomLevel
+from subdivlab.query.slices import QueryKernel, run_batch
 
 _NEIGHBOURS = 8  # of a point
 _MOST_SAMPLED = 4096  # points, for medians
+_SPARSE = 1.7  # times the usual spacing. An even scan has almost no point with more
 _FURTHEST = 100  # times as far from the cage as most points are, a point is left out of the BVH
 
 
@@ -25,12 +27,14 @@ class Scan:
     Attributes:
         sampled: a few points that have weight, from all over the scan.
         spacing: how far a usual point is from the last of its neighbours. It is infinite if there are too few.
+        spacings: that distance for each point.
+        sparse_nodes: a BVH over the points whose spacing is far larger, each as a ball of that radius.
         order: the points along a Morton curve.
         arguments: for the SCAN_PARAMETERS of kernels.
     """
 
     def __init__(self, target: Target, bottom: BottomLevel) -> None:
-        runtime = bottom.runtime
+        self._runtime = runtime = bottom.runtime
         self.count = len(target.points)
         self.sampled = _sampled(target)
         self._kernel = bottom.kernel
@@ -61,15 +65,23 @@ class Scan:
             "scan_nodes": tree.nodes,
         }
 
-        spacings = runtime.empty(len(self.sampled), bottom.real)
-        self.kernel("measure_spacings").run(
-            spacings.size,
-            **self.arguments,
-            chosen=runtime.memory.pooled_copy(self.sampled.astype(np.int32)),
-            chosen_count=spacings.size,
-            spacings=spacings.base_data,
+        spacings = runtime.empty(self.count, bottom.real)
+        self.spacings = spacings.base_data
+        self.search("measure_spacings", self.count, self.order, **self.arguments, boxes=boxes, spacings=self.spacings)
+        self.spacing = float(np.median(read(runtime, spacings)[self.sampled]))
+        self.kernel("box_sparse_points").run(
+            self.count,
+            point_count=self.count,
+            spacings=self.spacings,
+            least_spacing=_SPARSE * self.spacing,
+            boxes=boxes,
         )
-        self.spacing = float(np.median(read(runtime, spacings)))
+        self.sparse_nodes = bvh.build(runtime, bottom.real, boxes, np.array([0, self.count]), shape=tree.shape).nodes
+
+    def search(self, name: str, count: int, order: cl.Buffer | None = None, /, **arguments: Any) -> None:
+        """Launch a kernel that takes SLICE_PARAMETERS. `order` is that of all its queries, so they are one batch."""
+        kernel = QueryKernel(self.kernel(name), arguments, self._runtime.tuning.point_slices)
+        run_batch(self._runtime, kernel, range(count), order, wait=False)
 
     def kernel(self, name: str) -> Launcher:
         """A kernel of kernels/fit/pairs.cl, which includes those of scan.cl."""
