@@ -18,6 +18,7 @@ typedef JOINED(REAL, 3) real3;
         global const real *restrict scan_weights, global const BvhNode *restrict scan_nodes
 
 INLINE real4 row_of(global const real *rows, long i) { return (real4)(vload3(i, rows), 0); }
+INLINE real length_of(real4 a) { return sqrt(squared_length(a)); }
 
 // Those points are left out of the BVH that have no weight, or that are so far away that they would spoil its order.
 KERNEL box_points(int point_count, global const real *scan_points, global const real *scan_weights, float furthest,
@@ -42,14 +43,13 @@ typedef struct {
     real squares[NEIGHBOURS + 1];
 } Neighbours;
 
-// Those within a radius. The rest are NO_POINT, and endlessly far.
-INLINE void find_neighbours(Neighbours *found, global const BvhNode *nodes, global const real *points, long own,
-                            real radius) {
+// If the scan has too few points, the rest are NO_POINT, and endlessly far.
+INLINE void find_neighbours(Neighbours *found, global const BvhNode *nodes, global const real *points, long own) {
     for (int k = 0; k <= NEIGHBOURS; ++k) {
         found->points[k] = NO_POINT;
         found->squares[k] = ENDLESS;
     }
-    PointQuery query = query_among_points(row_of(points, own), radius * radius);
+    PointQuery query = query_among_points(row_of(points, own), ENDLESS);
     BvhStack stack;
     BvhWalk walk = {.height = 0};
     enter_node(&walk, nodes, 0, &query);
@@ -73,8 +73,10 @@ INLINE void find_neighbours(Neighbours *found, global const BvhNode *nodes, glob
 KERNEL measure_spacings(SLICE_PARAMETERS, SCAN_PARAMETERS, global const Box *boxes, global real *spacings) {
     long i = own_query(slice, order);
     if (i == NO_QUERY) return;
+    spacings[i] = ENDLESS;
+    if (is_empty(boxes[i])) return;
     Neighbours neighbours;
-    find_neighbours(&neighbours, scan_nodes, scan_points, i, is_empty(boxes[i]) ? 0 : ENDLESS);
+    find_neighbours(&neighbours, scan_nodes, scan_points, i);
     spacings[i] = sqrt(neighbours.squares[NEIGHBOURS]);
 }
 

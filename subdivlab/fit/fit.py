@@ -86,8 +86,8 @@ def fit(
 
     frame = unit_frame(cage, target.points)
     surface = LimitSurface(frame.cage(cage), device=device)
-    pairs = Pairs(surface, target._replace(points=frame.points(target.points)))
     edges = edges_of(topology_of(surface).runtime, surface.cage, by_length=smoothness is None)
+    pairs = Pairs(surface, target._replace(points=frame.points(target.points)), edges.usual_length)
     newton = Newton(surface, edges, is_free)
 
     def moved() -> Mesh:

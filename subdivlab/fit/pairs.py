@@ -2,7 +2,8 @@
 
 From the scan: each point pulls at its *foot*, the nearest place on the surface. Its weight falls with the fourth power
 of its distance beyond a cutoff, so outliers do not pull. The cutoff follows the median distance. It is raised for a
-point whose neighbours lie off the surface in the same way, since that is a feature which is not yet fitted.
+point whose neighbours lie off the surface in the same way, since that is a feature which is not yet fitted. A point
+whose normal opposes that of its foot does not pull.
 
 From the surface: each of many fixed *sites* looks for its nearest point. There are three cases.
 
@@ -43,25 +44,40 @@ from subdivlab.mesh.ptex import cells
 from subdivlab.query.bottom_level import BottomLevel
 from subdivlab.query.cells import PIECE_ID
 
-_LEAST_SITES = 6000  # with fewer, a fit raises webs between them
-_PULL = 8  # the weight of all sites together, if all are pulled, beside that of all points
-_PULL_MEMORY = 0.95  # the share of a pull that is left an iteration later. With none, a web would grow back
-_CLEAN = 0.02  # of the spacing. With a smaller misfit, pulls are forgotten sooner, since they are not exact
-_PARTIAL = 0.02  # the share of the sites that a scan must leave out, to be taken to have rims
-
 _CUTOFF = 6  # times the median distance, which is 4 standard deviations of Gaussian noise
 _CUTOFF_FALL = 0.3  # the share of it that is left after an iteration, at least
 _LEAST_CUTOFF = 1e-6  # of the cage's size
-_REACH = 2  # times the distance within which most points were at the start
-_MOST_POINTS = 0.9  # that share
 _INSIDE_OUT = 0.75  # the share of the normals that must oppose the cage's, for it to count as facing the other way
 
-# What decides whether a pair gets a spring. The `normal_sign` turns the scan's normals to agree with the cage's.
-GATES = struct("Gates", cutoff=np.float32, spacing=np.float32, reach=np.float32, normal_sign=np.float32)
-# Those of a site's springs, and the share of a web's pull that is left from the iteration before.
-SITE_WEIGHTS = struct("SiteWeights", pull=np.float32, hold=np.float32, memory=np.float32)
-# Whether the scan has ever been seen to cover a site, and the share of the full pull that it has had as a web.
-SITE_HISTORY = struct("SiteHistory", is_scanned=np.int32, web_pull=np.float32)
+_LEAST_SITES = 6000  # with fewer, a fit raises webs between them
+_PULL = 8  # the weight of all sites together, if all are pulled, beside that of all points
+_REACH = 2  # times the distance within which most points were at the start
+_MOST_POINTS = 0.9  # that share
+_FURTHEST_DRAG = 2  # times the reach, unless much of the surface is unscanned
+
+# Shares of the sites that the scan does not cover.
+_SOME_UNSCANNED = 0.02  # from which the scan has rims. In any other, what looks like one is the edge of a thin part
+_MUCH_UNSCANNED = 0.2
+
+# A pull that ended as soon as it had worked would let its web grow back. But a pull is not exact, so it is forgotten
+# sooner if the start is too near to make webs, and as the points are met.
+_PULL_MEMORY = 0.95  # the share of it that is left an iteration later
+_FAR_START = 2  # the reach, in edges, from which it is all that
+_ROUGH_FIT = 0.02  # likewise the misfit, as a share of the spacing
+
+# The `normal_sign` turns the scan's normals to agree with the cage's.
+GATES = struct("Gates", cutoff=np.float32, spacing=np.float32, normal_sign=np.float32)
+SITE_RULES = struct(
+    "SiteRules",
+    pull=np.float32,  # the weight of one site's full pull
+    hold=np.float32,  # and of its hold
+    memory=np.float32,
+    reach=np.float32,
+    furthest_drag=np.float32,  # how far from where it started a site may be pulled
+    has_rims=np.int32,
+)
+# Whether the scan has ever been seen to cover a site, and the share of the full pull that it had last.
+SITE_HISTORY = struct("SiteHistory", is_scanned=np.int32, pull=np.float32)
 
 
 @cache
@@ -99,7 +115,8 @@ class Pairs:
         distances: from each point to the surface, on the host.
     """
 
-    def __init__(self, surface: LimitSurface, target: Target) -> None:
+    def __init__(self, surface: LimitSurface, target: Target, edge_length: float) -> None:
+        self._edge_length = edge_length
         self._surface = surface
         self._bottom = BottomLevel([surface])
         self._runtime = runtime = self._bottom.runtime
@@ -144,15 +161,7 @@ class Pairs:
 
     def pair_sites(self, hold: float) -> None:
         """Give the sites their springs. `hold` is the weight of all of them together, if the scan covers none."""
-        weights = pack(
-            SITE_WEIGHTS,
-            pull=_PULL * self.misfit.weight / self.site_count,
-            hold=hold / self.site_count,
-            memory=_PULL_MEMORY * min(self.misfit.rms / (_CLEAN * self._scan.spacing + _LEAST_CUTOFF), 1),
-        )
-        unscanned_count = np.empty(1, np.int32)  # as of the iteration before
-        self._runtime.memory.read(unscanned_count, self._unscanned_count)
-        is_partial = bool(unscanned_count[0] > _PARTIAL * self.site_count)
+        rules = self._site_rules(hold)
         self._unscanned_count = self._new_counter()
         sites = self._evaluated_sites()
         self._scan.search(
@@ -160,8 +169,7 @@ class Pairs:
             self.site_count,
             **self._scan.arguments,
             gates=self._gates(),
-            weights=weights,
-            is_partial=is_partial,
+            rules=rules,
             sparse_nodes=self._scan.sparse_nodes,
             spacings=self._scan.spacings,
             feet=self._feet,
@@ -220,6 +228,22 @@ class Pairs:
         weight, squares, opposed, _ = total_of(self._runtime, tallies).tolist()
         return Misfit(weight, squares), opposed
 
+    def _site_rules(self, hold: float) -> bytes:
+        unscanned_count = np.empty(1, np.int32)  # as of the iteration before
+        self._runtime.memory.read(unscanned_count, self._unscanned_count)
+        unscanned = int(unscanned_count[0]) / self.site_count
+        farness = min(self._reach / (_FAR_START * self._edge_length), 1)
+        roughness = min(self.misfit.rms / (_ROUGH_FIT * self._scan.spacing + _LEAST_CUTOFF), 1)
+        return pack(
+            SITE_RULES,
+            pull=_PULL * self.misfit.weight / self.site_count,
+            hold=hold / self.site_count,
+            memory=_PULL_MEMORY * farness * roughness,
+            reach=self._reach,
+            furthest_drag=self._reach if unscanned > _MUCH_UNSCANNED else _FURTHEST_DRAG * self._reach,
+            has_rims=unscanned > _SOME_UNSCANNED,
+        )
+
     def _evaluated_sites(self) -> dict[str, Any]:
         return evaluate(geometry_of(self._surface).polynomials, self._sites, {"points": None, "normals": None})
 
@@ -227,9 +251,7 @@ class Pairs:
         return self._runtime.memory.upload(np.zeros(1, np.int32))
 
     def _gates(self) -> bytes:
-        return pack(
-            GATES, cutoff=self._cutoff, spacing=self._scan.spacing, reach=self._reach, normal_sign=self._normal_sign
-        )
+        return pack(GATES, cutoff=self._cutoff, spacing=self._scan.spacing, normal_sign=self._normal_sign)
 
 
 def _site_coordinates(surface: LimitSurface, real: np.dtype[Any]) -> Coordinates:

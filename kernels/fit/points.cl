@@ -1,0 +1,103 @@
+// Pairing each point of a scan with its foot on the surface. fit/pairs.py gives the reasons.
+//
+// One work-item takes one point.
+//
+// It is part of pairs.cl.
+
+#include "query/results.cl"
+
+#define DIRECTION_NOISE (100 * EPSILON)  // how far along the surface rounding may put a foot
+
+// Finds each point's foot. Newton's method from the one before, if `has_feet`, leaves little of the surface to search.
+KERNEL find_feet(SLICE_PARAMETERS, BOTTOM_LEVEL_PARAMETERS, global const real *scan_points, int has_feet,
+                 global Foot *feet, global int *faces, global real2 *uvs, global real *distances) {
+    long i = own_query(slice, order);
+    if (i == NO_QUERY) return;
+    BottomLevel bottom = {BOTTOM_LEVEL_ARGUMENTS};
+    const int surface = 0;
+    real4 point = row_of(scan_points, i);
+    PointQuery query = point_query(relative_to(anchors[surface], AS_GIVEN4(point)), ENDLESS, &bottom, surface);
+    if (has_feet && feet[i].piece.record != NO_RECORD && !is_tip(feet[i].piece)) {
+        PieceId id = feet[i].piece;
+        descend(&query, seen_by(&query, piece_of(&bottom, surface, id)), id, headers[surface].sides, feet[i].at);
+    }
+    if (is_finite(point)) search_surface(&query, &bottom, surface);
+
+    SurfacePoint found = surface_point(&bottom, surface, query.found.best);
+    feet[i].piece = query.found.best.piece;
+    feet[i].at = query.found.best.at;
+    feet[i].offset = point - found.position;
+    feet[i].normal = unit(found.normal);
+    faces[i] = found.face;
+    uvs[i] = found.uv;
+    distances[i] = query.found.distance / query.scale;
+}
+
+// The way in which the distance grows. Beside a rim or a sharp crease, that is not along the surface's normal.
+INLINE real4 direction_of(real4 offset, real4 normal) {
+    bool is_along_normal = squared_length(cross(offset, normal)) <= DIRECTION_NOISE * DIRECTION_NOISE;
+    return is_along_normal ? normal : unit(offset);
+}
+
+// The largest number that `count` of a point's neighbours reach, or 0.
+INLINE real reached_by(const real *numbers, int count) {
+    real reached = 0;
+    for (int k = 0; k < NEIGHBOURS; ++k) {
+        int as_large = 0;
+        for (int other = 0; other < NEIGHBOURS; ++other) as_large += numbers[other] >= numbers[k] ? 1 : 0;
+        if (as_large >= count) reached = GREATER(reached, numbers[k]);
+    }
+    return reached;
+}
+
+#define THIN 0.3f  // of their spacing: how near to the surface sparse points must be, to be taken for a sheet along it
+
+// How far from the surface a point's neighbours make it plausible for it to be. Either half of them lie off the surface
+// in the same direction as it does, or nearly all lie in a thin sheet.
+INLINE real plausible_distance(global const BvhNode *nodes, global const real *points, global const Foot *feet,
+                               long own, real usual_spacing) {
+    Neighbours neighbours;
+    find_neighbours(&neighbours, nodes, points, own);
+    real4 direction = unit(feet[own].offset);
+    real offsets[NEIGHBOURS];
+    real distances[NEIGHBOURS];
+    for (int k = 0; k < NEIGHBOURS; ++k) {
+        int point = neighbours.points[k + 1];
+        if (point == NO_POINT) return 0;
+        bool is_close = sqrt(neighbours.squares[k + 1]) <= NEIGHBOURHOOD * usual_spacing;
+        offsets[k] = is_close ? inner(feet[point].offset, direction) : 0;
+        distances[k] = length_of(feet[point].offset);
+    }
+    real thickness = reached_by(distances, 2);
+    bool is_sheet = thickness < THIN * sqrt(neighbours.squares[NEIGHBOURS]);
+    return GREATER(reached_by(offsets, NEIGHBOURS / 2), is_sheet ? thickness : 0);
+}
+
+#define FAR_TAIL 0.6f  // of the cutoff. Nearer points have most of their weight, whatever their neighbours do
+#define PLAUSIBLE_CUTOFF 3  // times the plausible distance
+// Where a rim of the cage has slid too far in, single points are left beside it. So there the cutoff is never small.
+#define BESIDE 0.3f  // the sine between the offset and the normal
+#define OVERHANG 0.25f  // of the spacing
+
+// `tallies` gets each point's weight, its weighted squared distance, and whether its normal opposes the surface's.
+KERNEL pair_points(SLICE_PARAMETERS, SCAN_PARAMETERS, Gates gates, global const Foot *feet, global real *trusts,
+                   global Spring *springs, global wide4 *tallies) {
+    long i = own_query(slice, order);
+    if (i == NO_QUERY) return;
+    real4 offset = feet[i].offset;
+    real distance = length_of(offset);
+    bool is_beside = squared_length(cross(offset, feet[i].normal)) > BESIDE * BESIDE * distance * distance;
+    real cutoff = is_beside ? GREATER(gates.cutoff, OVERHANG * gates.spacing) : gates.cutoff;
+    if (distance > FAR_TAIL * cutoff) {
+        real plausible = plausible_distance(scan_nodes, scan_points, feet, i, gates.spacing);
+        cutoff = GREATER(cutoff, PLAUSIBLE_CUTOFF * plausible);
+    }
+    real squared_share = (distance / cutoff) * (distance / cutoff);
+    real trust = 1 / (1 + squared_share * squared_share);
+    trusts[i] = trust;
+
+    real weight = scan_weights ? trust * scan_weights[i] : trust;
+    bool is_opposed = scan_normals && gates.normal_sign * inner(row_of(scan_normals, i), feet[i].normal) < 0;
+    springs[i] = spring_along(direction_of(offset, feet[i].normal), offset, is_opposed ? 0 : weight);
+    tallies[i] = (wide4)(weight, weight * distance * distance, is_opposed ? weight : 0, 0);
+}
