@@ -5,14 +5,14 @@ cage's are, and a last launch puts them back in the order of the first cage.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from subdivlab.caching import memoized
-from subdivlab.compute.launches import Late, Launch, LaunchList
-from subdivlab.compute.rows import Rows, packed_rows, plan_move
+from subdivlab.compute.launches import Launch
+from subdivlab.compute.rows import plan_move
 from subdivlab.compute.runtime import Runtime
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.edits.addresses import addresses_of
@@ -23,16 +23,9 @@ from subdivlab.mesh.structure import Structure
 from subdivlab.refine.edits import MergedEdits
 from subdivlab.refine.faces import list_faces
 from subdivlab.refine.fused import fused_levels
+from subdivlab.refine.planned import DataShape, LateRows, PlannedLaunches
 from subdivlab.refine.steps import Advance, one_step, single_use_step
 from subdivlab.refine.tables import tables_of
-
-
-class DataShape(NamedTuple):
-    """What a plan needs to know of its data."""
-
-    dtype: np.dtype[Any]
-    frames: int
-    width: int
 
 
 class Reordering(NamedTuple):
@@ -47,7 +40,8 @@ class Plan:
 
     A `single_use` plan will run once, and so it would rather compile little than take the quickest kernels.
 
-    Its transpose reads `step_stages`, the stage of each step; `edits`, by level; and `reordering`.
+    `run(source, target)` enqueues it. Its transpose reads `step_stages`, the stage of each step; `edits`, by level;
+    and `reordering`.
     """
 
     def __init__(
@@ -67,7 +61,7 @@ class Plan:
         self.runtime = runtime
         self.channel = channel
         self.step_stages = [_stage_at(stages, old_level) for old_level in range(level)]
-        self._shape = shape
+        self.shape = shape
         self._step = single_use_step if single_use else one_step
 
         self.edits: dict[int, MergedEdits] = {}
@@ -83,26 +77,12 @@ class Plan:
             self.reordering = _reordering(last_stage.structure, last_stage.level, cage, level, runtime)
 
         advances = self._advances(level, stops={level, *self.edits, *(stage.level for stage in stages)}, fuse=fuse)
-        self._spare_bytes = shape.frames * max((advance.spare_bytes for advance in advances.values()), default=0)
-        self._scratch_elements = 0  # one buffer holds all levels that do not go straight to the target
-        self._launches = LaunchList(self._planned_launches(advances))
-
-    def run(self, source: Rows, target: Rows) -> None:
-        """Enqueue it all. Both are packed, and `source` is left as it is."""
-        memory = self.runtime.memory
-        scratch_bytes = self._scratch_elements * self._shape.dtype.itemsize
-        self._launches.run(
-            source=source.buffer,
-            source_start=source.start,
-            target=target.buffer,
-            target_start=target.start,
-            scratch=memory.buffer(scratch_bytes) if scratch_bytes else None,
-            spare=memory.buffer(self._spare_bytes) if self._spare_bytes else None,
-        )
+        late = LateRows(shape)
+        self.run = PlannedLaunches(runtime, late, self._launches(advances, late)).run
 
     def _advances(self, level: int, stops: set[int], fuse: bool) -> dict[int, Advance]:
         """The advances in turn, by the level that each reaches. None goes past any of the `stops`."""
-        dtype, _, width = self._shape
+        dtype, _, width = self.shape
         advances = {}
         reached = 0
         while reached < level:
@@ -117,19 +97,19 @@ class Plan:
             advances[reached] = advance
         return advances
 
-    def _planned_launches(self, advances: dict[int, Advance]) -> list[Launch]:
+    def _launches(self, advances: dict[int, Advance], late: LateRows) -> list[Launch]:
         runtime = self.runtime
         channel = self.channel
         cage_rows = channel.structure.topology.vertex_count
         last_level = max(advances, default=0)
         target_rows = advances[last_level].rows if advances else cage_rows
-        target = self._rows(Late("target"), Late("target_start"), target_rows)
-        data = self._rows(Late("source"), Late("source_start"), channel.rows)
+        target = late.target(target_rows)
+        data = late.source(channel.rows)
         launches = []
 
         # Level 0 is read where it lies, unless it is the result, its rows are picked, or edits change it.
         if not advances or channel.picks is not None or 0 in self.edits:
-            copy = self._scratch(cage_rows) if advances else target
+            copy = late.scratch(cage_rows) if advances else target
             picks = None if channel.picks is None else runtime.memory.upload(channel.picks)
             launches.append(plan_move(runtime, data, copy, picks))
             data = copy
@@ -138,23 +118,14 @@ class Plan:
 
         for level, advance in advances.items():
             is_result = level == last_level and not self.reordering
-            fine = target if is_result else self._scratch(advance.rows)
-            launches += advance.launches(data, fine, Late("spare"))
+            fine = target if is_result else late.scratch(advance.rows)
+            launches += late.launches_of(advance, data, fine)
             if level in self.edits:
                 launches.append(self.edits[level].plan(fine))
             data = fine
         if self.reordering:
             launches.append(plan_move(runtime, data, target, self.reordering.forth))
         return launches
-
-    def _rows(self, buffer: Late, start: Late | int, count: int) -> Rows:
-        return packed_rows(buffer, self._shape.dtype, self._shape.frames, count, self._shape.width, start)
-
-    def _scratch(self, count: int) -> Rows:
-        """Room for `count` more rows in the scratch buffer."""
-        rows = self._rows(Late("scratch"), self._scratch_elements, count)
-        self._scratch_elements += rows.frames * rows.frame_step
-        return rows
 
 
 def _stage_at(stages: list[Stage], level: int) -> Stage:

@@ -19,7 +19,8 @@ from subdivlab.mesh.arrays import Indices, checked_level
 from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
-from subdivlab.refine.plan import DataShape, Plan
+from subdivlab.refine.plan import Plan
+from subdivlab.refine.planned import DataShape
 from subdivlab.refine.probing import COLOURS, linear_edits, probe
 from subdivlab.refine.regions import coloured_regions, refined_regions
 from subdivlab.refine.sizes import check_fits

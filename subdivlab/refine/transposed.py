@@ -7,13 +7,14 @@ import pyopencl as cl
 
 from subdivlab.caching import memoized
 from subdivlab.compute.launches import divided_up
-from subdivlab.compute.rows import Rows, move_rows, new_rows
+from subdivlab.compute.rows import Rows, new_rows, plan_move
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.values import usual_sharing
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import edge_of, grouped
 from subdivlab.refine.plan import Plan
+from subdivlab.refine.planned import LateRows, PlannedLaunches
 from subdivlab.refine.sparse import Sparse, uploaded_rows
 from subdivlab.refine.steps import Advance, AdvanceLaunch, step_arguments
 from subdivlab.refine.tables import CageTables, tables_of
@@ -30,33 +31,45 @@ class _Lists(NamedTuple):
 
 def run_transposed(plan: Plan, source: Rows, target: Rows) -> None:
     """Enqueue the transpose of a plan's linear part. Both are packed, and `source` is left as it is."""
+    launches = _planned_transpose(plan, source.rows)
+    if plan.channel.picks is None:
+        launches.run(source, target)
+        return
+    at_vertices = new_rows(plan.runtime, source.dtype, source.frames, len(plan.channel.picks), source.width)
+    launches.run(source, at_vertices)
+    _transposed_picks(plan).enqueue(at_vertices, [target])
+
+
+@memoized
+def _planned_transpose(plan: Plan, fine_rows: int) -> PlannedLaunches:
+    """From the last level back to the cage's vertices."""
     runtime = plan.runtime
-    picks = plan.channel.picks
+    dtype, _, width = plan.shape
+    last_level = len(plan.step_stages)
+    late = LateRows(plan.shape)
+    target = late.target(plan.channel.structure.topology.vertex_count)
+    data = late.source(fine_rows)
+    launches = []
 
-    def new(rows: int) -> Rows:
-        return new_rows(runtime, source.dtype, source.frames, rows, source.width)
+    def has_setting_edits(level: int) -> bool:
+        """An edit that sets a value stops its gradient. One that adds changes nothing."""
+        return level in plan.edits and plan.edits[level].sets_any
 
-    def moved(rows: Rows, order: cl.Buffer | None = None) -> Rows:
-        copy = new(rows.rows)
-        move_rows(runtime, rows, copy, order)
-        return copy
-
-    data = moved(source, plan.reordering.back) if plan.reordering else source
-    for level in reversed(range(len(plan.step_stages) + 1)):
-        if level in plan.edits and plan.edits[level].sets_any:
-            data = moved(data) if data is source else data
-            plan.edits[level].plan_linear_part(data).enqueue()
+    # The last level is read where it lies, unless it is the result, its rows are reordered, or edits change it.
+    if last_level == 0 or plan.reordering or has_setting_edits(last_level):
+        copy = late.scratch(fine_rows) if last_level else target
+        launches.append(plan_move(runtime, data, copy, plan.reordering.back if plan.reordering else None))
+        data = copy
+    for level in reversed(range(last_level + 1)):
+        if has_setting_edits(level):
+            launches.append(plan.edits[level].plan_linear_part(data))
         if level > 0:
             stage = plan.step_stages[level - 1]
-            step = _transposed_step(stage.structure, runtime, level - 1 - stage.level, data.dtype, data.width)
-            coarse = target if level == 1 and picks is None else new(step.rows)
-            for launch in step.launches(data, coarse, runtime.memory.buffer(step.spare_bytes * data.frames)):
-                launch.enqueue()
+            step = _transposed_step(stage.structure, runtime, level - 1 - stage.level, dtype, width)
+            coarse = target if level == 1 else late.scratch(step.rows)
+            launches += late.launches_of(step, data, coarse)
             data = coarse
-    if picks is not None:
-        _transposed_picks(plan).enqueue(data, [target])
-    elif data is not target:
-        move_rows(runtime, data, target)
+    return PlannedLaunches(runtime, late, launches)
 
 
 @memoized

@@ -1,0 +1,68 @@
+"""Launches from a source to a target that are planned once, and get their buffers each time that they run."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from subdivlab.compute.launches import Late, Launch, LaunchList
+from subdivlab.compute.rows import Rows, packed_rows
+from subdivlab.compute.runtime import Runtime
+from subdivlab.refine.steps import Advance
+
+
+class DataShape(NamedTuple):
+    """What a plan needs to know of its data."""
+
+    dtype: np.dtype[Any]
+    frames: int
+    width: int
+
+
+class LateRows:
+    """Stand-ins for the rows that planned launches use, and a count of the memory that those will need."""
+
+    def __init__(self, shape: DataShape) -> None:
+        self.shape = shape
+        self.scratch_elements = 0  # one buffer holds all levels that do not go straight to the target
+        self.spare_bytes = 0  # another is for the launches within an advance
+
+    def source(self, count: int) -> Rows:
+        return self._rows(Late("source"), Late("source_start"), count)
+
+    def target(self, count: int) -> Rows:
+        return self._rows(Late("target"), Late("target_start"), count)
+
+    def scratch(self, count: int) -> Rows:
+        """Room for `count` more rows."""
+        rows = self._rows(Late("scratch"), self.scratch_elements, count)
+        self.scratch_elements += rows.frames * rows.frame_step
+        return rows
+
+    def launches_of(self, advance: Advance, source: Rows, target: Rows) -> list[Launch]:
+        self.spare_bytes = max(self.spare_bytes, self.shape.frames * advance.spare_bytes)
+        return advance.launches(source, target, Late("spare"))
+
+    def _rows(self, buffer: Late, start: Late | int, count: int) -> Rows:
+        return packed_rows(buffer, self.shape.dtype, self.shape.frames, count, self.shape.width, start)
+
+
+class PlannedLaunches:
+    """Launches whose rows came from `late`."""
+
+    def __init__(self, runtime: Runtime, late: LateRows, launches: Iterable[Launch]) -> None:
+        self._memory = runtime.memory
+        self._launches = LaunchList(launches)
+        self._scratch_bytes = late.scratch_elements * late.shape.dtype.itemsize
+        self._spare_bytes = late.spare_bytes
+
+    def run(self, source: Rows, target: Rows) -> None:
+        """Enqueue them all. Both are packed, and `source` is left as it is."""
+        self._launches.run(
+            source=source.buffer,
+            source_start=source.start,
+            target=target.buffer,
+            target_start=target.start,
+            scratch=self._memory.buffer(self._scratch_bytes) if self._scratch_bytes else None,
+            spare=self._memory.buffer(self._spare_bytes) if self._spare_bytes else None,
+        )
