@@ -2,26 +2,36 @@
 
 import math
 import weakref
-from collections.abc import Sequence
 from contextlib import ExitStack
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
-import pyopencl as cl
+import numpy as np
+import pyopencl.array as cla
 import torch
 from cuda.bindings import driver
 
 from subdivlab.compute.external import imported_buffer
 from subdivlab.compute.launches import divided_up
+from subdivlab.compute.runtime import Runtime
 from subdivlab.errors import DeviceError, TooLargeError
 
 _AS_DESCRIPTOR = driver.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
 
-class Block:
-    """At least `nbytes` on a GPU, as an OpenCL `buffer` and as tensors. No tensor may outlive it."""
+class Parcel(NamedTuple):
+    """An array at the start of a block, as each side sees it."""
 
-    def __init__(self, context: cl.Context, gpu: torch.device, nbytes: int) -> None:
+    tensor: torch.Tensor
+    array: cla.Array
+
+
+class Block:
+    """At least `nbytes` on a GPU, as an OpenCL `buffer` and as parcels. No parcel may outlive it."""
+
+    def __init__(self, runtime: Runtime, gpu: torch.device, nbytes: int) -> None:
+        self._runtime = runtime
+        self._latest: Parcel | None = None
         kind = _shareable_memory_on(gpu)
         least = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
         grain = _checked(driver.cuMemGetAllocationGranularity(kind, least))
@@ -39,15 +49,20 @@ class Block:
             _checked(driver.cuMemSetAccess(address, self.nbytes, [_full_access(kind.location)], 1))
 
             descriptor = int(_checked(driver.cuMemExportToShareableHandle(memory, _AS_DESCRIPTOR, 0)))
-            self.buffer = imported_buffer(context, descriptor, self.nbytes)
+            self.buffer = imported_buffer(runtime.stream.context, descriptor, self.nbytes)
             undo.callback(self.buffer.release)
             undo.callback(torch.cuda.synchronize, gpu)  # PyTorch may still be copying a result out
             self._bytes = _tensor_at(int(address), self.nbytes, gpu)
             weakref.finalize(self, undo.pop_all().close).atexit = False
 
-    def tensor(self, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
-        """The start of the block, as a contiguous tensor."""
-        return self._bytes[: math.prod(shape) * dtype.itemsize].view(dtype).view(shape)
+    def parcel(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Parcel:
+        """The latest is kept, since a training loop asks for the same again."""
+        if not self._latest or (self._latest.array.shape, self._latest.array.dtype) != (shape, dtype):
+            torch_type = torch.from_numpy(np.empty(0, dtype)).dtype
+            with torch.inference_mode(False):
+                tensor = self._bytes[: math.prod(shape) * dtype.itemsize].view(torch_type).view(shape)
+            self._latest = Parcel(tensor, self._runtime.wrap(self.buffer, shape, dtype))
+        return self._latest
 
 
 def gpu_with(uuid: bytes) -> torch.device | None:

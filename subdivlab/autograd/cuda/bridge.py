@@ -10,14 +10,15 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import torch
 
-from subdivlab.autograd.cuda.block import Block, gpu_with
+from subdivlab.autograd.cuda.block import Block, Parcel, gpu_with
 from subdivlab.compute.arrays import copied
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.external import acquired, uuid_of
@@ -27,22 +28,15 @@ from subdivlab.errors import DeviceError, TooLargeError
 _ROOM_TO_GROW = 1.25  # in a new block, so that arrays that grow slowly do not each need another
 
 
-class _Parcel(NamedTuple):
-    """An array in a block, as each side sees it."""
-
-    tensor: torch.Tensor
-    array: cla.Array
-
-
 class Bridge:
     """The blocks that one OpenCL device shares with PyTorch, on the `gpu` that both of them mean."""
 
     def __init__(self, runtime: Runtime, gpu: torch.device) -> None:
         self.gpu = gpu
         self._runtime = runtime
-        self._idle = [Block(runtime.stream.context, gpu, 1)]  # which fails if the drivers cannot share
+        self._idle = [Block(runtime, gpu, 1)]  # which fails if the drivers cannot share
         self._in_use: list[Block] = []
-        self._results_copied = torch.cuda.Event()  # out of the blocks, by the latest call
+        self._latest_stream = torch.cuda.current_stream(gpu)
         self._lock = threading.Lock()
 
     def call(self, function: Callable[..., Sequence[AnyArray]], arguments: Sequence[Any]) -> list[torch.Tensor]:
@@ -50,7 +44,9 @@ class Bridge:
         stream = torch.cuda.current_stream(self.gpu)
         queue = self._runtime.stream.queue
         with self._lock:
-            self._results_copied.synchronize()  # that call may have been on another stream
+            if stream != self._latest_stream:  # which may still be copying results out of the blocks
+                torch.cuda.synchronize(self.gpu)
+                self._latest_stream = stream
             try:
                 arrays = [self._sent(each) if isinstance(each, torch.Tensor) else each for each in arguments]
                 stream.synchronize()
@@ -60,9 +56,7 @@ class Bridge:
                 queue.finish()
                 self._idle += self._in_use
                 self._in_use = []
-            tensors = [result.to(self.gpu, copy=True) for result in results]
-            self._results_copied.record(stream)
-        return tensors
+            return [result.to(self.gpu, copy=True) for result in results]
 
     def _sent(self, tensor: torch.Tensor) -> cla.Array:
         """A device array that will hold a tensor's values, once PyTorch's current stream is idle."""
@@ -83,10 +77,10 @@ class Bridge:
                 cl.enqueue_copy(queue, target, packed.base_data, byte_count=packed.nbytes, src_offset=packed.offset)
         return parcel.tensor
 
-    def _new_parcel(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> _Parcel:
+    def _new_parcel(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Parcel:
         block = self._idle_block(math.prod(shape) * dtype.itemsize)
         self._in_use.append(block)
-        return _Parcel(block.tensor(shape, _torch_type(dtype)), self._runtime.wrap(block.buffer, shape, dtype))
+        return block.parcel(shape, dtype)
 
     def _idle_block(self, nbytes: int) -> Block:
         """The smallest block that is large enough. If none is, a new one takes the place of the largest."""
@@ -95,13 +89,12 @@ class Bridge:
             if block.nbytes >= nbytes:
                 return self._idle.pop(position)
         del self._idle[-1:]
-        context = self._runtime.stream.context
         with suppress(TooLargeError):
-            return Block(context, self.gpu, int(max(nbytes, 1) * _ROOM_TO_GROW))
+            return Block(self._runtime, self.gpu, int(max(nbytes, 1) * _ROOM_TO_GROW))
         self._idle.clear()
         self._runtime.memory.release()
         torch.cuda.empty_cache()
-        return Block(context, self.gpu, max(nbytes, 1))
+        return Block(self._runtime, self.gpu, max(nbytes, 1))
 
 
 def opened_bridge(runtime: Runtime) -> Bridge | None:
@@ -113,9 +106,6 @@ def opened_bridge(runtime: Runtime) -> Bridge | None:
     return None
 
 
+@cache
 def _numpy_type(dtype: torch.dtype) -> np.dtype[Any]:
     return torch.empty(0, dtype=dtype, device="cpu").numpy().dtype
-
-
-def _torch_type(dtype: np.dtype[Any]) -> torch.dtype:
-    return torch.from_numpy(np.empty(0, dtype)).dtype
