@@ -26,7 +26,8 @@ from subdivlab.limit import even_sampling
 from subdivlab.limit.bases.sectors import MOST_FACES_OTHERWISE
 from subdivlab.limit.coordinates import checked_coordinates
 from subdivlab.limit.higher_derivatives import higher_derivative
-from subdivlab.limit.surface import topology_of
+from subdivlab.limit.integrals.gradients import centroid_gradient
+from subdivlab.limit.surface import geometry_of, topology_of
 from subdivlab.limit.transposed import TransposedEvaluation
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.query import cells, order
@@ -202,6 +203,7 @@ def use_integrals(device):
         surface.quadrature()
         surface.mass_matrix()
         surface.stiffness_matrix()
+        centroid_gradient(geometry_of(surface))
     sl.LimitSurface(twisted, device=device).replace(points=np.stack([twisted.points] * 2)).area()
 
 

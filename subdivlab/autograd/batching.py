@@ -13,6 +13,7 @@ import torch
 from subdivlab.autograd.tangents import nestable
 
 Axes = Sequence[int | None]
+Function = Callable[..., Any]
 
 
 def batch_first(tensor: torch.Tensor, axis: int | None, size: int) -> torch.Tensor:
@@ -32,9 +33,12 @@ def in_turns(
     return tuple(torch.stack(each) for each in zip(*results, strict=True))
 
 
-def member_by_member(function: Callable[[torch.Tensor], torch.Tensor], tensor: torch.Tensor) -> torch.Tensor:
-    """`function(tensor)` with its derivatives, for a function that reads the values, and so cannot take a batch."""
-    return _InTurns.apply(lambda member: (function(member),), tensor)[0]
+def with_formula(compute: Function, formula: Function, tensor: torch.Tensor) -> torch.Tensor:
+    """`compute(tensor)`, with the derivatives of a `formula` for the same. That runs only when they are asked for.
+
+    Both may read the tensor's values, since under `torch.vmap` they get one member of the batch at a time.
+    """
+    return _InTurns.apply(lambda member: (compute(member),), lambda member: (formula(member),), tensor)[0]
 
 
 def is_batched(axes: Axes) -> bool:
@@ -43,39 +47,41 @@ def is_batched(axes: Axes) -> bool:
 
 
 class _InTurns(torch.autograd.Function):  # type: ignore[misc]
-    """A function from tensors to a tuple of them. Its derivatives are such functions again, which call it anew."""
+    """A function from tensors to a tuple of them. Its derivatives are such functions again, which call its formula."""
 
     @staticmethod
-    def forward(function: Callable[..., Any], *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return function(*tensors)
+    def forward(compute: Function, formula: Function, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return compute(*tensors)
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        context.function, *tensors = inputs
+        _, context.formula, *tensors = inputs
         context.save_for_backward(*tensors)
         context.save_for_forward(*tensors)
 
     @staticmethod
     def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        function, count = context.function, len(context.saved_tensors)
+        formula = context.formula
+        count = len(context.saved_tensors)
 
         def pull_back(*tensors: torch.Tensor) -> Any:
-            return torch.func.vjp(function, *tensors[:count])[1](tensors[count:])
+            return torch.func.vjp(formula, *tensors[:count])[1](tensors[count:])
 
-        return None, *_InTurns.apply(pull_back, *context.saved_tensors, *gradients)
+        return None, None, *_InTurns.apply(pull_back, pull_back, *context.saved_tensors, *gradients)
 
     @staticmethod
     @nestable
-    def jvp(context: Any, saved: list[Any], _: None, *tangents: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        function, count = context.function, len(saved)
+    def jvp(context: Any, saved: list[Any], *tangents: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
+        formula = context.formula
+        count = len(saved)
 
         def push_forward(*tensors: torch.Tensor) -> Any:
             """Pulling back is linear, so pulling back through it goes forward. Forward modes cannot be nested."""
-            results, pull_back = torch.func.vjp(function, *tensors[:count])
+            results, pull_back = torch.func.vjp(formula, *tensors[:count])
             return torch.func.vjp(pull_back, results)[1](tensors[count:])[0]
 
-        return _InTurns.apply(push_forward, *saved, *tangents)
+        return _InTurns.apply(push_forward, push_forward, *saved, *tangents[2:])
 
     @staticmethod
-    def vmap(info: Any, axes: Axes, function: Callable[..., Any], *tensors: torch.Tensor) -> tuple[Any, int]:
-        return in_turns(partial(_InTurns.apply, function), tensors, axes[1:], info.batch_size), 0
+    def vmap(info: Any, axes: Axes, compute: Function, formula: Function, *tensors: torch.Tensor) -> tuple[Any, int]:
+        return in_turns(partial(_InTurns.apply, compute, formula), tensors, axes[2:], info.batch_size), 0

@@ -160,8 +160,13 @@ class BackwardSteps:
             slots=slots.buffer,
             are_filled=are_filled,
         )
-        points = self._new_rows(len(layout.to_points.rows), table.wide)
-        self.pass_back(layout.to_points, slots, 0, points, 0, adds=False, are_filled=are_filled)
+        return self.sums_of_slots(slots, are_filled)
+
+    def sums_of_slots(self, slots: Rows, are_filled: cl.Buffer | None = None) -> Rows:
+        """For each control point, the sum of its slots, or of those among them that `are_filled`."""
+        to_points = slots_of(self._table).to_points
+        points = self._new_rows(len(to_points.rows), self._table.wide)
+        self.pass_back(to_points, slots, 0, points, 0, adds=False, are_filled=are_filled)
         return points
 
     def to_level_0(self, points: Rows, set_edits: Mapping[int, MergedEdits]) -> None:

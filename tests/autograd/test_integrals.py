@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import subdivlab as sl
-from tests.integrals import CUBE, SPECIAL
+from tests.integrals import CUBE, SPECIAL, bumpy
 
 CAGES = {name: SPECIAL[name] for name in ["semi-sharp", "spike", "loop", "hole", "bilinear n-gons"]}
+CAGES["high valence"] = bumpy(SPECIAL["high valence"])
 CAGES["edits"] = CUBE.replace(edits=[sl.Edit(1, [3], [[0.1, 0.2, 0]]), sl.Edit(1, [6], [[0.7]], op="set", offset=1)])
 CAGES["inside out, with a cavity"] = sl.model.join(
     [sl.Mesh(CUBE.points, CUBE.faces[:, ::-1]), CUBE.replace(points=CUBE.points / 3 + 0.1)]
@@ -30,6 +31,41 @@ def test_values_are_those_of_arrays_and_gradients_match_differences(torch, name)
     for tensor, expected in zip(function(points), measures(plain, cage.is_closed), strict=True):
         assert_allclose(tensor.detach(), expected, rtol=1e-8, atol=1e-8)
     assert torch.autograd.gradcheck(function, [points], fast_mode=True, atol=1e-6, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["loop", "hole", "edits"])
+def test_second_derivatives_match_differences_of_the_gradients(torch, name):
+    cage = CAGES[name]
+    plain = sl.LimitSurface(cage)
+    points = torch.tensor(cage.points, requires_grad=True)
+    assert torch.autograd.gradgradcheck(
+        lambda points: measures(plain.replace(points=points), cage.is_closed), [points], fast_mode=True, atol=1e-5
+    )
+
+
+def test_values_and_gradients_store_no_samples(torch):
+    plain = sl.LimitSurface(SPECIAL["dart"])
+    points = torch.tensor(plain.cage.points, requires_grad=True)
+    with sl.profile() as profile:
+        sum(each.sum() for each in measures(plain.replace(points=points))).backward()
+    kernels = {event.name for event in profile.events}
+    assert "integrate_gradients" in kernels
+    assert "list_nodes" not in kernels
+
+
+def test_the_gradient_is_of_the_points_that_were_measured(torch):
+    points = torch.tensor(CUBE.points, requires_grad=True)
+    volume = sl.LimitSurface(CUBE).replace(points=points).volume()
+    points.data *= 2
+    volume.backward()
+    assert (points.grad.numpy() * CUBE.points).sum() == pytest.approx(3 * volume.item())  # by Euler's theorem
+
+
+def test_an_empty_stack_gives_empty_tensors(torch):
+    stack = torch.zeros(0, 8, 3, requires_grad=True)
+    found = measures(sl.LimitSurface(CUBE).replace(points=stack))
+    assert [each.shape for each in found] == [(0,), (0, 3), (0,)]
+    assert all(each.requires_grad for each in found)
 
 
 def test_the_gradient_of_the_area_is_the_stiffness_matrix_times_the_points(torch):

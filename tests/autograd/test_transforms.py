@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import subdivlab as sl
+from subdivlab.compute.selection import on_host
 from tests.autograd.checks import CAGES
 
 CAGE = CAGES["creased"]().replace(edits=[sl.Edit(1, [20], [0.1])])
@@ -89,6 +90,14 @@ def test_vmap_is_a_loop(torch, calls, inputs, name, axes):
         torch.testing.assert_close(found, each.sum(0) if axis is None else each.movedim(0, axis))
 
 
+@pytest.mark.parametrize("name", [*NAMES, "volume"])
+def test_tangents_pass_through_a_batch(torch, calls, inputs, name):
+    batch = tuple(torch.stack([each, 0.9 * each]) for each in inputs)
+    tangents = tuple(each.sin() for each in batch)
+    expected = torch.vmap(lambda *x: torch.func.jvp(calls[name], x[:2], x[2:]))(*batch, *tangents)
+    torch.testing.assert_close(torch.func.jvp(torch.vmap(calls[name]), batch, tangents), expected)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_jacobians_and_hessians_are_those_of_ordinary_autograd(torch, calls, inputs, name):
     function = calls[name]
@@ -116,7 +125,7 @@ def test_device_arrays_give_the_same_and_are_not_downloaded(torch, device, calls
         with sl.profile() as profile:
             results = function(*arrays)
         downloads.extend(event.bytes for event in profile.events if event.name == "download")
-        returned = [torch.from_numpy(device.read(result)) for result in results]
+        returned = [torch.from_numpy(on_host(result)) for result in results]
         for array in arrays:
             if array is not None and array.size:
                 device.fill(array.reshape(-1), -1)

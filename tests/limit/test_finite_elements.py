@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import quad
 from scipy.linalg import circulant, eigh
 from scipy.sparse.linalg import eigsh
 
@@ -118,6 +119,20 @@ def test_what_has_no_area_adds_nothing():
     for cage in CUBE.replace(holes=range(6)), CUBE.replace(points=0 * CUBE.points):
         for matrix in matrices(cage):
             assert_array_equal(matrix.toarray(), np.zeros((8, 8)))
+
+
+def test_the_energy_at_a_pinch_point_is_that_of_whitneys_umbrella():
+    """The surface is (u, u v, v²), whose normal vanishes at u = v = 0. A B-spline reproduces it, and also v."""
+    sheet = sl.shapes.grid(3, boundary="none")
+    u, v, _ = (sheet.points * 3 / np.ptp(sheet.points[:, 0]) + [0.2, 0.1, 0]).T
+    _, stiffness = matrices(sheet.replace(points=np.stack([u, u * v, v**2 - 1 / 3], axis=1)))
+
+    def along_u(v):
+        """The integral of (1 + v²) / |N|, with |N|² = u² + 4 v² + 4 v⁴."""
+        least = 2 * abs(v) * np.hypot(1, v)
+        return (1 + v**2) * (np.arcsinh(0.7 / least) + np.arcsinh(0.3 / least))
+
+    assert v @ stiffness @ v == pytest.approx(quad(along_u, -0.4, 0)[0] + quad(along_u, 0, 0.6)[0], rel=1e-5)
 
 
 def test_a_folded_surface_still_has_a_finite_and_semi_definite_stiffness():

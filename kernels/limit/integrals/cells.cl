@@ -9,8 +9,13 @@
 
 #include "limit/integrals/gauss.cl"
 
-// Only a fold or a singular point goes this deep. There the energy is infinite, so more cells would not settle it.
-#define MOST_DEPTH (FOR_STIFFNESS ? 5 : 12)
+// Only a fold or a pinch point goes this deep.
+#define MOST_DEPTH (FOR_STIFFNESS ? 15 : 12)
+
+// Along a fold the energy is infinite, so no number of cells would settle it. At a pinch point it is finite, and takes
+// a few cells at each depth. So one polynomial may split only so many cells that are this deep.
+#define DEEP 4
+#define MOST_DEEP_SPLITS (FOR_STIFFNESS ? 256 : INT_MAX)
 
 // The square of 0.655, which at any vertex bounds the eigenvalues that are below 1.
 #define SLOWEST_DECAY 0.43f
@@ -72,6 +77,7 @@ INLINE void add_polynomial(Totals *totals, const Task *task, int number, wide im
     wide whole = 0;  // the patch's size so far, with a first guess for this polynomial
     int depth = 0;
     uint path = 0;
+    int deep_splits = 0;
     do {
         Cell cell = descendant(whole_domain(), SIDES, depth, path);
         Integrals best = integrate_cell(&p, cell, task->rules + MOST_NODES);
@@ -81,7 +87,9 @@ INLINE void add_polynomial(Totals *totals, const Task *task, int number, wide im
         // A fold crosses 1 / size cells, and their errors add up like a random walk.
         wide allowed = task->tolerance * whole * sqrt(fabs(cell.size));
         if (!FOR_STIFFNESS) allowed += ROUNDING * best.squares;
-        if (error > allowed && depth < MOST_DEPTH) {
+        bool may_split = depth < DEEP || (depth < MOST_DEPTH && deep_splits < MOST_DEEP_SPLITS);
+        if (error > allowed && may_split) {
+            deep_splits += depth >= DEEP;
             ++depth;
             path *= 4;
             continue;
@@ -135,7 +143,7 @@ INLINE wide variation_over(const Task *task, int ring) {
     for (int i = 0; i < record->point_count; ++i) {
         wide16 weights = weights_of(task->data.matrices, record, PATCHES_PER_RING * ring, i);
         weights.s0 = 0;
-        sum += dot16(weights, weights);
+        sum += weighted_sum(weights, weights);
     }
     return sum;
 }

@@ -26,19 +26,6 @@ typedef union {
     wide each[MONOMIALS];
 } Monomials;
 
-// ---- The monomials s**i t**j, in the order of jets.cl
-
-// For each monomial, the one of five numbers that its power of s picks.
-INLINE wide16 by_power_of_s(wide a, wide b, wide c, wide d, wide e) {
-    if (SIDES == 4) return (wide16)(a, b, c, d, a, b, c, d, a, b, c, d, a, b, c, d);
-    return (wide16)(a, b, c, d, e, a, b, c, d, a, b, c, a, b, a, 0);
-}
-
-INLINE wide16 by_power_of_t(wide a, wide b, wide c, wide d, wide e) {
-    if (SIDES == 4) return (wide16)(a, a, a, a, b, b, b, b, c, c, c, c, d, d, d, d);
-    return (wide16)(a, a, a, a, a, b, b, b, b, c, c, c, d, d, e, 0);
-}
-
 // The mass matrix integrates  f g.  The stiffness matrix integrates  grad f . grad g,  which in parameters is
 //
 //      (G f_s g_s - F (f_s g_t + f_t g_s) + E f_t g_t) / |N|**2,  with the first fundamental form E, F, G.
@@ -46,12 +33,8 @@ INLINE void add_node(MonomialMatrix *matrix, const Polynomial *p, Node node) {
     SurfaceJet jet = own_jet(p, node.s, node.t);
     wide4 normal = cross(jet.du, jet.dv);
     wide jacobian = sqrt(dot(normal, normal));
-    wide s = node.s;
-    wide t = node.t;
-    wide16 of_s = by_power_of_s(1, s, s * s, s * s * s, s * s * s * s);
-    wide16 of_t = by_power_of_t(1, t, t * t, t * t * t, t * t * t * t);
+    Monomials f = {monomials_at(node.s, node.t)};
     if (!FOR_STIFFNESS) {
-        Monomials f = {of_s * of_t};
         wide16 weighted = node.weight * jacobian * f.all;
         for (int i = 0; i < MONOMIALS; ++i) matrix->rows[i] += f.each[i] * weighted;
         return;
@@ -61,24 +44,18 @@ INLINE void add_node(MonomialMatrix *matrix, const Polynomial *p, Node node) {
     wide F = dot(jet.du, jet.dv);
     wide G = dot(jet.dv, jet.dv);
     if (jacobian <= ROUNDING * (E + G)) return;  // where there is no area, there is no energy
-    Monomials f_s = {by_power_of_s(0, 1, 2 * s, 3 * s * s, 4 * s * s * s) * of_t};
-    Monomials f_t = {by_power_of_t(0, 1, 2 * t, 3 * t * t, 4 * t * t * t) * of_s};
+    Monomials f_s = {derivative_along(f.all, 1, 0)};
+    Monomials f_t = {derivative_along(f.all, 0, 1)};
     wide weight = node.weight / jacobian;
     wide16 with_s = weight * G * f_s.all - weight * F * f_t.all;
     wide16 with_t = weight * E * f_t.all - weight * F * f_s.all;
     for (int i = 0; i < MONOMIALS; ++i) matrix->rows[i] += f_s.each[i] * with_s + f_t.each[i] * with_t;
 }
 
-// ---- Elements
-
 INLINE int triangle_size(int slots) { return slots * (slots + 1) / 2; }
 
-INLINE int element_holding(global const PatchRecord *record, int number) {
-    return record->state_rows != 0 ? number / PATCHES_PER_RING : 0;
-}
-
 INLINE int element_count_of(global const PatchRecord *record, GaussCell last_cell) {
-    return element_holding(record, last_cell.number) + 1;
+    return state_holding(record, last_cell.number) + 1;
 }
 
 // Adds  W G transpose(W)  for one of a patch's polynomials.
@@ -88,8 +65,8 @@ INLINE void add_to_element(global wide *values, global const wide16 *matrices, g
         Monomials weights = {weights_of(matrices, record, number, i)};
         wide16 row = 0;
         for (int k = 0; k < MONOMIALS; ++k) row += weights.each[k] * matrix->rows[k];
-        for (int j = 0; j < i; ++j) *values++ += dot16(row, weights_of(matrices, record, number, j));
-        *values++ += dot16(row, weights.all) / 2;
+        for (int j = 0; j < i; ++j) *values++ += weighted_sum(row, weights_of(matrices, record, number, j));
+        *values++ += weighted_sum(row, weights.all) / 2;
     }
 }
 
@@ -143,7 +120,7 @@ KERNEL integrate_elements(PATCH_DATA_PARAMETERS, PLACEMENT_PARAMETERS, global co
                 for (int j = 0; j < cell.order; ++j) add_node(&matrix, &p, node_of(rules, cell, i, j));
             }
         }
-        int first_of_element = first_value + element_holding(record, number) * triangle_size(record->point_count);
+        int first_of_element = first_value + state_holding(record, number) * triangle_size(record->point_count);
         add_to_element(values + first_of_element, matrices, record, number, &matrix);
     }
 }

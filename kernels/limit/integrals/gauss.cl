@@ -11,6 +11,7 @@
 
 #include "limit/cells.cl"
 #include "limit/jets.cl"
+#include "limit/monomials.cl"
 #include <subdivlab.limit.integrals.gauss:RuleNumber>
 #include <subdivlab.limit.integrals.gauss:rule_type>
 #include <subdivlab.limit.integrals.cells:gauss_cell_type>
@@ -31,12 +32,6 @@ INLINE wide sum_of(column x) {
 }
 #define ONLY_IF(condition, x) select((column)0, x, condition)
 #endif
-
-INLINE wide dot16(wide16 a, wide16 b) {
-    wide16 products = a * b;
-    wide4 sums = (products.lo + products.hi).lo + (products.lo + products.hi).hi;
-    return (sums.x + sums.z) + (sums.y + sums.w);
-}
 
 // Tangents count as parallel if the sine of their angle, or the ratio of their lengths, is lost in rounding.
 #define ROUNDING (sizeof(wide) == sizeof(float) ? 0x1p-21f : 0x1p-44f)
@@ -63,6 +58,11 @@ INLINE void find_polynomial(Polynomial *p, PatchData data, Placement placement, 
     p->vectors[0] -= placement.apex;
 #define SCALE_COEFFICIENT(i, unused) p->vectors[i] *= placement.scale;
     UNROLLED_16(SCALE_COEFFICIENT)
+}
+
+// A high-valence sector has a set of control points for each spline ring. This is the set that a polynomial is made of.
+INLINE int state_holding(global const PatchRecord *record, int number) {
+    return record->state_rows != 0 ? number / PATCHES_PER_RING : 0;
 }
 
 // ---- One node at a time

@@ -43,16 +43,20 @@ def volume(geometry: LimitGeometry) -> Any:
 
 def centroid(geometry: LimitGeometry) -> Reals:
     """See `LimitSurface.centroid`."""
-    is_solid = solid_frames(geometry)
-    moments = _area_moments(geometry)
-    if is_solid.any():
-        moments = np.where(is_solid[:, None, None], solid_of(geometry).moments, moments)
-
+    moments = centroid_moments(geometry)
     surface = placed(geometry)
     shares = moments / moments[..., 3:].sum(axis=1, keepdims=True)
     first_apex = surface.apexes[:, :1]
     from_first = shares[..., :3] / surface.scales[:, None, None] + shares[..., 3:] * (surface.apexes - first_apex)
     return (first_apex[:, 0] + from_first.sum(axis=1)).reshape(*geometry.frame_shape, 3)
+
+
+def centroid_moments(geometry: LimitGeometry) -> Reals:
+    """The moments of each frame's solid, or of its area if it has none."""
+    is_solid = solid_frames(geometry)
+    if not is_solid.any():
+        return _area_moments(geometry)
+    return np.where(is_solid[:, None, None], solid_of(geometry).moments, _area_moments(geometry))
 
 
 def solid_frames(geometry: LimitGeometry) -> Mask:
