@@ -18,6 +18,7 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from subdivlab.autograd.constants import home_of, tensor_copy, without_derivatives
@@ -35,8 +36,10 @@ from subdivlab.autograd.jets import Field, Jet
 from subdivlab.autograd.surface import data_of
 from subdivlab.autograd.vectors import dot, length, or_else, size_of, unit
 from subdivlab.compute.call import AnyArray
+from subdivlab.compute.selection import on_host
+from subdivlab.limit.integrals.measures import solid_of
 from subdivlab.limit.results import derivative_names
-from subdivlab.limit.surface import LimitSurface, frames_of, plain_surface_at, tensor_of, topology_of
+from subdivlab.limit.surface import LimitSurface, frames_of, geometry_of, plain_surface_at, tensor_of, topology_of
 from subdivlab.query.batches import checked_vectors
 from subdivlab.query.closest import Closest, closest
 
@@ -119,8 +122,22 @@ def _differential_of_distance(
     direction = torch.where(is_oblique, unit(or_else(is_oblique, offset, (0, 0, 1))), height.sign() * normals)
     if signed:
         is_on_surface = size_of(offset) <= noise
-        direction = torch.where(is_on_surface, normals, torch.where(distance < 0, -direction, direction))
+        outward = normals * _outward_signs(surfaces[0], is_on_surface).to(normals.dtype)
+        direction = torch.where(is_on_surface, outward, torch.where(distance < 0, -direction, direction))
     return Differential(is_found, [Term(torch.ones_like(distance), {"query": direction, "points": -direction})], uv)
+
+
+def _outward_signs(found: OnSurface, is_needed: torch.Tensor) -> torch.Tensor:
+    """1 where the normal points out of the solid, and else -1. That takes a volume, so it is done only if needed."""
+    surface = found.field.surface
+
+    def look_up(data: AnyArray | None, face: AnyArray, any_needed: AnyArray) -> list[AnyArray]:
+        if not on_host(any_needed).any():
+            return [np.ones(any_needed.shape, np.int8)]
+        return [solid_of(geometry_of(plain_surface_at(surface, data))).outward_signs[0, on_host(face)]]
+
+    per_query = [found.face[:, None], is_needed.any(0, keepdim=True).int()]
+    return without_derivatives(look_up, surface.device, [found.data], per_query)[0]
 
 
 def _differential_of_uv(uv: torch.Tensor, surfaces: Sequence[OnSurface], query: torch.Tensor) -> Differential:

@@ -112,6 +112,19 @@ def test_the_gradient_of_the_signed_distance_is_the_normal_even_on_the_surface(t
     assert_allclose(queries.grad, at.normals, rtol=0, atol=1e-3)
 
 
+@pytest.mark.parametrize("turned", [[0, 1, 2, 3, 4, 5], [2], [6, 7, 8, 9, 10, 11]])
+def test_on_the_surface_a_signed_distance_grows_outward_whichever_way_the_faces_turn(torch, turned):
+    cube = sl.shapes.cube()
+    pair = sl.model.join([cube, cube.replace(points=cube.points + 5)])
+    faces = pair.faces.copy()
+    faces[turned] = faces[turned, ::-1]
+    surface = sl.LimitSurface(sl.Mesh(pair.points, faces))
+    at = surface.evaluate(np.arange(12), [0.4, 0.3])
+    queries = torch.tensor(at.points, requires_grad=True)
+    surface.closest(queries, signed=True).distance.sum().backward()
+    assert_allclose(queries.grad, at.normals * np.where(np.isin(range(12), turned), -1, 1)[:, None], atol=1e-6)
+
+
 def test_points_that_find_nothing_pass_no_gradient(torch):
     surface = sl.LimitSurface(CAGES["creased"]())
     given = np.array([[0.9, 0.1, 0.2], [9, 9, 9], [np.nan, 0, 0], [np.inf, 0, 0]])
