@@ -23,8 +23,8 @@ typedef JOINED(REAL, LANES) value;
 #define WRITE(address, x) JOINED(vstore, LANES)(x, 0, address)
 #endif
 
-INLINE value load(global const real *rows, int row) { return READ(rows + (ptrdiff_t)row * WIDTH); }
-INLINE void store(global real *rows, int row, value x) { WRITE(rows + (ptrdiff_t)row * WIDTH, x); }
+INLINE value load(global const real *rows, ptrdiff_t row) { return READ(rows + row * WIDTH); }
+INLINE void store(global real *rows, ptrdiff_t row, value x) { WRITE(rows + row * WIDTH, x); }
 
 // The number of this work-item, if those that share a row count as one.
 INLINE uint row_worker(void) { return (uint)get_global_id(0) / SPREAD; }

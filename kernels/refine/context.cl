@@ -6,7 +6,7 @@
 //
 // The first part is from mesh/rules/weights.py, and the others are from mesh/rules/creases.py.
 //
-// Constants: SIDES and PINWHEEL, as in cage.cl; LINEAR, as in masks.cl; REAL, WIDTH, LANES and SPREAD, as in values.cl.
+// Constants: SIDES, PINWHEEL and INDEX, as in cage.cl; LINEAR, as in masks.cl; and those of values.cl.
 
 #include "refine/lines.cl"
 #include "refine/masks.cl"
@@ -35,7 +35,7 @@ INLINE bool starts_from_polygons(StepContext context) { return context.old.cells
 // ------------------------------------------------------------------------------------------------------ Edges
 
 // The crease rule's weights along an edge, or null if it has no finite sharpness left.
-INLINE global const real *semi_sharp_weights(StepContext context, int edge) {
+INLINE global const real *semi_sharp_weights(StepContext context, index edge) {
     WeightOffsets offsets = context.step.weights;
     if (offsets.semi_sharp_columns == 0) return 0;
     int row = context.cage.tables[context.cage.size.semi_sharp_rows_at + edge];
@@ -52,7 +52,7 @@ INLINE real semi_sharp_weight(StepContext context, global const real *weights, i
 }
 
 // The crease rule's weight at the new point t steps along a side.
-INLINE real crease_share(StepContext context, int side, int t) {
+INLINE real crease_share(StepContext context, index side, int t) {
     if (LINEAR || is_always_sharp(edge_record(context.cage, edge_of(side)))) return 1;
     global const real *weights = semi_sharp_weights(context, edge_of(side));
     if (!weights) return 0;
@@ -65,7 +65,7 @@ INLINE value creased(value smooth, value crease, real share) {
 }
 
 // The weight of the point of half-edge h's face in the point of its edge, under the smooth-triangle rule.
-INLINE real face_point_weight(StepContext context, int h) {
+INLINE real face_point_weight(StepContext context, index h) {
     int sides = length_of(corners_of(context.cage, face_of(context.cage, h)));
     return sides == 3 ? EDGE_SMOOTH_TRIANGLE : EDGE_FACE_POINT;
 }

@@ -4,7 +4,7 @@
 // two bits of its number for each level. It then works out all 12 or 16 corners as the lanes of one vector, so
 // `select` stands where scalar code would have `if`.
 //
-// Constants: SIDES and PINWHEEL, as in cage.cl; FACES_BATCH, the tasks of one work-item.
+// Constants: SIDES, PINWHEEL and INDEX, as in cage.cl; FACES_BATCH, the tasks of one work-item.
 
 #include "refine/numbering.cl"
 

@@ -1,6 +1,6 @@
 // Lines of points through a refined mesh, by number (numbering.cl): along an edge, beside one, or across a grid.
 //
-// Constants: SIDES and PINWHEEL, as in cage.cl.
+// Constants: SIDES, PINWHEEL and INDEX, as in cage.cl.
 
 #include "refine/numbering.cl"
 
@@ -9,34 +9,34 @@
 //     head   first   first + stride   ...   at_knee   at_knee + knee_stride   ...   tail
 //     0      1       2                      knee                                    last
 typedef struct {
-    int head;
-    int first;
-    int stride;
+    index head;
+    index first;
+    index stride;
     int bend;  // by which the stride changes at each point, as a triangle's rows get shorter
-    int tail;
+    index tail;
     int last;
     int knee;  // beside an edge of a pinwheel, where the line enters a second grid. Otherwise 0
-    int at_knee;
-    int knee_stride;
+    index at_knee;
+    index knee_stride;
 } PointLine;
 
 // A line's t-th point, or the nearer end if there is none.
-INLINE int point_of(PointLine line, int t) {
-    int inner = line.first + (t - 1) * line.stride;
+INLINE index point_of(PointLine line, int t) {
+    index inner = line.first + (t - 1) * line.stride;
     if (SIDES == 3) inner += line.bend * halved((t - 1) * (t - 2));
     if (line.knee != 0 && t >= line.knee) inner = line.at_knee + (t - line.knee) * line.knee_stride;
-    int inner_or_tail = t >= line.last ? line.tail : inner;
+    index inner_or_tail = t >= line.last ? line.tail : inner;
     return t <= 0 ? line.head : inner_or_tail;
 }
 
-INLINE PointLine along_side(LevelNumbering level, int side, int head, int tail, int last) {
-    int first = along(level, side, 1);
+INLINE PointLine along_side(LevelNumbering level, index side, index head, index tail, int last) {
+    index first = along(level, side, 1);
     return (PointLine){.head = head, .first = first, .stride = sign_of(side), .tail = tail, .last = last};
 }
 
 // The line whose point 1 is `at` in a grid, and which goes on by `step`.
-INLINE PointLine through_grid(LevelNumbering level, int grid, int2 at, int2 step, int head, int tail, int last) {
-    int offset = OFFSET_IN_GRID(level, at.x, at.y);
+INLINE PointLine through_grid(LevelNumbering level, index grid, int2 at, int2 step, index head, index tail, int last) {
+    index offset = OFFSET_IN_GRID(level, at.x, at.y);
     return (PointLine){
         .head = head,
         .first = grid_start(level, grid) + offset,
@@ -53,12 +53,12 @@ INLINE PointLine through_grid(LevelNumbering level, int grid, int2 at, int2 step
 // ------------------------------------------------------------------------------ Near a vertex, or near an edge
 
 // The point next to a side's origin.
-INLINE int spoke(Cage cage, LevelNumbering level, int side) {
+INLINE index spoke(Cage cage, LevelNumbering level, index side) {
     return level.segments == 1 ? origin_of(cage, opposite(side)) : along(level, side, 1);
 }
 
 // The point across the quad cell at corner h.
-INLINE int diagonal(Cage cage, LevelNumbering level, int h) {
+INLINE index diagonal(Cage cage, LevelNumbering level, index h) {
     int m = level.cells;
     if (PINWHEEL) return m == 1 ? level.first_centre + face_of(cage, h) : grid_start(level, h);
     if (m == 1) return vertex_at(cage, opposite_corner(h));
@@ -68,7 +68,7 @@ INLINE int diagonal(Cage cage, LevelNumbering level, int h) {
 }
 
 // Beside half-edge h of a pinwheel runs row 1 of grid h, and then column 1 of the next grid, downward.
-INLINE PointLine beside_in_pinwheel(Cage cage, LevelNumbering level, int h, int head, int tail) {
+INLINE PointLine beside_in_pinwheel(Cage cage, LevelNumbering level, index h, index head, index tail) {
     int m = level.cells;
     return (PointLine){
         .head = head,
@@ -83,28 +83,24 @@ INLINE PointLine beside_in_pinwheel(Cage cage, LevelNumbering level, int h, int 
 }
 
 // Beside side k of a face runs a line from the inner point at corner k, in the direction of that side.
-INLINE PointLine beside_in_face(Cage cage, LevelNumbering level, int h, int head, int tail) {
+INLINE PointLine beside_in_face(Cage cage, LevelNumbering level, index h, index head, index tail) {
     int k = place_in_face(h);
     int far = SIDES == 4 ? level.segments - 1 : level.segments - 2;  // the largest coordinate of an inner point
     bool at_right = k == 1 || (k == 2 && SIDES == 4);
     bool at_top = k >= 2;
     int2 at = (int2)(at_right ? far : 1, at_top ? far : 1);
-    int2 step = 0;
-    if (k == 0) step.x = 1;
-    if (k == 1) step.y = 1;
-    if (k == SIDES - 2) step.x = -1;
-    if (k == SIDES - 1) step.y = -1;
+    int2 step = (int2)((k == 0) - (k == SIDES - 2), (k == 1) - (k == SIDES - 1));  // a CPU would mispredict branches
     return through_grid(level, face_of(cage, h), at, step, head, tail, far + 1);
 }
 
 // The line that runs beside half-edge h, one cell into its face. It ends on the half-edges before and after h.
-INLINE PointLine beside(Cage cage, LevelNumbering level, int h) {
-    int before = previous(cage, h);
-    int after = next(cage, h);
+INLINE PointLine beside(Cage cage, LevelNumbering level, index h) {
+    index before = previous(cage, h);
+    index after = next(cage, h);
     bool in_cage = level.segments == 1;
-    int beyond_after = SIDES == 4 ? opposite_corner(h) : before;
-    int head = in_cage ? vertex_at(cage, before) : along(level, opposite(side_of(cage, before)), 1);
-    int tail = in_cage ? vertex_at(cage, beyond_after) : along(level, side_of(cage, after), 1);
+    index beyond_after = SIDES == 4 ? opposite_corner(h) : before;
+    index head = in_cage ? vertex_at(cage, before) : along(level, opposite(side_of(cage, before)), 1);
+    index tail = in_cage ? vertex_at(cage, beyond_after) : along(level, side_of(cage, after), 1);
     if (PINWHEEL) return beside_in_pinwheel(cage, level, h, head, tail);
     return beside_in_face(cage, level, h, head, tail);
 }
@@ -113,17 +109,17 @@ INLINE PointLine beside(Cage cage, LevelNumbering level, int h) {
 
 // What a grid's rows and columns need from the tables. It is read once, so that no read waits on a branch.
 typedef struct {
-    int grid;
-    int bottom, left, right, top;                        // sides of edges, which run along x or along y
-    int bottom_left, bottom_right, top_left, top_right;  // points
+    index grid;
+    index bottom, left, right, top;                        // sides of edges, which run along x or along y
+    index bottom_left, bottom_right, top_left, top_right;  // points
     // In a pinwheel, `right` and `top` are not set, and `top_left` is at the far end of the whole left side.
-    int grid_before, grid_after;  // the grids above it and to its right
-    int side_beyond;              // on the left edge of the grid before
+    index grid_before, grid_after;  // the grids above it and to its right
+    index side_beyond;              // on the left edge of the grid before
 } GridOutline;
 
-INLINE GridOutline outline_of(Cage cage, LevelNumbering level, int grid) {
-    int h = PINWHEEL ? grid : grid * SIDES;
-    int before = PINWHEEL ? previous(cage, h) : h + SIDES - 1;
+INLINE GridOutline outline_of(Cage cage, LevelNumbering level, index grid) {
+    index h = PINWHEEL ? grid : grid * SIDES;
+    index before = PINWHEEL ? previous(cage, h) : h + SIDES - 1;
     GridOutline outline = {.grid = grid};
     outline.bottom = side_of(cage, h);
     outline.left = opposite(side_of(cage, before));
@@ -153,14 +149,14 @@ INLINE int last_in_row(LevelNumbering level, int y) { return SIDES == 4 ? level.
 INLINE PointLine row_of(LevelNumbering level, GridOutline outline, int y) {
     int m = level.cells;
     int last = last_in_row(level, y);
-    int head = y == level.segments ? outline.top_left : along(level, outline.left, y);
+    index head = y == level.segments ? outline.top_left : along(level, outline.left, y);
     if (y <= 0) return along_side(level, outline.bottom, outline.bottom_left, outline.bottom_right, m);
     if (!PINWHEEL && y == m) return along_side(level, outline.top, head, outline.top_right, last);
     if (PINWHEEL && y > m) {
-        int tail = m == 1 ? along(level, outline.side_beyond, 1) : grid_point(level, outline.grid_before, m - 1, m);
+        index tail = m == 1 ? along(level, outline.side_beyond, 1) : grid_point(level, outline.grid_before, m - 1, m);
         return through_grid(level, outline.grid_before, (int2)(m - 1, 1), ALONG_Y, head, tail, m);
     }
-    int tail = along(level, outline.right, y);
+    index tail = along(level, outline.right, y);
     if (PINWHEEL) tail = y == m ? outline.top_right : grid_point(level, outline.grid_after, y, m);
     return through_grid(level, outline.grid, (int2)(1, y), ALONG_X, head, tail, last);
 }
@@ -168,15 +164,15 @@ INLINE PointLine row_of(LevelNumbering level, GridOutline outline, int y) {
 // Column x of a grid of quads that has two cells or more on a side.
 INLINE PointLine column_of(LevelNumbering level, GridOutline outline, int x) {
     int m = level.cells;
-    int head = along(level, outline.bottom, x);
+    index head = along(level, outline.bottom, x);
     if (x == 0) {
-        int tail = PINWHEEL ? along(level, outline.left, m) : outline.top_left;
+        index tail = PINWHEEL ? along(level, outline.left, m) : outline.top_left;
         return along_side(level, outline.left, outline.bottom_left, tail, m);
     }
     if (x == m) {
         if (PINWHEEL) return through_grid(level, outline.grid_after, (int2)(1, m), ALONG_X, head, outline.top_right, m);
         return along_side(level, outline.right, outline.bottom_right, outline.top_right, m);
     }
-    int tail = PINWHEEL ? grid_point(level, outline.grid, x, m) : along(level, outline.top, x);
+    index tail = PINWHEEL ? grid_point(level, outline.grid, x, m) : along(level, outline.top, x);
     return through_grid(level, outline.grid, (int2)(x, 1), ALONG_Y, head, tail, m);
 }

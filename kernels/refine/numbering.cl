@@ -10,7 +10,7 @@
 //      |           |     |         |     \       In any grid, side k leaves corner k.
 //      +---> x   0 o-->--o 1     0 o-->---o 1
 //
-// Constants: SIDES and PINWHEEL, as in cage.cl.
+// Constants: SIDES, PINWHEEL and INDEX, as in cage.cl.
 
 #include "refine/cage.cl"
 
@@ -28,9 +28,9 @@ INLINE int halved(int number) { return number >> 1; }  // rounded down, also bel
 typedef struct {
     int segments;  // along an edge of the cage
     int cells;     // along the side of a grid. A pinwheel has 0 at level 0
-    int first_on_edge;
-    int first_centre;
-    int first_in_grid;
+    index first_on_edge;
+    index first_centre;
+    index first_in_grid;
 } LevelNumbering;
 
 INLINE LevelNumbering level_with(Cage cage, int cells) {
@@ -45,8 +45,8 @@ INLINE LevelNumbering level_with(Cage cage, int cells) {
 
 // The point t steps along a side, for 0 < t < segments. On a backward side that is `segments - t` steps along the
 // edge. A product makes the choice, so that the result is linear in t and a loop over t needs no branch.
-INLINE int along(LevelNumbering level, int side, int t) {
-    int first = level.first_on_edge + edge_of(side) * (level.segments - 1);
+INLINE index along(LevelNumbering level, index side, int t) {
+    index first = level.first_on_edge + edge_of(side) * (level.segments - 1);
     return first + t - 1 + direction_of(side) * (level.segments - 2 * t);
 }
 
@@ -58,7 +58,7 @@ INLINE int points_in_grid(LevelNumbering level) {
 }
 
 // The first of a grid's own points, which is (1, 1).
-INLINE int grid_start(LevelNumbering level, int grid) { return level.first_in_grid + grid * points_in_grid(level); }
+INLINE index grid_start(LevelNumbering level, index grid) { return level.first_in_grid + grid * points_in_grid(level); }
 
 // The place of (x, y) among a grid's own points, which are numbered row by row. Row y of a triangle is y points
 // shorter than that of a quad. These are macros so that x and y can be vectors too.
@@ -69,7 +69,7 @@ INLINE int grid_start(LevelNumbering level, int grid) { return level.first_in_gr
 #define OFFSET_IN_GRID(level, x, y) (QUAD_OFFSET(level, x, y) - (((y) * ((y) - 1)) >> 1))
 #endif
 
-INLINE int grid_point(LevelNumbering level, int grid, int x, int y) {
+INLINE index grid_point(LevelNumbering level, index grid, int x, int y) {
     return grid_start(level, grid) + OFFSET_IN_GRID(level, x, y);
 }
 

@@ -10,21 +10,23 @@ INLINE bool from_polygons(StepContext context) { return LEAST_CELLS == 0 && star
 
 // ---------------------------------------------------------------------------------------------------- Reading
 
-INLINE value old_point(StepContext context, int point) { return load(context.source, point); }
+INLINE value old_point(StepContext context, index point) { return load(context.source, point); }
 INLINE value on_line(StepContext context, PointLine line, int t) { return old_point(context, point_of(line, t)); }
 
 // The mean of a polygon's corners. It adds up differences from the first, which keeps float32 accurate.
-INLINE value centroid(StepContext context, int face) {
+INLINE value centroid(StepContext context, index face) {
     IndexRange corners = corners_of(context.cage, face);
     value first = old_point(context, vertex_at(context.cage, corners.first));
     value sum = 0;
-    for (int h = corners.first + 1; h < corners.end; ++h) sum += old_point(context, vertex_at(context.cage, h)) - first;
+    for (index h = corners.first + 1; h < corners.end; ++h) {
+        sum += old_point(context, vertex_at(context.cage, h)) - first;
+    }
     return first + sum * (1 / (real)length_of(corners));
 }
 
 // In a pinwheel's first step, the new point of half-edge h's face. With batches, a launch before has always made it.
-INLINE value face_point(StepContext context, int h) {
-    int face = face_of(context.cage, h);
+INLINE value face_point(StepContext context, index h) {
+    index face = face_of(context.cage, h);
     if (STEP_BATCHED || context.step.centres_done) return load(context.target, context.new.first_centre + face);
     return centroid(context, face);
 }
@@ -72,7 +74,7 @@ INLINE void clear_slots(StepContext context) {
 }
 
 // Write a new point, or keep it in a slot for `write_slots`.
-INLINE void emit(StepContext context, int slot, int point, value x) {
+INLINE void emit(StepContext context, int slot, index point, value x) {
     if (GATHERED) {
         context.destinations[place_of_slot(slot)] = point;
         WRITE(context.gathered + place_of_slot(slot) * WIDTH, x);
@@ -86,7 +88,7 @@ INLINE void write_slots(StepContext context, int first_slot, int end_slot) {
 #pragma unroll
     for (uint round = first_slot * WIDTH; round < end_slot * WIDTH; ++round) {
         uint i = round * GROUP + get_local_id(0);
-        int point = context.destinations[i / WIDTH];
+        index point = context.destinations[i / WIDTH];
         if (point >= 0) context.target[(ptrdiff_t)point * WIDTH + i % WIDTH] = context.gathered[i];
     }
 }

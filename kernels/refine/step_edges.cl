@@ -3,8 +3,9 @@
 // A task is a *run* of an edge's segments, as long as a block is wide. It slides a window along the edge and the two
 // lines beside it, and blends the regular masks with the crease rule.
 //
-// Constants: KNOWN_CELLS and STEP_BLOCK_COLUMNS, which steps.cl explains.
+// Constants: KNOWN_CELLS and STEP_BLOCK_COLUMNS, which steps.cl explains; PREFETCH, as in prefetch.cl.
 
+#include "compute/prefetch.cl"
 #include "refine/step_common.cl"
 
 // The functions below are given an edge's kind as a constant, so that each kind gets a loop of its own.
@@ -15,7 +16,7 @@ typedef struct {
     PointLine right;  // beside the backward half-edge, so it runs the other way
     PointLine middle;
     PointLine left;
-    int new_start;               // the number that the new point 0 steps along it would have
+    index new_start;             // the number that the new point 0 steps along it would have
     global const real *weights;  // of the crease rule, if it is semi-sharp
 } OldEdge;
 
@@ -40,10 +41,10 @@ INLINE void refine_segment(StepContext context, MaskWindow w, OldEdge edge, int 
     emit(context, 1, edge.new_start + t + 1, by_kind(context, edge, kind, t + 1, on_edge(w), crease_middle));
 }
 
-INLINE void refine_run_of_kind(StepContext context, int number, EdgeRecord record, int start, int kind,
+INLINE void refine_run_of_kind(StepContext context, index number, EdgeRecord record, int start, int kind,
                                global const real *weights) {
     int segments = context.old.segments;
-    int side = forward_side(number);
+    index side = forward_side(number);
     PointLine middle = along_side(context.old, side, record.start, record.end, segments);
     // A sharp edge may have no faces beside it, and its rule uses none.
     OldEdge edge = {middle, middle, middle, .new_start = along(context.new, side, 0), .weights = weights};
@@ -62,10 +63,32 @@ INLINE void refine_run_of_kind(StepContext context, int number, EdgeRecord recor
 
 INLINE int runs_in_edge(StepContext context) { return max(context.old.segments / STEP_BLOCK_COLUMNS, 1); }
 
+// Edges come in order, but the faces beside them may lie anywhere. So a CPU asks for those this many edges early.
+#define EDGES_AHEAD 16
+
+// What `beside` will read of the tables, and the two ends of the grid. If h is -1, no harm is done.
+INLINE void prefetch_beside(StepContext context, index h) {
+    Cage cage = context.cage;
+    prefetch_bytes(cage.tables + cage.size.sides_at + h, sizeof(int));
+    if (PINWHEEL) prefetch_bytes(links_of(cage, h), sizeof(CornerLinks));
+    if (points_in_grid(context.old) == 0) return;
+    index grid = PINWHEEL ? h : face_of(cage, h);
+    prefetch_bytes(context.source + grid_start(context.old, grid) * WIDTH, sizeof(real));
+    prefetch_bytes(context.source + grid_start(context.old, grid + 1) * WIDTH, sizeof(real));
+}
+
+INLINE void prefetch_later_edge(StepContext context, index edge) {
+    if (!PREFETCH || LINEAR || context.old.segments == 1) return;
+    EdgeRecord later = edge_record(context.cage, LESSER(edge + EDGES_AHEAD, context.cage.size.edges - 1));
+    prefetch_beside(context, later.forward_half_edge);
+    prefetch_beside(context, later.backward_half_edge);
+}
+
 // Tasks are numbered by edge, and then along it.
-INLINE void refine_run(StepContext context, int task) {
-    int edge = divided_by_power(task, runs_in_edge(context));
+INLINE void refine_run(StepContext context, index task) {
+    index edge = divided_by_power(task, runs_in_edge(context));
     int start = modulo_power(task, runs_in_edge(context)) * STEP_BLOCK_COLUMNS;
+    prefetch_later_edge(context, edge);
     EdgeRecord record = edge_record(context.cage, edge);
     global const real *weights = semi_sharp_weights(context, edge);
     if (LINEAR || is_always_sharp(record)) {
@@ -78,7 +101,7 @@ INLINE void refine_run(StepContext context, int task) {
 }
 
 // The one new point of an edge in a pinwheel's first step, where there are no grids yet.
-INLINE void refine_polygon_edge(StepContext context, int edge) {
+INLINE void refine_polygon_edge(StepContext context, index edge) {
     EdgeRecord record = edge_record(context.cage, edge);
     value crease = midpoint(old_point(context, record.start), old_point(context, record.end));
     value result = crease;

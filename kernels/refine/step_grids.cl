@@ -12,10 +12,10 @@
 // An old row, with what it takes to refine its cells.
 typedef struct {
     PointLine below, middle, above;
-    int even_start;  // the number that the point at x = 0 would have in the new row on this one,
-    int odd_start;   // and in the new row above that
-    bool on_bottom;  // the new points on the bottom row belong to an edge
-    bool on_top;     // a pinwheel's top row has no cells above it
+    index even_start;  // the number that the point at x = 0 would have in the new row on this one,
+    index odd_start;   // and in the new row above that
+    bool on_bottom;    // the new points on the bottom row belong to an edge
+    bool on_top;       // a pinwheel's top row has no cells above it
     int first_slot;
 } OldRow;
 
@@ -25,8 +25,8 @@ INLINE void slide_along_row(StepContext context, MaskWindow *window, OldRow row,
 
 // The new points of cell x, apart from those that lie on an edge of the cage.
 INLINE void refine_cell(StepContext context, MaskWindow window, OldRow row, int x) {
-    int even = row.even_start + 2 * x;
-    int odd = row.odd_start + 2 * x;
+    index even = row.even_start + 2 * x;
+    index odd = row.odd_start + 2 * x;
     bool on_left = x == 0;
     bool on_diagonal = SIDES == 3 && x + 1 >= row.middle.last;
     if (!row.on_bottom && !on_left) emit(context, row.first_slot, even, on_vertex(window));
@@ -67,13 +67,13 @@ INLINE void refine_row(StepContext context, GridOutline outline, int y, int star
 #define FOLDED (SIDES == 3 && !STEP_BATCHED)
 
 // Tasks are numbered by grid, then by band of rows, and then along the band.
-INLINE void refine_block(StepContext context, int task) {
+INLINE void refine_block(StepContext context, index task) {
     int m = context.old.cells;
     int rows = min(m, STEP_BLOCK_ROWS);
     int blocks_in_band = max(m / STEP_BLOCK_COLUMNS, 1);
     uint bands_in_grid = FOLDED ? m / 2 / rows + 1 : m / rows;
     uint band = divided_by_power(task, blocks_in_band);
-    int grid = FOLDED ? band / bands_in_grid : divided_by_power(band, bands_in_grid);
+    index grid = FOLDED ? band / bands_in_grid : divided_by_power(band, bands_in_grid);
     int first_x = modulo_power(task, blocks_in_band) * STEP_BLOCK_COLUMNS;
     int first_y = (band - grid * bands_in_grid) * rows;
     if (FOLDED && first_x >= m - first_y) {
@@ -118,12 +118,12 @@ INLINE value refined_above_top(StepContext context, GridOutline outline, int new
 
 // A band of one new column, for smooth quads on a GPU. It refines old rows along x, and the results along y. Tasks are
 // numbered by grid, then by band, and then by column, so that neighbouring work-items write neighbouring numbers.
-INLINE void refine_column(StepContext context, int task) {
+INLINE void refine_column(StepContext context, index task) {
     int m = context.old.cells;
     int rows = max(LESSER(KNOWN_CELLS, STEP_COLUMN_ROWS), 1);
     int bands_in_grid = m / rows;
     int band = divided_by_power(task, 2 * m);
-    int grid = divided_by_power(band, bands_in_grid);
+    index grid = divided_by_power(band, bands_in_grid);
     int first_y = modulo_power(band, bands_in_grid) * rows;
     int new_x = modulo_power(task, 2 * m);
     if (new_x == 0) return;  // that column belongs to an edge
@@ -137,7 +137,7 @@ INLINE void refine_column(StepContext context, int task) {
     };
     value below = refined_along_x(context, columns, first_y - 1);
     value here = refined_along_x(context, columns, first_y);
-    int point = grid_point(context.new, grid, new_x, 2 * first_y);
+    index point = grid_point(context.new, grid, new_x, 2 * first_y);
     int points_in_row = 2 * m - 1;
 #pragma unroll
     for (int y = first_y; y < first_y + rows; ++y) {

@@ -6,13 +6,13 @@
 #include "refine/step_common.cl"
 
 // The point next to a vertex along a half-edge. In the cage itself, the face has that nearer in memory than the edge.
-INLINE int edge_neighbour(StepContext context, RingEntry entry) {
+INLINE index edge_neighbour(StepContext context, RingEntry entry) {
     if (!PINWHEEL && context.old.segments == 1) return vertex_at(context.cage, next(context.cage, entry.half_edge));
     return spoke(context.cage, context.old, entry.side);
 }
 
 // What the face at corner h adds to the `diagonals` of the smooth rule. Under Loop's it adds nothing.
-INLINE value across_face(StepContext context, int h, value centre) {
+INLINE value across_face(StepContext context, index h, value centre) {
     if (from_polygons(context)) return face_point(context, h);
     if (SIDES == 3) return centre;
     return old_point(context, diagonal(context.cage, context.old, h));
@@ -23,10 +23,11 @@ INLINE value across_face(StepContext context, int h, value centre) {
 INLINE value by_smooth_rule(StepContext context, VertexRecord record, value centre) {
     value spokes = 0;
     value diagonals = 0;
-    for (int first = record.ring_start; first < record.ring_end; first += STEP_RING_READS) {
+    for (index first = record.ring_start; first < record.ring_end; first += STEP_RING_READS) {
 #pragma unroll
         for (int k = 0; k < STEP_RING_READS; ++k) {
-            RingEntry entry = ring_entry(context.cage, min(first + k, record.ring_end - 1));
+            index place = STEP_RING_READS == 1 ? first : LESSER(first + k, record.ring_end - 1);
+            RingEntry entry = ring_entry(context.cage, place);
             value near = old_point(context, edge_neighbour(context, entry));
             value far = across_face(context, entry.half_edge, centre);
             if (first + k < record.ring_end) {
@@ -45,7 +46,7 @@ INLINE value by_crease_rule(StepContext context, VertexRecord record, value cent
     return spline(left, centre, right);
 }
 
-INLINE value refined_vertex(StepContext context, int vertex) {
+INLINE value refined_vertex(StepContext context, index vertex) {
     value centre = old_point(context, vertex);
     if (LINEAR) return centre;
     VertexRecord record = vertex_record(context.cage, vertex);
@@ -56,7 +57,7 @@ INLINE value refined_vertex(StepContext context, int vertex) {
 }
 
 // A face's centre is made in a pinwheel's first step. From then on it is a smooth vertex, at (m, m) in each grid.
-INLINE value refined_centre(StepContext context, int face) {
+INLINE value refined_centre(StepContext context, index face) {
     if (from_polygons(context)) return centroid(context, face);
     value centre = old_point(context, context.old.first_centre + face);
     if (LINEAR) return centre;
@@ -64,7 +65,7 @@ INLINE value refined_centre(StepContext context, int face) {
     IndexRange grids = corners_of(context.cage, face);
     value spokes = 0;
     value diagonals = 0;
-    for (int grid = grids.first; grid < grids.end; ++grid) {
+    for (index grid = grids.first; grid < grids.end; ++grid) {
         GridOutline outline = outline_of(context.cage, context.old, grid);
         spokes += on_line(context, row_of(context.old, outline, m), m - 1) - centre;
         diagonals += on_line(context, row_of(context.old, outline, m - 1), m - 1) - centre;

@@ -8,7 +8,7 @@
 // Grids take only the regular masks. Edges and vertices have all that is sharp or extraordinary. A work-item does one
 // task, or a batch of them, in one frame. Each frame's rows are packed, in the order of numbering.cl.
 //
-// Constants, besides SIDES, PINWHEEL, LINEAR and those of values.cl. compute/tuning.py gives the reasons for STEP_*:
+// Constants, besides those of context.cl and prefetch.cl. compute/tuning.py gives the reasons for STEP_*:
 //     NAME                the kernel's name, as profiles show it
 //     GROUP               the size of a work-group
 //     LARGE_GRID          a number of cells. Only a smaller size of grid can have a program of its own
@@ -42,13 +42,13 @@ INLINE IndexRange own_tasks(StepContext context, int begin, int end) {
         int skipped = launched_first - begin;
         return (IndexRange){skipped + share_first, skipped + share_end};
     }
-    int task = context.step.first_task + row_worker();
+    index task = context.step.first_task + row_worker();
     int count = task >= launched_first && task < launched_end ? 1 : 0;
     return (IndexRange){task - begin, task - begin + count};
 }
 
 // Without batches this goes straight to the end, which shows the compiler that there is no loop.
-INLINE int next_task(IndexRange tasks, int task) { return STEP_BATCHED ? task + 1 : tasks.end; }
+INLINE index next_task(IndexRange tasks, index task) { return STEP_BATCHED ? task + 1 : tasks.end; }
 
 INLINE int end_of_runs(StepContext context) {
     return context.cage.size.vertices + context.cage.size.edges * runs_in_edge(context);
@@ -60,23 +60,23 @@ INLINE void do_tasks(StepContext context) {
     int centres_end = runs_end + (PINWHEEL ? context.cage.size.faces : 0);
 
     IndexRange vertices = own_tasks(context, 0, vertices_end);
-    for (int vertex = vertices.first; vertex < vertices.end; vertex = next_task(vertices, vertex)) {
+    for (index vertex = vertices.first; vertex < vertices.end; vertex = next_task(vertices, vertex)) {
         emit(context, 0, vertex, refined_vertex(context, vertex));
     }
     IndexRange runs = own_tasks(context, vertices_end, runs_end);
-    for (int run = runs.first; run < runs.end; run = next_task(runs, run)) {
+    for (index run = runs.first; run < runs.end; run = next_task(runs, run)) {
         if (from_polygons(context)) refine_polygon_edge(context, run);
         else refine_run(context, run);
     }
     if (PINWHEEL) {
         IndexRange faces = own_tasks(context, runs_end, centres_end);
-        for (int face = faces.first; face < faces.end; face = next_task(faces, face)) {
+        for (index face = faces.first; face < faces.end; face = next_task(faces, face)) {
             emit(context, 0, context.new.first_centre + face, refined_centre(context, face));
         }
     }
     if (!from_polygons(context)) {
         IndexRange tasks = own_tasks(context, centres_end, INT_MAX);
-        for (int task = tasks.first; task < tasks.end; task = next_task(tasks, task)) {
+        for (index task = tasks.first; task < tasks.end; task = next_task(tasks, task)) {
             if (STEP_COLUMN_ROWS > 0) refine_column(context, task);
             else refine_block(context, task);
         }

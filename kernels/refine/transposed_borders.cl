@@ -9,11 +9,11 @@
 #include "refine/transposed_grids.cl"
 #include "refine/transposed_rim.cl"
 
-INLINE IndexRange list_of_vertex(global const int *incident, int vertex) {
+INLINE IndexRange list_of_vertex(global const int *incident, index vertex) {
     return (IndexRange){incident[vertex], incident[vertex + 1]};
 }
 
-INLINE IndexRange list_of_edge(global const int *incident, Cage cage, int edge) {
+INLINE IndexRange list_of_edge(global const int *incident, Cage cage, index edge) {
     global const int *starts = incident + cage.size.vertices;
     return (IndexRange){starts[edge], starts[edge + 1]};
 }
@@ -21,13 +21,13 @@ INLINE IndexRange list_of_edge(global const int *incident, Cage cage, int edge) 
 // ---------------------------------------------------------------------------------------------- The smooth rule
 
 // A grid's part of the old point t steps along its side k.
-INLINE value from_grid(StepContext context, TransposeSpare spare, int grid, int k, int t) {
+INLINE value from_grid(StepContext context, TransposeSpare spare, index grid, int k, int t) {
     return load(spare.borders, border_row(context.old, grid, k, t));
 }
 
 // In a pinwheel's first step, a polygon's part of the vertex at corner h. It comes through the face's point, and from
 // the vertices at the far ends of two edges, each of which another face shares.
-INLINE value from_polygon(StepContext context, TransposeSpare spare, int h) {
+INLINE value from_polygon(StepContext context, TransposeSpare spare, index h) {
     Cage cage = context.cage;
     value after = load(spare.rim, vertex_at(cage, next(cage, h)));
     value before = load(spare.rim, vertex_at(cage, previous(cage, h)));
@@ -36,7 +36,7 @@ INLINE value from_polygon(StepContext context, TransposeSpare spare, int h) {
 }
 
 // A face's part of the old point t steps along its half-edge h, short of the far end.
-INLINE value from_face(StepContext context, TransposeSpare spare, int h, int t) {
+INLINE value from_face(StepContext context, TransposeSpare spare, index h, int t) {
     // Half-edge h is side h % SIDES of grid h / SIDES, and borders follow each other. So it is "side h" of grid 0.
     if (!PINWHEEL) return from_grid(context, spare, 0, h, t);
     if (starts_from_polygons(context)) return from_polygon(context, spare, h);
@@ -68,14 +68,14 @@ INLINE real own_weight(StepContext context, int valence) {
 // In a pinwheel's first step, and for linear data, even a smooth edge's point comes partly from the edge alone.
 INLINE bool all_edges_give(StepContext context) { return LINEAR || starts_from_polygons(context); }
 
-INLINE bool edge_gives(StepContext context, int edge) {
+INLINE bool edge_gives(StepContext context, index edge) {
     if (all_edges_give(context)) return true;
     return is_always_sharp(edge_record(context.cage, edge)) || semi_sharp_weights(context, edge);
 }
 
 // `sum`, plus what a side's origin gives to the point next to it by the crease rule, if the old point is that one.
-INLINE value with_crease_of_origin(StepContext context, int side, bool next_to_origin, value sum) {
-    int vertex = origin_of(context.cage, side);
+INLINE value with_crease_of_origin(StepContext context, index side, bool next_to_origin, value sum) {
+    index vertex = origin_of(context.cage, side);
     VertexRecord record = vertex_record(context.cage, vertex);
     real share = rule_shares(context, record).crease;
     if (!next_to_origin || share == 0) return sum;
@@ -87,7 +87,7 @@ INLINE value with_crease_of_origin(StepContext context, int side, bool next_to_o
 }
 
 // What the crease rule along a side gives to its old point t, short of the far end.
-INLINE value from_crease(StepContext context, int side, int t) {
+INLINE value from_crease(StepContext context, index side, int t) {
     int segments = context.old.segments;
     value sum = 0;
     if (!edge_gives(context, edge_of(side))) return sum;
@@ -107,11 +107,11 @@ INLINE value from_crease(StepContext context, int side, int t) {
 // ----------------------------------------------------------------------------------------------- The old points
 
 // Whether h is the first half-edge in the list of its edge, which is that of `side`.
-INLINE bool leads_edge(global const int *incident, Cage cage, int h, int side) {
+INLINE bool leads_edge(global const int *incident, Cage cage, index h, index side) {
     return h == incident[list_of_edge(incident, cage, edge_of(side)).first];
 }
 
-INLINE value old_vertex(StepContext context, TransposeSpare spare, global const int *incident, int vertex) {
+INLINE value old_vertex(StepContext context, TransposeSpare spare, global const int *incident, index vertex) {
     Cage cage = context.cage;
     IndexRange corners = list_of_vertex(incident, vertex);
     RuleShares shares = {.corner = 1};
@@ -121,14 +121,14 @@ INLINE value old_vertex(StepContext context, TransposeSpare spare, global const 
     value sum = weight * given(context, vertex);
     bool edges_may_give = all_edges_give(context) || vertex_record(cage, vertex).sharp_row >= 0;
     for (int i = corners.first; i < corners.end; ++i) {
-        int h = incident[i];
+        index h = incident[i];
         sum += from_face(context, spare, h, 0);
         // One half-edge leaves this corner, and one arrives. Each edge is counted once, with its first half-edge. As
         // a loop, this has the long code of `from_crease` only once.
         for (int which = 0; which < 2 && edges_may_give; ++which) {
             bool leaves = which == 0;
-            int half_edge = leaves ? h : previous(cage, h);
-            int side = side_of(cage, half_edge);
+            index half_edge = leaves ? h : previous(cage, h);
+            index side = side_of(cage, half_edge);
             if (!leads_edge(incident, cage, half_edge, side)) continue;
             sum += from_crease(context, leaves ? side : opposite(side), 0);
         }
@@ -140,7 +140,7 @@ INLINE value old_edge_point(StepContext context, TransposeSpare spare, global co
     value sum = from_crease(context, forward_side(place.edge), place.t);
     IndexRange half_edges = list_of_edge(incident, context.cage, place.edge);
     for (int i = half_edges.first; i < half_edges.end; ++i) {
-        int h = incident[i];
+        index h = incident[i];
         int t = runs_backward(side_of(context.cage, h)) ? context.old.segments - place.t : place.t;
         sum += from_face(context, spare, h, t);
     }
@@ -148,26 +148,26 @@ INLINE value old_edge_point(StepContext context, TransposeSpare spare, global co
 }
 
 // A face's centre is corner 2 of each of its grids, where side 2 starts.
-INLINE value old_centre(StepContext context, TransposeSpare spare, int face) {
+INLINE value old_centre(StepContext context, TransposeSpare spare, index face) {
     IndexRange grids = corners_of(context.cage, face);
     value sum = own_weight(context, length_of(grids)) * given(context, context.new.first_centre + face);
-    for (int grid = grids.first; grid < grids.end; ++grid) sum += from_grid(context, spare, grid, 2, 0);
+    for (index grid = grids.first; grid < grids.end; ++grid) sum += from_grid(context, spare, grid, 2, 0);
     return sum;
 }
 
 // A pinwheel's top row is side 2 of its own grid, and side 1 of the grid before.
-INLINE void sum_top_row_point(StepContext context, TransposeSpare spare, uint index) {
+INLINE void sum_top_row_point(StepContext context, TransposeSpare spare, uint number) {
     int m = context.old.cells;
     uint points_in_row = m - 1;
-    int grid = index / points_in_row;
-    int x = index % points_in_row + 1;
+    index grid = number / points_in_row;
+    int x = number % points_in_row + 1;
     value own_part = from_grid(context, spare, grid, 2, m - x);
     value other_part = from_grid(context, spare, previous(context.cage, grid), 1, x);
     store(context.target, grid_point(context.old, grid, x, m), own_part + other_part);
 }
 
 // Tasks are the old points of the rim, and then those of a pinwheel's top rows.
-INLINE void sum_task(StepContext context, TransposeSpare spare, global const int *incident, int task) {
+INLINE void sum_task(StepContext context, TransposeSpare spare, global const int *incident, index task) {
     LevelNumbering old = context.old;
     if (task < old.first_on_edge) {
         store(context.target, task, old_vertex(context, spare, incident, task));

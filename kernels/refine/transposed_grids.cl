@@ -19,7 +19,7 @@ typedef struct {
 #define BORDER_SHARE ((real)1 / 2)
 
 // The row of `borders` for the old point t steps along side k of a grid.
-INLINE int border_row(LevelNumbering level, int grid, int k, int t) { return (grid * SIDES + k) * level.cells + t; }
+INLINE index border_row(LevelNumbering level, index grid, int k, int t) { return (grid * SIDES + k) * level.cells + t; }
 
 // How many steps round a grid's border a point is from corner 0.
 INLINE int steps_round(LevelNumbering level, int x, int y) {
@@ -31,7 +31,7 @@ INLINE int steps_round(LevelNumbering level, int x, int y) {
 }
 
 // An old point inside a grid is finished. One on its border has only this grid's part.
-INLINE void store_old_point(StepContext context, TransposeSpare spare, int grid, int x, int y, value sum) {
+INLINE void store_old_point(StepContext context, TransposeSpare spare, index grid, int x, int y, value sum) {
     LevelNumbering old = context.old;
     bool inside = x != 0 && y != 0 && x < last_in_row(old, y) && y < old.cells;
     if (inside) store(context.target, grid_point(old, grid, x, y), sum);
@@ -47,7 +47,7 @@ INLINE PointLine row_or_none(LevelNumbering level, GridOutline outline, int y) {
 // Point x of a new row, scaled if it is on the rim, or 0 if it is outside the grid.
 INLINE value new_point(StepContext context, TransposeSpare spare, PointLine row, int x) {
     if (x < 0 || x > row.last) return 0;
-    int point = point_of(row, x);
+    index point = point_of(row, x);
     return load(point < context.new.first_in_grid ? spare.rim : context.source, point);
 }
 
@@ -116,7 +116,7 @@ INLINE value from_diagonal(StepContext context, TransposeSpare spare, FiveRows r
 
 // The old points of row y from `start` on.
 INLINE void filter_run(StepContext context, TransposeSpare spare, GridOutline outline, int start, int y) {
-    int grid = outline.grid;
+    index grid = outline.grid;
     int last = last_in_row(context.old, y);
     if (start > last) return;
     FiveRows rows = rows_about(context, outline, y);

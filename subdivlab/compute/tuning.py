@@ -58,6 +58,9 @@ class Tuning:
     spreads_wide_rows: bool = _either(cpu=False, gpu=True)
     # A CPU core waits for memory, unless it has asked early. A GPU runs other work-items meanwhile.
     prefetches: bool = _either(cpu=True, gpu=False)
+    # The type in which refinement works out the numbers of points. In 64 bits, a CPU's compiler folds the steps between
+    # neighbours into its addresses. A GPU would take two instructions and two registers for each.
+    index_type: str = _either(cpu="long", gpu="int")
     # For kernels in which a work-item does one small thing. It fills whole warps, and a CPU's driver loops over it.
     group: int = _either(cpu=128, gpu=128)
 

@@ -33,7 +33,13 @@ def list_faces(
     tasks = grid_count * tables.cells_at(level) ** 2 // _FACES_IN_A_TASK
     batch = runtime.tuning.faces_batch
     kernel = runtime.kernel(
-        "refine/faces.cl", "list_faces", runtime.tuning.faces_group, SIDES=sides, PINWHEEL=pinwheel, FACES_BATCH=batch
+        "refine/faces.cl",
+        "list_faces",
+        runtime.tuning.faces_group,
+        SIDES=sides,
+        PINWHEEL=pinwheel,
+        INDEX="int",
+        FACES_BATCH=batch,
     )
     with Call(runtime, on_device=on_device) as call:
         target = call.output((_FACES_IN_A_TASK * tasks, sides), np.dtype(np.int32))

@@ -176,6 +176,7 @@ def _step_kernel(tables: CageTables, cells: int, sharing: RowSharing, in_columns
         **sharing.constants,
         **tables.scheme_constants,
         NAME=name,
+        PREFETCH=runtime.can_prefetch,
         LARGE_GRID=_LARGE_GRID,
         KNOWN_CELLS=known_cells,
         LEAST_CELLS=least_cells,

@@ -98,7 +98,12 @@ class CageTables:
         self.grid_count = len(faces.corners) if self.pinwheel else len(faces)
         self.corner_count = len(faces.corners)
         self.largest_face = faces.size or int(faces.sizes.max())
-        self.scheme_constants = {"SIDES": self.rules.face_size, "PINWHEEL": self.pinwheel, "LINEAR": self.linear}
+        self.scheme_constants = {
+            "SIDES": self.rules.face_size,
+            "PINWHEEL": self.pinwheel,
+            "LINEAR": self.linear,
+            "INDEX": runtime.tuning.index_type,
+        }
 
         # The structure keeps these tables, so a strong reference back would keep both until a garbage collection.
         creases = None if self.linear else Creases(weakref.proxy(structure))
