@@ -21,6 +21,7 @@ import pytest
 import subdivlab as sl
 from subdivlab.compute import tuning
 from subdivlab.compute.device import runtime_of
+from subdivlab.fit import newton, pairs
 from subdivlab.lab.timing.chain import Chain
 from subdivlab.limit import even_sampling
 from subdivlab.limit.bases.sectors import MOST_FACES_OTHERWISE
@@ -205,6 +206,18 @@ def use_integrals(device):
         surface.stiffness_matrix()
         centroid_gradient(geometry_of(surface))
     sl.LimitSurface(twisted, device=device).replace(points=np.stack([twisted.points] * 2)).area()
+
+
+def use_fitting(device):
+    pairs._LEAST_SITES = 0
+    newton._MOST_ROUNDS = 2
+    rng = np.random.default_rng(0)
+    sheet = sl.shapes.grid(2, creases={(1, 4): 0.5})
+    points = np.c_[rng.uniform(-1, 0, 24), rng.uniform(-1, 1, 24), np.r_[np.full(23, 0.1), 3]]
+    normals, weights, steps = rng.normal(size=(24, 3)), np.arange(24), []
+    sl.fit(sheet.replace(points=sheet.points.astype("f4")), points, iterations=2, callback=steps.append, device=device)
+    sl.fit(sl.shapes.tetrahedron(scheme="loop"), points, normals, weights, iterations=1, fixed=[0], device=device)
+    sl.interpolate(sheet, sheet.points**2, device=device)
 
 
 def use_queries(device):

@@ -78,12 +78,14 @@ KERNEL measure_curvature(int rows, global const wide *direction, global const wi
     if (get_global_id(0) == 0) *earlier_square = square;
 }
 
+// Once the square is `small_enough` this stands still. Under a singular matrix, it would else follow rounding errors.
 KERNEL go_along(int rows, global const wide *blocks, global const wide *direction, global const wide *product,
-                global const wide *earlier_square, global const wide *curvature_parts, global wide *solution,
-                global wide *residual, global wide *square_parts) {
+                global const wide *earlier_square, global const wide *small_enough,
+                global const wide *curvature_parts, global wide *solution, global wide *residual,
+                global wide *square_parts) {
     local wide sums[GROUP];
     wide curvature = sum_of_parts(curvature_parts, sums);
-    wide distance = curvature > 0 ? *earlier_square / curvature : 0;
+    wide distance = curvature > 0 && *earlier_square > *small_enough ? *earlier_square / curvature : 0;
     wide square = 0;
     SL_FOR_RANGE(row, rows) {
         wide3 r = vload3(row, residual) - distance * vload3(row, product);

@@ -40,7 +40,7 @@ INLINE real sum_of(real16 terms) {
 }
 
 // One work-item takes one segment. `points` are a movement of the control points. It finds how the segment's springs
-// resist that, and adds those forces up on the polynomial's coefficients, as `sum_segments` in limit/transposed.cl would.
+// resist that, and adds those forces up on the polynomial's coefficients, like `sum_segments` in limit/transposed.cl.
 KERNEL resist_movement(PATCH_DATA_PARAMETERS, global const Segment *restrict segments, int segment_count,
                        global const real2 *restrict sorted_places, global const real4 *restrict sorted_axes,
                        global real16 *restrict sums) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Iterable, Mapping
 from types import TracebackType
 from typing import Any, NamedTuple
@@ -36,7 +37,8 @@ class Launcher:
         self.parameters = parameters
         self.group = group
         self._program = program
-        self._kernel = self.new_kernel()
+        self._kernel = self._new_kernel()
+        self._spare_kernels: list[cl.Kernel] = []
         self._lock = threading.Lock()  # OpenCL keeps a kernel's arguments in the kernel object
 
     def run(self, items: int, frames: int = 1, /, **arguments: Any) -> None:
@@ -69,8 +71,16 @@ class Launcher:
         if _open_recordings:
             _record(Launch(self, size, group, arguments))
 
-    def new_kernel(self) -> cl.Kernel:
-        """Another PyOpenCL kernel object, which can hold arguments of its own."""
+    def lent_kernel(self, borrower: object) -> cl.Kernel:
+        """Another PyOpenCL kernel object, to hold arguments of its own. It comes back when `borrower` is gone."""
+        try:
+            kernel = self._spare_kernels.pop()
+        except IndexError:
+            kernel = self._new_kernel()
+        weakref.finalize(borrower, self._spare_kernels.append, kernel)
+        return kernel
+
+    def _new_kernel(self) -> cl.Kernel:
         kernel = cl.Kernel(self._program, self.name)
         kernel.set_scalar_arg_dtypes(list(self.parameters.values()))
         return kernel
@@ -157,7 +167,7 @@ class LaunchList:
                     late_buffers.append((position, argument.name))
                 elif isinstance(argument, Late):
                     number_names.add(argument.name)
-            bound.append(_Bound(launch, launch.launcher.new_kernel(), late_buffers))
+            bound.append(_Bound(launch, launch.launcher.lent_kernel(self), late_buffers))
         self._number_names = list(number_names)
         self._bound = bound
 

@@ -19,10 +19,10 @@ from subdivlab.fit.inputs import box_of, check_cage, checked_points, unit_frame
 from subdivlab.fit.limit_masks import LimitMasks
 from subdivlab.fit.solver import ConjugateGradients
 from subdivlab.limit.coordinates import MISS, Coordinates
-from subdivlab.limit.surface import LimitSurface, topology_of
+from subdivlab.limit.surface import LimitSurface, geometry_of, topology_of
 from subdivlab.limit.table.parts import wide_type
 from subdivlab.limit.topology import LimitTopology
-from subdivlab.mesh.arrays import Reals
+from subdivlab.mesh.arrays import Mask, Reals
 from subdivlab.mesh.mesh import Mesh
 
 # Shares of the points' extent.
@@ -35,6 +35,7 @@ _MOST_ROUNDS = 20_000  # from each. A regular cage takes about 100, and one that
 _MARGIN = 0.2  # the solver aims this far below what is asked for
 _ROUNDINGS = 1000  # no start aims for less than so many roundings of its first residual
 _PROGRESS = 0.9  # a start that leaves more of the residual has done no good
+_IDENTITY = (1, 1, 1, 0, 0, 0)  # as a block of the preconditioner
 
 
 def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) -> Mesh:
@@ -60,13 +61,14 @@ def interpolate(cage: Mesh, points: Any = None, *, device: DeviceLike = None) ->
     if not is_used.any():
         return cage
 
-    limits = surface.evaluate(face, uv, 0).points
-    offsets = frame.points(target) - limits
+    system = _System(topology_of(surface), Coordinates(face, uv, face.shape, on_device=True))
+    offsets = frame.points(target) - system.limits_of(surface)
     offsets[~is_used] = 0
     low, high = box_of(target, is_used)
     extent = float((high - low).max()) * frame.scale or 1.0
-    system = _System(topology_of(surface), Coordinates(face, uv, face.shape, on_device=True))
-    moves, residual = system.shortest_solution(offsets, _SOLVED[limits.dtype] * extent)
+    moves, residual = system.shortest_solution(
+        offsets, is_used, _SOLVED[surface.device.real(cage.points.dtype)] * extent
+    )
     if not _largest(residual) <= _MISSED * extent:
         raise MeshError(
             f"No cage with these faces passes through all the points: {_worst_miss(residual / frame.scale)}. "
@@ -97,10 +99,11 @@ class _System:
         self._count = at.sample_count
         self._masks = LimitMasks(topology, at)
 
-    def shortest_solution(self, offsets: Reals, tolerance: float) -> tuple[Reals, Reals]:
+    def shortest_solution(self, offsets: Reals, is_free: Mask, tolerance: float) -> tuple[Reals, Reals]:
         """The shortest moves that take the limits nearest to some offsets, and what is left of those."""
         solver = ConjugateGradients(self._runtime, self._count)
         right_side = new_rows(self._runtime, self._wide, 1, self._count, 3)
+        blocks = None if is_free.all() else self._runtime.memory.upload(np.outer(is_free, _IDENTITY).astype(self._wide))
         moves = np.zeros_like(offsets)
         residual = offsets
         for _ in range(_MOST_STARTS):
@@ -109,13 +112,17 @@ class _System:
                 break
             share = max(_MARGIN * tolerance / largest, _ROUNDINGS * float(np.finfo(self._wide).eps))
             self._masks.transpose_times(self._uploaded(residual), right_side)
-            solver.solve(self._multiply, right_side.buffer, None, share=share, most_rounds=_MOST_ROUNDS)
+            solver.solve(self._multiply, right_side.buffer, blocks, share=share, most_rounds=_MOST_ROUNDS)
             left = residual - self._downloaded(self._masks.times(solver.solution))
             if not np.linalg.norm(left) < _PROGRESS * np.linalg.norm(residual):
                 break
             moves += self._downloaded(solver.solution)
             residual = left
         return moves, residual
+
+    def limits_of(self, surface: LimitSurface) -> Reals:
+        """Those of the vertices of a surface that has this topology."""
+        return self._downloaded(self._masks.limits_of(geometry_of(surface).polynomials.points))
 
     def times(self, moves: Reals) -> Reals:
         """How some moves of the cage move the limits."""

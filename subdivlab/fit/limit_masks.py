@@ -35,9 +35,13 @@ class LimitMasks:
 
     def times(self, movement: Rows) -> Rows:
         """The product with a movement of the cage."""
-        moved = self._new_rows(len(self._masks.rows))
-        self._masks.enqueue(self._levels.to_control_points(movement), [moved])
-        return moved
+        return self.limits_of(self._levels.to_control_points(movement))
+
+    def limits_of(self, control_points: Rows) -> Rows:
+        """The vertices' limits, from the control points of all levels."""
+        limits = self._new_rows(len(self._masks.rows))
+        self._masks.enqueue(control_points, [limits])
+        return limits
 
     def transpose_times(self, offsets: Rows, product: Rows) -> None:
         """Write the transpose's product with offsets of the limits."""

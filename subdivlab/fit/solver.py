@@ -57,20 +57,22 @@ class ConjugateGradients:
         """Start from zero, and go on until the residual has fallen to a `share` of what it was.
 
         `multiply(vector, product)` enqueues the product with a symmetric matrix that has no negative eigenvalue. It is
-        called once, and its launches are replayed. `blocks` is the preconditioner, as in kernels/fit/vectors.cl.
+        called once, and its launches are replayed. `blocks` is the preconditioner, as in kernels/fit/vectors.cl. A
+        row whose block is zero stays zero.
         """
         self._arguments |= {"right_side": right_side, "blocks": blocks}
         self._run("start_solving")
-        small_enough = share**2 * self._square()
-        if not small_enough > 0:
+        small_enough = np.array([share**2 * self._square()], self._square_parts.dtype)
+        if not small_enough[0] > 0:
             return
+        self._arguments["small_enough"] = self._runtime.memory.upload(small_enough)
         with Recording(self._runtime.stream) as one_round:
             self._run("choose_direction")
             multiply(self._direction, self._product)
             self._run("measure_curvature")
             self._run("go_along")
         for rounds in range(1, most_rounds):
-            if rounds % _ROUNDS_BETWEEN_LOOKS == 0 and not self._square() > small_enough:
+            if rounds % _ROUNDS_BETWEEN_LOOKS == 0 and not self._square() > small_enough[0]:
                 return
             one_round.replay()
 
