@@ -1,8 +1,8 @@
 // The set of edges that are to be split (tessellate/splitting.py).
 //
-// An edge is named by the owners of its two ends, so that all triangles along it find it, in whichever cells they are.
-// The lower of the two has a linked list of requests. The order of a list varies from run to run, and it may have an
-// edge twice. But every search finds the same request for an edge, and no result depends on which that is.
+// An edge is named by two samples, on which all triangles along it agree, in whichever cells they are. The lower of the
+// two has a linked list of requests. The order of a list varies from run to run, and it may have an edge twice. But
+// every search finds the same request for an edge, and no result depends on which that is.
 
 #include "tessellate/samples.cl"
 #include <subdivlab.tessellate.splitting:REQUEST>
@@ -35,6 +35,15 @@ INLINE Edges edges_with_most(const real *errors, real tolerance) {
     return edges;
 }
 
+// The name of a triangle's edge, with the lower sample first. Along an arc, it is the owners of the ends. Inside a cell,
+// a sample on an arc stands for itself: a face that has a vertex twice may join one sample to both of its copies.
+INLINE int2 name_of_edge(SAMPLE_PARAMETERS, int start, int end) {
+    bool is_inside = arc_along(SAMPLE_ARGUMENTS, start, end) == NONE;
+    int a = is_inside && sample_arcs[start] != NONE ? start : owners[start];
+    int b = is_inside && sample_arcs[end] != NONE ? end : owners[end];
+    return (int2)(min(a, b), max(a, b));
+}
+
 // This is `atomic_xchg`, before which Intel's driver for CPUs would put a slow fence.
 INLINE int put_first(global int *first, int request) {
     int expected = NONE;
@@ -51,14 +60,13 @@ INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const i
         int request = next_free++;
         int start = triangles[3 * triangle + k];
         int end = triangles[3 * triangle + NEXT(k)];
-        int lower_end = min(owners[start], owners[end]);
-        int higher_end = max(owners[start], owners[end]);
-        requests[request].lower_end = lower_end;
-        requests[request].higher_end = higher_end;
+        int2 name = name_of_edge(SAMPLE_ARGUMENTS, start, end);
+        requests[request].lower_end = name.x;
+        requests[request].higher_end = name.y;
         requests[request].middle = INT_MAX;
-        requests[request].next = put_first(first_requests + lower_end, request);
+        requests[request].next = put_first(first_requests + name.x, request);
 
-        end_rounds[lower_end] = end_rounds[higher_end] = this_round;
+        end_rounds[owners[start]] = end_rounds[owners[end]] = this_round;
         face_rounds[faces[start]] = this_round;
         int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
         if (arc == NONE) continue;
@@ -67,9 +75,10 @@ INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const i
     }
 }
 
-// The request for the edge between two owners, or NONE.
-INLINE int find_request(global const Request *requests, global const int *first_requests, int owner, int other_owner) {
-    int request = first_requests[min(owner, other_owner)];
-    while (request != NONE && requests[request].higher_end != max(owner, other_owner)) request = requests[request].next;
+// The request for a triangle's edge, or NONE.
+INLINE int find_request(global const Request *requests, SAMPLE_PARAMETERS, int start, int end) {
+    int2 name = name_of_edge(SAMPLE_ARGUMENTS, start, end);
+    int request = first_requests[name.x];
+    while (request != NONE && requests[request].higher_end != name.y) request = requests[request].next;
     return request;
 }

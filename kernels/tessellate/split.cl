@@ -20,11 +20,9 @@
 
 // The request for each edge of a triangle, or NONE.
 INLINE int3 requests_of(global const Request *requests, SAMPLE_PARAMETERS, int3 corners) {
-    int a = owners[corners.x];
-    int b = owners[corners.y];
-    int c = owners[corners.z];
-    return (int3)(find_request(requests, first_requests, a, b), find_request(requests, first_requests, b, c),
-                  find_request(requests, first_requests, c, a));
+    return (int3)(find_request(requests, SAMPLE_ARGUMENTS, corners.x, corners.y),
+                  find_request(requests, SAMPLE_ARGUMENTS, corners.y, corners.z),
+                  find_request(requests, SAMPLE_ARGUMENTS, corners.z, corners.x));
 }
 
 // Whether any of the Ptex faces from `range.x` to `range.y` has an edge that is to be split.

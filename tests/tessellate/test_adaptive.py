@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
-from subdivlab.tessellate import adaptive
+from subdivlab.tessellate import adaptive, targets
 from tests.cages import SHARPNESS, random_cage, random_edits, random_samples
 from tests.tessellate.measuring import (
     area_vectors,
@@ -154,6 +154,18 @@ def test_a_cylinder_is_not_divided_along_its_length():
 def test_two_faces_that_share_all_their_edges_stay_a_closed_surface(scheme, faces):
     cage = sl.Mesh(np.random.default_rng(0).random((len(faces[0]), 3)), faces, scheme=scheme)
     assert_closed_like(sl.LimitSurface(cage).tessellate(tolerance=1), cage)
+
+
+def test_a_face_that_has_one_vertex_three_times_takes_few_triangles(monkeypatch):
+    """A sample inside it may be joined to two copies of that vertex. Those are two edges, with two middles."""
+    monkeypatch.setattr(targets, "LARGEST_INDEX", 300_000)  # so that endless splitting is refused
+    cage = sl.Mesh([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 0, 0, 1], [0, 1, 2, 3]])
+    surface = sl.LimitSurface(cage)
+    mesh = surface.tessellate(tolerance=1e-3)
+    face, uv, _ = samples_in_triangles(mesh, 2000)
+    assert distances_to(mesh, surface.evaluate(face, uv).points).max() <= 1e-3
+    corners = surface.evaluate(mesh.values("ptex_face")[:, None], at_corners(mesh.attributes["ptex_uv"])).points
+    assert_allclose(corners, mesh.points[mesh.faces], rtol=0, atol=1e-9)
 
 
 def test_sheets_share_their_vertices_along_a_non_manifold_edge():
