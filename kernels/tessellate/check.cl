@@ -24,11 +24,13 @@
 #define JUMP_SHARE 0.25f
 #define BRIDGE_SHARE 0.7f
 
-// The suspects are those from `first` on. probes.cl has the order of the probes.
-KERNEL place_probes(int count, global const int *suspects, int first, int steps, global const int *triangles,
-                    global const int *faces, global const real *uvs, global int *probe_faces, global real *probe_uvs) {
+// The suspects are those from `first` on. Unless `counter` is null, it has their number, and `count` is only a limit.
+// probes.cl has the order of the probes.
+KERNEL place_probes(int count, global const int *counter, global const int *suspects, int first, int steps,
+                    global const int *triangles, global const int *faces, global const real *uvs,
+                    global int *probe_faces, global real *probe_uvs) {
     int i = get_global_id(0);
-    if (i >= count) return;
+    if (i >= (counter ? *counter : count)) return;
     int3 corners = vload3(suspects[first + i], triangles);
     real2 origin = vload2(corners.x, uvs);
     real2 per_column = (vload2(corners.y, uvs) - origin) / steps;
@@ -196,15 +198,17 @@ INLINE void examine(Probed *triangle, const Suspects *batch, global const Surfel
 
 // ---- The kernel
 
-// The suspects are `suspect_count` from `first` on. Unless it `mends_flips`, those that are only flipped pass.
-// `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the triangle has failed already.
-// `forecasts`, unless it is null, gets how many more triangles each will become.
-KERNEL check_triangles(int count, global const int *suspects, int first, int suspect_count, int steps, int is_late,
-                       int mends_flips, global const int *triangles, global const Cell *cells, SAMPLE_PARAMETERS,
-                       TARGET_PARAMETERS, global const FaceTraits *traits, global const Surfel *probes,
-                       REQUEST_PARAMETERS, global int *wanted_steps, global float *forecasts) {
-    if (get_global_id(0) >= count) return;
+// The suspects are `suspect_count` from `first` on, or as many as `counter` says. Unless it `mends_flips`, those that
+// are only flipped pass. `wanted_steps` gets the steps of a lattice that would show all the detail, or 0 if the
+// triangle has failed already. `forecasts`, unless it is null, gets how many more triangles each will become.
+KERNEL check_triangles(int count, int suspect_count, global const int *counter, global const int *suspects, int first,
+                       int steps, int is_late, int mends_flips, global const int *triangles, global const Cell *cells,
+                       SAMPLE_PARAMETERS, TARGET_PARAMETERS, global const FaceTraits *traits,
+                       global const Surfel *probes, REQUEST_PARAMETERS, global int *wanted_steps,
+                       global float *forecasts) {
+    if (counter) suspect_count = *counter;
     int first_here = get_global_id(0) * LANES;
+    if (first_here >= suspect_count) return;
     Probed triangle;
     triangle.scale = targets.scale;
     triangle.noise = NOISE * targets.rounding;

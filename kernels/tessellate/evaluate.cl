@@ -97,11 +97,13 @@ INLINE void write_samples(PatchedSurface surface, const SampleLanes *samples, co
     }
 }
 
-// The samples are those from `first` on. The results have LANES rows to spare. `tangents` may be null.
-KERNEL evaluate_samples(int count, int first, PATCH_DATA_PARAMETERS, PatchCounts counts,
-                        global const Polynomial *restrict stored, global const uint *restrict top,
+// The samples are those from `first` on. The results have LANES rows to spare. `tangents` may be null. Unless
+// `counter` is null too, there are `per_count` samples for each that it has counted, and `count` is only a limit.
+KERNEL evaluate_samples(int count, global const int *counter, int per_count, int first, PATCH_DATA_PARAMETERS,
+                        PatchCounts counts, global const Polynomial *restrict stored, global const uint *restrict top,
                         global const uint *restrict entries, global const int *faces, global const real *uvs,
                         global Surfel *restrict surfels, global real8 *restrict tangents) {
+    if (counter) count = *counter * per_count;
     PatchedSurface surface = {{entries, top, counts.top_depth}, counts, {records, indices, matrices, points}, stored};
     size_t start = first + get_global_id(0) * BATCH;
     int left = count - (int)get_global_id(0) * BATCH;

@@ -35,8 +35,8 @@ INLINE Edges edges_with_most(const real *errors, real tolerance) {
     return edges;
 }
 
-// The name of a triangle's edge, with the lower sample first. Along an arc, it is the owners of the ends. Inside a cell,
-// a sample on an arc stands for itself: a face that has a vertex twice may join one sample to both of its copies.
+// The name of a triangle's edge, with the lower sample first. Along an arc, it is the owners of the ends. Inside a
+// cell, a sample on an arc stands for itself: a face that has a vertex twice may join one sample to both copies of it.
 INLINE int2 name_of_edge(SAMPLE_PARAMETERS, int start, int end) {
     bool is_inside = arc_along(SAMPLE_ARGUMENTS, start, end) == NONE;
     int a = is_inside && sample_arcs[start] != NONE ? start : owners[start];

@@ -148,7 +148,7 @@ INLINE void judge(Verdicts *verdicts, const Batch *batch, const Surfels *at, con
 // splits at once. The order of the `suspects` varies from run to run, and no result depends on it.
 KERNEL screen_triangles(int count, int listed_count, global const int *listed, int is_late,
                         global const int *triangles, SAMPLE_PARAMETERS, TARGET_PARAMETERS,
-                        global const FaceTraits *traits, REQUEST_PARAMETERS, global int *suspect_count, global int *suspects) {
+                        global const FaceTraits *traits, REQUEST_PARAMETERS, global int *suspects) {
     if (get_global_id(0) >= count) return;
     int first = get_global_id(0) * LANES;
     Batch batch;
@@ -186,6 +186,6 @@ KERNEL screen_triangles(int count, int listed_count, global const int *listed, i
     }
     suspect &= used & ~verdicts.failed;
     if (!suspect) return;
-    suspects += atomic_add(suspect_count, popcount(suspect));
+    suspects += atomic_add(&tally->suspects, popcount(suspect));
     for (int lanes = suspect; lanes; lanes &= lanes - 1) *suspects++ = batch.triangle.each[first_lane(lanes)];
 }

@@ -54,7 +54,7 @@ KERNEL count_splits(int count, int triangle_count, int sample_count, int diced_c
     if (block >= count) return;
     if (block == 0) {
         block_splits[count + 1] = (int2)(tally->flips, 0);
-        tally->requests = 0;
+        tally->suspects = tally->requests = 0;
     }
     int first = block * SPLIT_BLOCK;
     int diced = clamp(diced_count - first, 0, SPLIT_BLOCK);

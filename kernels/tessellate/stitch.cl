@@ -101,11 +101,16 @@ INLINE void stitch_chains(Judge judge, Chain right, Chain left, global int *tria
     int next_right = sample_of(right, min(1, right.steps));
     int next_left = sample_of(left, min(1, left.steps));
     real2 forward = surfels[sample_of(right, right.steps)].PTEX_UV - surfels[on_right].PTEX_UV;
+    // The four surfels stay in registers. On a GPU, each read is a wait, and has a cache line of its own.
+    Surfel at_right = surfels[on_right];
+    Surfel at_left = surfels[on_left];
+    Surfel ahead_right = surfels[next_right];
+    Surfel ahead_left = surfels[next_left];
     int right_steps = 0;
     int left_steps = 0;
     for (int triangle = 0; triangle < right.steps + left.steps; ++triangle) {
-        Surfel if_right = surfels[next_right] - surfels[on_left];
-        Surfel if_left = surfels[next_left] - surfels[on_right];
+        Surfel if_right = ahead_right - at_left;
+        Surfel if_left = ahead_left - at_right;
 
         // A chain that has fallen a whole step behind must catch up.
         bool steps_right;
@@ -120,9 +125,13 @@ INLINE void stitch_chains(Judge judge, Chain right, Chain left, global int *tria
         if (steps_right) {
             triangles[3 * triangle + 1] = on_right = next_right;
             next_right = sample_of(right, min(++right_steps + 1, right.steps));
+            at_right = ahead_right;
+            ahead_right = surfels[next_right];
         } else {
             triangles[3 * triangle + 1] = on_left = next_left;
             next_left = sample_of(left, min(++left_steps + 1, left.steps));
+            at_left = ahead_left;
+            ahead_left = surfels[next_left];
         }
     }
 }

@@ -73,14 +73,14 @@ KERNEL gather_corners(int count, INNER_PARAMETERS, global const int *triangles, 
         indices[3 * triangle + k] = row_of(INNER_ARGUMENTS, shared_rows, triangles[3 * triangle + k]);
 }
 
-// Either result may be null.
-KERNEL gather_surfels(int count, INNER_PARAMETERS, global const int *leaders, global const Surfel *surfels,
-                      global real *points, global real *normals) {
-    int row = get_global_id(0);
-    if (row >= count) return;
-    Surfel surfel = surfels[sample_of_row(INNER_ARGUMENTS, leaders, row)];
-    if (points) vstore3(surfel.POINT, row, points);
-    if (normals) vstore3(surfel.NORMAL, row, normals);
+// The rows from `first_row` on. Either result may be null.
+KERNEL gather_surfels(int count, int first_row, INNER_PARAMETERS, global const int *leaders,
+                      global const Surfel *surfels, global real *points, global real *normals) {
+    int i = get_global_id(0);
+    if (i >= count) return;
+    Surfel surfel = surfels[sample_of_row(INNER_ARGUMENTS, leaders, first_row + i)];
+    if (points) vstore3(surfel.POINT, i, points);
+    if (normals) vstore3(surfel.NORMAL, i, normals);
 }
 
 KERNEL gather_coordinates(int count, INNER_PARAMETERS, global const int *leaders, global const int *faces,

@@ -1,6 +1,7 @@
 """A device's buffers, and moving arrays between them and the host."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,28 @@ class Memory:
         if array.nbytes:
             self._stream.transfer("upload", array.nbytes, enqueue)
 
+    def start_write(self, buffer: cl.Buffer, array: NDArray[Any]) -> cl.Event:
+        """Like `write`, for a contiguous array that nobody will change. This waits only when the event is dropped."""
+
+        def enqueue(queue: cl.CommandQueue, after: list[cl.Event] | None) -> cl.Event:
+            return cl.enqueue_copy(queue, buffer, array, is_blocking=False, wait_for=after)
+
+        return self._stream.transfer("upload", array.nbytes, enqueue)
+
+    def start_read(self, array: NDArray[Any], buffer: cl.Buffer) -> cl.Event:
+        """Like `read`, but later work goes on beside it, and must leave `buffer` alone. Wait for the event."""
+
+        def enqueue(queue: cl.CommandQueue, after: list[cl.Event] | None) -> cl.Event:
+            earlier = cl.enqueue_marker(queue, wait_for=after)
+            queue.flush()
+            side_queue = queue if open_profiles else self._side_queue  # a profile times one command after another
+            event = cl.enqueue_copy(side_queue, array, buffer, is_blocking=False, wait_for=[earlier])
+            side_queue.flush()
+            return event
+
+        self._refuse_while_recording()
+        return self._stream.transfer("download", array.nbytes, enqueue)
+
     def read(self, array: NDArray[Any], buffer: cl.Buffer, start: int = 0) -> None:
         """Fill a contiguous array from byte `start` of `buffer` on, after the work before it. This waits."""
 
@@ -157,6 +180,10 @@ class Memory:
         """Free every block that is not in use."""
         self._buffers.free_held()
         self._host.release()
+
+    @cached_property
+    def _side_queue(self) -> cl.CommandQueue:
+        return cl.CommandQueue(self._stream.context, self._stream.handle)
 
     def _download(self, array: NDArray[Any], enqueue: Enqueue) -> None:
         self._refuse_while_recording()

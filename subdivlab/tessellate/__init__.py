@@ -9,7 +9,7 @@ adaptive.py       triangles within a tolerance, in these steps:
     dicing.py         samples and triangles at those densities (triangulation.py holds them)
     checking.py       which triangles fail (traits.py has what that needs of each face)
     splitting.py      halving their edges, after which they are checked again
-    welding.py        the finished mesh's arrays
+    welding.py        the finished mesh's arrays (vectors.py fetches its points and normals)
 
 Both kinds use shape.py and texture.py for displacement, kinks.py to split normals, and finished.py for the `Mesh`.
 """

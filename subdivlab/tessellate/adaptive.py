@@ -13,13 +13,14 @@ from subdivlab.limit.surface import LimitSurface
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.checking import Checker, Round
-from subdivlab.tessellate.dicing import dice
+from subdivlab.tessellate.dicing import dice, stitch
 from subdivlab.tessellate.shape import Displacement, Shape
 from subdivlab.tessellate.splitting import Splitter
 from subdivlab.tessellate.survey import survey
 from subdivlab.tessellate.targets import Targets
 from subdivlab.tessellate.traits import face_traits
 from subdivlab.tessellate.triangulation import Triangulation
+from subdivlab.tessellate.vectors import HostVectors
 from subdivlab.tessellate.welding import welded
 
 PROGRESS_DELAY = 2.0  # seconds before a progress bar shows
@@ -41,9 +42,12 @@ def tessellate_adaptively(
     device_cells = shape.upload(cells.records)
     with tqdm(desc="tessellate", unit=" triangles checked", unit_scale=True, delay=PROGRESS_DELAY, leave=False) as bar:
         found = survey(shape, targets, cells, device_cells)
-        mesh = dice(shape, targets, cells, device_cells, found)
+        dicing = dice(shape, targets, cells, device_cells, found)
+        mesh = dicing.mesh
+        vectors = HostVectors(mesh)
+        stitch(dicing, targets)
         _mend(mesh, targets, Checker(mesh, targets, face_traits(shape, targets, cells), bar.update))
-        return welded(mesh, cells)
+        return welded(mesh, cells, vectors)
 
 
 def _mend(mesh: Triangulation, targets: Targets, checker: Checker) -> None:

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import NDArray
 
@@ -21,6 +22,9 @@ from subdivlab.tessellate.triangulation import Triangulation
 _LATTICES = (4, 8, 12, 16, 24, 32, 48, 64)
 _PROBES_PER_DETAIL = 2  # along each texel, or each polynomial piece of an edit
 _PROBES_AT_ONCE = 2**21
+# Waiting for the number of suspects would leave a GPU idle. So among up to this many triangles, which are less than one
+# batch, there is room for the probes of all, and the kernels read the number themselves.
+_MOST_UNCOUNTED = 2**16
 
 CHECK_SIZES = IntEnum("CHECK_SIZES", {"PROBES_PER_DETAIL": _PROBES_PER_DETAIL, "MOST_LATTICE_STEPS": _LATTICES[-1]})
 
@@ -48,27 +52,30 @@ class Checker:
         """Add the edges to split to the `requests`, for the `listed` triangles or for all."""
         mesh = self._mesh
         runtime = mesh.shape.runtime
-        if mesh.shape.displacement is None:
-            suspects = self._screen(listed, this_round.is_late, requests)
-        else:  # which screening cannot see
+        counter = None
+        if mesh.shape.displacement is not None:  # which screening cannot see
             suspects = runtime.array(np.arange(mesh.triangle_count, dtype=np.int32)) if listed is None else listed
+        else:
+            suspects = self._screen(listed, this_round.is_late, requests)
+            if len(suspects) <= _MOST_UNCOUNTED and not self._has_fine_details:
+                counter = requests["tally"]
+            else:
+                suspects = self._counted(suspects, requests["tally"])
 
-        wanted_steps = self._probe(suspects, _LATTICES[0], this_round, requests)
+        wanted_steps = self._probe(suspects, counter, _LATTICES[0], this_round, requests)
         if self._has_fine_details:
             lattice_numbers = np.searchsorted(_LATTICES, read(runtime, wanted_steps))
             triangles = read(runtime, suspects)
             for number, steps in enumerate(_LATTICES[1:], start=1):
-                self._probe(runtime.array(triangles[lattice_numbers == number]), steps, this_round, requests)
+                self._probe(runtime.array(triangles[lattice_numbers == number]), None, steps, this_round, requests)
 
     def _screen(self, listed: cla.Array | None, is_late: bool, requests: dict[str, Any]) -> cla.Array:
-        """Add the requests of the triangles that plainly fail. This gives those that are in doubt."""
+        """Add the requests of the triangles that plainly fail. This gives a list that starts with those in doubt."""
         mesh = self._mesh
         shape = mesh.shape
         runtime = shape.runtime
         count = mesh.triangle_count if listed is None else len(listed)
         suspects = runtime.empty(count, np.int32)
-        suspect_count = np.zeros(1, np.int32)
-        counter = runtime.memory.upload(suspect_count)
         shape.run(
             "screen",
             "screen_triangles",
@@ -80,16 +87,25 @@ class Checker:
             listed=listed,
             listed_count=count,
             is_late=is_late,
-            suspect_count=counter,
             suspects=suspects,
         )
-        runtime.memory.read(suspect_count, counter)
-        suspects = runtime.wrap(suspects.base_data, (suspect_count.item(),), suspects.dtype)
-        self._progress(count - len(suspects))
         return suspects
 
-    def _probe(self, suspects: cla.Array, steps: int, this_round: Round, requests: dict[str, Any]) -> cla.Array:
-        """Check triangles on one lattice, and add to `requests`. This gives the steps that each would need."""
+    def _counted(self, screened: cla.Array, counter: cl.Buffer) -> cla.Array:
+        """The suspects alone. This waits for the device."""
+        runtime = self._mesh.shape.runtime
+        count = np.empty(1, np.int32)
+        runtime.memory.read(count, counter)
+        self._progress(len(screened) - count.item())
+        return runtime.wrap(screened.base_data, (count.item(),), screened.dtype)
+
+    def _probe(
+        self, suspects: cla.Array, counter: cl.Buffer | None, steps: int, this_round: Round, requests: dict[str, Any]
+    ) -> cla.Array:
+        """Check triangles on one lattice, and add to `requests`. This gives the steps that each would need.
+
+        If there is a `counter`, it says how many of the `suspects` there really are.
+        """
         mesh = self._mesh
         shape = mesh.shape
         empty = shape.runtime.empty
@@ -103,10 +119,24 @@ class Checker:
             uvs = empty((len(faces), 2), shape.dtype)
             probes = empty((len(faces) + shape.lanes, SURFEL_WIDTH), shape.dtype)
             forecasts = None if shape.displacement is None else empty(count, np.float32)
-            shared = {"suspects": suspects, "first": first, "steps": steps, "triangles": mesh.triangles}
+            shared = {
+                "suspects": suspects,
+                "counter": counter,
+                "first": first,
+                "steps": steps,
+                "triangles": mesh.triangles,
+            }
             corners = {name: mesh.samples[name] for name in ("faces", "uvs")}
             shape.run("check", "place_probes", count, **shared, **corners, probe_faces=faces, probe_uvs=uvs)
-            shape.find_surfels(faces, uvs, range(len(faces)), probes, needs_displaced_normals=False)
+            shape.find_surfels(
+                faces,
+                uvs,
+                range(len(faces)),
+                probes,
+                counter=counter,
+                per_count=probes_each,
+                needs_displaced_normals=False,
+            )
             shape.run(
                 "check",
                 "check_triangles",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pyopencl.array as cla
 
@@ -16,8 +18,16 @@ from subdivlab.tessellate.triangulation import Triangulation
 _STRIPS_BESIDE_ROWS = 3  # at the bottom, on the right and on the left
 
 
-def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, survey: Survey) -> Triangulation:
-    """A watertight triangulation, in which nearly all triangles keep the limits."""
+class Dicing(NamedTuple):
+    """A mesh whose triangles are not yet written, and the strips that they will fill, as a kernel's arguments."""
+
+    mesh: Triangulation
+    strip_count: int
+    strips: dict[str, Any]
+
+
+def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, survey: Survey) -> Dicing:
+    """Place the samples and evaluate them."""
     runtime = shape.runtime
     arcs = shape.upload(cells.arcs)
     arc_count = len(arcs)
@@ -61,5 +71,11 @@ def dice(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array, 
     shared = {**strips, "first_inner": first_inner, **mesh.arguments}
     shape.run("dice", "place_row_samples", team * strip_count, **shared, **survey.tracks)
     mesh.evaluate(0)
-    shape.run("stitch", "stitch_strips", strip_count, **shared, **targets.arguments, triangles=mesh.triangles)
-    return mesh
+    return Dicing(mesh, strip_count, {**strips, "first_inner": first_inner})
+
+
+def stitch(dicing: Dicing, targets: Targets) -> None:
+    """Write the triangles. They are watertight, and nearly all keep the limits."""
+    mesh = dicing.mesh
+    arguments = {**dicing.strips, **mesh.arguments, **targets.arguments}
+    mesh.shape.run("stitch", "stitch_strips", dicing.strip_count, **arguments, triangles=mesh.triangles)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import ArrayLike, NDArray
 
@@ -53,6 +54,7 @@ class Shape:
         self.dtype = self.result_dtype if displacement is None else device.real(np.dtype(np.float64))
         self.sides = layout_of(cage).rules.face_size
         self.lanes = self.runtime.tuning.tessellation_lanes
+        self._uploads: list[cl.Event] = []
         self._evaluator: Launcher | None = None
         self._constants: dict[str, Constant] = {
             "REAL": c_type(self.dtype),
@@ -96,9 +98,14 @@ class Shape:
         surfels: cla.Array,
         tangents: cla.Array | None = None,
         *,
+        counter: cl.Buffer | None = None,
+        per_count: int = 1,
         needs_displaced_normals: bool = True,
     ) -> None:
-        """Evaluate some `rows` of the samples into those of `surfels` and `tangents`, which have `lanes` to spare."""
+        """Evaluate some `rows` of the samples into those of `surfels` and `tangents`, which have `lanes` to spare.
+
+        Without a displacement, the device may decide how many: `per_count` for each that a `counter` has counted.
+        """
         if not rows:
             return
         if self.displacement is not None:
@@ -123,6 +130,8 @@ class Shape:
             top=polynomials.table.top.base_data,
             entries=polynomials.table.entries.base_data,
             count=len(rows),
+            counter=counter,
+            per_count=per_count,
             first=rows.start,
             faces=faces.base_data,
             uvs=uvs.base_data,
@@ -131,8 +140,11 @@ class Shape:
         )
 
     def upload(self, array: NDArray[Any]) -> cla.Array:
-        """A copy on the device, in a buffer from its pool."""
-        return self.runtime.wrap(self.runtime.memory.pooled_copy(array), array.shape, array.dtype)
+        """A copy on the device of an array that nobody will change. This does not wait for the kernels before it."""
+        copy = self.runtime.empty(array.shape, array.dtype)
+        if array.size:
+            self._uploads.append(self.runtime.memory.start_write(copy.base_data, np.ascontiguousarray(array)))
+        return copy
 
     def run(self, file: str, kernel: str, count: int, /, **arguments: Any) -> None:
         """Launch a kernel of kernels/tessellate for `count` items. A device array must start where its buffer does."""

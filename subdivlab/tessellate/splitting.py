@@ -19,8 +19,9 @@ _INT32 = np.dtype(np.int32)
 # An edge that is to be split. `middle` gets the owner of the new samples there.
 REQUEST = struct("Request", lower_end=np.int32, higher_end=np.int32, next=np.int32, middle=np.int32)
 
-# The requests of this round, and the triangles of all rounds that were split only for being flipped.
-TALLY = struct("Tally", requests=np.int32, flips=np.int32)
+# The suspects and the requests of this round, and the triangles of all rounds that were split only for being flipped.
+# The suspects come first, so that the tally also serves as their counter.
+TALLY = struct("Tally", suspects=np.int32, requests=np.int32, flips=np.int32)
 
 
 class Splitter:

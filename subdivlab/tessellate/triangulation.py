@@ -25,6 +25,7 @@ class Triangulation:
         self.shape = shape
         self.cells = cells
         self.inner = inner
+        self.inner_arguments = {"first_inner": inner.start, "inner_count": len(inner)}  # of weld.cl
         self.sample_count = inner.stop
         self.triangle_count = triangles
         row_types = {

@@ -22,6 +22,7 @@ from subdivlab.mesh.polygons import polygons_taking_over
 from subdivlab.tessellate.cells import Cells
 from subdivlab.tessellate.finished import FinishedLayout, finished_mesh, plain_layout
 from subdivlab.tessellate.triangulation import Triangulation
+from subdivlab.tessellate.vectors import HostVectors
 
 _INT32 = np.dtype(np.int32)
 _MADE_ANEW = ("normal", "ptex_face", "ptex_uv")
@@ -35,11 +36,11 @@ class _Rows(NamedTuple):
     indices: Indices  # the row at each corner of the triangles
 
 
-def welded(mesh: Triangulation, cells: Cells) -> Mesh:
+def welded(mesh: Triangulation, cells: Cells, vectors: HostVectors) -> Mesh:
     """The finished mesh, with all of the cage's attributes."""
     shape = mesh.shape
     vertices = _rows(mesh)
-    points, normals = _points_and_normals(mesh, cells, vertices)
+    points, normals = _points_and_normals(mesh, cells, vectors, vertices)
     ptex_faces, ptex_uvs = _ptex_coordinates(mesh)
     triangles = plain_layout(polygons_taking_over(vertices.indices, 3), len(points))
     layout = FinishedLayout(triangles, ptex_faces, topology_of(shape.surface).ptex.cage_faces)
@@ -59,16 +60,18 @@ def welded(mesh: Triangulation, cells: Cells) -> Mesh:
     return finished_mesh(points, layout, attributes, shape.cage.asset)
 
 
-def _points_and_normals(mesh: Triangulation, cells: Cells, vertices: _Rows) -> tuple[Reals, Attribute]:
+def _points_and_normals(
+    mesh: Triangulation, cells: Cells, vectors: HostVectors, vertices: _Rows
+) -> tuple[Reals, Attribute]:
     kinks = cells.kinks
     if not kinks.split_normals:
-        points, normals = _vectors_at(mesh, vertices, "points", "normals")
+        points, normals = vectors.finished(vertices.size, vertices.leaders, "points", "normals")
         return points, normals
     at_tip = kinks.tips[cells.vertices]
     corner_leaders = np.where(at_tip, np.arange(len(at_tip)), cells.first_arcs(kinks.fans))
     rows = _rows(mesh, corner_leaders, kinks.edges[cells.edges])
-    (points,) = _vectors_at(mesh, vertices, "points")
-    (normals,) = _vectors_at(mesh, rows, "normals")
+    (points,) = vectors.finished(vertices.size, vertices.leaders, "points")
+    (normals,) = vectors.finished(rows.size, rows.leaders, "normals")
     return points, face_varying(normals, Seams("all", rows.indices))
 
 
@@ -108,7 +111,7 @@ def _rows(mesh: Triangulation, corner_leaders: Indices | None = None, seams: Mas
     """
     shape = mesh.shape
     runtime = shape.runtime
-    inner = _inner_arguments(mesh)
+    inner = mesh.inner_arguments
     welding = {
         **inner,
         **mesh.arguments,
@@ -130,29 +133,13 @@ def _rows(mesh: Triangulation, corner_leaders: Indices | None = None, seams: Mas
     return _Rows(len(mesh.inner) + int(total_of(runtime, places)), leaders, row_indices)
 
 
-def _inner_arguments(mesh: Triangulation) -> dict[str, int]:
-    """The INNER_PARAMETERS of a kernel."""
-    return {"first_inner": mesh.inner.start, "inner_count": len(mesh.inner)}
-
-
-def _vectors_at(mesh: Triangulation, rows: _Rows, *names: str) -> list[Reals]:
-    """The samples' "points", their "normals", or both."""
-    shape = mesh.shape
-    with Call(shape.runtime) as call:
-        vectors = dict.fromkeys(["points", "normals"])
-        vectors.update({name: call.output((rows.size, 3), shape.dtype).buffer for name in names})
-        sources = {**_inner_arguments(mesh), "leaders": rows.leaders, "surfels": mesh.samples["surfels"]}
-        shape.run("weld", "gather_surfels", rows.size, **sources, **vectors)
-        return [each.astype(shape.result_dtype, copy=False) for each in call.results()]
-
-
 def _attribute_at(mesh: Triangulation, name: str, rows: _Rows) -> NDArray[Any]:
     """An attribute of the cage, on the limit. It has the type that subdividing gives it."""
     shape = mesh.shape
     runtime = shape.runtime
     faces = runtime.empty(rows.size, np.int32)
     uvs = runtime.empty((rows.size, 2), shape.dtype)
-    sources = {**_inner_arguments(mesh), "faces": mesh.samples["faces"], "uvs": mesh.samples["uvs"]}
+    sources = {**mesh.inner_arguments, "faces": mesh.samples["faces"], "uvs": mesh.samples["uvs"]}
     shape.run("weld", "gather_coordinates", rows.size, **sources, leaders=rows.leaders, row_faces=faces, row_uvs=uvs)
     values = read(runtime, shape.surface.evaluate(faces, uvs, only=["points"], attribute=name).points)
     return values.astype(runtime.real(shape.cage.values(name).dtype), copy=False)

@@ -1,12 +1,14 @@
 import os
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import subdivlab as sl
-from subdivlab.tessellate import adaptive, targets
+from subdivlab.compute.device import runtime_of
+from subdivlab.tessellate import adaptive, targets, vectors
 from tests.cages import SHARPNESS, random_cage, random_edits, random_samples
 from tests.tessellate.measuring import (
     area_vectors,
@@ -352,3 +354,17 @@ def test_later_work_does_not_change_ptex_coordinates_that_nobody_has_read_yet():
     corners = surface.evaluate(mesh.values("ptex_face")[:, None], at_corners(uv)).points
     assert_allclose(corners, mesh.points[mesh.faces], rtol=0, atol=1e-12)
     assert not any(array.flags.writeable for array in (uv.values, uv.indices, mesh.values("ptex_face")))
+
+
+@pytest.mark.parametrize("share_of_middles", [1.0, -0.05], ids=["with room", "without"])
+@pytest.mark.parametrize("creases", [{}, {(0, 1): 10}], ids=["smooth", "creased"])
+def test_points_that_a_gpu_sends_early_are_the_same(monkeypatch, creases, share_of_middles):
+    surface = sl.LimitSurface(sl.shapes.cube(creases=creases))
+    expected = surface.tessellate(tolerance=1e-4)
+    runtime = runtime_of(surface.device)
+    monkeypatch.setattr(runtime, "tuning", replace(runtime.tuning, shares_host_memory=False))
+    monkeypatch.setattr(vectors, "FEWEST_EARLY_ROWS", 1)
+    monkeypatch.setattr(vectors, "_SHARE_OF_MIDDLES", share_of_middles)
+    mesh = surface.tessellate(tolerance=1e-4)
+    assert_array_equal(mesh.points, expected.points)
+    assert_array_equal(mesh.values("normal"), expected.values("normal"))
