@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
+from numpy.typing import DTypeLike
 
 from subdivlab.compute.copy import copy
 from subdivlab.tessellate.shape import SURFEL_WIDTH, Shape
@@ -28,7 +29,7 @@ class Triangulation:
         self.inner_arguments = {"first_inner": inner.start, "inner_count": len(inner)}  # of weld.cl
         self.sample_count = inner.stop
         self.triangle_count = triangles
-        row_types = {
+        row_types: dict[str, tuple[tuple[int, ...], DTypeLike]] = {
             "faces": ((), np.int32),
             "uvs": ((2,), shape.dtype),
             "surfels": ((SURFEL_WIDTH,), shape.dtype),
