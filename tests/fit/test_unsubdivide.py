@@ -305,6 +305,29 @@ def test_a_mesh_on_the_limit_surface_gives_that_surfaces_cage(name, boundary):
     assert_same(found.subdivide(2), mesh.replace(attributes={}))
 
 
+@pytest.mark.parametrize("shape", [sl.shapes.cube, sl.shapes.icosahedron, sl.shapes.whale])
+@pytest.mark.parametrize("level", [1, 2])
+def test_a_mesh_on_the_limit_surface_is_not_taken_for_a_subdivision_of_the_dual(shape, level):
+    cage = shape()
+    mesh = shuffled(sl.LimitSurface(cage).tessellate(level).replace(attributes={}))
+    found, _ = sl.unsubdivide(mesh.replace(points=mesh.points.round(6)))
+    assert_same(found, sl.Mesh(cage.points, cage.faces), 1e-4)
+
+
+@pytest.mark.parametrize("level", [1, 2, 3])
+def test_smooth_corners_may_be_short_of_their_limits_as_blender_leaves_them(level):
+    cage = jittered(sl.shapes.grid(3, 5, boundary="edge-only"))
+    mesh = sl.LimitSurface(cage).tessellate(level)
+    corners = np.flatnonzero(np.bincount(cage.faces.ravel()) == 1)
+    points = mesh.points.copy()
+    points[corners] = cage.subdivide(3).points[corners]
+    export = sl.Mesh(points, mesh.faces)
+    found, _ = sl.unsubdivide(export)
+    assert found.boundary == "edge-only"
+    assert_same(found, cage, 1e-6)
+    assert_same(found.subdivide(level), export)
+
+
 def test_a_bilinear_subdivision_stays_bilinear():
     cage = jittered(sl.shapes.icosahedron()).replace(scheme="bilinear")
     found, level = sl.unsubdivide(shuffled(cage.subdivide(1)).replace(scheme="bilinear"))

@@ -1,8 +1,10 @@
 """The cage of a mesh whose points were moved to the limit surface, as Blender's modifier and `tessellate` do."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from subdivlab.errors import TooLargeError
@@ -10,37 +12,59 @@ from subdivlab.fit.unsubdivide.solving import Problem, Solution
 from subdivlab.limit.coordinates import MISS
 from subdivlab.limit.refined_coordinates import vertex_coordinates
 from subdivlab.limit.surface import LimitSurface, topology_of
-from subdivlab.mesh.arrays import Indices, Reals, unit_scale
+from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, unit_scale
 from subdivlab.mesh.attributes import with_values
-from subdivlab.mesh.mesh import Mesh
+from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.refine.refiner import Refiner, refined_layout
 
 _TOLERANCE = 1e-10  # of the distance from the guess's limit to the mesh
 _MOST_ITERATIONS = 200
 
+# A *smooth corner* is a vertex of one face under the rule "edge-only". Blender leaves it where a few levels put it,
+# short of its limit. So it counts only where nothing else decides.
+_CORNER_WEIGHT = 1e-3
+
+
+class _Rows(NamedTuple):
+    """The rows of the mesh's level that some face uses, and where they are on the surface."""
+
+    numbers: Indices
+    face: Indices
+    uv: Reals
+    is_smooth_corner: Mask
+
 
 def on_limit_surface(problem: Problem, cage: Mesh, guess: Reals) -> Iterator[Solution]:
     """One solution, with its residual from the limit surface, unless that surface is too large to build.
 
-    The mesh has the limit of each of the cage's vertices, and those alone decide the values. The rest tests them.
+    The mesh has the limit of each of the cage's vertices, and those decide the values. The rest tests them.
     """
     try:
-        values = _interpolating(problem, _surface(problem, cage, guess), guess)
-        surface = _surface(problem, cage, values)
-        used, face, uv = _coordinates(problem, surface, problem.level)
-        residual = np.zeros_like(problem.target)
-        at_limit = surface.evaluate(face, uv, 0, attribute=problem.attribute).points
+        first = _surface(problem, cage, guess)
+        rows = _rows_on(problem, first)
+        values = _interpolating(problem, first, rows, guess)
+        at_limit = _surface(problem, cage, values).evaluate(rows.face, rows.uv, 0, attribute=problem.attribute).points
     except TooLargeError:
         return
-    residual[used] = problem.target[used] - at_limit
+    residual = np.zeros_like(problem.target)
+    residual[rows.numbers] = problem.target[rows.numbers] - at_limit
+    residual[rows.numbers[rows.is_smooth_corner]] *= _CORNER_WEIGHT
     yield Solution(cage, values, residual, on_limit=True)
 
 
-def _interpolating(problem: Problem, surface: LimitSurface, guess: Reals) -> Reals:
-    """The values nearest to the guess whose limits are the mesh's, at the cage's vertices."""
-    used, face, uv = _coordinates(problem, surface, level=0)
-    weights = surface.stencils(face, uv, 0, attribute=problem.attribute).to_scipy().astype(float)
-    offsets = problem.target[used] - weights @ guess
+def _interpolating(problem: Problem, surface: LimitSurface, rows: _Rows, guess: Reals) -> Reals:
+    """The values nearest to the guess whose limits are the mesh's, at the cage's vertices.
+
+    In the face of a smooth corner, the middle of the face and those of its edges count too.
+    """
+    is_a_middle = (2 * rows.uv % 1 == 0).all(axis=1)
+    is_beside_corner = marked(rows.face[rows.is_smooth_corner], surface.face_count)[rows.face]
+    decides = (rows.numbers < len(guess)) | (is_a_middle & is_beside_corner)
+    importance = np.where(rows.is_smooth_corner[decides], _CORNER_WEIGHT, 1)
+
+    stencils = surface.stencils(rows.face[decides], rows.uv[decides], 0, attribute=problem.attribute)
+    weights = sparse.diags_array(importance) @ stencils.to_scipy()
+    offsets = importance[:, None] * problem.target[rows.numbers[decides]] - weights @ guess
     scale = unit_scale(offsets)
     moves = [
         lsqr(weights, scale * column, atol=_TOLERANCE, btol=_TOLERANCE, iter_lim=_MOST_ITERATIONS)[0]
@@ -59,9 +83,12 @@ def _surface(problem: Problem, cage: Mesh, values: Reals) -> LimitSurface:
     return LimitSurface(cage.replace(**changes), device=problem.device)
 
 
-def _coordinates(problem: Problem, surface: LimitSurface, level: int) -> tuple[Indices, Indices, Reals]:
-    """The rows of a level that some face uses, and the `face` and `uv` of each."""
-    layout = refined_layout(Refiner(surface.cage, level, device=problem.device), problem.attribute)
+def _rows_on(problem: Problem, surface: LimitSurface) -> _Rows:
+    cage = surface.cage
+    layout = refined_layout(Refiner(cage, problem.level, device=problem.device), problem.attribute)
     face, uv = vertex_coordinates(topology_of(surface).ptex, layout)
+    is_smooth_corner = np.zeros(len(face), bool)
+    if problem.attribute is None and cage.boundary == "edge-only":
+        is_smooth_corner[: len(cage.points)] = layout_of(cage).structure.surface.face_valence == 1
     used = np.flatnonzero(face != MISS)
-    return used, face[used], uv[used]
+    return _Rows(used, face[used], uv[used], is_smooth_corner[used])

@@ -10,9 +10,11 @@ import numpy as np
 from subdivlab.compute.device import Device
 from subdivlab.fit.unsubdivide.attributes import on_borders
 from subdivlab.fit.unsubdivide.candidates import Candidates, FineMesh
+from subdivlab.fit.unsubdivide.limit import on_limit_surface
 from subdivlab.fit.unsubdivide.pairing import Pairing, pairing_of
 from subdivlab.fit.unsubdivide.points import points_problem
 from subdivlab.fit.unsubdivide.reversal import Reversal
+from subdivlab.fit.unsubdivide.solving import FAR_BETTER, Solution
 from subdivlab.fit.unsubdivide.tags import with_rules
 from subdivlab.mesh.arrays import Indices, Mask, Reals, marked, unit_scale
 from subdivlab.mesh.mesh import Mesh, layout_of
@@ -94,13 +96,24 @@ class Search:
         candidates = rivals.levels[-1]
         guesses = [guess[rivals.cage_vertices], self.mesh.points[rivals.cage_vertices].astype(float)]
         cage = with_rules(self.mesh, rivals, self.scheme)
-        solution = points_problem(self.mesh, rivals, self.device).solved(cage, guesses, roughly=True)
-        residual = self._scale * solution.residual
+        problem = points_problem(self.mesh, rivals, self.device)
+        usual = problem.solved(cage, guesses, roughly=True)
 
-        owners = np.zeros(len(residual), np.int32)  # a vertex that no face uses has no residual, so any owner will do
+        owners = np.zeros(len(problem.target), np.int32)  # an unused vertex has no residual, so any owner will do
         owners[rivals.refined_corners] = rivals.owners.repeat(4**rivals.level)
-        squares = np.bincount(owners, np.einsum("ij,ij->i", residual, residual))
-        residuals = self._weighted(candidates, squares / self.fine.part_vertex_counts[candidates.parts])
+
+        def mean_squares(solution: Solution) -> Reals:
+            residual = self._scale * solution.residual
+            squares = np.bincount(owners, np.einsum("ij,ij->i", residual, residual))
+            return squares / self.fine.part_vertex_counts[candidates.parts]
+
+        # If the mesh is on a cage's limit surface, then subdividing the dual often comes nearer to it than the cage.
+        residuals = mean_squares(usual)
+        is_explained = residuals <= (self._scale * problem.rounding.stored) ** 2
+        if self.scheme != "bilinear" and not self.fine.has_every_part(candidates.only(is_explained)):
+            for on_limit in on_limit_surface(problem, cage, usual.values):
+                residuals = np.minimum(residuals, FAR_BETTER**2 * mean_squares(on_limit))
+        residuals = self._weighted(candidates, residuals)
         return pairing_of(self.fine, [*rivals.levels[:-1], candidates.only(_ranks(candidates.parts, residuals) == 0)])
 
     def _weighted(self, candidates: Candidates, residuals: Reals) -> Reals:

@@ -32,7 +32,7 @@ _WELL = _Effort(1e-5, rounds=(4, *(100,) * 8), past_rounding=False)  # the first
 _ROUGHLY = _Effort(1e-2, rounds=(12,), past_rounding=False)  # enough to compare cages
 _MOST_ROWS_SOLVED_FULLY = 100_000
 
-_FAR_BETTER = 10  # Other rules than the mesh's own must leave a residual that is so many times smaller.
+FAR_BETTER = 10  # Other rules than the mesh's own must leave a residual that is so many times smaller.
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ class Problem:
         best = usual
         remaining: Iterator[Solution] = iter(others)
         while not self.explained_by(best) and (other := next(remaining, None)):
-            if other.norm < min(best.norm, usual.norm / _FAR_BETTER):
+            if other.norm < min(best.norm, usual.norm / FAR_BETTER):
                 best = other
         return best
 

@@ -48,7 +48,7 @@ def centroid_gradient(geometry: LimitGeometry) -> Reals:
 
 
 def _gradients(geometry: LimitGeometry, densities: Reals, *, over_solid: bool) -> Reals:
-    """For each of some (Ptex faces or 1, 4) densities, the gradient of its integral. All is in the units of `Placed`."""
+    """For each of some (Ptex faces or 1, 4) densities, the gradient of its integral, in the units of `Placed`."""
     topology = geometry.topology
     surface = placed(geometry)
     signs = measures.solid_of(geometry).outward_signs[0] if over_solid else np.ones(topology.ptex.count)
