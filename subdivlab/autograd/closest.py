@@ -34,7 +34,7 @@ from subdivlab.autograd.differentials import (
 )
 from subdivlab.autograd.jets import Field, Jet
 from subdivlab.autograd.surface import data_of
-from subdivlab.autograd.vectors import dot, length, or_else, size_of, unit
+from subdivlab.autograd.vectors import cross, dot, length, or_else, size_of, unit
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.selection import on_host
 from subdivlab.limit.integrals.measures import solid_of
@@ -193,7 +193,14 @@ def _freedom(
         is_square = dot(tangent, offset).abs() <= length(tangent) * most_lean
         is_square_to_all = is_square_to_all & is_square
         along = torch.where(is_on_edge & (is_square | (edge_count == 1)), uv.new_tensor([step_u, step_v]), along)
-    return is_square_to_all | (edge_count == 0), along
+    is_free = is_square_to_all | (edge_count == 0)
+
+    # A face that has collapsed to a curve leaves one direction too. Its longer tangent runs along that.
+    du = jet["du"].detach()
+    dv = jet["dv"].detach()
+    on_curve = is_free & (length(cross(du, dv)) <= _ROUNDING * torch.finfo(uv.dtype).eps)
+    longer = torch.where(length(du) >= length(dv), uv.new_tensor([1, 0]), uv.new_tensor([0, 1]))
+    return is_free & ~on_curve, torch.where(on_curve, longer, along)
 
 
 def _inverse_within(

@@ -95,6 +95,14 @@ def test_a_nearest_point_slides_on_a_face_and_along_an_edge_and_stays_at_a_corne
     assert_allclose(jacobians, [np.diag(axes) for axes in free_axes], rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize("scheme", ["catmull-clark", "loop", "bilinear"])
+def test_a_nearest_point_slides_along_a_face_that_has_collapsed_to_a_line(torch, scheme):
+    wire = sl.Mesh([[0, 0, 0], [1, 0, 0], [2, 0, 0]], [[0, 1, 2]], scheme=scheme)
+    queries = torch.tensor([[0.3, 1, 0], [1.2, 0, 2], [3, 1, 1]], dtype=torch.float64, requires_grad=True)
+    sl.LimitSurface(wire).closest(queries).points.sum().backward()
+    assert_allclose(queries.grad, [[1, 0, 0], [1, 0, 0], [0, 0, 0]], atol=1e-5)
+
+
 def test_a_point_on_a_smooth_edge_between_faces_is_free_to_cross_it(torch):
     surface = sl.LimitSurface(sl.shapes.torus())
     at = surface.evaluate(np.arange(6), [[0, 0], [0, 0.3], [1, 0.3], [0.3, 0], [0.3, 1], [1, 1]])
