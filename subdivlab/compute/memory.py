@@ -25,6 +25,7 @@ _KEPT_BESIDE_NEW = 2  # the idle bytes that may stay, besides the usual ones, fo
 # freed only if they stay idle through more requests than one call makes.
 _MOST_REUSES_BESIDE_IDLE = 500
 _LARGEST_FILL_PATTERN = 128  # bytes. OpenCL's patterns are powers of two up to this
+_ROUND_COPY_BYTES = 2**13
 _FLAGS = cl.mem_flags
 
 
@@ -95,10 +96,12 @@ class Memory:
 
     def write(self, buffer: cl.Buffer, array: NDArray[Any]) -> None:
         """Copy `array` to the start of `buffer`, after the work before it. This waits."""
-        packed = np.ascontiguousarray(array)
+        bulk, rest = self._in_two_parts(np.ascontiguousarray(array))
 
         def enqueue(queue: cl.CommandQueue, after: list[cl.Event] | None) -> cl.Event:
-            return cl.enqueue_copy(queue, buffer, packed, wait_for=after)
+            if rest is not None:
+                cl.enqueue_copy(queue, buffer, rest, dst_offset=bulk.nbytes, wait_for=after)
+            return cl.enqueue_copy(queue, buffer, bulk, wait_for=after)
 
         if array.nbytes:
             self._stream.transfer("upload", array.nbytes, enqueue)
@@ -127,9 +130,12 @@ class Memory:
 
     def read(self, array: NDArray[Any], buffer: cl.Buffer, start: int = 0) -> None:
         """Fill a contiguous array from byte `start` of `buffer` on, after the work before it. This waits."""
+        bulk, rest = self._in_two_parts(array)
 
         def enqueue(queue: cl.CommandQueue, after: list[cl.Event] | None) -> cl.Event:
-            return cl.enqueue_copy(queue, array, buffer, src_offset=start, wait_for=after)
+            if rest is not None:
+                cl.enqueue_copy(queue, rest, buffer, src_offset=start + bulk.nbytes, wait_for=after)
+            return cl.enqueue_copy(queue, bulk, buffer, src_offset=start, wait_for=after)
 
         if array.nbytes:
             self._download(array, enqueue)
@@ -184,6 +190,17 @@ class Memory:
     @cached_property
     def _side_queue(self) -> cl.CommandQueue:
         return cl.CommandQueue(self._stream.context, self._stream.handle)
+
+    def _in_two_parts(self, array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """A contiguous array as a round number of bytes and the rest, or whole if that is as quick to copy.
+
+        Intel's CPU driver copies in work-groups whose size divides the count. A prime count takes it 100 times as long.
+        """
+        rest_bytes = array.nbytes % _ROUND_COPY_BYTES
+        if not self._shared or array.nbytes < 2 * _ROUND_COPY_BYTES or rest_bytes == 0 or not array.flags.c_contiguous:
+            return array, None
+        all_bytes = array.reshape(-1).view(np.uint8)
+        return all_bytes[:-rest_bytes], all_bytes[-rest_bytes:]
 
     def _download(self, array: NDArray[Any], enqueue: Enqueue) -> None:
         self._refuse_while_recording()
