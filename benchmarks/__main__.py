@@ -27,6 +27,7 @@ SUITES = {
     "lab": "lab:run",
     "features": "features:run",
     "gradients": "gradients:run",
+    "fit": "fitting:run",
     "unsubdivide": "unsubdivide:run",
     "tiles": "refinement:tiles",
     "files": "files:run",

@@ -51,46 +51,58 @@ INLINE real reached_by(const real *numbers, int count) {
 }
 
 #define THIN 0.3f  // of their spacing: how near to the surface sparse points must be, to be taken for a sheet along it
+#define PLAUSIBLE_CUTOFF 3  // times the distance that a point's neighbours have
+#define STRAY_CUTOFF 0.5f  // of the usual spacing, at most
 
-// How far from the surface a point's neighbours make it plausible for it to be. Either half of them lie off the surface
-// in the same direction as it does, or nearly all lie in a thin sheet.
-INLINE real plausible_distance(global const BvhNode *nodes, global const real *points, global const Foot *feet,
-                               long own, real usual_spacing) {
+// The cutoff for one point, as its neighbours change it.
+INLINE real local_cutoff(global const BvhNode *nodes, global const real *points, global const real *spacings,
+                         global const Foot *feet, long own, real cutoff, real usual_spacing) {
     Neighbours neighbours;
     find_neighbours(&neighbours, nodes, points, own);
+    real spacing = sqrt(neighbours.squares[NEIGHBOURS]);
     real4 direction = unit(feet[own].offset);
     real offsets[NEIGHBOURS];
     real distances[NEIGHBOURS];
+    int denser = 0;
     for (int k = 0; k < NEIGHBOURS; ++k) {
         int point = neighbours.points[k + 1];
-        if (point == NO_POINT) return 0;
+        if (point == NO_POINT) return cutoff;
         bool is_close = sqrt(neighbours.squares[k + 1]) <= NEIGHBOURHOOD * usual_spacing;
         offsets[k] = is_close ? inner(feet[point].offset, direction) : 0;
         distances[k] = length_of(feet[point].offset);
+        denser += spacings[point] < spacing / 2 ? 1 : 0;
     }
-    real thickness = reached_by(distances, 2);
-    bool is_sheet = thickness < THIN * sqrt(neighbours.squares[NEIGHBOURS]);
-    return GREATER(reached_by(offsets, NEIGHBOURS / 2), is_sheet ? thickness : 0);
+    real thickness = reached_by(distances, 2);  // all but one are within this
+    bool is_sheet = thickness < THIN * spacing;
+
+    // A point that is alone, beside a dense scan or among far points, must not pull even while all is still far.
+    bool is_alone = spacing > NEIGHBOURHOOD * usual_spacing;
+    bool is_stray = is_alone && (2 * denser >= NEIGHBOURS || !(is_sheet || thickness < cutoff / 2));
+    if (is_stray) return LESSER(cutoff, STRAY_CUTOFF * usual_spacing);
+
+    // It may be further if half of its neighbours lie off the surface as it does, or if they make a thin sheet.
+    real plausible = GREATER(reached_by(offsets, NEIGHBOURS / 2), is_sheet ? thickness : 0);
+    return GREATER(cutoff, PLAUSIBLE_CUTOFF * plausible);
 }
 
 #define FAR_TAIL 0.6f  // of the cutoff. Nearer points have most of their weight, whatever their neighbours do
-#define PLAUSIBLE_CUTOFF 3  // times the plausible distance
 // Where a rim of the cage has slid too far in, single points are left beside it. So there the cutoff is never small.
 #define BESIDE 0.3f  // the sine between the offset and the normal
 #define OVERHANG 0.25f  // of the spacing
 
-// `tallies` gets each point's weight, its weighted squared distance, and whether its normal opposes the surface's.
-KERNEL pair_points(SLICE_PARAMETERS, SCAN_PARAMETERS, Gates gates, global const Foot *feet, global real *trusts,
-                   global Spring *springs, global wide4 *tallies) {
+#define MET 1.5e-5f  // the distance at which a point counts as met. The cage is from 1/2 to 1 in size
+
+// `tallies` gets each point's weight, and that times: its squared distance, whether it is opposed, whether it is unmet.
+KERNEL pair_points(SLICE_PARAMETERS, SCAN_PARAMETERS, global const real *spacings, Gates gates,
+                   global const Foot *feet, global real *trusts, global Spring *springs, global wide4 *tallies) {
     long i = own_query(slice, order);
     if (i == NO_QUERY) return;
     real4 offset = feet[i].offset;
     real distance = length_of(offset);
     bool is_beside = squared_length(cross(offset, feet[i].normal)) > BESIDE * BESIDE * distance * distance;
     real cutoff = is_beside ? GREATER(gates.cutoff, OVERHANG * gates.spacing) : gates.cutoff;
-    if (distance > FAR_TAIL * cutoff) {
-        real plausible = plausible_distance(scan_nodes, scan_points, feet, i, gates.spacing);
-        cutoff = GREATER(cutoff, PLAUSIBLE_CUTOFF * plausible);
+    if (distance > FAR_TAIL * cutoff || spacings[i] > NEIGHBOURHOOD * gates.spacing) {
+        cutoff = local_cutoff(scan_nodes, scan_points, spacings, feet, i, cutoff, gates.spacing);
     }
     real squared_share = (distance / cutoff) * (distance / cutoff);
     real trust = 1 / (1 + squared_share * squared_share);
@@ -99,5 +111,5 @@ KERNEL pair_points(SLICE_PARAMETERS, SCAN_PARAMETERS, Gates gates, global const 
     real weight = scan_weights ? trust * scan_weights[i] : trust;
     bool is_opposed = scan_normals && gates.normal_sign * inner(row_of(scan_normals, i), feet[i].normal) < 0;
     springs[i] = spring_along(direction_of(offset, feet[i].normal), offset, is_opposed ? 0 : weight);
-    tallies[i] = (wide4)(weight, weight * distance * distance, is_opposed ? weight : 0, 0);
+    tallies[i] = (wide4)(weight, weight * distance * distance, is_opposed ? weight : 0, distance > MET ? weight : 0);
 }

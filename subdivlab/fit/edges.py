@@ -18,7 +18,7 @@ _SHORTEST = 0.05  # of the usual length. Shorter edges count as this long
 class Edges(NamedTuple):
     """The edges at each vertex, on a device, as kernels/fit/vertices.cl describes them."""
 
-    count: int
+    edge_count: int
     usual_length: float
     arguments: dict[str, Any]  # for EDGE_PARAMETERS
     weights: cl.Buffer  # whose mean is 1
@@ -45,7 +45,7 @@ def edges_of(runtime: Runtime, cage: Mesh, *, by_length: bool) -> Edges:
         "neighbours": upload(origins[opposite(sides)].astype(np.int32)),
     }
     return Edges(
-        count=len(ends),
+        edge_count=len(ends),
         usual_length=usual_length,
         arguments=arguments,
         weights=upload((weights / weights.mean())[edge_of(sides)].astype(np.float32)),

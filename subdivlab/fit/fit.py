@@ -114,7 +114,7 @@ def _iterate(pairs: Pairs, newton: Newton, edges: Edges, iterations: int, smooth
     yield 0
     schedule = Schedule(edges, pairs.misfit, smoothness)
     for iteration in range(1, iterations + 1):
-        pairs.pair_sites(hold=_HOLD * schedule.stiffness * edges.count)
+        pairs.pair_sites(hold=_HOLD * schedule.stiffness * edges.edge_count)
         outcome = newton.step(pairs, schedule.stiffness, schedule.damping)
         pairs.follow(newton.points)
         schedule.update(outcome, pairs.misfit)

@@ -77,7 +77,7 @@ class Newton:
         self._first_points = runtime.array(surface.cage.points.astype(self._real))
         self.points = self._first_points
         self.movement = runtime.array(np.zeros((self._vertex_count, 3), self._wide))
-        self._couplings = self._wide_buffer(2 * edges.count)
+        self._couplings = self._wide_buffer(2 * edges.edge_count)
         self._ridges = self._wide_buffer(self._vertex_count)
         self._right_side = self._wide_buffer(3 * self._vertex_count)
         self._blocks = self._wide_buffer(_SYMMETRIC_ENTRIES * self._vertex_count)

@@ -46,7 +46,7 @@ from subdivlab.query.cells import PIECE_ID
 
 _CUTOFF = 6  # times the median distance, which is 4 standard deviations of Gaussian noise
 _CUTOFF_FALL = 0.3  # the share of it that is left after an iteration, at least
-_LEAST_CUTOFF = 1e-6  # of the cage's size
+_LEAST_CUTOFF = 1e-4  # of the cage's size
 _INSIDE_OUT = 0.75  # the share of the normals that must oppose the cage's, for it to count as facing the other way
 
 _LEAST_SITES = 6000  # with fewer, a fit raises webs between them
@@ -100,6 +100,7 @@ class Misfit(NamedTuple):
 
     weight: float  # of them all
     squares: float  # the weighted sum of their squared distances
+    unmet: float  # the weight of those that are not as good as on the surface
 
     @property
     def rms(self) -> float:
@@ -124,8 +125,8 @@ class Pairs:
         real = self._bottom.real
         point_count = self._scan.count
 
-        self._sites = _site_coordinates(surface, real)
-        self.site_count = self._sites.sample_count
+        self._site_faces, self._site_uvs = _site_coordinates(surface, real)
+        self.site_count = len(self._site_faces)
         self._first_sites = self._evaluated_sites()["points"]
         self._histories = runtime.memory.pooled_copy(np.zeros(self.site_count, SITE_HISTORY))
         self._unscanned_count = self._new_counter()
@@ -174,8 +175,8 @@ class Pairs:
             spacings=self._scan.spacings,
             feet=self._feet,
             trusts=self._trusts,
-            site_faces=self._sites.face.base_data,
-            site_uvs=self._sites.uv.base_data,
+            site_faces=self._site_faces.base_data,
+            site_uvs=self._site_uvs.base_data,
             first_sites=self._first_sites.base_data,
             sites=sites["points"].base_data,
             site_normals=sites["normals"].base_data,
@@ -218,6 +219,7 @@ class Pairs:
             self._scan.count,
             self._scan.order,
             **self._scan.arguments,
+            spacings=self._scan.spacings,
             gates=self._gates(),
             feet=self._feet,
             trusts=self._trusts,
@@ -225,15 +227,15 @@ class Pairs:
             tallies=tallies.base_data,
         )
         add_up(self._runtime, tallies)
-        weight, squares, opposed, _ = total_of(self._runtime, tallies).tolist()
-        return Misfit(weight, squares), opposed
+        weight, squares, opposed, unmet = total_of(self._runtime, tallies).tolist()
+        return Misfit(weight, squares, unmet), opposed
 
     def _site_rules(self, hold: float) -> bytes:
         unscanned_count = np.empty(1, np.int32)  # as of the iteration before
         self._runtime.memory.read(unscanned_count, self._unscanned_count)
         unscanned = int(unscanned_count[0]) / self.site_count
         farness = min(self._reach / (_FAR_START * self._edge_length), 1)
-        roughness = min(self.misfit.rms / (_ROUGH_FIT * self._scan.spacing + _LEAST_CUTOFF), 1)
+        roughness = min(self.misfit.rms / (_ROUGH_FIT * self._scan.spacing), 1)
         return pack(
             SITE_RULES,
             pull=_PULL * self.misfit.weight / self.site_count,
@@ -245,7 +247,8 @@ class Pairs:
         )
 
     def _evaluated_sites(self) -> dict[str, Any]:
-        return evaluate(geometry_of(self._surface).polynomials, self._sites, {"points": None, "normals": None})
+        at = Coordinates(self._site_faces, self._site_uvs, (self.site_count,), on_device=True)
+        return evaluate(geometry_of(self._surface).polynomials, at, {"points": None, "normals": None})
 
     def _new_counter(self) -> cl.Buffer:
         return self._runtime.memory.upload(np.zeros(1, np.int32))
@@ -254,8 +257,8 @@ class Pairs:
         return pack(GATES, cutoff=self._cutoff, spacing=self._scan.spacing, normal_sign=self._normal_sign)
 
 
-def _site_coordinates(surface: LimitSurface, real: np.dtype[Any]) -> Coordinates:
-    """The centres of the cells that some level cuts the Ptex faces into, on the device. None is in a hole."""
+def _site_coordinates(surface: LimitSurface, real: np.dtype[Any]) -> tuple[cla.Array, cla.Array]:
+    """`face` and `uv` of the centres of the cells that some level cuts the Ptex faces into, apart from holes."""
     topology = topology_of(surface)
     ptex = topology.ptex
     level = 1
@@ -268,6 +271,4 @@ def _site_coordinates(surface: LimitSurface, real: np.dtype[Any]) -> Coordinates
     is_visible = surface.find(face, uv) >= 0
     if not is_visible.any():
         raise MeshError("The cage has no surface to fit.")
-    face = face[is_visible]
-    uv = uv.compress(is_visible, axis=0)
-    return Coordinates(topology.runtime.array(face), topology.runtime.array(uv), face.shape, on_device=True)
+    return topology.runtime.array(face[is_visible]), topology.runtime.array(uv.compress(is_visible, axis=0))

@@ -19,19 +19,20 @@ from subdivlab.fit.pairs import Misfit
 
 # Stiffnesses, in units of the points' weight for each edge.
 _AGAINST_FOLDS = 1.5  # at a misfit of one edge
-_AT_FIRST = 15  # likewise
+_AT_FIRST = 150  # likewise
 _LEAST = 1e-12
 _MOST = 1e4
 
-_FADE = 0.7  # the share of the fading stiffness that is left after an iteration
+_FADE = 0.55  # the share of the fading stiffness that is left after an iteration
 _FASTEST_FALL = 30  # the stiffness's divisor in one iteration, at most
 _MOST_FREEDOM = 0.9  # for each point. The rest tells the noise
+_FEWEST_POINTS = 20  # fewer cannot tell noise from shape, and are taken to be exact
 
 _SETBACK = 1.1  # the misfit's growth in one iteration, beyond which the damping rises
 _DAMPING_RISE = 4
 _DAMPING_FALL = 2
 
-_EXACT = 1e-6  # the misfit, as a share of the cage's size, at which the points count as met
+_EXACT = 2e-6  # the misfit, as a share of the cage's size, at which the fit ends if no point is unmet
 _STALLED = 1e-3  # the share of the squared distances that a step must save, for the fit to go on
 
 
@@ -58,7 +59,8 @@ class Schedule:
         passing = max(self._fading(), self.stiffness / _FASTEST_FALL)
         stiffness = self._bounded(max(lasting, passing))
         has_settled = passing <= self._bounded(lasting) and stiffness > self.stiffness / 2
-        self.is_done = misfit.rms < _EXACT or (has_settled and outcome.saving < _STALLED * misfit.squares)
+        is_exact = misfit.rms < _EXACT and misfit.unmet < 1 / 2
+        self.is_done = is_exact or (has_settled and outcome.saving < _STALLED * misfit.squares)
         self.stiffness = stiffness
 
     def _lasting(self, outcome: Outcome | None) -> float:
@@ -67,7 +69,7 @@ class Schedule:
         return max(_AGAINST_FOLDS * self._unit() * self._squared_misfit(), self._most_likely(outcome))
 
     def _most_likely(self, outcome: Outcome | None) -> float:
-        if outcome is None or not outcome.roughness > 0:
+        if outcome is None or not outcome.roughness > 0 or self._misfit.weight < _FEWEST_POINTS:
             return 0.0
         freedom = min(outcome.freedom, _MOST_FREEDOM * self._misfit.weight)
         variance = self._misfit.squares / (self._misfit.weight - freedom) if freedom else 0.0
@@ -81,7 +83,7 @@ class Schedule:
         return min(max(stiffness, _LEAST * self._unit()), most * self._unit())
 
     def _unit(self) -> float:
-        return self._misfit.weight / self._edges.count
+        return self._misfit.weight / self._edges.edge_count
 
     def _squared_misfit(self) -> float:
         return (self._misfit.rms / self._edges.usual_length) ** 2
