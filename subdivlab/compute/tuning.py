@@ -151,6 +151,8 @@ class Tuning:
     # Asking whether a level of the patch table is the last means waiting for the device. Up to this many faces, it is
     # quicker to count the level's children in any case.
     most_faces_to_count_unasked: int = _either(cpu=2**11, gpu=2**17)
+    # A CPU builds the table sooner in a program that knows that all faces are quads, or for Loop triangles.
+    has_gridded_table_program: bool = _either(cpu=True, gpu=False)
     # A CPU finds the patches of a batch of samples in vectors, and prefetches them while it goes on.
     evaluate_batch: int = _either(cpu=64, gpu=1)
     evaluate_group: int = _either(cpu=16, gpu=128)

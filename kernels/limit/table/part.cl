@@ -6,7 +6,8 @@
 // Sharpness is not worked out here. Each sharp edge and vertex knows where it came from in the cage, and looks its
 // weights up in tables that mesh/rules/creases.py has filled (limit/table/sharpness.py).
 //
-// Constants: SIDES, of a refined face; REAL, the device's widest type.
+// Constants: SIDES, of a refined face; REAL, the device's widest type; ANY_FACES, unless the program is only for cages
+// whose faces all have SIDES corners.
 
 #include "refine/weights.cl"
 #include <subdivlab.limit.table.parts:PART_COUNTS>
@@ -55,8 +56,12 @@ INLINE int edge_of(int side) { return side >> 1; }
 INLINE int opposite(int side) { return side ^ 1; }
 INLINE int direction_of(int side) { return side & 1; }  // 0 if it runs forward, and 1 if backward
 
-INLINE int face_of(const Part *part, int h) { return part->faces ? part->faces[h] : (uint)h / SIDES; }
-INLINE int first_corner_of(const Part *part, int face) { return part->starts ? part->starts[face] : SIDES * face; }
+INLINE int face_of(const Part *part, int h) { return ANY_FACES && part->faces ? part->faces[h] : (uint)h / SIDES; }
+
+INLINE int first_corner_of(const Part *part, int face) {
+    return ANY_FACES && part->starts ? part->starts[face] : SIDES * face;
+}
+
 INLINE int size_of(const Part *part, int face) { return first_corner_of(part, face + 1) - first_corner_of(part, face); }
 
 INLINE int next(const Part *part, int h) {
@@ -129,7 +134,9 @@ INLINE bool is_semi_sharp(const Part *part, int side) {
     return !is_infinitely_sharp(part, side) && crease_weight_of_edge(part, edge_of(side)) > 0;
 }
 
-INLINE bool is_on_polygon(const Part *part, int vertex) { return part->on_polygon && part->on_polygon[vertex]; }
+INLINE bool is_on_polygon(const Part *part, int vertex) {
+    return ANY_FACES && part->on_polygon && part->on_polygon[vertex];
+}
 
 // Whether the rules at a vertex and along its edges will never change again.
 INLINE bool is_settled(const Part *part, int vertex) {

@@ -56,6 +56,7 @@ class Part:
 
     runtime: Runtime
     sides: int  # of a refined face
+    gridded: bool  # whether the cage's faces all have that many
     face_count: int
     corner_count: int
     edge_count: int
@@ -83,7 +84,7 @@ class Part:
 
     def kernel(self, name: str, file: str = "build.cl") -> Launcher:
         """A kernel of kernels/limit/table/."""
-        return _kernel(self.runtime, self.sides, file, name)
+        return _kernel(self.runtime, self.sides, self.gridded, file, name)
 
     def read(self, buffer: cl.Buffer | None, count: int, dtype: Any = np.int32, first: int = 0) -> NDArray[Any]:
         """Some elements of one of its buffers. This waits."""
@@ -120,6 +121,7 @@ class Part:
         fine = Part(
             runtime,
             self.sides,
+            self.gridded,
             face_count=children.faces,
             corner_count=children.faces * self.sides,
             edge_count=children.edges,
@@ -210,6 +212,7 @@ def whole_cage(runtime: Runtime, cage: Structure, ptex: Ptex) -> Part:
     return Part(
         runtime,
         ptex.size,
+        cage.gridded,
         face_count=topology.face_count,
         corner_count=len(topology.corners),
         edge_count=topology.edge_count,
@@ -246,11 +249,12 @@ def _sharpness_buffers(
 
 
 @memoized
-def _kernel(runtime: Runtime, sides: int, file: str, name: str) -> Launcher:
+def _kernel(runtime: Runtime, sides: int, gridded: bool, file: str, name: str) -> Launcher:
     outer_slots = [SLOTS[sides].index(point) for point in sectors.OUTER[sides]]
     wide = c_type(wide_type(runtime))
     constants: dict[str, Constant] = {
         "SIDES": sides,
+        "ANY_FACES": not (gridded and runtime.tuning.has_gridded_table_program),
         "REAL": wide,
         "WIDE": wide,
         "OUTER_COUNT": len(outer_slots),
