@@ -17,6 +17,7 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import device as choose_device
 from subdivlab.limit.inspection import Patches, patches_of
 from subdivlab.limit.polynomials import Polynomials
+from subdivlab.limit.table.bilinear import is_bilinear_on_quads, without_edges
 from subdivlab.limit.table.cache import kept_table
 from subdivlab.limit.table.patches import PatchTable
 from subdivlab.mesh.attributes import FaceVarying, PerFace, Varying
@@ -66,7 +67,9 @@ class LimitTopology:
     @memoized
     def table(self, attribute: str | None) -> PatchTable:
         """The patch table of the points, or of an attribute."""
-        channel = channel_of(self.cage, attribute)
+        layout = layout_of(self.cage)
+        needs_no_edges = attribute is None and not self.cage.edits and is_bilinear_on_quads(layout)
+        channel = without_edges(layout) if needs_no_edges else channel_of(self.cage, attribute)
         located = hierarchy_of(self.cage).located
         return kept_table(self.runtime, self.ptex, channel, located, self.cage.value_edits(attribute))
 

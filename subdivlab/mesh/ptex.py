@@ -18,10 +18,11 @@ class Ptex:
     """The Ptex faces of a mesh's listed faces. Other faces and corners are numbered as in its structure."""
 
     def __init__(self, layout: Layout) -> None:
-        self._structure = layout.structure
+        self._layout = layout
         self._listed = layout.listed
         self.size = layout.rules.face_size  # the number of sides of a Ptex face
-        sizes = layout.structure.surface.polygons.sizes
+        polygons = layout.polygons if layout.listed is None else layout.structure.surface.polygons
+        sizes = polygons.sizes
         self.counts = np.where(sizes == self.size, 1, sizes)  # how many Ptex faces each face has
         if layout.listed is not None:
             self.counts[~marked(layout.listed, len(sizes))] = 0
@@ -40,7 +41,7 @@ class Ptex:
 
     def of_corners(self, level: int, corners: Indices) -> tuple[Indices, Reals]:
         """The Ptex face and the coordinates of corners of a refined level."""
-        if not self._structure.gridded:
+        if not self._layout.structure.gridded:
             return self._of_pinwheel_corners(level, corners)
         faces, within_face = np.divmod(corners, self.size * 4**level)
         uv = _corner_coordinates(self.size, level).take(within_face, axis=0)
@@ -48,7 +49,7 @@ class Ptex:
 
     def _of_pinwheel_corners(self, level: int, corners: Indices) -> tuple[Indices, Reals]:
         """Each corner of the cage makes a grid: a quarter of a quad's Ptex face, or a whole one of another polygon."""
-        polygons = self._structure.surface.polygons
+        polygons = self._layout.structure.surface.polygons
         corners_per_grid = 4**level
         halves, within_grid = np.divmod(corners, corners_per_grid)
         faces = polygons.face_of[halves]

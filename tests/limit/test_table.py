@@ -55,6 +55,17 @@ def test_any_other_change_gives_the_surface_of_a_cage_made_afresh(change):
     assert_array_equal(found, expected)
 
 
+def test_a_bilinear_surface_of_quads_needs_no_edges(monkeypatch):
+    cube = sl.shapes.cube()
+    points = np.random.default_rng(0).random((9, 3))  # no face uses the last
+    cage = sl.Mesh(points, cube.faces, scheme="bilinear", holes=[2])
+    monkeypatch.delattr("subdivlab.mesh.layout.connect")
+    u, v = 0.25, 0.625
+    expected = np.array([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v]) @ points[cube.faces]
+    expected[2] = np.nan
+    assert_allclose(sl.LimitSurface(cage).evaluate(np.arange(6), [u, v]).points, expected, rtol=0, atol=1e-6)
+
+
 def test_a_table_is_freed_with_the_last_cage_that_has_it():
     cage = sl.Mesh(CAGE.points, CAGE.faces, creases=CAGE.creases)
     surface = sl.LimitSurface(cage)

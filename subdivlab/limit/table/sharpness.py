@@ -72,7 +72,9 @@ class CageSharpness:
         self.elements = _all_smooth(structure)
         self.sharp_vertices = np.empty((0, 2), np.int32)
 
-        largest_valence = max(topology.largest_valence, int(topology.polygons.sizes.max()), _REGULAR_VALENCE)
+        largest_valence = _REGULAR_VALENCE
+        if not structure.linear:
+            largest_valence = max(largest_valence, topology.largest_valence, int(topology.polygons.sizes.max()))
         by_valence = neighbour_weight(np.arange(largest_valence + 1), self._rules.triangles)
         tags: Reals = np.empty(0)
         self._blends: list[Blend] = []
