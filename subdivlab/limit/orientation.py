@@ -8,7 +8,7 @@ from subdivlab.caching import memoized
 from subdivlab.errors import MeshError
 from subdivlab.limit.geometry import LimitGeometry
 from subdivlab.limit.topology import LimitTopology
-from subdivlab.mesh.arrays import Indices, Mask, Reals, marked
+from subdivlab.mesh.arrays import Indices, Mask, Reals, compacted, marked
 from subdivlab.mesh.matching import components
 from subdivlab.mesh.mesh import layout_of
 from subdivlab.mesh.topology import Topology, direction_of, edge_of
@@ -37,6 +37,21 @@ def check_closed(limit: LimitTopology, what: str) -> None:
     """For something that only a closed surface has."""
     if opening := opening_of(limit):
         raise MeshError(f"{what} needs a closed surface, but {opening}.")
+
+
+def shells_of_faces(topology: Topology) -> Indices:
+    """A number for each face, the same for those that edges connect. But closed parts that only touch stay apart."""
+    from scipy.sparse import csr_array  # which is slow to import
+
+    found = agreement(topology)
+    labels, parts = compacted(found.parts, 2 * topology.face_count)
+    part_count = len(labels)
+
+    # A part is open at an edge where its own faces do not cancel. There it needs the other parts on that edge.
+    contacts = (parts[topology.polygons.face_of], edge_of(topology.sides))
+    open_parts, open_edges = csr_array((_flow(topology, found.signs), contacts)).nonzero()
+    edges, edge_numbers = np.unique(open_edges, return_inverse=True)
+    return components(open_parts, part_count + edge_numbers, part_count + len(edges))[parts]
 
 
 def face_signs(geometry: LimitGeometry) -> Indices:

@@ -1,11 +1,14 @@
 """Area, volume and centroid of a surface whose points are a tensor."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import subdivlab as sl
 from tests.integrals import CUBE, SPECIAL, bumpy
+from tests.twins import twin
 
 CAGES = {name: SPECIAL[name] for name in ["semi-sharp", "spike", "loop", "hole", "bilinear n-gons"]}
 CAGES["high valence"] = bumpy(SPECIAL["high valence"])
@@ -84,6 +87,18 @@ def test_float32_stays_float32_at_any_scale(torch, scale):
     assert_allclose([area.item() / scale**2, volume.item() / scale**3], [plain.area(), plain.volume()], rtol=1e-5)
     (gradient,) = torch.autograd.grad(volume, points)
     assert (gradient * points).sum().item() == pytest.approx(3 * volume.item(), rel=1e-4, abs=0)  # by Euler's theorem
+
+
+@pytest.mark.parametrize("name", ["loop", "high valence"])
+def test_a_gpus_tuning_with_no_float64_gives_the_same_gradients(torch, device, name):
+    narrow = twin.__wrapped__(device, "gpu")
+    narrow.limits = replace(narrow.limits, float64=False)
+
+    def jacobians(device):
+        plain = sl.LimitSurface(CAGES[name], device=device)
+        return torch.func.jacrev(lambda points: measures(plain.replace(points=points)))(torch.tensor(plain.cage.points))
+
+    torch.testing.assert_close(jacobians(narrow), jacobians(device), rtol=0, atol=1e-4)
 
 
 def test_a_collapsed_face_leaves_the_gradient_finite(torch):

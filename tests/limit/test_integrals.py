@@ -260,6 +260,30 @@ def test_a_part_that_faces_the_other_way_is_a_cavity_only_inside_another(turn):
     assert volume(ring, inside_out(moved(CUBE, 0.1))) == pytest.approx(measures(ring)[1] + ball / 1000)
 
 
+def test_solids_that_share_an_edge_add_up_though_one_is_inside_out():
+    pair = sl.model.join([BOX, inside_out(moved(BOX, shift=[2, 2, 0]))]).welded()
+    _, volume, centroid = measures(pair)
+    assert_allclose([len(pair.points), volume, *centroid], [14, 16, 1, 1, 0], atol=1e-12)
+
+
+def test_a_cavity_may_share_an_edge_with_its_solid():
+    on_edge = (BOX.points[:, :2] == 1).all(axis=1, keepdims=True)
+    cavity = BOX.replace(points=np.where(on_edge, BOX.points, BOX.points / 2))
+    hollow = sl.model.join([BOX, inside_out(cavity)]).welded()
+    assert len(hollow.points) == 14
+    assert measures(hollow)[1] == pytest.approx(8 - measures(cavity)[1])
+
+
+def test_of_many_small_parts_just_those_within_a_ring_are_cavities():
+    ring = sl.shapes.torus(8, 6)
+    places = np.random.default_rng(0).uniform(-1, 1, (200, 3)) * np.abs(ring.points).max(axis=0)
+    distances = sl.LimitSurface(ring).closest(places, signed=True).distance
+    is_clear = np.abs(distances) > 0.02
+    specks = [inside_out(moved(CUBE, 0.01, place)) for place in places[is_clear]]
+    expected = measures(ring)[1] + 0.01**3 * measures(CUBE)[1] * np.sign(distances[is_clear]).sum()
+    assert measures(sl.model.join([ring, *specks]))[1] == pytest.approx(expected, abs=1e-8)
+
+
 def test_a_cavity_moves_the_centroid_away():
     _, volume, centroid = measures(sl.model.join([moved(BOX, 2), inside_out(moved(BOX, shift=[0.5, 0, 0]))]))
     assert_allclose([volume, *centroid], [56, -8 * 0.5 / 56, 0, 0], atol=1e-12)

@@ -6,12 +6,15 @@ is inside out, and a mirrored copy beside its original adds to it. This agrees w
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from subdivlab.limit.coordinates import Coordinates
 from subdivlab.limit.evaluate import evaluate
 from subdivlab.limit.geometry import LimitGeometry
 from subdivlab.limit.integrals.shells import shells_of
+from subdivlab.limit.integrals.winding import Clusters, clustered, winding_numbers
 from subdivlab.limit.orientation import face_signs
 from subdivlab.mesh.arrays import Indices, Reals, unit_scale
 from subdivlab.mesh.numbering import ORIGINS
@@ -52,32 +55,29 @@ def _triangles(geometry: LimitGeometry) -> tuple[Reals, Indices]:
 
 def _cavities(triangles: Reals, shell_of_triangle: Indices, signs: Indices) -> list[int]:
     """The shells round which the others wind against their own sign."""
+    triangles = triangles - triangles[0, 0]
+    triangles *= unit_scale(triangles)
     starts = np.searchsorted(shell_of_triangle, np.arange(len(signs)))
     shells = np.split(triangles, starts[1:])
     lows = np.minimum.reduceat(triangles.min(axis=1), starts)
     highs = np.maximum.reduceat(triangles.max(axis=1), starts)
 
+    @cache
+    def clusters_of(number: int) -> Clusters:
+        return clustered(shells[number])
+
     found = []
     for number, shell in enumerate(shells):
-        around = np.flatnonzero(((lows <= lows[number]) & (highs >= highs[number])).all(axis=1))
-        around = around[around != number]
+        # A shell that only cuts into another is no cavity, so all its outermost points must be within. They are
+        # middles of triangles, since a cavity may touch its surroundings at a vertex or along an edge.
+        middles = shell.mean(axis=1)
+        outermost = middles[np.r_[middles.argmin(axis=0), middles.argmax(axis=0)]]
+        is_around = ((lows <= outermost.min(axis=0)) & (highs >= outermost.max(axis=0))).all(axis=1)
+        is_around[number] = False
+        around = np.flatnonzero(is_around)
         if (signs[around] == signs[number]).all():
             continue
-        # A shell that only cuts into another is no cavity, so all its outermost points must be within.
-        points = shell.reshape(-1, 3)
-        outermost = points[np.r_[points.argmin(axis=0), points.argmax(axis=0)]]
-        others = np.concatenate([shells[other] for other in around])
-        if all(round(_winding_number(others, point)) * int(signs[number]) < 0 for point in outermost):
+        windings = sum(winding_numbers(clusters_of(other), outermost) for other in around)
+        if np.all(windings * signs[number] < 0):
             found.append(number)
     return found
-
-
-def _winding_number(triangles: Reals, point: Reals) -> float:
-    """The triangles' solid angles (Van Oosterom and Strackee 1983), as a share of the whole sphere."""
-    corners = (triangles - point).swapaxes(0, 1)
-    corners = corners * unit_scale(corners)
-    a, b, c = corners
-    la, lb, lc = np.linalg.norm(corners, axis=2)
-    determinants = (a * np.cross(b, c)).sum(axis=1)
-    denominators = la * lb * lc + (a * b).sum(axis=1) * lc + (b * c).sum(axis=1) * la + (c * a).sum(axis=1) * lb
-    return float(np.arctan2(determinants, denominators).sum() / (2 * np.pi))

@@ -1,4 +1,4 @@
-"""The *shells* of a surface: the sets of faces that edges connect.
+"""The *shells* of a surface: its connected parts. Two solids that only touch along edges are two shells.
 
 Volumes are sums of cones from an *apex* to each bit of the surface. Those cancel badly unless the apex is near. So each
 shell has its own, at one of its vertices.
@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from subdivlab.caching import memoized
+from subdivlab.limit.orientation import shells_of_faces
 from subdivlab.limit.topology import LimitTopology
 from subdivlab.mesh.arrays import Indices, marked
-from subdivlab.mesh.matching import components
 from subdivlab.mesh.mesh import layout_of
-from subdivlab.mesh.topology import edge_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +36,8 @@ class Shells:
 def shells_of(limit: LimitTopology) -> Shells:
     """Find the shells."""
     topology = layout_of(limit.cage).structure.surface
-    face_of = topology.polygons.face_of
-    neighbours = face_of[topology.half_at[edge_of(topology.sides)]]
-    shell_of_face = components(face_of, neighbours, topology.face_count)
-    shell_of_corner = shell_of_face[face_of]
+    shell_of_face = shells_of_faces(topology)
+    shell_of_corner = shell_of_face[topology.polygons.face_of]
 
     # Where an index repeats in these assignments, any of its values will do.
     apexes = np.empty(shell_of_face.max() + 1, np.int32)
