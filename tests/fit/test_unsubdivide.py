@@ -328,6 +328,16 @@ def test_smooth_corners_may_be_short_of_their_limits_as_blender_leaves_them(leve
     assert_same(found.subdivide(level), export)
 
 
+def test_points_beside_extraordinary_vertices_may_be_off_the_limit_as_blender_leaves_them():
+    cage = jittered(sl.shapes.cone(5))
+    mesh = sl.LimitSurface(cage).tessellate(4)
+    beside = np.setdiff1d(mesh.faces[(mesh.faces < len(cage.points)).any(axis=1)], range(len(cage.points)))
+    points = mesh.points.copy()
+    points[beside] += 0.003
+    found, _ = sl.unsubdivide(sl.Mesh(points, mesh.faces))
+    assert_same(found, cage, 1e-6)
+
+
 def test_a_bilinear_subdivision_stays_bilinear():
     cage = jittered(sl.shapes.icosahedron()).replace(scheme="bilinear")
     found, level = sl.unsubdivide(shuffled(cage.subdivide(1)).replace(scheme="bilinear"))

@@ -32,7 +32,7 @@ typedef struct {
     wide tolerance;            // relative to the whole patch
     int least_order;           // of a cell that is the whole patch
     global GaussCell *listed;  // where the patch's cells go, or null
-} Task;
+} Settings;
 
 // The cells so far.
 typedef struct {
@@ -51,17 +51,17 @@ INLINE wide difference(Integrals a, Integrals b) {
 }
 
 // Users integrate more than the area, so a cell gets nodes for its share of the patch even if it is flat.
-INLINE int least_order_for(const Task *task, wide share) {
-    int order = task->least_order;
+INLINE int least_order_for(const Settings *settings, wide share) {
+    int order = settings->least_order;
     for (; order > 2 && share * GAIN_OF_A_NODE < 1; share *= GAIN_OF_A_NODE) --order;
     return order;
 }
 
 // Gives a cell the lowest rule that comes near enough to the `best` one. Its factor makes up the rest of the area.
-INLINE void choose_rule(GaussCell *listed, const Task *task, const Polynomial *p, Cell cell, Integrals best,
+INLINE void choose_rule(GaussCell *listed, const Settings *settings, const Polynomial *p, Cell cell, Integrals best,
                         int least_order, wide allowed) {
     for (int order = least_order; order < MOST_NODES; ++order) {
-        Integrals tried = integrate_cell(p, cell, task->rules + order);
+        Integrals tried = integrate_cell(p, cell, settings->rules + order);
         if (difference(tried, best) > allowed) continue;
         listed->order = order;
         bool has_area = tried.area.w > ROUNDING * tried.squares;
@@ -71,21 +71,21 @@ INLINE void choose_rule(GaussCell *listed, const Task *task, const Polynomial *p
 }
 
 // Adds one polynomial's cells, depth first. Their sizes count `importance` times.
-INLINE void add_polynomial(Totals *totals, const Task *task, int number, wide importance) {
+INLINE void add_polynomial(Totals *totals, const Settings *settings, int number, wide importance) {
     Polynomial p;
-    find_polynomial(&p, task->data, task->placement, task->patch, number);
+    find_polynomial(&p, settings->data, settings->placement, settings->patch, number);
     wide whole = 0;  // the patch's size so far, with a first guess for this polynomial
     int depth = 0;
     uint path = 0;
     int deep_splits = 0;
     do {
         Cell cell = descendant(whole_domain(), SIDES, depth, path);
-        Integrals best = integrate_cell(&p, cell, task->rules + MOST_NODES);
-        wide error = fabs(size_of(best) - size_of(integrate_cell(&p, cell, task->rules + LOBATTO_RULE)));
+        Integrals best = integrate_cell(&p, cell, settings->rules + MOST_NODES);
+        wide error = fabs(size_of(best) - size_of(integrate_cell(&p, cell, settings->rules + LOBATTO_RULE)));
         if (depth == 0) whole = totals->size / importance + size_of(best);
 
         // A fold crosses 1 / size cells, and their errors add up like a random walk.
-        wide allowed = task->tolerance * whole * sqrt(fabs(cell.size));
+        wide allowed = settings->tolerance * whole * sqrt(fabs(cell.size));
         if (!FOR_STIFFNESS) allowed += ROUNDING * best.squares;
         bool may_split = depth < DEEP || (depth < MOST_DEPTH && deep_splits < MOST_DEEP_SPLITS);
         if (error > allowed && may_split) {
@@ -95,11 +95,11 @@ INLINE void add_polynomial(Totals *totals, const Task *task, int number, wide im
             continue;
         }
 
-        if (task->listed) {
-            GaussCell listed = {1, task->patch, path, depth, number, MOST_NODES};
-            int least_order = least_order_for(task, whole > 0 ? size_of(best) / whole : 1);
-            choose_rule(&listed, task, &p, cell, best, least_order, allowed);
-            task->listed[totals->cell_count] = listed;
+        if (settings->listed) {
+            GaussCell listed = {1, settings->patch, path, depth, number, MOST_NODES};
+            int least_order = least_order_for(settings, whole > 0 ? size_of(best) / whole : 1);
+            choose_rule(&listed, settings, &p, cell, best, least_order, allowed);
+            settings->listed[totals->cell_count] = listed;
         }
         totals->area += best.area;
         totals->volume += best.volume;
@@ -121,27 +121,27 @@ INLINE wide tip_over_ring(wide ring_area, wide previous_area) {
 }
 
 // Lets the last ring stand for the tip as well. `before` are the totals without that ring.
-INLINE void add_tip(Totals *totals, const Task *task, const Totals *before, wide multiple) {
+INLINE void add_tip(Totals *totals, const Settings *settings, const Totals *before, wide multiple) {
     totals->area += multiple * (totals->area - before->area);
     totals->volume += multiple * (totals->volume - before->volume);
-    if (!task->listed) return;
-    for (int i = before->cell_count; i < totals->cell_count; ++i) task->listed[i].factor *= 1 + multiple;
+    if (!settings->listed) return;
+    for (int i = before->cell_count; i < totals->cell_count; ++i) settings->listed[i].factor *= 1 + multiple;
 }
 
 // Whether a tip's area has stopped changing, and it is so small that it may as well lie on the last ring.
-INLINE bool is_settled(const Task *task, wide tip, wide change, wide whole) {
+INLINE bool is_settled(const Settings *settings, wide tip, wide change, wide whole) {
     wide share = tip / whole;
-    return !(fabs(change) > task->tolerance * whole || share * sqrt(share) > task->tolerance);
+    return !(fabs(change) > settings->tolerance * whole || share * sqrt(share) > settings->tolerance);
 }
 
 // The energy of s and t does not shrink from ring to ring, but that of the basis functions does. This is in proportion
 // to the square of how much they vary over a ring.
-INLINE wide variation_over(const Task *task, int ring) {
-    global const PatchRecord *record = task->data.records + task->patch;
+INLINE wide variation_over(const Settings *settings, int ring) {
+    global const PatchRecord *record = settings->data.records + settings->patch;
     if (record->state_rows != 0) return pown((wide)SLOWEST_DECAY, ring);  // its matrices do not tell
     wide sum = 0;
     for (int i = 0; i < record->point_count; ++i) {
-        wide16 weights = weights_of(task->data.matrices, record, PATCHES_PER_RING * ring, i);
+        wide16 weights = weights_of(settings->data.matrices, record, PATCHES_PER_RING * ring, i);
         weights.s0 = 0;
         sum += weighted_sum(weights, weights);
     }
@@ -149,8 +149,8 @@ INLINE wide variation_over(const Task *task, int ring) {
 }
 
 // A patch's polynomials come in groups: a spline ring is one, and any other patch has only one.
-INLINE void add_patch(Totals *totals, const Task *task) {
-    global const PatchRecord *record = task->data.records + task->patch;
+INLINE void add_patch(Totals *totals, const Settings *settings) {
+    global const PatchRecord *record = settings->data.records + settings->patch;
     int group_size = 1;
     if (record->param.kind == EXTRAORDINARY) group_size = PATCHES_PER_RING;
     if (record->param.kind == SINGLE_CREASE) group_size = sharp_steps_of(record) > 0 ? BANDS : BANDS - 1;
@@ -160,20 +160,20 @@ INLINE void add_patch(Totals *totals, const Task *task) {
     wide previous_tip = 0;
     for (int ring = 0; ring < SPLINE_RINGS; ++ring) {
         Totals before = *totals;
-        for (int k = 0; k < group_size; ++k) add_polynomial(totals, task, ring * group_size + k, importance);
+        for (int k = 0; k < group_size; ++k) add_polynomial(totals, settings, ring * group_size + k, importance);
         if (record->param.kind != EXTRAORDINARY) return;
 
         wide size = totals->size - before.size;
         if (FOR_STIFFNESS) {
             // Each basis function's energy shrinks at a rate of its own, so no one series can stand for the tip.
-            if (!(size > task->tolerance * totals->size)) return;
-            importance = variation_over(task, ring + 1) / variation_over(task, 0);
+            if (!(size > settings->tolerance * totals->size)) return;
+            importance = variation_over(settings, ring + 1) / variation_over(settings, 0);
             continue;
         }
         wide multiple = tip_over_ring(size, previous_size);
         wide tip = multiple * size;
-        if (ring > 0 && is_settled(task, tip, size + tip - previous_tip, totals->size)) {
-            add_tip(totals, task, &before, multiple);
+        if (ring > 0 && is_settled(settings, tip, size + tip - previous_tip, totals->size)) {
+            add_tip(totals, settings, &before, multiple);
             return;
         }
         previous_size = size;
@@ -190,17 +190,17 @@ KERNEL integrate_patches(PATCH_DATA_PARAMETERS, PLACEMENT_PARAMETERS, global con
     if (patch >= patch_count) return;
     long frame = get_global_id(1);
 
-    Task task;
-    task.data = (PatchData){records, indices, matrices, points + frame * point_count * WIDTH};
-    task.placement = placement_of(shell_of_face, shell_count, apexes, scales, records[patch].param.face);
-    task.rules = rules;
-    task.patch = patch;
-    task.tolerance = tolerance;
-    task.least_order = least_order;
-    task.listed = cells ? cells + first_cells[patch] : 0;
+    Settings settings;
+    settings.data = (PatchData){records, indices, matrices, points + frame * point_count * WIDTH};
+    settings.placement = placement_of(shell_of_face, shell_count, apexes, scales, records[patch].param.face);
+    settings.rules = rules;
+    settings.patch = patch;
+    settings.tolerance = tolerance;
+    settings.least_order = least_order;
+    settings.listed = cells ? cells + first_cells[patch] : 0;
 
     Totals totals = {0, 0, 0, 0};
-    add_patch(&totals, &task);
+    add_patch(&totals, &settings);
     if (cells) return;
     vstore4(totals.area, 2 * (frame * patch_count + patch), sums);
     vstore4(totals.volume, 2 * (frame * patch_count + patch) + 1, sums);

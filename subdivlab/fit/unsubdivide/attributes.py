@@ -5,7 +5,7 @@ follow the cage's edges, and a warning tells of the others.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,7 +100,7 @@ def _interpolated(mesh: Mesh, shape: Shape, cage: Mesh, name: str) -> tuple[Attr
     pairing = shape.pairing
     device = shape.problem.device
     if isinstance(mesh.attributes[name], FaceVarying):
-        mesh, cage, cage_rows, refined_rows = _with_seams(mesh, pairing, cage, name, device)
+        mesh, cage, cage_rows, refined_rows, _ = _with_seams(mesh, pairing, cage, name, device)
     else:
         cage_rows, refined_rows = pairing.cage_vertices, pairing.vertices
         cage = cage.replace(attributes={name: with_values(mesh.attributes[name], mesh.values(name)[cage_rows])})
@@ -168,21 +168,27 @@ def _mode_key(cage: Mesh, name: str) -> tuple[bool, bytes]:
 # ---- Seams
 
 
-def _with_seams(
-    mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: Device
-) -> tuple[Mesh, Mesh, Indices, Indices]:
-    """The mesh, the cage with the attribute, and the mesh's row for each of the cage's values and each refined one."""
-    seamed, cage_rows, refined_rows, is_whole = _seams_at_corners(mesh, pairing, cage, name)
-    if not is_whole:  # some files give each corner a value of its own, so only values that differ make a seam
-        mesh = _with_equal_values_merged(mesh, name, device)
-        seamed, cage_rows, refined_rows, is_whole = _seams_at_corners(mesh, pairing, cage, name)
-    if not is_whole:
+class _Seams(NamedTuple):
+    """A face-varying attribute's indices, on the mesh and on the cage."""
+
+    mesh: Mesh
+    cage: Mesh
+    cage_rows: Indices  # the mesh's row for each of the cage's values
+    refined_rows: Indices  # and for each of the subdivided cage's
+    are_all_kept: bool
+
+
+def _with_seams(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: Device) -> _Seams:
+    seams = _seams_at_corners(mesh, pairing, cage, name)
+    if not seams.are_all_kept:  # some files give each corner a value of its own, so only values that differ make a seam
+        seams = _seams_at_corners(_with_equal_values_merged(mesh, name, device), pairing, cage, name)
+    if not seams.are_all_kept:
         warn(f"Attribute {name!r} has seams that are not whole edges of the cage, and those are closed. {_ADVICE}")
-    return mesh, seamed, cage_rows, refined_rows
+    return seams
 
 
-def _seams_at_corners(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> tuple[Mesh, Indices, Indices, bool]:
-    """As `_with_seams`, from the mesh's indices at the cage's corners, and whether that has kept all the seams."""
+def _seams_at_corners(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> _Seams:
+    """The cage takes the mesh's indices at its own corners."""
     values = _values_at_vertices(mesh, name)
     row_at = channel_of(mesh, name).structure.topology.corners
     cage_rows, indices = compacted(row_at[pairing.cage_corners], len(values))
@@ -198,7 +204,7 @@ def _seams_at_corners(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> tu
         shows = ~holes[pairing.corners // pairing.fine.surface.polygons.size]
         refined_at, wanted_at = refined_at[shows], wanted_at[shows]
         refined_rows[refined_at] = wanted_at
-    return cage, cage_rows, refined_rows, np.array_equal(refined_rows.take(refined_at), wanted_at)
+    return _Seams(mesh, cage, cage_rows, refined_rows, np.array_equal(refined_rows.take(refined_at), wanted_at))
 
 
 def _with_equal_values_merged(mesh: Mesh, name: str, device: Device) -> Mesh:

@@ -20,24 +20,29 @@ from subdivlab.refine.refiner import Refiner, refined_layout
 _TOLERANCE = 1e-10  # of the distance from the guess's limit to the mesh
 _MOST_ITERATIONS = 200
 
+# The mesh is compared with the surface on a lattice with so many cells along a Ptex face. Between its points, Blender
+# only approximates the limit beside an extraordinary vertex.
+_LATTICE_CELLS = 4
+
 # A *smooth corner* is a vertex of one face under the rule "edge-only". Blender leaves it where a few levels put it,
 # short of its limit. So it counts only where nothing else decides.
 _CORNER_WEIGHT = 1e-3
 
 
 class _Rows(NamedTuple):
-    """The rows of the mesh's level that some face uses, and where they are on the surface."""
+    """The rows of the mesh's level that are on the lattice, and where they are on the surface."""
 
     numbers: Indices
     face: Indices
     uv: Reals
     is_smooth_corner: Mask
+    share: float  # of all the rows that faces use
 
 
 def on_limit_surface(problem: Problem, cage: Mesh, guess: Reals) -> Iterator[Solution]:
     """One solution, with its residual from the limit surface, unless that surface is too large to build.
 
-    The mesh has the limit of each of the cage's vertices, and those decide the values. The rest tests them.
+    The mesh has the limit of each of the cage's vertices, and those decide the values. Other points test them.
     """
     try:
         first = _surface(problem, cage, guess)
@@ -47,7 +52,7 @@ def on_limit_surface(problem: Problem, cage: Mesh, guess: Reals) -> Iterator[Sol
     except TooLargeError:
         return
     residual = np.zeros_like(problem.target)
-    residual[rows.numbers] = problem.target[rows.numbers] - at_limit
+    residual[rows.numbers] = (problem.target[rows.numbers] - at_limit) / np.sqrt(rows.share)  # for the norm of all
     residual[rows.numbers[rows.is_smooth_corner]] *= _CORNER_WEIGHT
     yield Solution(cage, values, residual, on_limit=True)
 
@@ -57,7 +62,7 @@ def _interpolating(problem: Problem, surface: LimitSurface, rows: _Rows, guess: 
 
     In the face of a smooth corner, the middle of the face and those of its edges count too.
     """
-    is_a_middle = (2 * rows.uv % 1 == 0).all(axis=1)
+    is_a_middle = _is_on_lattice(rows.uv, 2)
     is_beside_corner = marked(rows.face[rows.is_smooth_corner], surface.face_count)[rows.face]
     decides = (rows.numbers < len(guess)) | (is_a_middle & is_beside_corner)
     importance = np.where(rows.is_smooth_corner[decides], _CORNER_WEIGHT, 1)
@@ -90,5 +95,10 @@ def _rows_on(problem: Problem, surface: LimitSurface) -> _Rows:
     is_smooth_corner = np.zeros(len(face), bool)
     if problem.attribute is None and cage.boundary == "edge-only":
         is_smooth_corner[: len(cage.points)] = layout_of(cage).structure.surface.face_valence == 1
-    used = np.flatnonzero(face != MISS)
-    return _Rows(used, face[used], uv[used], is_smooth_corner[used])
+    is_used = face != MISS
+    kept = np.flatnonzero(is_used & _is_on_lattice(uv, _LATTICE_CELLS))
+    return _Rows(kept, face[kept], uv[kept], is_smooth_corner[kept], len(kept) / np.count_nonzero(is_used))
+
+
+def _is_on_lattice(uv: Reals, cells: int) -> Mask:
+    return (cells * uv % 1 == 0).all(axis=1)
