@@ -55,9 +55,9 @@ def with_differential(
     value: torch.Tensor, rule: Rule, surfaces: Sequence[OnSurface] = (), **inputs: torch.Tensor
 ) -> torch.Tensor:
     """A copy of (..., width) `value` with the derivatives that `rule(value, surfaces, **inputs)` states."""
-    statement = _Statement(rule, tuple(inputs), tuple(each.field for each in surfaces))
+    signature = _Signature(rule, tuple(inputs), tuple(each.field for each in surfaces))
     tensors = [*inputs.values(), *(each.data for each in surfaces), *(each.face for each in surfaces)]
-    return _Differentiate.apply(statement, value, *tensors).clone()  # the node keeps its own for the backward pass
+    return _Differentiate.apply(signature, value, *tensors).clone()  # the node keeps its own for the backward pass
 
 
 def with_derivatives_of(formula: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
@@ -77,7 +77,7 @@ def jet_on(surfaces: Sequence[OnSurface], uv: torch.Tensor, names: Sequence[str]
 
 
 @dataclass(frozen=True)
-class _Statement:
+class _Signature:
     """A node's tensors are the inputs with these `names`, then the data of each field, and then the faces on each."""
 
     rule: Rule
@@ -103,12 +103,12 @@ class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(statement: _Statement, value: torch.Tensor, *tensors: torch.Tensor | None) -> torch.Tensor:
+    def forward(signature: _Signature, value: torch.Tensor, *tensors: torch.Tensor | None) -> torch.Tensor:
         return value.clone()
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-        context.statement, _, *tensors = inputs
+        context.signature, _, *tensors = inputs
         context.save_for_backward(output, *tensors)
         context.save_for_forward(output, *tensors)
         context.set_materialize_grads(False)
@@ -118,8 +118,8 @@ class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
     def backward(context: Any, outer: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         if outer is None:
             return (None,) * len(context.needs_input_grad)
-        differential, surfaces = context.statement.differential(*context.saved_tensors)
-        inputs_wanted, surfaces_wanted = context.statement.split(context.needs_input_grad[2:])
+        differential, surfaces = context.signature.differential(*context.saved_tensors)
+        inputs_wanted, surfaces_wanted = context.signature.split(context.needs_input_grad[2:])
         outer = torch.where(differential.defined, outer, 0)
         gradients: Jet = {}
         for direction, weights in differential.terms:
@@ -138,15 +138,14 @@ class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     @nestable
     def jvp(context: Any, saved: list[Any], *tangents: torch.Tensor | None) -> torch.Tensor:
-        differential, surfaces = context.statement.differential(*saved)
-        input_changes, surface_changes = context.statement.split(tangents[2:])
+        differential, surfaces = context.signature.differential(*saved)
+        input_changes, surface_changes = context.signature.split(tangents[2:])
         changes = {name: change for name, change in input_changes.items() if change is not None}
         for surface, change in zip(surfaces, surface_changes, strict=True):
             if change.data is not None:
                 names = _jet_names(differential.terms)
-                for name, part in change_of_jet(
-                    surface.field, change.data, surface.face, differential.uv, names
-                ).items():
+                of_jet = change_of_jet(surface.field, change.data, surface.face, differential.uv, names)
+                for name, part in of_jet.items():
                     add_to(changes, name, part)
 
         total = torch.zeros_like(saved[0])

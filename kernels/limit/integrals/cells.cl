@@ -181,8 +181,8 @@ INLINE void add_patch(Totals *totals, const Settings *settings) {
     }
 }
 
-// With no `cells`, this writes each patch's `sums`, which are its area and its volume as in Integrals, and the number of
-// its cells. Otherwise those numbers have been scanned, and it lists the cells. Both launches decide alike.
+// With no `cells`, this writes each patch's `sums`, which are its area and its volume as in Integrals, and the number
+// of its cells. Otherwise those numbers have been scanned, and it lists the cells. Both launches decide alike.
 KERNEL integrate_patches(PATCH_DATA_PARAMETERS, PLACEMENT_PARAMETERS, global const Rule *restrict rules,
                          int patch_count, long point_count, float tolerance, int least_order, global wide *sums,
                          global int *first_cells, global GaussCell *cells) {

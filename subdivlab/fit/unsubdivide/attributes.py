@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from subdivlab.compute.device import Device
 from subdivlab.fit.unsubdivide.limit import on_limit_surface
 from subdivlab.fit.unsubdivide.pairing import Pairing
-from subdivlab.fit.unsubdivide.points import Shape
+from subdivlab.fit.unsubdivide.points import SolvedCage
 from subdivlab.fit.unsubdivide.reversal import Reversal
 from subdivlab.fit.unsubdivide.rounding import rounding_of
 from subdivlab.fit.unsubdivide.solving import Problem, Solution
@@ -30,16 +30,16 @@ from subdivlab.mesh.topology import edge_of, opposite
 _ADVICE = "To keep them, go back fewer levels."
 
 
-def with_attributes(mesh: Mesh, shape: Shape, cage: Mesh) -> Mesh:
+def with_attributes(mesh: Mesh, solved: SolvedCage, cage: Mesh) -> Mesh:
     """The cage with the mesh's attributes."""
     attributes: dict[str, Attribute] = {}
     edits = list(cage.edits)
     plain = cage.replace(edits=None)
     for name, attribute in _carried(mesh).items():
         if isinstance(attribute, PerFace):
-            attributes[name] = _per_face(mesh, shape.pairing, name)
+            attributes[name] = _per_face(mesh, solved.pairing, name)
         else:
-            attributes[name], new_edits = _interpolated(mesh, shape, plain, name)
+            attributes[name], new_edits = _interpolated(mesh, solved, plain, name)
             edits += new_edits
     return cage.replace(attributes=attributes, edits=edits)
 
@@ -96,9 +96,9 @@ def _face_labels(mesh: Mesh, name: str) -> tuple[Indices, Indices]:
 # ---- Attributes that are subdivided
 
 
-def _interpolated(mesh: Mesh, shape: Shape, cage: Mesh, name: str) -> tuple[Attribute, list[Edit]]:
-    pairing = shape.pairing
-    device = shape.problem.device
+def _interpolated(mesh: Mesh, solved: SolvedCage, cage: Mesh, name: str) -> tuple[Attribute, list[Edit]]:
+    pairing = solved.pairing
+    device = solved.problem.device
     if isinstance(mesh.attributes[name], FaceVarying):
         mesh, cage, cage_rows, refined_rows, _ = _with_seams(mesh, pairing, cage, name, device)
     else:
@@ -116,7 +116,7 @@ def _interpolated(mesh: Mesh, shape: Shape, cage: Mesh, name: str) -> tuple[Attr
     if flat.dtype == given.dtype:  # whole numbers are not from subdivision, and stay as they are
         reversal = Reversal(channel_of(mesh, name).structure, samples, channel_of(cage, name).structure.linear)
         usual = problem.solved(cage, [reversal.at_coarsest(pairing.levels)[cage_rows], samples[cage_rows]])
-        solution = problem.likeliest(usual, _alternatives(problem, usual, shape.solution.on_limit))
+        solution = problem.likeliest(usual, _alternatives(problem, usual, solved.solution.on_limit))
         cage = solution.cage
         values = solution.values.astype(given.dtype).reshape(values.shape)
     edits = problem.edits(problem.tried(cage, values.reshape(len(values), -1).astype(float)))
@@ -168,7 +168,7 @@ def _mode_key(cage: Mesh, name: str) -> tuple[bool, bytes]:
 # ---- Seams
 
 
-class _Seams(NamedTuple):
+class _SeamedCage(NamedTuple):
     """A face-varying attribute's indices, on the mesh and on the cage."""
 
     mesh: Mesh
@@ -178,7 +178,7 @@ class _Seams(NamedTuple):
     are_all_kept: bool
 
 
-def _with_seams(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: Device) -> _Seams:
+def _with_seams(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: Device) -> _SeamedCage:
     seams = _seams_at_corners(mesh, pairing, cage, name)
     if not seams.are_all_kept:  # some files give each corner a value of its own, so only values that differ make a seam
         seams = _seams_at_corners(_with_equal_values_merged(mesh, name, device), pairing, cage, name)
@@ -187,7 +187,7 @@ def _with_seams(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str, device: Dev
     return seams
 
 
-def _seams_at_corners(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> _Seams:
+def _seams_at_corners(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> _SeamedCage:
     """The cage takes the mesh's indices at its own corners."""
     values = _values_at_vertices(mesh, name)
     row_at = channel_of(mesh, name).structure.topology.corners
@@ -202,9 +202,10 @@ def _seams_at_corners(mesh: Mesh, pairing: Pairing, cage: Mesh, name: str) -> _S
     holes = layout_of(mesh).structure.holes
     if holes.any():  # hidden faces have no say, where a face shows
         shows = ~holes[pairing.corners // pairing.fine.surface.polygons.size]
-        refined_at, wanted_at = refined_at[shows], wanted_at[shows]
+        refined_at = refined_at[shows]
+        wanted_at = wanted_at[shows]
         refined_rows[refined_at] = wanted_at
-    return _Seams(mesh, cage, cage_rows, refined_rows, np.array_equal(refined_rows.take(refined_at), wanted_at))
+    return _SeamedCage(mesh, cage, cage_rows, refined_rows, np.array_equal(refined_rows.take(refined_at), wanted_at))
 
 
 def _with_equal_values_merged(mesh: Mesh, name: str, device: Device) -> Mesh:

@@ -20,7 +20,7 @@ from subdivlab.mesh.mesh import Mesh, layout_of
 _OTHER_BOUNDARY = {"edge-and-corner": "edge-only", "edge-only": "edge-and-corner"}
 
 
-class Shape(NamedTuple):
+class SolvedCage(NamedTuple):
     """The points that best explain a mesh under one scheme."""
 
     pairing: Pairing
@@ -34,17 +34,17 @@ def points_problem(mesh: Mesh, pairing: Pairing, device: Device) -> Problem:
     return Problem(target, None, pairing.level, rounding_of(mesh.points, device.real(np.dtype(float))), device)
 
 
-def best_shape(mesh: Mesh, pairing: Pairing, scheme: str, guess: Reals, device: Device) -> Shape:
-    """See `Shape`. `guess` is from reversing the rules."""
+def solved_cage(mesh: Mesh, pairing: Pairing, scheme: str, guess: Reals, device: Device) -> SolvedCage:
+    """See `SolvedCage`. `guess` is from reversing the rules."""
     problem = points_problem(mesh, pairing, device)
     in_place = problem.target[: len(guess)]
     usual = problem.solved(with_rules(mesh, pairing, scheme), [guess, in_place])
-    return Shape(pairing, problem, problem.likeliest(usual, _alternatives(problem, usual)))
+    return SolvedCage(pairing, problem, problem.likeliest(usual, _alternatives(problem, usual)))
 
 
-def with_points(mesh: Mesh, shape: Shape) -> Mesh:
+def with_points(mesh: Mesh, solved: SolvedCage) -> Mesh:
     """The cage with its points, and with the edits that take them to the mesh's."""
-    pairing, problem, solution = shape
+    pairing, problem, solution = solved
     points = solution.values.astype(mesh.points.dtype)
     edits = problem.edits(problem.tried(solution.cage, points.astype(float)))
     return solution.cage.replace(points=points, edits=[*edits, *sharpness_edits(mesh, pairing, solution.cage)])

@@ -27,7 +27,7 @@ _QUAD_EDGE_WEIGHT = 1 / 4  # of each end and each face point, in Catmull-Clark's
 _MOST_SPREADS = 8  # of values across edges, to vertices that their own rule does not decide
 
 
-class _Edges(NamedTuple):
+class _SmoothEdges(NamedTuple):
     """Smooth edges of the coarser level, by the vertices in their rule."""
 
     ends: Indices  # (2, edges)
@@ -134,12 +134,12 @@ class Reversal:
             decides = unknown[edges.ends[0]] & ~unknown[edges.ends[1]]
             if not decides.any():
                 return
-            deciding = _Edges(*(vertices[..., decides] for vertices in edges))
+            deciding = _SmoothEdges(*(vertices[..., decides] for vertices in edges))
             rows = deciding.ends[0]
             old[rows] = old[rows] + self._edge_errors(deciding, values, old) / end_weight
             unknown[rows] = False
 
-    def _edges(self, finer: Candidates, coarser: Candidates, corners: Indices) -> _Edges:
+    def _edges(self, finer: Candidates, coarser: Candidates, corners: Indices) -> _SmoothEdges:
         """Those that arrive at some corners."""
         starts = coarser.previous.take(corners)
         middles = finer.previous.take(corners)
@@ -149,9 +149,9 @@ class Reversal:
         else:
             wings = [finer.previous.take(middles), finer.previous.take(finer.previous.take(across))]
         vertex_at = self._vertex_at
-        return _Edges(vertex_at.take([corners, starts]), vertex_at.take(wings), vertex_at.take(middles))
+        return _SmoothEdges(vertex_at.take([corners, starts]), vertex_at.take(wings), vertex_at.take(middles))
 
-    def _edge_errors(self, edges: _Edges, values: Reals, old: Reals) -> Reals:
+    def _edge_errors(self, edges: _SmoothEdges, values: Reals, old: Reals) -> Reals:
         """Each edge's new point, less what the rule gives."""
         ends = old.take(edges.ends, axis=0).sum(axis=0)
         if self.linear:

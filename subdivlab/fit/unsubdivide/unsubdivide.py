@@ -8,7 +8,7 @@ from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError
 from subdivlab.fit.unsubdivide.attributes import with_attributes
 from subdivlab.fit.unsubdivide.candidates import FineMesh
-from subdivlab.fit.unsubdivide.points import Shape, best_shape, with_points
+from subdivlab.fit.unsubdivide.points import SolvedCage, solved_cage, with_points
 from subdivlab.fit.unsubdivide.search import Search
 from subdivlab.fit.unsubdivide.tags import with_edits_of, with_holes
 from subdivlab.mesh.arrays import LARGEST_INDEX
@@ -33,30 +33,30 @@ def unsubdivide(mesh: Mesh, levels: int | None = None, *, device: DeviceLike = N
         raise TypeError(f"mesh must be a Mesh, not {type(mesh).__name__}.")
     most_levels = LARGEST_INDEX if levels is None else whole_number(levels, "levels", error=MeshError)
     chosen_device = choose_device(device)
-    shape = _likeliest_shape(mesh, most_levels, chosen_device)
-    if shape is None:
+    solved = _likeliest_cage(mesh, most_levels, chosen_device)
+    if solved is None:
         return mesh, 0
-    pairing = shape.pairing
-    cage = with_points(mesh, shape)
-    cage = with_attributes(mesh, shape, cage)
+    pairing = solved.pairing
+    cage = with_points(mesh, solved)
+    cage = with_attributes(mesh, solved, cage)
     cage = with_holes(mesh, pairing, cage)
     cage = with_edits_of(mesh, pairing, cage)
     return cage.replace(asset=mesh.asset.replace(finished=False)), pairing.level
 
 
-def _likeliest_shape(mesh: Mesh, most_levels: int, device: Device) -> Shape | None:
+def _likeliest_cage(mesh: Mesh, most_levels: int, device: Device) -> SolvedCage | None:
     """The cage's faces and points, or None if there is no cage."""
-    shapes: list[Shape] = []
+    unexplained: list[SolvedCage] = []
     for scheme in _schemes_for(mesh) if most_levels else ():
         found = Search(mesh, FineMesh(layout_of(mesh).structure.surface), scheme, device).run(most_levels)
         if found is None:
             return None
         pairing, guess = found
-        shape = best_shape(mesh, pairing, scheme, guess, device)
-        if shape.problem.explained_by(shape.solution):
-            return shape
-        shapes.append(shape)
-    return min(shapes, key=lambda shape: shape.solution.norm, default=None)
+        solved = solved_cage(mesh, pairing, scheme, guess, device)
+        if solved.problem.explained_by(solved.solution):
+            return solved
+        unexplained.append(solved)
+    return min(unexplained, key=lambda each: each.solution.norm, default=None)
 
 
 def _schemes_for(mesh: Mesh) -> Iterator[str]:

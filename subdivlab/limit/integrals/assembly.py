@@ -25,7 +25,7 @@ from subdivlab.refine.stencils import stencil_table
 _LONGEST_SHORT_ROW = 64
 
 
-class _Step(NamedTuple):
+class _NewPoints(NamedTuple):
     """The control points from `first_row` on are `weights` times those from `first_column` on."""
 
     weights: Any
@@ -45,7 +45,7 @@ def on_cage(matrix: Any, table: PatchTable) -> Any:
     long_rows = sparse.csr_array((size, size))
     for steps in _levels_backward(table, state_count):
         rows = slice(steps[-1].first_row, steps[0].first_row + steps[0].weights.shape[0])
-        taken_back = taken_back + _placed(_Step(matrix[rows, :size], rows.start, 0), size)
+        taken_back = taken_back + _placed(_NewPoints(matrix[rows, :size], rows.start, 0), size)
         for step in steps:
             substitution, left = _substitution(step, size)
             taken_back = substitution.T.tocsr() @ (taken_back @ substitution)
@@ -56,30 +56,32 @@ def on_cage(matrix: Any, table: PatchTable) -> Any:
     return matrix[:count, :count] + from_cage.T.tocsr() @ (taken_back @ from_cage)
 
 
-def _levels_backward(table: PatchTable, state_count: int) -> Iterator[list[_Step]]:
+def _levels_backward(table: PatchTable, state_count: int) -> Iterator[list[_NewPoints]]:
     """The steps that make each state of the high-valence sectors, and each level but the cage's. All go last first."""
     if state_count:
         first_step, later_step = map(_on_host, table.high_valence_steps)
         for state in range(state_count - 1, 0, -1):
             first_row = table.point_count + state * table.state_rows
-            yield [_Step(later_step, first_row, first_row - table.state_rows)]
-        yield [_Step(first_step, table.point_count, 0)]
+            yield [_NewPoints(later_step, first_row, first_row - table.state_rows)]
+        yield [_NewPoints(first_step, table.point_count, 0)]
     for level in reversed(table.levels[1:]):
-        yield [_Step(_on_host(product), level.first + product.rows.start, 0) for product in reversed(level.products)]
+        yield [
+            _NewPoints(_on_host(product), level.first + product.rows.start, 0) for product in reversed(level.products)
+        ]
 
 
 def _on_host(product: Sparse) -> Any:
     return stencil_table(product).to_scipy()
 
 
-def _placed(step: _Step, size: int) -> Any:
+def _placed(step: _NewPoints, size: int) -> Any:
     """A step's weights in a square matrix over all control points."""
     weights = step.weights
     starts = np.pad(weights.indptr, (step.first_row, size - step.first_row - weights.shape[0]), "edge")
     return sparse.csr_array((weights.data, weights.indices + step.first_column, starts), (size, size))
 
 
-def _substitution(step: _Step, size: int) -> tuple[Any, Any]:
+def _substitution(step: _NewPoints, size: int) -> tuple[Any, Any]:
     """The matrix that replaces the points of a step's short rows and keeps all others, and its long rows."""
     weights = _placed(step, size)
     lengths = np.diff(weights.indptr)

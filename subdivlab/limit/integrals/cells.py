@@ -84,14 +84,14 @@ class Placed:
         )
 
 
-class Survey(NamedTuple):
+class FirstPass(NamedTuple):
     """What one pass over all cells finds."""
 
     sums: cla.Array  # (frames, patches, 2, 4): of the area and of the volume, three first moments and then itself
     first_cells: cla.Array  # (patches + 1,) where each patch's cells start, in the first frame
 
 
-class Cells(NamedTuple):
+class GaussCells(NamedTuple):
     """The cells of all patches, in the order of those and of their polynomials."""
 
     cells: cla.Array
@@ -139,7 +139,7 @@ def _near_origin(
 
 
 @memoized
-def survey(surface: Placed, for_stiffness: bool) -> Survey:
+def first_pass(surface: Placed, for_stiffness: bool) -> FirstPass:
     """Integrate all patches of all frames."""
     table = surface.table
     sums = table.runtime.empty((len(surface.scales), table.patch_count, 2, 4), table.wide)
@@ -148,18 +148,18 @@ def survey(surface: Placed, for_stiffness: bool) -> Survey:
         surface, for_stiffness, least_order=0, sums=sums.base_data, first_cells=first_cells.base_data, cells=None
     )
     scan(table.runtime, first_cells)
-    return Survey(sums, first_cells)
+    return FirstPass(sums, first_cells)
 
 
 def patch_sums(surface: Placed) -> Reals:
-    """`Survey.sums` for the area, on the host."""
-    return read(surface.table.runtime, survey(surface, False).sums).astype(np.float64, copy=False)
+    """`FirstPass.sums` for the area, on the host."""
+    return read(surface.table.runtime, first_pass(surface, False).sums).astype(np.float64, copy=False)
 
 
-def listed_cells(surface: Placed, least_order: int, *, for_stiffness: bool = False) -> Cells:
+def listed_cells(surface: Placed, least_order: int, *, for_stiffness: bool = False) -> GaussCells:
     """The cells of a surface with one frame. One that is a whole patch has `least_order` nodes a side, or more."""
     runtime = surface.table.runtime
-    first_cells = survey(surface, for_stiffness).first_cells
+    first_cells = first_pass(surface, for_stiffness).first_cells
     count = int(total_of(runtime, first_cells))
     if count >= LARGEST_INDEX:
         raise TooLargeError(f"Integrating over this surface takes more than {LARGEST_INDEX:,} cells.")
@@ -167,7 +167,7 @@ def listed_cells(surface: Placed, least_order: int, *, for_stiffness: bool = Fal
     arrays = {"sums": None, "first_cells": first_cells.base_data, "cells": cells.base_data}
     if count:
         _integrate(surface, for_stiffness, least_order=least_order, **arrays)
-    return Cells(cells, first_cells)
+    return GaussCells(cells, first_cells)
 
 
 def _integrate(surface: Placed, for_stiffness: bool, **arguments: Any) -> None:

@@ -18,7 +18,7 @@ from subdivlab.compute.scan import scan
 from subdivlab.limit.bases.sectors import SPLINE_RINGS
 from subdivlab.limit.geometry import LimitGeometry
 from subdivlab.limit.integrals.assembly import on_cage
-from subdivlab.limit.integrals.cells import Cells, Placed, listed_cells, placed
+from subdivlab.limit.integrals.cells import GaussCells, Placed, listed_cells, placed
 from subdivlab.mesh.arrays import Indices
 
 # By the sides of a patch. A product of two basis functions takes 4 or 5 nodes. The rest are for the surface's shape.
@@ -80,7 +80,7 @@ def _half_on_control_points(surface: Placed, for_stiffness: bool) -> Any:
 
 
 def _elements(
-    surface: Placed, for_stiffness: bool, cells: Cells, counts: cla.Array, patches: range, sizes: Indices
+    surface: Placed, for_stiffness: bool, cells: GaussCells, counts: cla.Array, patches: range, sizes: Indices
 ) -> tuple[Indices, tuple[Any, ...]]:
     """The control point of each slot of some patches, and the slots' values, columns and starts."""
     slot_count, value_count = sizes.tolist()

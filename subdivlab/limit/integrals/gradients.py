@@ -11,7 +11,7 @@ from subdivlab.compute.call import Call
 from subdivlab.compute.rows import move_rows, new_rows
 from subdivlab.limit.geometry import LimitGeometry
 from subdivlab.limit.integrals import measures
-from subdivlab.limit.integrals.cells import Cells, listed_cells, placed
+from subdivlab.limit.integrals.cells import GaussCells, listed_cells, placed
 from subdivlab.limit.integrals.shells import shells_of
 from subdivlab.limit.table.transposed import slots_of
 from subdivlab.limit.transposed import BackwardSteps, edits_that_set
@@ -58,7 +58,7 @@ def _gradients(geometry: LimitGeometry, densities: Reals, *, over_solid: bool) -
     return np.stack([_gradient(geometry, cells, signs[:, None] * density, over_solid) for density in densities])
 
 
-def _gradient(geometry: LimitGeometry, cells: Cells, density: Reals, over_solid: bool) -> Reals:
+def _gradient(geometry: LimitGeometry, cells: GaussCells, density: Reals, over_solid: bool) -> Reals:
     surface = placed(geometry)
     table = surface.table
     runtime = table.runtime
