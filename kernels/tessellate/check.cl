@@ -16,6 +16,8 @@
 #define NARROWEST 0x1p-20f
 #define NARROWEST_AT_KINK 0x1p-14f
 
+#define ONE_SHEET_COSINE 0.5f  // between normals
+
 // No shorter edge is split, so the rounds come to an end whatever the surface.
 #define SHORTEST_IN_UV (sizeof(real) == 4 ? 0x1p-20f : 0x1p-36f)
 
@@ -93,6 +95,14 @@ INLINE Edges edges_for_flip(const Findings *findings, int lane, global const Sur
     }
     bool turns_past_right_angle = turns[place_of_largest(turns)] > 0;
     return edge_of_largest(lenses) | (turns_past_right_angle ? edge_of_largest(turns) : 0);
+}
+
+// Whether the surface does not fold between a triangle's corners. If that is flipped, it is then a *sliver*: narrower
+// than the lens of one of its edges.
+INLINE bool is_on_one_sheet(global const Surfel *surfels, global const int *samples) {
+    for (int k = 0; k < 3; ++k)
+        if (inner(surfels[samples[k]].NORMAL, surfels[samples[NEXT(k)]].NORMAL) < ONE_SHEET_COSINE) return false;
+    return true;
 }
 
 // ---- Jumps of a displacement
@@ -238,6 +248,11 @@ KERNEL check_triangles(int count, int suspect_count, global const int *counter, 
         if (!edges && mends_flips) {
             edges = edges_for_flip(&findings, lane, surfels, samples, triangle.noise, face.touches_kink);
             if (edges) atomic_inc(&tally->flips);
+            if (edges) atomic_inc(&face_logs[faces[samples[0]]].flips);
+        }
+        if (!edges && findings.is_flipped_inside.each[lane] && is_on_one_sheet(surfels, samples)) {
+            atomic_inc(&tally->slivers);
+            atomic_inc(&face_logs[faces[samples[0]]].slivers);
         }
 
         real extents[3];

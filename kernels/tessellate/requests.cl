@@ -5,16 +5,17 @@
 // every search finds the same request for an edge, and no result depends on which that is.
 
 #include "tessellate/samples.cl"
+#include <subdivlab.tessellate.splitting:FACE_LOG>
 #include <subdivlab.tessellate.splitting:REQUEST>
 #include <subdivlab.tessellate.splitting:TALLY>
 
 // `requests` has room for all edges of all triangles, and is filled from its start. A sample's entry in
 // `first_requests` starts its list.
 //
-// Two small arrays tell quickly where there is no request. `face_rounds` has the last round in which each Ptex face had
+// Two small arrays tell quickly where there is no request. `face_logs` has the last round in which each Ptex face had
 // a requested edge, and `end_rounds` the lowest byte of the last in which each owner was an end of one.
-#define REQUEST_PARAMETERS global Request *requests, global Tally *tally, global int *face_rounds, int this_round
-#define REQUEST_ARGUMENTS requests, tally, face_rounds, this_round
+#define REQUEST_PARAMETERS global Request *requests, global Tally *tally, global FaceLog *face_logs, int this_round
+#define REQUEST_ARGUMENTS requests, tally, face_logs, this_round
 
 // A set of a triangle's edges, with bit k for edge k.
 typedef int Edges;
@@ -67,11 +68,11 @@ INLINE void request_splits(REQUEST_PARAMETERS, SAMPLE_PARAMETERS, global const i
         requests[request].next = put_first(first_requests + name.x, request);
 
         end_rounds[owners[start]] = end_rounds[owners[end]] = this_round;
-        face_rounds[faces[start]] = this_round;
+        face_logs[faces[start]].last_round = this_round;
         int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
         if (arc == NONE) continue;
         for (int twin = arcs[arc].twin; twin != arc; twin = arcs[twin].twin)
-            face_rounds[faces[arc_samples[twin]]] = this_round;
+            face_logs[faces[arc_samples[twin]]].last_round = this_round;
     }
 }
 

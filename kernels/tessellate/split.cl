@@ -28,7 +28,7 @@ INLINE int3 requests_of(global const Request *requests, SAMPLE_PARAMETERS, int3 
 // Whether any of the Ptex faces from `range.x` to `range.y` has an edge that is to be split.
 INLINE bool has_requests(REQUEST_PARAMETERS, int2 range) {
     for (int face = range.x; face <= range.y; ++face)
-        if (face_rounds[face] == this_round) return true;
+        if (face_logs[face].last_round == this_round) return true;
     return false;
 }
 
@@ -46,14 +46,14 @@ INLINE uint is_candidate(SAMPLE_PARAMETERS, global const int *corners, uchar thi
 // The `diced_count` triangles of the dicing are in the order of their faces, and the first round notes each block's
 // range of those in `block_faces`. Each later triangle came with a sample of the same face.
 //
-// The row after the scan's total gets the tally of flips, so that the host can read both at once.
+// The row after the scan's total gets the flips and the slivers of the tally, so that the host can read both at once.
 KERNEL count_splits(int count, int triangle_count, int sample_count, int diced_count, global const int *triangles,
                     SAMPLE_PARAMETERS, REQUEST_PARAMETERS, global int2 *block_faces, global uint *block_sets,
                     global int2 *block_splits) {
     int block = get_global_id(0);
     if (block >= count) return;
     if (block == 0) {
-        block_splits[count + 1] = (int2)(tally->flips, 0);
+        block_splits[count + 1] = (int2)(tally->flips, tally->slivers);
         tally->suspects = tally->requests = 0;
     }
     int first = block * SPLIT_BLOCK;
@@ -73,7 +73,7 @@ KERNEL count_splits(int count, int triangle_count, int sample_count, int diced_c
     }
     for (int i = diced; i < min(SPLIT_BLOCK, triangle_count - first); ++i) {
         int face = faces[sample_count - triangle_count + first + i];
-        if (face_rounds[face] != this_round) continue;
+        if (face_logs[face].last_round != this_round) continue;
         candidates |= is_candidate(SAMPLE_ARGUMENTS, triangles + 3 * i, this_round) << i;
     }
 

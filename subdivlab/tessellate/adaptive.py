@@ -6,6 +6,10 @@ split, round after round. The guess decides how many triangles there are. Only t
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
@@ -27,9 +31,13 @@ PROGRESS_DELAY = 2.0  # seconds before a progress bar shows
 _EARLY_ROUNDS = 10
 
 # Where the surface itself folds over, no splitting ends the flips: each round only makes more. So there is a budget.
-_MOST_FLIP_ROUNDS = 32
+_MOST_FLIP_ROUNDS = 40
 _FLIPS_ALLOWED = 4000
 _FLIPS_ALLOWED_PER_TRIANGLE = 0.1
+
+# A flat face may be diced into long needles. If one of those flips, halving it can make ever thinner ones. All then
+# starts again, with at least so many steps in that face, as long as that mends half of the slivers.
+_STEPS_AFTER_SLIVERS = (8, 32)
 
 
 def tessellate_adaptively(
@@ -39,20 +47,41 @@ def tessellate_adaptively(
     shape = Shape(surface, displacement)
     targets = Targets(shape, tolerance, max_edge)
     cells = Cells(shape)
-    device_cells = shape.upload(cells.records)
     with tqdm(desc="tessellate", unit=" triangles checked", unit_scale=True, delay=PROGRESS_DELAY, leave=False) as bar:
-        found = survey(shape, targets, cells, device_cells)
-        dicing = dice(shape, targets, cells, device_cells, found)
-        mesh = dicing.mesh
-        vectors = HostVectors(mesh)
-        stitch(dicing, targets)
-        _mend(mesh, targets, Checker(mesh, targets, face_traits(shape, targets, cells), bar.update))
-        return welded(mesh, cells, vectors)
+        attempt = _attempt(shape, targets, cells, bar.update)
+        slivers_before = math.inf
+        for least_steps in _STEPS_AFTER_SLIVERS:
+            faces = attempt.splitter.faces_with_slivers()
+            if not len(faces) or attempt.splitter.sliver_count > slivers_before / 2:
+                break
+            slivers_before = attempt.splitter.sliver_count
+            del attempt  # whose memory the next one needs
+            cells.dice_finer(faces, least_steps)
+            attempt = _attempt(shape, targets, cells, bar.update)
+        return welded(attempt.mesh, cells, attempt.vectors)
 
 
-def _mend(mesh: Triangulation, targets: Targets, checker: Checker) -> None:
-    """Split triangles until none fails. That ends, since check.cl asks for no edge below a least length."""
+class _Attempt(NamedTuple):
+    """A triangulation in which no triangle fails."""
+
+    mesh: Triangulation
+    vectors: HostVectors
+    splitter: Splitter
+
+
+def _attempt(shape: Shape, targets: Targets, cells: Cells, progress: Callable[[int], object]) -> _Attempt:
+    device_cells = shape.upload(cells.records)
+    dicing = dice(shape, targets, cells, device_cells, survey(shape, targets, cells, device_cells))
+    mesh = dicing.mesh
+    vectors = HostVectors(mesh)
+    stitch(dicing, targets)
     splitter = Splitter(mesh, targets)
+    _mend(mesh, Checker(mesh, targets, face_traits(shape, targets, cells), progress), splitter)
+    return _Attempt(mesh, vectors, splitter)
+
+
+def _mend(mesh: Triangulation, checker: Checker, splitter: Splitter) -> None:
+    """Split triangles until none fails. That ends, since check.cl asks for no edge below a least length."""
     changed = None  # at first, all are checked
     while changed is None or len(changed):
         rounds = splitter.rounds_done

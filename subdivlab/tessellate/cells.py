@@ -103,6 +103,11 @@ class Cells:
             self._is_sharp |= crowded[self.arc_cells]  # two such cells may lie back to back
         self.records = self._records(crowded)
 
+    def dice_finer(self, faces: Indices, least_steps: int) -> None:
+        """Give the cells of some Ptex faces at least so many steps each way."""
+        self.records = self.records.copy()  # the old ones may still be on their way to the device
+        self.records["least_steps"][np.isin(self.records["face"], faces)] = least_steps
+
     def first_arcs(self, corner_labels: Indices) -> Indices:
         """For each arc, the first one that starts at a corner with the same label."""
         return _firsts(corner_labels.take(self.corners))

@@ -312,6 +312,15 @@ def test_a_limit_that_is_too_fine_is_refused_with_the_size_that_it_would_take():
         far.tessellate(tolerance=1e-4)
 
 
+@pytest.mark.parametrize(("name", "share"), [("bishop", 5.9e-5), ("bishop", 2e-5), ("cubes_infsharp", 2e-5)])
+def test_needles_in_a_flat_face_do_not_end_as_flipped_slivers(shared, name, share):
+    surface = sl.LimitSurface(sl.load(shared / f"meshes/opensubdiv/catmark_{name}.obj"))
+    mesh = surface.tessellate(tolerance=share * diagonal_of(surface.cage))
+    middles = at_corners(mesh.attributes["ptex_uv"]).mean(axis=1)
+    normals = surface.evaluate(mesh.values("ptex_face"), middles).normals
+    assert (np.einsum("tx,tx->t", area_vectors(mesh), normals) > 0).all()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["spot_control_mesh", "opensubdiv/catmark_car", "opensubdiv/catmark_bishop"])
 def test_production_cages_take_under_three_times_the_fewest_triangles(shared, name):
