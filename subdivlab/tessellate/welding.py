@@ -10,8 +10,8 @@ import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from subdivlab.compute.call import Call, read
-from subdivlab.compute.deferred import Deferred
 from subdivlab.compute.launches import Launcher
+from subdivlab.compute.lazy_array import LazyArray
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.scan import scan, total_of
 from subdivlab.limit.surface import topology_of
@@ -81,11 +81,11 @@ def _ptex_coordinates(mesh: Triangulation) -> tuple[PerFace, FaceVarying]:
     runtime = shape.runtime
     corners = runtime.wrap(mesh.triangles.base_data, (3 * mesh.triangle_count,), _INT32)
     uvs = runtime.wrap(mesh.samples["uvs"].base_data, (mesh.sample_count, 2), shape.dtype)
-    ptex_faces = Deferred(
+    ptex_faces = LazyArray(
         partial(_triangle_faces, shape.launcher("weld", "gather_faces"), runtime, corners, mesh.samples["faces"])
     )
-    seams = Seams("all", Deferred(partial(read, runtime, corners)))
-    return per_face(ptex_faces), face_varying(Deferred(partial(read, runtime, uvs)), seams)
+    seams = Seams("all", LazyArray(partial(read, runtime, corners)))
+    return per_face(ptex_faces), face_varying(LazyArray(partial(read, runtime, uvs)), seams)
 
 
 def _triangle_faces(gather: Launcher, runtime: Runtime, corners: cla.Array, faces: cla.Array) -> Indices:

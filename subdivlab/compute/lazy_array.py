@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from subdivlab.errors import DeviceError, TooLargeError
 
 
-class Deferred:
+class LazyArray:
     """Calling this gives the array that `fetch` gives, which runs once. Until then, `fetch` keeps its device arrays.
 
     A forked child could not reach the device, so all that are still waiting are fetched before a fork.
@@ -30,7 +30,7 @@ class Deferred:
         return state
 
 
-_waiting: WeakSet[Deferred] = WeakSet()
+_waiting: WeakSet[LazyArray] = WeakSet()
 _lock = threading.RLock()
 
 
