@@ -152,6 +152,8 @@ def use_meshes(device):
         cage.normals(device=device)
         refiner = sl.Refiner(cage, 3, device=device)
         refiner.transposed(refiner(cage.points))
+        linear = sl.Refiner(cage.replace(attributes={"x": sl.Varying(cage.points)}, edits=[]), 3, device=device)
+        linear.transposed(linear(cage.points, attribute="x"), attribute="x")
         table = sl.Refiner(cage, 1, device=device).stencils()
         table.T @ (table @ cage.points)
 

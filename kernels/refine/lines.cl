@@ -20,11 +20,17 @@ typedef struct {
     index knee_stride;
 } PointLine;
 
-// A line's t-th point, or the nearer end if there is none.
-INLINE index point_of(PointLine line, int t) {
+// A line's t-th point, for 0 < t < last.
+INLINE index inner_point_of(PointLine line, int t) {
     index inner = line.first + (t - 1) * line.stride;
     if (SIDES == 3) inner += line.bend * halved((t - 1) * (t - 2));
     if (line.knee != 0 && t >= line.knee) inner = line.at_knee + (t - line.knee) * line.knee_stride;
+    return inner;
+}
+
+// A line's t-th point, or the nearer end if there is none.
+INLINE index point_of(PointLine line, int t) {
+    index inner = inner_point_of(line, t);
     index inner_or_tail = t >= line.last ? line.tail : inner;
     return t <= 0 ? line.head : inner_or_tail;
 }

@@ -128,6 +128,8 @@ class Tuning:
     linear_run: int = _either(cpu=256, gpu=8)
     linear_band: int = _either(cpu=16, gpu=1)
     linear_group: int = _either(cpu=16, gpu=128)
+    # Going back, a CPU sums each band in one pass. A GPU's short runs would leave nearly as many sums as points.
+    fuses_linear_transpose: bool = _either(cpu=True, gpu=False)
 
     # ---- The transpose of a step, and listing faces: long runs and batches on a CPU, single ones on a GPU
 

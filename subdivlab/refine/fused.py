@@ -6,7 +6,7 @@ launch (kernels/refine/fused_linear.cl). Smooth data takes two: one follows the 
 """
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from subdivlab.caching import memoized
 from subdivlab.compute.launches import Launcher, divided_up
 from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import pack, struct
-from subdivlab.compute.values import spread_rows, usual_sharing, whole_rows
+from subdivlab.compute.values import RowSharing, spread_rows, usual_sharing, whole_rows
 from subdivlab.refine.steps import Advance, AdvanceLaunch
 from subdivlab.refine.tables import CAGE_SIZES, WEIGHT_OFFSETS, CageTables
 
@@ -65,25 +65,36 @@ def fused_levels(tables: CageTables, level: int, dtype: np.dtype[Any], width: in
     return _smooth(tables, level, dtype, width) if tuning.fuses_smooth_levels else None
 
 
-def _linear(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> Advance | None:
-    runtime = tables.runtime
-    tuning = runtime.tuning
-    cells = tables.cells_at(level)
-    sharing = spread_rows(dtype, width) if tuning.linear_in_columns else usual_sharing(runtime, dtype, width)
+class LinearTasks(NamedTuple):
+    """How fused linear levels are cut up (kernels/refine/fused_linear_tasks.cl)."""
 
-    # The tasks: points that stay as they are, runs along edges or a pinwheel's half edges, and runs across grids.
+    runs_per_edge_part: int
+    bands_per_grid: int
+    total: int
+
+
+def linear_tasks(tables: CageTables, level: int) -> LinearTasks:
+    """Points that stay as they are, runs along edges or a pinwheel's half edges, and bands of runs across grids."""
+    tuning = tables.runtime.tuning
+    cells = tables.cells_at(level)
     kept_points = tables.sizes["vertices"] + (tables.sizes["faces"] if tables.pinwheel else 0)
     edge_parts = tables.sizes["edges"] * (2 if tables.pinwheel else 1)
     runs_per_line = max(cells // tuning.linear_run, 1)
     runs_per_edge_part = cells if tuning.linear_in_columns else runs_per_line
-    bands_per_grid = max(cells // tuning.linear_band, 1)
-    tasks = kept_points + edge_parts * runs_per_edge_part + tables.grid_count * bands_per_grid * runs_per_line
-    if cells < _LEAST_LINEAR_CELLS or tasks * sharing.spread >= _MOST_LINEAR_ITEMS:
-        return None
+    bands_per_grid = max(cells // tuning.linear_band, 1) * runs_per_line
+    total = kept_points + edge_parts * runs_per_edge_part + tables.grid_count * bands_per_grid
+    return LinearTasks(runs_per_edge_part, bands_per_grid, total)
 
-    kernel = runtime.kernel(
-        "refine/fused_linear.cl",
-        "interpolate",
+
+def linear_launch(
+    tables: CageTables, level: int, dtype: np.dtype[Any], width: int, file: str, name: str, tasks: int, **more: Any
+) -> AdvanceLaunch:
+    """One kernel of fused linear levels or of their transpose, with any `more` arguments that it takes."""
+    tuning = tables.runtime.tuning
+    sharing = _linear_sharing(tables, dtype, width)
+    kernel = tables.runtime.kernel(
+        file,
+        name,
         tuning.linear_group,
         **sharing.constants,
         **tables.scheme_constants,
@@ -91,8 +102,22 @@ def _linear(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) ->
         LINEAR_RUN=tuning.linear_run,
         LINEAR_BAND=tuning.linear_band,
     )
-    arguments = {"fused": _sizes(tables, level), "tables": tables.buffer, "tasks": tasks}
-    return Advance([AdvanceLaunch(kernel, tasks * sharing.spread, arguments)], tables.rows_at(level))
+    arguments = {"fused": _sizes(tables, level), "tables": tables.buffer, "tasks": tasks, **more}
+    return AdvanceLaunch(kernel, tasks * sharing.spread, arguments)
+
+
+def _linear(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> Advance | None:
+    tasks = linear_tasks(tables, level).total
+    items = tasks * _linear_sharing(tables, dtype, width).spread
+    if tables.cells_at(level) < _LEAST_LINEAR_CELLS or items >= _MOST_LINEAR_ITEMS:
+        return None
+    launch = linear_launch(tables, level, dtype, width, "refine/fused_linear.cl", "interpolate", tasks)
+    return Advance([launch], tables.rows_at(level))
+
+
+def _linear_sharing(tables: CageTables, dtype: np.dtype[Any], width: int) -> RowSharing:
+    runtime = tables.runtime
+    return spread_rows(dtype, width) if runtime.tuning.linear_in_columns else usual_sharing(runtime, dtype, width)
 
 
 def _smooth(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> Advance | None:

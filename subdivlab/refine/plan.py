@@ -40,8 +40,8 @@ class Plan:
 
     A `single_use` plan will run once, and so it would rather compile little than take the quickest kernels.
 
-    `run(source, target)` enqueues it. Its transpose reads `step_stages`, the stage of each step; `edits`, by level;
-    and `reordering`.
+    `run(source, target)` enqueues it. Its transpose reads `step_stages`, the stage of each step; `stops`, the levels
+    that it goes through; `edits`, by level; and `reordering`.
     """
 
     def __init__(
@@ -77,6 +77,7 @@ class Plan:
             self.reordering = _reordering(last_stage.structure, last_stage.level, cage, level, runtime)
 
         advances = self._advances(level, stops={level, *self.edits, *(stage.level for stage in stages)}, fuse=fuse)
+        self.stops = [0, *advances]
         late = LateRows(shape)
         self.run = PlannedLaunches(runtime, late, self._launches(advances, late)).run
 

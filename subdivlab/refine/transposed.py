@@ -1,5 +1,6 @@
 """The transpose of a plan, which takes gradients from a level back to the cage with no table of weights."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from subdivlab.compute.values import usual_sharing
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import edge_of, grouped
+from subdivlab.refine.fused import LinearTasks, linear_launch, linear_tasks
 from subdivlab.refine.plan import Plan
 from subdivlab.refine.planned import LateRows, PlannedLaunches
 from subdivlab.refine.sparse import Sparse, uploaded_rows
@@ -60,15 +62,21 @@ def _planned_transpose(plan: Plan, fine_rows: int) -> PlannedLaunches:
         copy = late.scratch(fine_rows) if last_level else target
         launches.append(plan_move(runtime, data, copy, plan.reordering.back if plan.reordering else None))
         data = copy
-    for level in reversed(range(last_level + 1)):
+    fuses = runtime.tuning.fuses_linear_transpose and plan.channel.structure.linear
+    levels = plan.stops if fuses else range(last_level + 1)
+    for level, old_level in pairwise(reversed(levels)):
         if has_setting_edits(level):
             launches.append(plan.edits[level].plan_linear_part(data))
-        if level > 0:
-            stage = plan.step_stages[level - 1]
-            step = _transposed_step(stage.structure, runtime, level - 1 - stage.level, dtype, width)
-            coarse = target if level == 1 else late.scratch(step.rows)
-            launches += late.launches_of(step, data, coarse)
-            data = coarse
+        stage = plan.step_stages[old_level]
+        if old_level == level - 1:
+            back = _transposed_step(stage.structure, runtime, old_level - stage.level, dtype, width)
+        else:
+            back = _transposed_linear_levels(stage.structure, runtime, level - stage.level, dtype, width)
+        coarse = target if old_level == 0 else late.scratch(back.rows)
+        launches += late.launches_of(back, data, coarse)
+        data = coarse
+    if has_setting_edits(0):
+        launches.append(plan.edits[0].plan_linear_part(data))
     return PlannedLaunches(runtime, late, launches)
 
 
@@ -110,6 +118,47 @@ def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: 
         arguments |= {"incident": _incident(structure, runtime), "spare_rows": spare_rows}
         parts.append(AdvanceLaunch(kernel, divided_up(tasks, tuning.transpose_batch) * sharing.spread, arguments))
     return Advance(parts, target_rows, spare_bytes=spare_rows * width * dtype.itemsize)
+
+
+@memoized
+def _transposed_linear_levels(
+    structure: Structure, runtime: Runtime, level: int, dtype: np.dtype[Any], width: int
+) -> Advance:
+    """From `level` to the first level of grids, by the two kernels of kernels/refine/fused_linear_transposed.cl."""
+    tables = tables_of(structure, runtime)
+    tasks = linear_tasks(tables, level)
+    old_rows = tables.rows_at(tables.first_grid_level)
+    owners = _owners_of_shares(structure, tasks)
+    starts, shares = _lists(owners, old_rows)
+    arguments = {
+        "lists": runtime.memory.upload(np.concatenate([starts + len(starts), shares])),
+        "share_count": len(owners),
+    }
+    parts = [
+        linear_launch(tables, level, dtype, width, "refine/fused_linear_transposed.cl", name, count, **arguments)
+        for name, count in {"share_out": tasks.total, "add_shares": old_rows}.items()
+    ]
+    return Advance(parts, old_rows, spare_bytes=len(owners) * width * dtype.itemsize)
+
+
+def _owners_of_shares(structure: Structure, tasks: LinearTasks) -> Indices:
+    """The point, on the first level of grids, that each share of the tasks goes to."""
+    topology = structure.topology
+    faces = topology.polygons
+    kept_points = np.arange(topology.vertex_count)
+    if structure.gridded:
+        edge_parts = topology.edges
+        grids = faces.corners.reshape(-1, faces.size)
+    else:
+        middles = topology.vertex_count + edge_of(np.arange(len(topology.origins)))  # of each side
+        centres = topology.vertex_count + topology.edge_count + np.arange(len(faces))
+        ahead = middles[topology.sides]  # of each corner
+        kept_points = np.concatenate([kept_points, centres])
+        edge_parts = np.column_stack([topology.origins, middles])
+        grids = np.column_stack([faces.corners, ahead, centres[faces.face_of], faces.at_previous(ahead)])
+    of_runs = edge_parts.repeat(tasks.runs_per_edge_part, axis=0)
+    of_bands = grids.repeat(tasks.bands_per_grid, axis=0)
+    return np.concatenate([kept_points, of_runs, of_bands], axis=None)
 
 
 def _rim_size(tables: CageTables, level: int) -> int:

@@ -70,6 +70,20 @@ def test_linear_data_is_the_same_in_one_launch_as_step_by_step(device, kind, see
     assert_allclose(result, expected, rtol=0, atol=1e-14)
 
 
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+@pytest.mark.parametrize(("seed", "level", "width"), [(0, 3, 3), (1, 6, 3), (2, 5, 3), (5, 4, 7), (6, 6, 3)])
+def test_linear_data_goes_back_the_same_in_one_pass_as_step_by_step(device, kind, seed, level, width):
+    cage = random_cage(seed)
+    edits = [sl.Edit(each, [each], np.ones((1, width)), op="set", attribute="x") for each in (0, level)]
+    cage = cage.replace(attributes={"x": sl.Varying(np.zeros((len(cage.points), width)))}, edits=edits)
+    refiner = sl.Refiner(cage, level, device=twin(device, kind, fuses_linear_transpose=True, linear_run=8))
+    frames = np.random.default_rng(seed).normal(size=(2, refiner.vertex_count, width))
+    with sl.profile() as profile:
+        result = refiner.transposed(frames, attribute="x")
+    assert "share_out" in profile.totals()
+    assert_allclose(result, stepwise_refiner(cage, level, device).transposed(frames, attribute="x"), rtol=0, atol=1e-11)
+
+
 @pytest.mark.parametrize(("seed", "width"), [(0, 3), (1, 3), (3, 3), (5, 7), (8, 3)])
 def test_steps_shaped_for_a_gpu_give_the_same_on_any_device(device, seed, width):
     data = np.random.default_rng(seed).random((len(random_cage(seed).points), width))
