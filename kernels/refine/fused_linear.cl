@@ -5,13 +5,32 @@
 
 #include "refine/fused_linear_tasks.cl"
 
+// Along a row, a CPU writes rows of three numbers as whole vectors: four points are one of 8 and one of 4.
+#define HAS_PACKS (!LINEAR_IN_COLUMNS && WIDTH == 3 && LANES == 3)
+#define POINTS_IN_PACK 4
+
+// The points of `fill_run` from t on.
+INLINE void write_pack(global real *place, real t, value from, value step) {
+#if HAS_PACKS
+    vstore8(from.s01201201 + (t + (JOINED(REAL, 8))(0, 0, 0, 1, 1, 1, 2, 2)) * step.s01201201, 0, place);
+    vstore4(from.s2012 + (t + (JOINED(REAL, 4))(2, 3, 3, 3)) * step.s2012, 0, place + 8);
+#endif
+}
+
 // Write up to `count` points of a line from `start` on, short of its tail. Its point t is `from + t * step`.
 INLINE void fill_run(StepContext context, PointLine line, int start, int count, value from, value step) {
     int bend = SIDES == 3 ? line.bend : 0;
     int stride = line.stride + bend * (start - 1);
     global real *place = context.target + (ptrdiff_t)point_of(line, start) * WIDTH;
+    int length = min(count, line.last - start);
+    if (HAS_PACKS && stride == 1 && bend == 0 && length >= POINTS_IN_PACK) {
+        int last_pack = length - POINTS_IN_PACK;  // which may overlap the one before it
+        for (int i = 0; i < last_pack; i += POINTS_IN_PACK) write_pack(place + i * WIDTH, start + i, from, step);
+        write_pack(place + last_pack * WIDTH, start + last_pack, from, step);
+        return;
+    }
     real t = start;
-    for (int remaining = min(count, line.last - start); remaining > 0; --remaining) {
+    for (int remaining = length; remaining > 0; --remaining) {
         WRITE(place, from + t * step);
         t += 1;
         place += stride * WIDTH;

@@ -127,7 +127,7 @@ class Tuning:
     linear_in_columns: bool = _either(cpu=False, gpu=True)
     linear_run: int = _either(cpu=256, gpu=8)
     linear_band: int = _either(cpu=16, gpu=1)
-    linear_group: int = _either(cpu=16, gpu=128)
+    linear_group: int = _either(cpu=64, gpu=128)
     # Going back, a CPU sums each band in one pass. A GPU's short runs would leave nearly as many sums as points.
     fuses_linear_transpose: bool = _either(cpu=True, gpu=False)
 

@@ -71,13 +71,15 @@ def test_linear_data_is_the_same_in_one_launch_as_step_by_step(device, kind, see
 
 
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
-@pytest.mark.parametrize(("seed", "level", "width"), [(0, 3, 3), (1, 6, 3), (2, 5, 3), (5, 4, 7), (6, 6, 3)])
-def test_linear_data_goes_back_the_same_in_one_pass_as_step_by_step(device, kind, seed, level, width):
-    cage = random_cage(seed)
+@pytest.mark.parametrize(
+    ("cage", "level", "width"),
+    [(random_cage(0), 3, 3), (random_cage(1), 6, 3), (random_cage(2), 6, 3), (sl.shapes.cube(), 5, 7)],
+)
+def test_linear_data_goes_back_the_same_in_one_pass_as_step_by_step(device, kind, cage, level, width):
     edits = [sl.Edit(each, [each], np.ones((1, width)), op="set", attribute="x") for each in (0, level)]
     cage = cage.replace(attributes={"x": sl.Varying(np.zeros((len(cage.points), width)))}, edits=edits)
     refiner = sl.Refiner(cage, level, device=twin(device, kind, fuses_linear_transpose=True, linear_run=8))
-    frames = np.random.default_rng(seed).normal(size=(2, refiner.vertex_count, width))
+    frames = np.random.default_rng(0).normal(size=(2, refiner.vertex_count, width))
     with sl.profile() as profile:
         result = refiner.transposed(frames, attribute="x")
     assert "share_out" in profile.totals()
