@@ -9,6 +9,7 @@ import numpy as np
 
 from subdivlab.caching import memoized
 from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.source import Constant
 from subdivlab.compute.structs import struct
 from subdivlab.errors import TooLargeError
 from subdivlab.mesh.arrays import LARGEST_INDEX, Indices, Reals
@@ -98,7 +99,7 @@ class CageTables:
         self.grid_count = len(faces.corners) if self.pinwheel else len(faces)
         self.corner_count = len(faces.corners)
         self.largest_face = faces.size or int(faces.sizes.max())
-        self.scheme_constants = {
+        self.scheme_constants: dict[str, Constant] = {
             "SIDES": self.rules.face_size,
             "PINWHEEL": self.pinwheel,
             "LINEAR": self.linear,
