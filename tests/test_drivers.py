@@ -48,6 +48,10 @@ def use_everything(device):
     assert_allclose(surface.closest(above).distance, 3 - BOX_TOP, **close)
     assert_allclose(sl.Scene([sl.Instance(surface)]).raycast(above, -above / 3).t, 3 - BOX_TOP, **close)
 
+    assert_allclose(sl.interpolate(cube, device=device).points, 2 * cube.points, **close)
+    larger = 1.1 * surface.tessellate(2).points
+    assert_allclose(sl.fit(cube, larger, device=device).points, 1.1 * cube.points, rtol=0, atol=1e-3)
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "limit"), [("cpu", 32), ("gpu", 32), ("gpu", 7)])

@@ -52,11 +52,13 @@ INLINE real reached_by(const real *numbers, int count) {
 
 #define THIN 0.3f  // of their spacing: how near to the surface sparse points must be, to be taken for a sheet along it
 #define PLAUSIBLE_CUTOFF 3  // times the distance that a point's neighbours have
-#define STRAY_CUTOFF 0.5f  // of the usual spacing, at most
+// Limits, in units of the spacing. A feature is climbed from its base, but a clump of outliers has none.
+#define FEATURE_CUTOFF 2.0f
+#define STRAY_CUTOFF 0.5f
 
 // The cutoff for one point, as its neighbours change it.
 INLINE real local_cutoff(global const BvhNode *nodes, global const real *points, global const real *spacings,
-                         global const Foot *feet, long own, real cutoff, real usual_spacing) {
+                         global const Foot *feet, long own, real cutoff, Gates gates) {
     Neighbours neighbours;
     find_neighbours(&neighbours, nodes, points, own);
     real spacing = sqrt(neighbours.squares[NEIGHBOURS]);
@@ -67,7 +69,7 @@ INLINE real local_cutoff(global const BvhNode *nodes, global const real *points,
     for (int k = 0; k < NEIGHBOURS; ++k) {
         int point = neighbours.points[k + 1];
         if (point == NO_POINT) return cutoff;
-        bool is_close = sqrt(neighbours.squares[k + 1]) <= NEIGHBOURHOOD * usual_spacing;
+        bool is_close = sqrt(neighbours.squares[k + 1]) <= NEIGHBOURHOOD * gates.spacing;
         offsets[k] = is_close ? inner(feet[point].offset, direction) : 0;
         distances[k] = length_of(feet[point].offset);
         denser += spacings[point] < spacing / 2 ? 1 : 0;
@@ -76,13 +78,14 @@ INLINE real local_cutoff(global const BvhNode *nodes, global const real *points,
     bool is_sheet = thickness < THIN * spacing;
 
     // A point that is alone, beside a dense scan or among far points, must not pull even while all is still far.
-    bool is_alone = spacing > NEIGHBOURHOOD * usual_spacing;
+    bool is_alone = spacing > NEIGHBOURHOOD * gates.spacing;
     bool is_stray = is_alone && (2 * denser >= NEIGHBOURS || !(is_sheet || thickness < cutoff / 2));
-    if (is_stray) return LESSER(cutoff, STRAY_CUTOFF * usual_spacing);
+    if (is_stray) return LESSER(cutoff, STRAY_CUTOFF * gates.spacing);
 
     // It may be further if half of its neighbours lie off the surface as it does, or if they make a thin sheet.
-    real plausible = GREATER(reached_by(offsets, NEIGHBOURS / 2), is_sheet ? thickness : 0);
-    return GREATER(cutoff, PLAUSIBLE_CUTOFF * plausible);
+    real of_feature = LESSER(PLAUSIBLE_CUTOFF * reached_by(offsets, NEIGHBOURS / 2), FEATURE_CUTOFF * gates.line_spacing);
+    real of_sheet = is_sheet ? PLAUSIBLE_CUTOFF * thickness : 0;
+    return GREATER(cutoff, GREATER(of_feature, of_sheet));
 }
 
 #define FAR_TAIL 0.6f  // of the cutoff. Nearer points have most of their weight, whatever their neighbours do
@@ -102,7 +105,7 @@ KERNEL pair_points(SLICE_PARAMETERS, SCAN_PARAMETERS, global const real *spacing
     bool is_beside = squared_length(cross(offset, feet[i].normal)) > BESIDE * BESIDE * distance * distance;
     real cutoff = is_beside ? GREATER(gates.cutoff, OVERHANG * gates.spacing) : gates.cutoff;
     if (distance > FAR_TAIL * cutoff || spacings[i] > NEIGHBOURHOOD * gates.spacing) {
-        cutoff = local_cutoff(scan_nodes, scan_points, spacings, feet, i, cutoff, gates.spacing);
+        cutoff = local_cutoff(scan_nodes, scan_points, spacings, feet, i, cutoff, gates);
     }
     real squared_share = (distance / cutoff) * (distance / cutoff);
     real trust = 1 / (1 + squared_share * squared_share);

@@ -104,13 +104,13 @@ KERNEL pair_sites(SLICE_PARAMETERS, SCAN_PARAMETERS, global const BvhNode *spars
     bool is_within_reach = false;
     Spring spring = {(real4)0, (real4)0};
 
-    real radius = GREATER(rules.reach, NEIGHBOURHOOD * gates.spacing);
+    real radius = GREATER(rules.reach, NEIGHBOURHOOD * gates.line_spacing);
     int point = nearest_point(scan_nodes, scan_points, trusts, site, radius);
     if (point != NO_POINT) {
         // How the site lies to that point. Its height is along its own normal or the scan's, whichever gives more.
         real4 scan_normal = scan_normals ? gates.normal_sign * row_of(scan_normals, point) : (real4)0;
         if (squared_length(scan_normal) == 0) scan_normal = feet[point].normal;
-        real spacing = GREATER(spacings[point], (real)gates.spacing);
+        real spacing = GREATER(spacings[point], (real)gates.line_spacing);
         real4 offset = row_of(scan_points, point) - site;
         real distance = length_of(offset);
         real own_height = fabs(inner(offset, normal));

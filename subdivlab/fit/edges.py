@@ -11,8 +11,8 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.mesh.topology import edge_of, grouped, opposite
 
-_MOST_WEIGHT = 5  # times that of a usual edge. The least is the inverse
-_SHORTEST = 0.05  # of the usual length. Shorter edges count as this long
+_MOST_WEIGHT = 50  # times that of a usual edge. The least is the inverse
+_SHORTEST = 0.01  # of the usual length. Shorter edges count as this long
 
 
 class Edges(NamedTuple):

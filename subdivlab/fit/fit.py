@@ -26,8 +26,6 @@ from subdivlab.limit.surface import LimitSurface, topology_of
 from subdivlab.mesh.arrays import Reals, frozen
 from subdivlab.mesh.mesh import Mesh
 
-_HOLD = 2  # on surface that the scan does not cover, for each edge and unit of stiffness. It acts within about an edge
-
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -87,7 +85,7 @@ def fit(
     frame = unit_frame(cage, target.points)
     surface = LimitSurface(frame.cage(cage), device=device)
     edges = edges_of(topology_of(surface).runtime, surface.cage, by_length=smoothness is None)
-    pairs = Pairs(surface, target._replace(points=frame.points(target.points)), edges.usual_length)
+    pairs = Pairs(surface, target._replace(points=frame.points(target.points)))
     newton = Newton(surface, edges, is_free)
 
     def moved() -> Mesh:
@@ -114,7 +112,7 @@ def _iterate(pairs: Pairs, newton: Newton, edges: Edges, iterations: int, smooth
     yield 0
     schedule = Schedule(edges, pairs.misfit, smoothness)
     for iteration in range(1, iterations + 1):
-        pairs.pair_sites(hold=_HOLD * schedule.stiffness * edges.edge_count)
+        pairs.pair_sites(schedule.hold)
         outcome = newton.step(pairs, schedule.stiffness, schedule.damping)
         pairs.follow(newton.points)
         schedule.update(outcome, pairs.misfit)

@@ -51,6 +51,7 @@ _INSIDE_OUT = 0.75  # the share of the normals that must oppose the cage's, for 
 
 _LEAST_SITES = 6000  # with fewer, a fit raises webs between them
 _PULL = 8  # the weight of all sites together, if all are pulled, beside that of all points
+_LINE_SPACING = 0.03  # of the cage's size. Scanners leave lines, whose neighbouring points say nothing of the gaps
 _REACH = 2  # times the distance within which most points were at the start
 _MOST_POINTS = 0.9  # that share
 _FURTHEST_DRAG = 2  # times the reach, unless much of the surface is unscanned
@@ -59,14 +60,17 @@ _FURTHEST_DRAG = 2  # times the reach, unless much of the surface is unscanned
 _SOME_UNSCANNED = 0.02  # from which the scan has rims. In any other, what looks like one is the edge of a thin part
 _MUCH_UNSCANNED = 0.2
 
-# A pull that ended as soon as it had worked would let its web grow back. But a pull is not exact, so it is forgotten
-# sooner if the start is too near to make webs, and as the points are met.
-_PULL_MEMORY = 0.95  # the share of it that is left an iteration later
-_FAR_START = 2  # the reach, in edges, from which it is all that
-_ROUGH_FIT = 0.02  # likewise the misfit, as a share of the spacing
+# A pull is not exact, and may take a gap in the scan for a web. So it is weaker, and is forgotten sooner, if the start
+# is too near to make webs, and as the points are met.
+_PULL_MEMORY = 0.95  # the share of it that is left an iteration later. With none, its web would grow back
+_RISKY_REACHES = (0.05, 0.15)  # as shares of the cage's size: from no pull to all of it
+_CROSSED = 0.05  # the share of opposed normals that shows a part lying across its points, which only a pull brings back
+_RISK_IF_CROSSED = 0.5
+_ROUGH_FIT = 0.02  # the misfit, as a share of the spacing, below which the pull fades
 
+# The `spacing` is the scan's usual one, and the `line_spacing` what it may be across the scan's lines.
 # The `normal_sign` turns the scan's normals to agree with the cage's.
-GATES = struct("Gates", cutoff=np.float32, spacing=np.float32, normal_sign=np.float32)
+GATES = struct("Gates", cutoff=np.float32, spacing=np.float32, line_spacing=np.float32, normal_sign=np.float32)
 SITE_RULES = struct(
     "SiteRules",
     pull=np.float32,  # the weight of one site's full pull
@@ -116,12 +120,13 @@ class Pairs:
         distances: from each point to the surface, on the host.
     """
 
-    def __init__(self, surface: LimitSurface, target: Target, edge_length: float) -> None:
-        self._edge_length = edge_length
+    def __init__(self, surface: LimitSurface, target: Target) -> None:
         self._surface = surface
         self._bottom = BottomLevel([surface])
         self._runtime = runtime = self._bottom.runtime
         self._scan = Scan(target, self._bottom)
+        size = float(np.ptp(surface.cage.points, axis=0).max())
+        self._line_spacing = max(self._scan.spacing, _LINE_SPACING * size)
         real = self._bottom.real
         point_count = self._scan.count
 
@@ -149,7 +154,10 @@ class Pairs:
         self.misfit, opposed = self._pair_points()
         if opposed > _INSIDE_OUT * self.misfit.weight:
             self._normal_sign = -1
-            self.misfit, _ = self._pair_points()
+            self.misfit, opposed = self._pair_points()
+        self._web_risk = float(np.interp(self._reach / size, _RISKY_REACHES, [0, 1]))
+        if opposed > _CROSSED * self.misfit.weight:
+            self._web_risk = max(self._web_risk, _RISK_IF_CROSSED)
 
     def follow(self, points: cla.Array) -> None:
         """Pair the scan's points with the surface that the cage now has."""
@@ -234,13 +242,12 @@ class Pairs:
         unscanned_count = np.empty(1, np.int32)  # as of the iteration before
         self._runtime.memory.read(unscanned_count, self._unscanned_count)
         unscanned = int(unscanned_count[0]) / self.site_count
-        farness = min(self._reach / (_FAR_START * self._edge_length), 1)
         roughness = min(self.misfit.rms / (_ROUGH_FIT * self._scan.spacing), 1)
         return pack(
             SITE_RULES,
-            pull=_PULL * self.misfit.weight / self.site_count,
+            pull=_PULL * self._web_risk * roughness * self.misfit.weight / self.site_count,
             hold=hold / self.site_count,
-            memory=_PULL_MEMORY * farness * roughness,
+            memory=_PULL_MEMORY * self._web_risk * roughness,
             reach=self._reach,
             furthest_drag=self._reach if unscanned > _MUCH_UNSCANNED else _FURTHEST_DRAG * self._reach,
             has_rims=unscanned > _SOME_UNSCANNED,
@@ -254,7 +261,13 @@ class Pairs:
         return self._runtime.memory.upload(np.zeros(1, np.int32))
 
     def _gates(self) -> bytes:
-        return pack(GATES, cutoff=self._cutoff, spacing=self._scan.spacing, normal_sign=self._normal_sign)
+        return pack(
+            GATES,
+            cutoff=self._cutoff,
+            spacing=self._scan.spacing,
+            line_spacing=self._line_spacing,
+            normal_sign=self._normal_sign,
+        )
 
 
 def _site_coordinates(surface: LimitSurface, real: np.dtype[Any]) -> tuple[cla.Array, cla.Array]:

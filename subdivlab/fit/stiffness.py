@@ -3,7 +3,7 @@
 The stiffness is the weight of the movement's roughness, beside the sum of the points' squared distances. It is the
 largest of three.
 
-- The one that makes the data most likely, if both the noise and the movement are Gaussian (MacKay 1992): the noise's
+- The one that makes the data most likely, as in Bayesian ridge regression: the noise's
   variance, over the roughness for each degree of freedom. So it is high where the start was right already.
 - One that keeps the cage from folding to follow noise, or detail that it has too few faces for.
 - One that fades, so that a far start moves as a whole before it bends.
@@ -13,6 +13,8 @@ The last two go with the square of the misfit, in units of an edge. So on clean 
 
 from __future__ import annotations
 
+import math
+
 from subdivlab.fit.edges import Edges
 from subdivlab.fit.newton import Outcome
 from subdivlab.fit.pairs import Misfit
@@ -20,9 +22,12 @@ from subdivlab.fit.pairs import Misfit
 # Stiffnesses, in units of the points' weight for each edge.
 _AGAINST_FOLDS = 1.5  # at a misfit of one edge
 _AT_FIRST = 150  # likewise
+_MOST_HELD_WHILE_FAR = 0.5
 _LEAST = 1e-12
-_MOST = 1e4
+_MOST = 1e6
 
+_LARGEST_MISFIT = 0.1  # of the cage's size. A larger one would keep a small cage from growing
+_HOLD = 2  # for each edge and unit of stiffness
 _FADE = 0.55  # the share of the fading stiffness that is left after an iteration
 _FASTEST_FALL = 30  # the stiffness's divisor in one iteration, at most
 _MOST_FREEDOM = 0.9  # for each point. The rest tells the noise
@@ -44,8 +49,10 @@ class Schedule:
         self._smoothness = smoothness
         self._misfit = misfit
         self._faded = 1.0
+        self._edge_length = edges.usual_length
+        self._evident = 0.0  # the stiffness that the data call for
         self.damping = 1.0
-        self.stiffness = self._bounded(max(self._fading(), self._lasting(None)))
+        self.stiffness = self._bounded(max(self._fading(), self._lasting()))
         self.is_done = False
 
     def update(self, outcome: Outcome, misfit: Misfit) -> None:
@@ -54,8 +61,11 @@ class Schedule:
         self.damping = self.damping * _DAMPING_RISE if is_setback else max(self.damping / _DAMPING_FALL, 1)
         self._misfit = misfit
         self._faded *= _FADE
+        growth = math.sqrt(outcome.roughness / self._edges.edge_count)  # of a usual edge, if the cage was far too small
+        self._edge_length = max(self._edges.usual_length, growth)
+        self._evident = self._most_likely(outcome)
 
-        lasting = self._lasting(outcome)
+        lasting = self._lasting()
         passing = max(self._fading(), self.stiffness / _FASTEST_FALL)
         stiffness = self._bounded(max(lasting, passing))
         has_settled = passing <= self._bounded(lasting) and stiffness > self.stiffness / 2
@@ -63,13 +73,22 @@ class Schedule:
         self.is_done = is_exact or (has_settled and outcome.saving < _STALLED * misfit.squares)
         self.stiffness = stiffness
 
-    def _lasting(self, outcome: Outcome | None) -> float:
+    @property
+    def hold(self) -> float:
+        """The weight that keeps all of the surface in place, if none of it is scanned. It acts within about an edge.
+
+        While the cage is stiff only because it is far, a full hold on a few sites would pin all of it.
+        """
+        stiffness = min(self.stiffness, max(self._evident, _MOST_HELD_WHILE_FAR * self._unit()))
+        return _HOLD * stiffness * self._edges.edge_count
+
+    def _lasting(self) -> float:
         if self._smoothness is not None:
             return self._smoothness * self._unit()
-        return max(_AGAINST_FOLDS * self._unit() * self._squared_misfit(), self._most_likely(outcome))
+        return max(_AGAINST_FOLDS * self._unit() * self._squared_misfit(), self._evident)
 
-    def _most_likely(self, outcome: Outcome | None) -> float:
-        if outcome is None or not outcome.roughness > 0 or self._misfit.weight < _FEWEST_POINTS:
+    def _most_likely(self, outcome: Outcome) -> float:
+        if not outcome.roughness > 0 or self._misfit.weight < _FEWEST_POINTS:
             return 0.0
         freedom = min(outcome.freedom, _MOST_FREEDOM * self._misfit.weight)
         variance = self._misfit.squares / (self._misfit.weight - freedom) if freedom else 0.0
@@ -79,11 +98,10 @@ class Schedule:
         return _AT_FIRST * self._faded * self._unit() * self._squared_misfit()
 
     def _bounded(self, stiffness: float) -> float:
-        most = max(_MOST, min(self._smoothness or 0, _MOST**3))
-        return min(max(stiffness, _LEAST * self._unit()), most * self._unit())
+        return min(max(stiffness, _LEAST * self._unit()), _MOST * self._unit())
 
     def _unit(self) -> float:
         return self._misfit.weight / self._edges.edge_count
 
     def _squared_misfit(self) -> float:
-        return (self._misfit.rms / self._edges.usual_length) ** 2
+        return (min(self._misfit.rms, _LARGEST_MISFIT) / self._edge_length) ** 2

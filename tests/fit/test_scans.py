@@ -47,9 +47,16 @@ def test_a_bent_cage_comes_nearer_than_the_noise(spot):
     assert furthest < 0.01
 
 
-@pytest.mark.parametrize("ball", [sl.shapes.cube(), sl.shapes.icosahedron(scheme="loop")], ids=["quads", "loop"])
-def test_an_ellipsoid_becomes_spot_with_no_web_between_head_and_back(spot, ball):
-    points, ball = scan(spot, 5000, 0.005), ball.subdivide(3)
+BALLS = {
+    "coarse": (sl.shapes.cube(), 3),
+    "fine": (sl.shapes.cube(), 5),
+    "loop": (sl.shapes.icosahedron(scheme="loop"), 3),
+}
+
+
+@pytest.mark.parametrize(("ball", "level"), BALLS.values(), ids=BALLS)
+def test_an_ellipsoid_becomes_spot_with_no_web_between_head_and_back(spot, ball, level):
+    points, ball = scan(spot, 5000, 0.005), ball.subdivide(level)
     on_sphere = ball.points / np.linalg.norm(ball.points, axis=1, keepdims=True)
     start = ball.replace(points=on_sphere * np.ptp(points, axis=0) / 2 + (points.min(axis=0) + points.max(axis=0)) / 2)
     folded, furthest = folded_and_furthest(sl.fit(start, points), spot)
@@ -72,6 +79,27 @@ def test_a_sparse_part_is_not_drawn_to_a_dense_one(spot):
     folded, furthest = folded_and_furthest(sl.fit(bent(spot.subdivide(1), 0.03), points), spot)
     assert folded < 0.001
     assert furthest < 0.015
+
+
+def test_the_gaps_between_a_scanners_lines_are_no_webs(spot):
+    points = scan(spot, 100_000)
+    fitted = sl.fit(bent(spot.subdivide(1), 0.03), points[points[:, 2] % 0.06 < 0.004])
+    folded, furthest = folded_and_furthest(fitted, spot)
+    assert folded < 0.001
+    assert furthest < 0.01
+
+
+def test_a_clump_of_outliers_is_no_feature(spot):
+    clump = np.random.default_rng(1).normal([0.7, 0.5, 0], 0.01, (30, 3))
+    fitted = sl.fit(bent(spot.subdivide(1), 0.02), np.vstack([scan(spot, 10_000, 0.005), clump]))
+    assert folded_and_furthest(fitted, spot)[1] < 0.02
+
+
+@pytest.mark.parametrize("scale", [0.1, 6])
+def test_a_cage_of_another_size_grows_or_shrinks(scale):
+    truth = sl.shapes.cube().subdivide(2)
+    fitted = sl.fit(truth.replace(points=scale * truth.points), scan(truth, 3000, 0.003))
+    assert folded_and_furthest(fitted, truth)[1] < 0.01
 
 
 def test_a_small_feature_is_not_taken_for_outliers():
@@ -110,15 +138,15 @@ def test_outliers_do_not_pull_at_clean_points():
 
 
 def test_normals_keep_the_sides_of_a_thin_plate_apart():
-    plate = sl.shapes.cube().subdivide(2)
+    plate = sl.shapes.cube().subdivide(3)
     plate = plate.replace(points=plate.points * [1, 1, 0.04])
     points = scan(plate, 4000, 0.001)
     normals = sl.LimitSurface(plate).closest(points).normals
-    start = plate.replace(points=plate.points + np.array([0, 0, 0.08]))
+    start = plate.replace(points=plate.points + np.sin(3 * plate.points[:, :1]) * [0, 0, 0.2])
     assert folded_and_furthest(sl.fit(start, points), plate)[0] > 0.1
     folded, furthest = folded_and_furthest(sl.fit(start, points, normals=normals), plate)
-    assert folded < 0.005
-    assert furthest < 0.01
+    assert folded < 0.07
+    assert furthest < 0.04
 
 
 def test_normals_may_face_the_other_way_than_the_cage():
