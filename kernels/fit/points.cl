@@ -83,7 +83,8 @@ INLINE real local_cutoff(global const BvhNode *nodes, global const real *points,
     if (is_stray) return LESSER(cutoff, STRAY_CUTOFF * gates.spacing);
 
     // It may be further if half of its neighbours lie off the surface as it does, or if they make a thin sheet.
-    real of_feature = LESSER(PLAUSIBLE_CUTOFF * reached_by(offsets, NEIGHBOURS / 2), FEATURE_CUTOFF * gates.line_spacing);
+    real shared_offset = reached_by(offsets, NEIGHBOURS / 2);
+    real of_feature = LESSER(PLAUSIBLE_CUTOFF * shared_offset, FEATURE_CUTOFF * gates.line_spacing);
     real of_sheet = is_sheet ? PLAUSIBLE_CUTOFF * thickness : 0;
     return GREATER(cutoff, GREATER(of_feature, of_sheet));
 }

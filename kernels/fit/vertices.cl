@@ -27,6 +27,12 @@ INLINE wide3 load_on(global const real *loads, int load, int vertex_count, long 
     return AS_WIDE3(vload3((long)load * vertex_count + vertex, loads));
 }
 
+// The springs' matrix, with each row's sum on the diagonal.
+INLINE Symmetric lumped_block(global const real *loads, int vertex_count, long vertex) {
+    Symmetric block = {load_on(loads, DIAGONAL, vertex_count, vertex), load_on(loads, MIXED, vertex_count, vertex)};
+    return block;
+}
+
 // The weight of a vertex's springs, times their length in units of its edges. The further points are from the surface,
 // the less its tangent planes say about a step.
 INLINE wide looseness_of(global const real *loads, global const float *edge_lengths, int vertex_count, long vertex) {
@@ -75,20 +81,21 @@ KERNEL assemble(EDGE_PARAMETERS, global const float *edge_weights, global const 
     }
     vstore3(force, vertex, right_side);
 
-    Symmetric block = {DIAGONAL_SHARE * load_on(loads, DIAGONAL, vertex_count, vertex),
-                       DIAGONAL_SHARE * load_on(loads, MIXED, vertex_count, vertex)};
+    Symmetric lumped = lumped_block(loads, vertex_count, vertex);
+    Symmetric block = {DIAGONAL_SHARE * lumped.diagonal, DIAGONAL_SHARE * lumped.mixed};
     Symmetric none = {(wide3)0, (wide3)0};
     write_symmetric(blocks, vertex, is_free[vertex] ? inverse_of(block, ridge + all_couplings) : none);
 }
 
-// Completes the matrix's product with a `direction`, from the springs' part of it.
+// Completes the matrix's product with a `direction`, from the springs' part of it. With none, they are lumped.
 KERNEL add_couplings(EDGE_PARAMETERS, global const wide *restrict couplings, global const wide *restrict ridges,
                      global const wide *restrict direction, global const wide *restrict of_springs,
-                     global wide *restrict product) {
+                     global const real *restrict loads, global wide *restrict product) {
     long vertex = get_global_id(0);
     if (vertex >= vertex_count) return;
     wide3 own = vload3(vertex, direction);
-    wide3 sum = vload3(vertex, of_springs) + ridges[vertex] * own;
+    wide3 sum = ridges[vertex] * own;
+    sum += of_springs ? vload3(vertex, of_springs) : times_symmetric(lumped_block(loads, vertex_count, vertex), own);
     for (int edge = starts[vertex]; edge < starts[vertex + 1]; ++edge) {
         sum += couplings[edge] * (own - vload3(neighbours[edge], direction));
     }

@@ -9,7 +9,8 @@ The movement is that of the cage so far. A point's spring resists only along the
 keeps that sliding short while the points are far, and vanishes as they come near.
 
 No matrix is formed. Wᵀ is the transposed evaluation (limit/transposed.py), and the product with Wᵀ S W is that with one
-kernel changed. The preconditioner has a 3 × 3 block for each vertex, from the sums of that matrix's rows.
+kernel changed. The preconditioner has a 3 × 3 block for each vertex, from the sums of that matrix's rows. While the cage
+is stiff its steps are smooth, and for those the sums serve as the matrix itself, at a small part of the cost.
 """
 
 from __future__ import annotations
@@ -39,6 +40,7 @@ from subdivlab.mesh.arrays import Mask
 # Conjugate gradients stop early, since the next step makes up for what they leave.
 _MOST_ROUNDS = 80
 _RESIDUAL_SHARE = 0.02
+_LUMPED_FROM = 1  # the stiffness, in units of the points' weight for each edge
 
 _SYMMETRIC_ENTRIES = 6  # of a 3 × 3 matrix
 
@@ -101,8 +103,9 @@ class Newton:
             right_side=self._right_side,
             blocks=self._blocks,
         )
-        assert transposed.segments is not None
-        multiply = self._matrix(pairs, transposed.segments)
+        is_stiff = stiffness * self._edges.edge_count > _LUMPED_FROM * pairs.misfit.weight
+        springs_times = None if is_stiff else self._springs_matrix(pairs, transposed)
+        multiply = partial(self._multiply, loads, springs_times)
         self._solver.solve(multiply, self._right_side, self._blocks, share=_RESIDUAL_SHARE, most_rounds=_MOST_ROUNDS)
         return self._take_step(loads, stiffness)
 
@@ -116,8 +119,10 @@ class Newton:
         on_vertices: Any = transposed({"points": at_springs})
         return on_vertices.base_data
 
-    def _matrix(self, pairs: Pairs, segments: Segments) -> Callable[[Rows, Rows], None]:
-        """The function that enqueues the product of the equation's matrix with a vector."""
+    def _springs_matrix(self, pairs: Pairs, transposed: TransposedEvaluation) -> Callable[[Rows], Rows]:
+        """The function that enqueues the product of Wᵀ S W with a vector."""
+        segments = transposed.segments
+        assert segments is not None
         count = segments.sample_count
         sorted_pairs = {
             "sorted_places": self._runtime.memory.buffer(count * 2 * self._real.itemsize),
@@ -126,9 +131,9 @@ class Newton:
         self._spring_kernel("sort_pairs").run(
             count, pair_count=count, order=segments.order, places=segments.places, springs=pairs.springs, **sorted_pairs
         )
-        return partial(self._multiply, segments, sorted_pairs)
+        return partial(self._springs_times, segments, sorted_pairs)
 
-    def _multiply(self, segments: Segments, sorted_pairs: dict[str, cl.Buffer], vector: Rows, product: Rows) -> None:
+    def _springs_times(self, segments: Segments, sorted_pairs: dict[str, cl.Buffer], vector: Rows) -> Rows:
         table = self._levels.table
         control_points = self._levels.to_control_points(vector)
         sums = new_rows(self._runtime, self._real, 1, segments.segment_count * COEFFICIENTS, 3)
@@ -144,14 +149,20 @@ class Newton:
             sums=sums.buffer,
         )
         forces = self._levels.backward.to_control_points(segments, sums)
-        of_springs = self._levels.to_vertices(forces, self._vertex_count)
+        return self._levels.to_vertices(forces, self._vertex_count)
+
+    def _multiply(
+        self, loads: cl.Buffer, springs_times: Callable[[Rows], Rows] | None, vector: Rows, product: Rows
+    ) -> None:
+        of_springs = springs_times(vector) if springs_times else None
         self._vertex_kernel("add_couplings").run(
             self._vertex_count,
             **self._edges.arguments,
             couplings=self._couplings,
             ridges=self._ridges,
             direction=vector.buffer,
-            of_springs=of_springs.buffer,
+            of_springs=of_springs.buffer if of_springs else None,
+            loads=loads,
             product=product.buffer,
         )
 

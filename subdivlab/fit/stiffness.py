@@ -3,8 +3,8 @@
 The stiffness is the weight of the movement's roughness, beside the sum of the points' squared distances. It is the
 largest of three.
 
-- The one that makes the data most likely, as in Bayesian ridge regression: the noise's
-  variance, over the roughness for each degree of freedom. So it is high where the start was right already.
+- The one that makes the data most likely, as in Bayesian ridge regression: the noise's variance, over the roughness for
+  each degree of freedom. So it is high where the start was right already.
 - One that keeps the cage from folding to follow noise, or detail that it has too few faces for.
 - One that fades, so that a far start moves as a whole before it bends.
 
@@ -22,7 +22,7 @@ from subdivlab.fit.pairs import Misfit
 # Stiffnesses, in units of the points' weight for each edge.
 _AGAINST_FOLDS = 1.5  # at a misfit of one edge
 _AT_FIRST = 150  # likewise
-_MOST_HELD_WHILE_FAR = 0.5
+_MOST_HELD_WHILE_FAR = 0.5  # see `Schedule.hold`
 _LEAST = 1e-12
 _MOST = 1e6
 
