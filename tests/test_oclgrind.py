@@ -213,12 +213,13 @@ def use_integrals(device):
 def use_fitting(device):
     pairs._LEAST_SITES = 0
     newton._MOST_ROUNDS = 2
+    newton._LUMPED_FROM = 8  # so that the first fit is not lumped, and the second is
     rng = np.random.default_rng(0)
     sheet = sl.shapes.grid(2, creases={(1, 4): 0.5})
     points = np.c_[rng.uniform(-1, 0, 24), rng.uniform(-1, 1, 24), np.r_[np.full(23, 0.1), 3]]
     normals, weights, steps = rng.normal(size=(24, 3)), np.arange(24), []
     sl.fit(sheet.replace(points=sheet.points.astype("f4")), points, iterations=2, callback=steps.append, device=device)
-    sl.fit(sl.shapes.tetrahedron(scheme="loop"), points, normals, weights, iterations=1, fixed=[0], device=device)
+    sl.fit(sl.shapes.tetrahedron(scheme="loop"), points, normals, weights, iterations=1, smoothness=9, device=device)
     sl.interpolate(sheet, sheet.points**2, device=device)
 
 

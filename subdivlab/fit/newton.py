@@ -9,8 +9,8 @@ The movement is that of the cage so far. A point's spring resists only along the
 keeps that sliding short while the points are far, and vanishes as they come near.
 
 No matrix is formed. Wᵀ is the transposed evaluation (limit/transposed.py), and the product with Wᵀ S W is that with one
-kernel changed. The preconditioner has a 3 × 3 block for each vertex, from the sums of that matrix's rows. While the cage
-is stiff its steps are smooth, and for those the sums serve as the matrix itself, at a small part of the cost.
+kernel changed. The preconditioner has a 3 × 3 block for each vertex, from the sums of that matrix's rows. While the
+cage is stiff its steps are smooth, and for those the sums serve as the matrix itself, at a small part of the cost.
 """
 
 from __future__ import annotations
