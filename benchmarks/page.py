@@ -47,6 +47,11 @@ JOBS = [
     Job("Gradients of limit points", "PyTorch CSR", "Gradients of 100,000"),
     Job("Read a million quads", "VTK, libigl, meshio", "Files of", "Read"),
     Job("Write a million quads", "VTK, libigl, meshio", "Files of", "Write"),
+    Job("Fit 6,000 faces to 100,000 points", None, "Fit 6,000"),
+    Job("Interpolate a million vertices", None, "Interpolate"),
+    Job("Unsubdivide a million faces", None, "Unsubdividing"),
+    Job("Area and volume of 25,000 faces", None, "Area and volume"),
+    Job("Their stiffness matrix", None, "Stiffness matrix"),
     Job("First use, from a cold kernel cache", None, "First use", "all"),
     Job("Memory for one query, 100,000 triangles", None, "Memory", "triangles", unit="MB"),
     Job("The same, the car with creases of 9.9", None, "Memory", "catmark_car", unit="MB"),
@@ -104,7 +109,7 @@ def cell(job, rows):
     if not all(row["met"] for row in rows):
         text = f"**{text}**"
     worst = min(rows, key=ratio) if have_peers(rows) else max(rows, key=lambda row: row["ours"])
-    case = re.sub(r", level \d+.*| to [\d,]+ vertices.*|^then ", "", worst["case"])
+    case = re.sub(r", level \d+: .*| to [\d,]+ vertices.*|, to [\d,]+$|, [\d,]+ triangles$|^then ", "", worst["case"])
     return f"{text} ({case})"
 
 
@@ -117,7 +122,7 @@ def table(runs):
 
 def plot(runs):
     jobs = [job for job in JOBS if job.plotted]
-    figure, (on_cpu, on_gpu) = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
+    figure, (on_cpu, on_gpu) = plt.subplots(1, 2, figsize=(9, 4.1), sharey=True, layout="constrained")
     places = {"Intel": (on_cpu, -0.15), "PoCL": (on_cpu, 0.15), "GPU": (on_gpu, 0)}
     for number, (name, (axes, shift)) in enumerate(places.items()):
         for y, job in enumerate(jobs):
