@@ -37,9 +37,10 @@ KERNEL place_probes(int count, global const int *counter, global const int *susp
     real2 origin = vload2(corners.x, uvs);
     real2 per_column = (vload2(corners.y, uvs) - origin) / steps;
     real2 per_row = (vload2(corners.z, uvs) - origin) / steps;
-    int probe = i * probe_count(steps);
+    int probe = i * stored_probe_count(steps);
     for (int row = 0; row <= steps; ++row) {
         for (int column = 0; column <= steps - row; ++column) {
+            if (corner_of_probe(steps, probe_at(steps, column, row)) != NONE) continue;
             probe_faces[probe] = faces[corners.x];
             vstore2(clamp(origin + column * per_column + row * per_row, (real)0, (real)1), probe, probe_uvs);
             ++probe;
@@ -71,10 +72,10 @@ INLINE Edges edges_for_error(const Findings *findings, int lane, Edges sharp_edg
 
 // One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is. So it is
 // judged by the mean of its corners' normals.
-INLINE void compare_corner_normals(const Probed *triangle, global const Surfel *surfels, const Ints *corners,
-                                   Findings *findings) {
+INLINE void compare_corner_normals(const Probed *triangle, Findings *findings) {
     reals cosines = 0;
-    for (int k = 0; k < 3; ++k) cosines += inners(surfels_at(surfels, corners[k].each).normal, triangle->normal);
+    for (int k = 0; k < 3; ++k)
+        cosines += inners(surfels_at(triangle->surfels, triangle->samples[k].each).normal, triangle->normal);
     findings->is_flipped_inside.all = 0;
     findings->is_flipped_on_edge.all = WHERE(cosines / 3 < LEAST_EDGE_COSINE);
 }
@@ -196,7 +197,7 @@ INLINE void examine(Probed *triangle, const Suspects *batch, global const Surfel
     Vectors points[3];
     for (int k = 0; k < 3; ++k) points[k] = surfels_at(surfels, batch->judged_at[k].each).point;
     set_corners(triangle, points);
-    if (triangle->is_displaced) compare_corner_normals(triangle, surfels, batch->corners, findings);
+    if (triangle->is_displaced) compare_corner_normals(triangle, findings);
     else compare_normals(triangle, findings);
     measure_errors(triangle, findings);
 
@@ -224,13 +225,15 @@ KERNEL check_triangles(int count, int suspect_count, global const int *counter, 
     triangle.noise = NOISE * targets.rounding;
     triangle.steps = steps;
     triangle.is_displaced = targets.is_displaced;
+    triangle.surfels = surfels;
     triangle.probes = probes;
     Suspects batch;
     for (int lane = 0; lane < LANES; ++lane) {
         int i = min(first_here + lane, suspect_count - 1);
-        triangle.first_probes[lane] = i * probe_count(steps);
+        triangle.first_probes[lane] = i * stored_probe_count(steps);
         read_suspect(&batch, lane, triangles + 3 * suspects[first + i], SAMPLE_ARGUMENTS, targets, face_limits);
     }
+    for (int k = 0; k < 3; ++k) triangle.samples[k].all = batch.corners[k].all;
     Findings findings;
     examine(&triangle, &batch, surfels, &findings);
 

@@ -1,12 +1,14 @@
 // Measuring LANES triangles against samples of the surface, for check.cl.
 //
-// The samples are *probes*, on a lattice with `steps` steps along each edge. They are stored row by row:
+// The samples are *probes*, on a lattice with `steps` steps along each edge. They are numbered row by row:
 //
 //      corner 2   14
 //                 12 13
 //                  9 10 11
 //                  5  6  7  8
 //      corner 0    0  1  2  3  4   corner 1
+//
+// Those at the corners are the triangle's own samples. Only the others are evaluated and stored.
 //
 // A probe's error has three parts:
 //
@@ -35,7 +37,12 @@
 // ---- The lattice
 
 INLINE int probe_count(int steps) { return (steps + 1) * (steps + 2) / 2; }
+INLINE int stored_probe_count(int steps) { return probe_count(steps) - 3; }
 INLINE int probe_at(int steps, int column, int row) { return row * (2 * steps + 3 - row) / 2 + column; }
+
+INLINE int corner_of_probe(int steps, int probe) {
+    return probe == 0 ? 0 : probe == steps ? 1 : probe == probe_count(steps) - 1 ? 2 : NONE;
+}
 
 INLINE int probe_on_edge(int steps, int edge, int i) {
     if (edge == 0) return probe_at(steps, i, 0);
@@ -52,7 +59,8 @@ typedef struct {
     real scale, noise;
     int steps;
     bool is_displaced;  // the probes then have no normals
-    global const Surfel *probes;
+    global const Surfel *surfels, *probes;
+    Ints samples[3];  // at the corners
     int first_probes[LANES];
 } Probed;
 
@@ -71,7 +79,11 @@ INLINE void set_corners(Probed *triangle, const Vectors *points) {
 }
 
 INLINE Surfels probe_of(const Probed *triangle, int probe) {
-    Surfels at = surfels_at(triangle->probes + probe, triangle->first_probes);
+    int corner = corner_of_probe(triangle->steps, probe);
+    int corners_before = probe < triangle->steps ? 1 : 2;
+    Surfels at;
+    if (corner == NONE) at = surfels_at(triangle->probes + (probe - corners_before), triangle->first_probes);
+    else at = surfels_at(triangle->surfels, triangle->samples[corner].each);
     at.point = times(minus(at.point, triangle->origin), triangle->scale);
     return at;
 }

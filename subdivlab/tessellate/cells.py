@@ -131,7 +131,7 @@ class Cells:
         ends[self._side_stops.ravel() - 1] = 1
         runs_backward = side >= 2  # against s or t
 
-        arcs = np.empty(len(side), ARC)
+        arcs = self._shape.runtime.memory.host_array((len(side),), ARC)
         arcs["cell"] = self.arc_cells
         arcs["side"] = side
         arcs["start"] = np.abs(runs_backward - outlines.starts)
@@ -160,7 +160,7 @@ class Cells:
     def _records(self, crowded: Mask) -> NDArray[Any]:
         outlines = self._outlines
         sides = self._shape.sides
-        records = np.empty(self.count, cell_type(self._shape.dtype, sides))
+        records = self._shape.runtime.memory.host_array((self.count,), cell_type(self._shape.dtype, sides))
         records["corners"] = outlines.uvs.reshape(-1, 2 * sides)
         records["face"] = outlines.faces
         records["side_arcs"][:, :sides] = outlines.side_arcs

@@ -109,7 +109,7 @@ class Checker:
         mesh = self._mesh
         shape = mesh.shape
         empty = shape.runtime.empty
-        probes_each = (steps + 1) * (steps + 2) // 2
+        probes_each = (steps + 1) * (steps + 2) // 2 - 3  # the corners are samples already
         batch = _PROBES_AT_ONCE // probes_each
         wanted_steps = empty(len(suspects), np.int32)
         expected_triangles = float(mesh.triangle_count)

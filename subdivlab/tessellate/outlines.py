@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from subdivlab.mesh.mesh import Mesh, hierarchy_of, layout_of
 from subdivlab.mesh.numbering import ORIGINS
 from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.structure import Structure
-from subdivlab.mesh.topology import edge_of
+from subdivlab.mesh.topology import Topology, edge_of
 from subdivlab.tessellate.kinks import inset
 from subdivlab.tessellate.shape import Shape
 
@@ -32,7 +32,12 @@ class Outlines(NamedTuple):
 
 def outlines_of(shape: Shape, structure: Structure, level: int) -> Outlines:
     """The visible cells, in order of their Ptex faces. `structure`, of a `level`, has all their sides as edges."""
-    outlines = _merged_outlines(shape, structure, level) if level else _whole_outlines(shape, structure)
+    if level == 0:
+        outlines = _whole_outlines(shape, structure)
+    elif level == 1 and shape.sides == 4 and not shape.cage.edits:
+        outlines = _polygon_outlines(shape, structure)
+    else:
+        outlines = _merged_outlines(shape, structure, level)
     return _turned(outlines, _best_bottoms(shape, structure, outlines))
 
 
@@ -53,14 +58,63 @@ def _whole_outlines(shape: Shape, structure: Structure) -> Outlines:
     )
 
 
+def _polygon_outlines(shape: Shape, structure: Structure) -> Outlines:
+    """Those of a cage with no edits, from its first level. Child h of that has corners 4h to 4h + 3, round corner h.
+
+    A child of an n-gon is a cell. A quad is one too, and each of its corners starts a side with two halves.
+    """
+    cage = layout_of(shape.cage).structure
+    polygons = cage.surface.polygons
+    surface = structure.surface
+    children = np.flatnonzero(~structure.holes).astype(np.int32)
+    parents = polygons.face_of.take(children)
+    in_quad = polygons.sizes.take(parents) == 4
+    turns = polygons.turns.take(children)
+    is_first = turns == 0  # of its cell
+
+    # For each child, the half-edges of the outline that follow its cage corner, in order.
+    counts = np.where(in_quad, 2, 4)
+    firsts = np.cumsum(counts) - counts
+    corners = ranges(4 * children + turns, counts)
+    second_halves = firsts[in_quad] + 1
+    corners[second_halves] = 4 * polygons.next.take(children[in_quad]) + turns[in_quad]
+    starts = np.zeros(len(corners))
+    starts[second_halves] = 0.5
+
+    within_parent = (children - polygons.starts.take(parents))[is_first]
+    return Outlines(
+        faces=topology_of(shape.surface).ptex.first.take(parents[is_first]) + within_parent,
+        uvs=np.broadcast_to(ORIGINS[4], (len(within_parent), 4, 2)),
+        merged_levels=in_quad[is_first].astype(np.int32),
+        **_arcs_from_halves(surface, corners, starts, 4),
+    )
+
+
+def _arcs_from_halves(surface: Topology, corners: Indices, starts: Reals, sides: int) -> dict[str, Any]:
+    """The last four fields of `Outlines`, from half-edges round the cells. An arc goes on until a cell's corner."""
+    if not starts.any():
+        side_arcs = np.arange(len(corners)).reshape(-1, sides)
+        return {"side_arcs": side_arcs, "corners": corners, "edge_sides": surface.sides.take(corners), "starts": starts}
+    vertices = surface.corners.take(corners)
+    is_cell_corner = marked(vertices.compress(starts == 0), surface.vertex_count)
+    arc_firsts = np.flatnonzero(is_cell_corner.take(vertices))
+    arc_starts = starts.take(arc_firsts)
+    return {
+        "side_arcs": np.flatnonzero(arc_starts == 0).reshape(-1, sides),
+        "corners": corners.take(arc_firsts),
+        "edge_sides": np.minimum.reduceat(surface.sides.take(corners), arc_firsts),
+        "starts": arc_starts,
+    }
+
+
 def _best_bottoms(shape: Shape, structure: Structure, outlines: Outlines) -> Indices:
     """The side of each cell that its rows should run along."""
     if shape.sides == 4:  # a semi-sharp crease, since all that is needed for it then stays in the nearest rows
-        sharpness = structure.edge_sharpness[edge_of(outlines.edge_sides[outlines.side_arcs])]
-        is_semi_sharp = (sharpness > 0) & (sharpness < INFINITE)
-        if not is_semi_sharp.any():
-            return np.zeros(len(sharpness), int)
-        return np.where(is_semi_sharp[:, 0::2].any(axis=1) | ~is_semi_sharp.any(axis=1), 0, 1)
+        if not len(structure.semi_sharp_edges):
+            return np.zeros(len(outlines.faces), int)
+        sharpness = structure.edge_sharpness.take(edge_of(outlines.edge_sides.take(outlines.side_arcs)))
+        bottom, right, top, left = ((sharpness > 0) & (sharpness < INFINITE)).T
+        return ((left | right) & ~(bottom | top)).astype(int)
     # A triangle's most curved side, since its rows must be as close as either of the other two needs.
     at = shape.surface.evaluate(outlines.faces[:, None], outlines.uvs.astype(shape.dtype), only=["points", "normals"])
     chords = np.roll(at.points, -1, axis=1) - at.points
@@ -107,11 +161,7 @@ def _merged_outlines(shape: Shape, structure: Structure, level: int) -> Outlines
     unit_corners = ORIGINS[sides][:sides]
     in_cell = np.where(is_cell[:, None, None], unit_corners, uvs)
     halves, starts = _halves_round_cells(in_cell, cell_of_face)
-    corners = corners[halves]
 
-    surface = structure.surface
-    is_cell_corner = marked(surface.corners[corners[starts == 0]], surface.vertex_count)
-    arc_firsts = np.flatnonzero(is_cell_corner[surface.corners[corners]])
     in_polygon = cage_structure.surface.polygons.sizes[cage_faces[members]] != sides
     cell_uvs = np.tile(unit_corners.astype(np.float64), (len(members), 1, 1))
     if is_cell.any():
@@ -120,10 +170,7 @@ def _merged_outlines(shape: Shape, structure: Structure, level: int) -> Outlines
         faces=ptex_faces[members],
         uvs=cell_uvs,
         merged_levels=np.where(is_cell[members], 0, np.where(in_polygon, level - 1, level)),
-        side_arcs=np.flatnonzero(starts[arc_firsts] == 0).reshape(-1, sides),
-        corners=corners[arc_firsts],
-        edge_sides=np.minimum.reduceat(surface.sides[corners], arc_firsts),
-        starts=starts[arc_firsts],
+        **_arcs_from_halves(structure.surface, corners[halves], starts, sides),
     )
 
 
