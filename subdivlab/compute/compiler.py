@@ -40,6 +40,7 @@ class Compiler:
     def __init__(self, stream: Stream, limits: Limits, tuning: Tuning) -> None:
         self._stream = stream
         self._tuning = tuning
+        self.seconds_spent = 0.0  # on all builds so far
         self._largest_group = min(limits.work_group, stream.handle.max_work_item_sizes[0])
         self._lock = threading.Lock()  # Python's filter of warnings is the same for all threads
 
@@ -105,7 +106,9 @@ class Compiler:
             kernel.function_name: kernel.get_work_group_info(largest_group, stream.handle)
             for kernel in program.all_kernels()
         }
-        stream.report("compile", name, {}, began, time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        self.seconds_spent += seconds
+        stream.report("compile", name, {}, began, seconds)
         return BuiltProgram(program, text, group_limits)
 
 

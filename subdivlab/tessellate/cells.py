@@ -84,7 +84,8 @@ class Cells:
         self.irregular_vertices = _irregular_vertices(self.structure)
         self._shape = shape
         self._outlines = outlines_of(shape, self.structure, self.level)
-        self.count = len(self._outlines.faces)
+        self.faces = self._outlines.faces  # the Ptex face of each cell
+        self.count = len(self.faces)
         self.corners = self._outlines.corners  # of `structure`, where each arc starts
         self.vertices = self.structure.surface.corners.take(self.corners)  # likewise
         self.edges = edge_of(self._outlines.edge_sides)  # of `structure`, one along each arc
@@ -105,8 +106,8 @@ class Cells:
 
     def dice_finer(self, faces: Indices, least_steps: int) -> None:
         """Give the cells of some Ptex faces at least so many steps each way."""
-        self.records = self.records.copy()  # the old ones may still be on their way to the device
-        self.records["least_steps"][np.isin(self.records["face"], faces)] = least_steps
+        # The old ones have long reached the device, since the faces were read back from it.
+        self.records["least_steps"][np.isin(self.faces, faces)] = least_steps
 
     def first_arcs(self, corner_labels: Indices) -> Indices:
         """For each arc, the first one that starts at a corner with the same label."""

@@ -56,6 +56,7 @@ class Shape:
         self.lanes = self.runtime.tuning.tessellation_lanes
         self._uploads: list[cl.Event] = []
         self._evaluator: Launcher | None = None
+        self._launchers: dict[str, Launcher] = {}
         self._constants: dict[str, Constant] = {
             "REAL": c_type(self.dtype),
             "UV": c_type(self.dtype),
@@ -153,7 +154,9 @@ class Shape:
 
     def launcher(self, file: str, kernel: str) -> Launcher:
         """A kernel of kernels/tessellate."""
-        return self.runtime.kernel(f"tessellate/{file}.cl", kernel, **self._constants)
+        if kernel not in self._launchers:
+            self._launchers[kernel] = self.runtime.kernel(f"tessellate/{file}.cl", kernel, **self._constants)
+        return self._launchers[kernel]
 
     def _displaced(self, face: cla.Array, uv: cla.Array) -> tuple[cla.Array, cla.Array]:
         """New arrays of the displaced points, and of the limit surface's normals."""

@@ -36,7 +36,7 @@ def face_traits(shape: Shape, targets: Targets, cells: Cells) -> NDArray[Any]:
     traits = np.zeros(shape.surface.face_count, FACE_TRAITS)
     traits["speed"] = 1 if shape.displacement is None else _speeds(shape, None, targets.scale)
     is_on_kink = cells.kinks.tips | (cells.structure.surface.count_at_vertices(cells.kinks.edges) > 0)
-    traits["touches_kink"][cells.records["face"][cells.arc_cells[is_on_kink.take(cells.vertices)]]] = 1
+    traits["touches_kink"][cells.faces.take(cells.arc_cells.compress(is_on_kink.take(cells.vertices)))] = 1
     if targets.has_tolerance:
         traits["details"] = _details(shape, targets, traits["speed"])
         _note_tight_corners(traits, cells)
@@ -53,17 +53,18 @@ def _note_tight_corners(traits: NDArray[Any], cells: Cells) -> None:
     if is_tight.any():
         _mark_corners(traits, cells, is_tight)
     if structure.rules.triangles or structure.rules.creasing == "chaikin":  # then they differ all along a crease
-        creased = cells.records["face"][cells.side_sharpness.any(axis=1)]
+        creased = cells.faces[cells.side_sharpness.any(axis=1)]
         traits["details"][creased] = np.maximum(traits["details"][creased], _UNEVEN_CREASE_DETAILS)
 
 
 def _mark_corners(traits: NDArray[Any], cells: Cells, is_tight: Mask) -> None:
     corner_arcs = cells.records["side_arcs"][:, :-1]
-    cell, corner = np.nonzero(is_tight[cells.vertices[corner_arcs]])
-    u, v = cells.records["corners"].reshape(*corner_arcs.shape, 2)[cell, corner].T
-    of_ptex_face = (u % 1 == 0) & (v % 1 == 0)
+    tight = np.flatnonzero(is_tight.take(cells.vertices).take(corner_arcs))
+    cell = tight // corner_arcs.shape[1]
+    u, v = cells.records["corners"].reshape(-1, 2).take(tight, axis=0).T
+    of_ptex_face = (u == np.floor(u)) & (v == np.floor(v))
     bits = 1 << (u + 2 * v).astype(np.int32)
-    np.bitwise_or.at(traits["tight_corners"], cells.records["face"][cell[of_ptex_face]], bits[of_ptex_face])
+    np.bitwise_or.at(traits["tight_corners"], cells.faces.take(cell[of_ptex_face]), bits[of_ptex_face])
 
 
 def _details(shape: Shape, targets: Targets, speeds: Reals) -> Reals:

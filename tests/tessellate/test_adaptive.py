@@ -1,6 +1,7 @@
 import os
 import pickle
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -284,6 +285,22 @@ def test_the_same_call_gives_the_same_bits():
 def test_long_work_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(adaptive, "PROGRESS_DELAY", 0)
     sl.LimitSurface(sl.shapes.cube()).tessellate(tolerance=0.01)
+    assert "tessellate" in capsys.readouterr().err
+
+
+def test_compiling_kernels_is_not_long_work(monkeypatch, capsys):
+    surface = sl.LimitSurface(sl.shapes.cube())
+    compiler = runtime_of(surface.device).compiler
+    monkeypatch.setattr(adaptive, "PROGRESS_DELAY", 1e-9)
+    monkeypatch.setattr(adaptive, "tqdm", partial(adaptive.tqdm, mininterval=0))
+
+    def compile_for_an_hour(points, normals):
+        monkeypatch.setattr(compiler, "seconds_spent", compiler.seconds_spent + 3600)
+        return 0.0
+
+    surface.tessellate(tolerance=0.01, displacement=compile_for_an_hour)
+    assert not capsys.readouterr().err
+    surface.tessellate(tolerance=0.01)
     assert "tessellate" in capsys.readouterr().err
 
 
