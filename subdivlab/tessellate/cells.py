@@ -118,18 +118,19 @@ class Cells:
         """(cells, sides): the largest finite sharpness along each side, at the level of the cell itself."""
         if not len(self.structure.semi_sharp_edges):
             return np.zeros(self._outlines.side_arcs.shape)
-        sharpness = self.structure.edge_sharpness.take(self.edges)
-        finite = self._largest_on_sides(np.where(sharpness < INFINITE, sharpness, 0))
+        sharpness = self.structure.edge_sharpness
+        finite = self._largest_on_sides(np.where(sharpness < INFINITE, sharpness, 0).take(self.edges))
         return np.where(finite > 0, finite + np.reshape(self._outlines.merged_levels, (-1, 1)), 0)
 
     @cached_property
     def arcs(self) -> NDArray[Any]:
         """The `ARC` of each."""
         outlines = self._outlines
-        arcs_on_sides = (self._side_stops - outlines.side_arcs).ravel()
-        side = np.tile(np.arange(self._shape.sides, dtype=np.int32), self.count).repeat(arcs_on_sides)
-        ends = outlines.starts.take(self._following)
-        ends[self._side_stops.ravel() - 1] = 1
+        side = np.tile(np.arange(self._shape.sides, dtype=np.int8), self.count)
+        if len(self.edges) > len(side):
+            side = side.repeat((self._side_stops - outlines.side_arcs).ravel())
+        ends = np.roll(outlines.starts, -1)
+        ends += ends == 0  # where the next arc starts another side
         runs_backward = side >= 2  # against s or t
 
         arcs = self._shape.runtime.memory.host_array((len(side),), ARC)
@@ -166,8 +167,10 @@ class Cells:
         records["face"] = outlines.faces
         records["side_arcs"][:, :sides] = outlines.side_arcs
         records["side_arcs"][:, sides] = self._side_stops[:, -1]
-        unless_sharp = np.where(self.side_sharpness >= _LEAST_SEMI_SHARPNESS, Crease.SEMI_SHARP, Crease.SMOOTH)
-        records["creases"] = np.where(self._largest_on_sides(self._is_sharp), Crease.SHARP, unless_sharp)
+        creases = np.full(outlines.side_arcs.shape, Crease.SMOOTH, np.int8)
+        creases[self.side_sharpness >= _LEAST_SEMI_SHARPNESS] = Crease.SEMI_SHARP
+        creases[self._largest_on_sides(self._is_sharp)] = Crease.SHARP
+        records["creases"] = creases
         records["least_steps"] = np.where(crowded, _CROWDED_STEPS, 1)
         return records
 

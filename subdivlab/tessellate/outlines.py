@@ -54,7 +54,7 @@ def _whole_outlines(shape: Shape, structure: Structure) -> Outlines:
         side_arcs=np.arange(len(corners)).reshape(-1, sides),
         corners=corners,
         edge_sides=surface.sides[corners],
-        starts=np.zeros(len(corners)),
+        starts=np.zeros(len(corners), np.float32),
     )
 
 
@@ -78,7 +78,7 @@ def _polygon_outlines(shape: Shape, structure: Structure) -> Outlines:
     corners = ranges(4 * children + turns, counts)
     second_halves = firsts[in_quad] + 1
     corners[second_halves] = 4 * polygons.next.take(children[in_quad]) + turns[in_quad]
-    starts = np.zeros(len(corners))
+    starts = np.zeros(len(corners), np.float32)
     starts[second_halves] = 0.5
 
     within_parent = (children - polygons.starts.take(parents))[is_first]
