@@ -71,8 +71,9 @@ def test_running_a_panels_cell_again_leaves_no_more_widgets_and_ends_its_run(not
 
 def test_the_lesson_on_fitting_shows_the_fit_under_its_own_cell_with_one_colour_bar(notebook):
     cells = [cell.source for cell in nbformat.read(FITTING, as_version=4).cells if cell.cell_type == "code"]
-    notebook.ask(after=cells[0])
-    notebook.run(cells[1] + "\nlab = view")
+    showing = next(number for number, cell in enumerate(cells) if "sl.show(" in cell)
+    notebook.ask(after="\n".join(cells[:showing]))
+    notebook.run(cells[showing] + "\nlab = view")
     notebook.expect("slider.value > 0")
     fitted = notebook.see(lambda pixels: covered(pixels) > 5000 and yellowness(pixels) < 0, "the fitted ring")
     ticks = notebook.page.locator(".sl-ticks").inner_text()
