@@ -142,7 +142,8 @@ KERNEL pair_sites(SLICE_PARAMETERS, SCAN_PARAMETERS, global const BvhNode *spars
     }
     if (!is_scanned) {
         atomic_inc(unscanned_count);
-        spring.axis.w = is_within_reach ? HOLD_WITHIN_REACH * rules.hold : rules.hold;
+        real hold = point == NO_POINT ? rules.far_hold : rules.near_hold;
+        spring.axis.w = is_within_reach ? HOLD_WITHIN_REACH * hold : hold;
         spring.force.xyz = spring.axis.w * (first_site - site).xyz;
     }
     histories[i].is_scanned = is_scanned ? 1 : 0;

@@ -59,7 +59,7 @@ INLINE Symmetric inverse_of(Symmetric m, wide ridge) {
 // zero at a vertex that is not free, which so never moves.
 KERNEL assemble(EDGE_PARAMETERS, global const float *edge_weights, global const float *edge_lengths,
                 global const uchar *is_free, global const real *loads, global const wide *movement, float stiffness,
-                float damping, global wide *couplings, global wide *ridges, global wide *right_side,
+                float recoil, float damping, global wide *couplings, global wide *ridges, global wide *right_side,
                 global wide *blocks) {
     long vertex = get_global_id(0);
     if (vertex >= vertex_count) return;
@@ -72,10 +72,9 @@ KERNEL assemble(EDGE_PARAMETERS, global const float *edge_weights, global const 
     wide all_couplings = 0;
     for (int edge = starts[vertex]; edge < starts[vertex + 1]; ++edge) {
         int other = neighbours[edge];
-        wide edge_stiffness = (wide)stiffness * edge_weights[edge];
         wide edge_looseness = (looseness + looseness_of(loads, edge_lengths, vertex_count, other)) / 2;
-        wide coupling = edge_stiffness + damping * STRAIN_DAMPING * edge_looseness;
-        force -= edge_stiffness * (own_movement - vload3(other, movement));
+        wide coupling = (wide)stiffness * edge_weights[edge] + damping * STRAIN_DAMPING * edge_looseness;
+        force -= (wide)recoil * edge_weights[edge] * (own_movement - vload3(other, movement));
         couplings[edge] = coupling;
         all_couplings += coupling;
     }

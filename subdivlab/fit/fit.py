@@ -112,8 +112,8 @@ def _iterate(pairs: Pairs, newton: Newton, edges: Edges, iterations: int, smooth
     yield 0
     schedule = Schedule(edges, pairs.misfit, smoothness)
     for iteration in range(1, iterations + 1):
-        pairs.pair_sites(schedule.hold)
-        outcome = newton.step(pairs, schedule.stiffness, schedule.damping)
+        pairs.pair_sites(schedule.holds)
+        outcome = newton.step(pairs, schedule.stiffness, schedule.recoil, schedule.damping)
         pairs.follow(newton.points)
         schedule.update(outcome, pairs.misfit)
         yield iteration

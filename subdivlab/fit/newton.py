@@ -3,10 +3,11 @@
 Let W take a movement of the cage to that of the places where the springs are, and let S be how those resist. With the
 graph Laplacian K of the cage's edges, a step x solves
 
-    (Wᵀ S W  +  stiffness · K  +  damping · D) x  =  Wᵀ forces  −  stiffness · K movement
+    (Wᵀ S W  +  stiffness · K  +  damping · D) x  =  Wᵀ forces  −  recoil · K movement
 
-The movement is that of the cage so far. A point's spring resists only along the normal, so the surface can slide. D
-keeps that sliding short while the points are far, and vanishes as they come near.
+The movement is that of the cage so far. The recoil is that part of the stiffness which pulls it back, and the rest only
+keeps the step smooth. A point's spring resists only along the normal, so the surface can slide. D keeps that sliding
+short while the points are far, and vanishes as they come near.
 
 No matrix is formed. Wᵀ is the transposed evaluation (limit/transposed.py), and the product with Wᵀ S W is that with one
 kernel changed. The preconditioner has a 3 × 3 block for each vertex, from the sums of that matrix's rows. While the
@@ -84,7 +85,7 @@ class Newton:
         self._right_side = self._wide_buffer(3 * self._vertex_count)
         self._blocks = self._wide_buffer(_SYMMETRIC_ENTRIES * self._vertex_count)
 
-    def step(self, pairs: Pairs, stiffness: float, damping: float) -> Outcome:
+    def step(self, pairs: Pairs, stiffness: float, recoil: float, damping: float) -> Outcome:
         """Move the cage toward where some springs would be at rest."""
         transposed = TransposedEvaluation(self._topology, pairs.places, self._real)
         loads = self._loads(pairs, transposed)
@@ -97,6 +98,7 @@ class Newton:
             loads=loads,
             movement=self.movement.base_data,
             stiffness=stiffness,
+            recoil=recoil,
             damping=damping,
             couplings=self._couplings,
             ridges=self._ridges,

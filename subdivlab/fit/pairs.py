@@ -74,7 +74,8 @@ GATES = struct("Gates", cutoff=np.float32, spacing=np.float32, line_spacing=np.f
 SITE_RULES = struct(
     "SiteRules",
     pull=np.float32,  # the weight of one site's full pull
-    hold=np.float32,  # and of its hold
+    near_hold=np.float32,  # and of its `Holds`
+    far_hold=np.float32,
     memory=np.float32,
     reach=np.float32,
     furthest_drag=np.float32,  # how far from where it started a site may be pulled
@@ -105,10 +106,18 @@ class Misfit(NamedTuple):
     weight: float  # of them all
     squares: float  # the weighted sum of their squared distances
     unmet: float  # the weight of those that are not as good as on the surface
+    median: float  # of their distances
 
     @property
     def rms(self) -> float:
         return math.sqrt(self.squares / self.weight) if self.weight else 0.0
+
+
+class Holds(NamedTuple):
+    """The weight that keeps all of the sites in place together, if the scan covers none."""
+
+    near: float  # if their search finds a point
+    far: float  # if it does not
 
 
 class Pairs:
@@ -149,7 +158,8 @@ class Pairs:
             raise MeshError("The cage has no surface to fit, or the points are too far from it.")
         sampled = self.distances[self._scan.sampled]
         self._reach = _REACH * float(np.quantile(sampled, _MOST_POINTS))
-        self._cutoff = max(_CUTOFF * float(np.median(sampled)), _LEAST_CUTOFF)
+        self._median = float(np.median(sampled))
+        self._cutoff = max(_CUTOFF * self._median, _LEAST_CUTOFF)
         self._normal_sign = 1
         self.misfit, opposed = self._pair_points()
         if opposed > _INSIDE_OUT * self.misfit.weight:
@@ -164,13 +174,13 @@ class Pairs:
         self._surface = self._surface.replace(points=points)
         self._bottom = BottomLevel([self._surface], refit_of=self._bottom)
         self.distances = self._find_feet(has_feet=True)
-        median = float(np.median(self.distances[self._scan.sampled]))
-        self._cutoff = max(_CUTOFF * median, _CUTOFF_FALL * self._cutoff, _LEAST_CUTOFF)
+        self._median = float(np.median(self.distances[self._scan.sampled]))
+        self._cutoff = max(_CUTOFF * self._median, _CUTOFF_FALL * self._cutoff, _LEAST_CUTOFF)
         self.misfit, _ = self._pair_points()
 
-    def pair_sites(self, hold: float) -> None:
-        """Give the sites their springs. `hold` is the weight of all of them together, if the scan covers none."""
-        rules = self._site_rules(hold)
+    def pair_sites(self, holds: Holds) -> None:
+        """Give the sites their springs."""
+        rules = self._site_rules(holds)
         self._unscanned_count = self._new_counter()
         sites = self._evaluated_sites()
         self._scan.search(
@@ -236,9 +246,9 @@ class Pairs:
         )
         add_up(self._runtime, tallies)
         weight, squares, opposed, unmet = total_of(self._runtime, tallies).tolist()
-        return Misfit(weight, squares, unmet), opposed
+        return Misfit(weight, squares, unmet, self._median), opposed
 
-    def _site_rules(self, hold: float) -> bytes:
+    def _site_rules(self, holds: Holds) -> bytes:
         unscanned_count = np.empty(1, np.int32)  # as of the iteration before
         self._runtime.memory.read(unscanned_count, self._unscanned_count)
         unscanned = int(unscanned_count[0]) / self.site_count
@@ -246,7 +256,8 @@ class Pairs:
         return pack(
             SITE_RULES,
             pull=_PULL * self._web_risk * roughness * self.misfit.weight / self.site_count,
-            hold=hold / self.site_count,
+            near_hold=holds.near / self.site_count,
+            far_hold=holds.far / self.site_count,
             memory=_PULL_MEMORY * self._web_risk * roughness,
             reach=self._reach,
             furthest_drag=self._reach if unscanned > _MUCH_UNSCANNED else _FURTHEST_DRAG * self._reach,

@@ -9,6 +9,13 @@ largest of three.
 - One that fades, so that a far start moves as a whole before it bends.
 
 The last two go with the square of the misfit, in units of an edge. So on clean points all three vanish.
+
+Near the end of a clean fit, two more things matter.
+
+- A step needs a stiffness that goes with the misfit itself, as in the Levenberg-Marquardt method. With less, the cage
+  slides far along the surface to gain little.
+- Only a few points may be left to meet, as at a rim that is growing. That is no noise, so the cage must not *recoil*
+  toward its start. Points that a rim has passed no longer pull at it, and it would fall back behind them.
 """
 
 from __future__ import annotations
@@ -17,21 +24,24 @@ import math
 
 from subdivlab.fit.edges import Edges
 from subdivlab.fit.newton import Outcome
-from subdivlab.fit.pairs import Misfit
+from subdivlab.fit.pairs import Holds, Misfit
 
 # Stiffnesses, in units of the points' weight for each edge.
 _AGAINST_FOLDS = 1.5  # at a misfit of one edge
 _AT_FIRST = 150  # likewise
-_MOST_HELD_WHILE_FAR = 0.5  # see `Schedule.hold`
+_AGAINST_SLIDING = 0.1  # likewise
+_MOST_HELD_WHILE_FAR = 0.5  # see `Schedule._hold`
 _LEAST = 1e-12
 _MOST = 1e6
 
 _LARGEST_MISFIT = 0.1  # of the cage's size. A larger one would keep a small cage from growing
 _HOLD = 2  # for each edge and unit of stiffness
+_FAR_HOLD = 5  # times the stiffness against sliding
 _FADE = 0.55  # the share of the fading stiffness that is left after an iteration
 _FASTEST_FALL = 30  # the stiffness's divisor in one iteration, at most
 _MOST_FREEDOM = 0.9  # for each point. The rest tells the noise
 _FEWEST_POINTS = 20  # fewer cannot tell noise from shape, and are taken to be exact
+_EVEN_MISFIT = 0.25  # the median distance over the RMS, below which the recoil fades. Gaussian noise has 0.67
 
 _SETBACK = 1.1  # the misfit's growth in one iteration, beyond which the damping rises
 _DAMPING_RISE = 4
@@ -42,7 +52,7 @@ _STALLED = 1e-3  # the share of the squared distances that a step must save, for
 
 
 class Schedule:
-    """The `stiffness` and the `damping` for the next step. A given `smoothness` replaces the two that do not fade."""
+    """The weights in the next step's equation (newton.py). A given `smoothness` replaces the two that do not fade."""
 
     def __init__(self, edges: Edges, misfit: Misfit, smoothness: float | None) -> None:
         self._edges = edges
@@ -52,7 +62,7 @@ class Schedule:
         self._edge_length = edges.usual_length
         self._evident = 0.0  # the stiffness that the data call for
         self.damping = 1.0
-        self.stiffness = self._bounded(max(self._fading(), self._lasting()))
+        self._stiffness = self._bounded(max(self._fading(), self._lasting()))
         self.is_done = False
 
     def update(self, outcome: Outcome, misfit: Misfit) -> None:
@@ -66,20 +76,37 @@ class Schedule:
         self._evident = self._most_likely(outcome)
 
         lasting = self._lasting()
-        passing = max(self._fading(), self.stiffness / _FASTEST_FALL)
+        passing = max(self._fading(), self._stiffness / _FASTEST_FALL)
         stiffness = self._bounded(max(lasting, passing))
-        has_settled = passing <= self._bounded(lasting) and stiffness > self.stiffness / 2
+        has_settled = passing <= self._bounded(lasting) and stiffness > self._stiffness / 2
         is_exact = misfit.rms < _EXACT and misfit.unmet < 1 / 2
         self.is_done = is_exact or (has_settled and outcome.saving < _STALLED * misfit.squares)
-        self.stiffness = stiffness
+        self._stiffness = stiffness
 
     @property
-    def hold(self) -> float:
-        """The weight that keeps all of the surface in place, if none of it is scanned. It acts within about an edge.
+    def stiffness(self) -> float:
+        """The weight of the step's roughness."""
+        return self._bounded(max(self._stiffness, self._against_sliding()))
+
+    @property
+    def recoil(self) -> float:
+        """The weight of the roughness of the movement so far. That of a given smoothness never fades."""
+        even = _EVEN_MISFIT * self._misfit.rms
+        share = (self._misfit.median / even) ** 2 if self._misfit.median < even else 1
+        return max(share * self._stiffness, min((self._smoothness or 0) * self._unit(), self._stiffness))
+
+    @property
+    def holds(self) -> Holds:
+        """Surface near the scan may only lie in a gap of it, and so is let go sooner than the rest."""
+        far_stiffness = max(self._stiffness, _FAR_HOLD * self._against_sliding())
+        return Holds(near=self._hold(self._stiffness), far=self._hold(far_stiffness))
+
+    def _hold(self, stiffness: float) -> float:
+        """One that acts within about an edge.
 
         While the cage is stiff only because it is far, a full hold on a few sites would pin all of it.
         """
-        stiffness = min(self.stiffness, max(self._evident, _MOST_HELD_WHILE_FAR * self._unit()))
+        stiffness = min(stiffness, max(self._evident, _MOST_HELD_WHILE_FAR * self._unit()))
         return _HOLD * stiffness * self._edges.edge_count
 
     def _lasting(self) -> float:
@@ -96,6 +123,9 @@ class Schedule:
 
     def _fading(self) -> float:
         return _AT_FIRST * self._faded * self._unit() * self._squared_misfit()
+
+    def _against_sliding(self) -> float:
+        return _AGAINST_SLIDING * self.damping * self._unit() * math.sqrt(self._squared_misfit())
 
     def _bounded(self, stiffness: float) -> float:
         return min(max(stiffness, _LEAST * self._unit()), _MOST * self._unit())

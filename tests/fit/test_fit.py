@@ -62,12 +62,13 @@ def test_a_far_fit_is_as_good_as_a_near_one(dtype, offset):
 
     def error(shift):
         start = cage.replace(points=(cage.points + shift).astype(dtype))
-        fitted = sl.fit(start, target + shift, iterations=8, fixed=[5])
+        fitted = sl.fit(start, target + shift, fixed=[5])
         assert (fitted.points[5] == start.points[5]).all()
         surface = sl.LimitSurface(fitted.replace(points=fitted.points.astype("f8") - shift))
         return surface.closest(target).distance.max()
 
-    assert error(offset) < error(0) + 2e-4
+    assert error(0) < 1e-3
+    assert error(offset) < 1e-3
 
 
 def bent_ring(dtype="f8"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import subdivlab as sl
 
@@ -71,6 +72,25 @@ def test_half_a_scan_leaves_the_other_half_in_place(spot):
     fitted = sl.fit(cage, with_outliers(points, 50))
     assert np.sqrt(np.mean(sl.LimitSurface(fitted).closest(points).distance ** 2)) < 0.003
     assert np.abs(fitted.points - cage.points)[cage.points[:, 0] < -0.2].max() < 0.01
+
+
+def test_one_view_of_a_clean_scan_leaves_the_far_side_in_place(spot):
+    truth = sl.LimitSurface(bent(spot, 0.035))
+    at = truth.evaluate(*truth.sample(10_000))
+    points = at.points[at.normals[:, 0] > 0.2]
+    start = sl.LimitSurface(spot.subdivide(1))
+    fitted = sl.LimitSurface(sl.fit(start.cage, points))
+    before, after = (surface.evaluate(*start.sample(5000)).points for surface in (start, fitted))
+    is_far = KDTree(points).query(before)[0] > 0.25
+    assert np.linalg.norm(after - before, axis=1)[is_far].max() < 0.012
+    assert np.quantile(fitted.closest(points).distance, 0.95) < 1e-3
+
+
+@pytest.mark.parametrize("side", [3, 8])
+def test_a_sheet_grows_to_the_points_beyond_its_rim(side):
+    sheet = sl.shapes.grid(side)
+    points = scan(sheet, 500) * [1.1, 1.1, 1]
+    assert sl.LimitSurface(sl.fit(sheet, points)).closest(points).distance.max() < 1e-3
 
 
 def test_a_sparse_part_is_not_drawn_to_a_dense_one(spot):
