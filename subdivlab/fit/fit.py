@@ -18,7 +18,7 @@ from subdivlab.checks import whole_number
 from subdivlab.compute.selection import DeviceLike
 from subdivlab.errors import MeshError
 from subdivlab.fit.edges import Edges, edges_of
-from subdivlab.fit.inputs import check_cage, checked_target, free_vertices, unit_frame
+from subdivlab.fit.inputs import check_cage, checked_target, free_vertices, unit_frame, without_repeats
 from subdivlab.fit.newton import Newton
 from subdivlab.fit.pairs import Pairs
 from subdivlab.fit.stiffness import Schedule
@@ -65,11 +65,12 @@ def fit(
     Args:
         normals: (n, 3), of the scan. A point then pulls only at surface that faces its way, which keeps apart the two
             sides of a thin part. A normal of zero is unknown.
-        weights: (n,), how much each point counts beside the others. One with a weight of 0 is ignored.
+        weights: (n,), how much each point counts beside the others. One with a weight of 0 is ignored. One that
+            is repeated counts once, with its largest weight.
         iterations: at most. The fit stops once it no longer improves.
         smoothness: the weight of the mean squared difference between neighbours' movements, beside the mean squared
             distance. By default it is chosen from the data.
-        fixed: (k,) vertices that stay where they are.
+        fixed: (k,) vertices that stay where they are, or a mask of them.
         callback: gets a `Step` at the start and after each iteration.
         progress: show a progress bar with the error.
     """
@@ -82,10 +83,11 @@ def fit(
     if not len(cage.polygons):
         raise MeshError("The cage has no surface to fit.")
 
-    frame = unit_frame(cage, target.points)
+    scan, places = without_repeats(target)
+    frame = unit_frame(cage, scan.points)
     surface = LimitSurface(frame.cage(cage), device=device)
     edges = edges_of(topology_of(surface).runtime, surface.cage, by_length=smoothness is None)
-    pairs = Pairs(surface, target._replace(points=frame.points(target.points)))
+    pairs = Pairs(surface, scan._replace(points=frame.points(scan.points)))
     newton = Newton(surface, edges, is_free)
 
     def moved() -> Mesh:
@@ -99,7 +101,7 @@ def fit(
     with tqdm(total=iterations, desc="fit", disable=not progress) as bar:
         for iteration in _iterate(pairs, newton, edges, iterations if is_free.any() else 0, smoothness):
             if progress or callback:
-                distance, error = measured(pairs.distances, target.weights)
+                distance, error = measured(pairs.distances[places], target.weights)
                 bar.set_postfix(error=f"{error:.3g}", refresh=False)
                 bar.update(1 if iteration > 0 else 0)
             if callback:

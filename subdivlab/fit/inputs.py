@@ -9,7 +9,8 @@ import numpy as np
 from subdivlab.compute.call import as_array
 from subdivlab.compute.selection import on_host
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Mask, Reals, first_outside, integers, marked, unit_scale
+from subdivlab.mesh.arrays import Indices, Mask, Reals, first_outside, host_array, integers, marked, unit_scale
+from subdivlab.mesh.matching import distinct
 from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.model.placing import transform
 from subdivlab.model.triangles import units
@@ -91,9 +92,39 @@ def checked_target(target_points: Any, normals: Any, weights: Any) -> Target:
             raise MeshError(f"weights must not be negative, but point {weights.argmin()} has {weights.min():g}.")
         if not weights.any():
             raise MeshError("weights must not all be 0.")
-        weights = weights / weights.max()
-        weights = weights / weights[weights > 0].mean()
+        weights = _with_mean_one(weights)
     return Target(points, normals, weights)
+
+
+def without_repeats(target: Target) -> tuple[Target, Indices]:
+    """The distinct points, and each given point's place among them. Copies agree, so their noise would pass for shape.
+
+    A point has the largest weight of its copies, and their mean normal.
+    """
+    if not _may_repeat(target.points):
+        return target, np.arange(len(target.points))
+    first, places = distinct(target.points)
+    normals = weights = None
+    if target.normals is not None:
+        weighted = target.normals if target.weights is None else target.normals * target.weights[:, None]
+        normals = units(np.column_stack([np.bincount(places, column) for column in weighted.T]))
+    if target.weights is not None:
+        weights = np.zeros(len(first))
+        np.maximum.at(weights, places, target.weights)
+        weights = _with_mean_one(weights)
+    return Target(target.points[first], normals, weights), places
+
+
+def _may_repeat(points: Reals) -> bool:
+    """Whether any two are equally far along a slanted line. That is several times quicker to tell."""
+    x, y, z = points.T
+    along = np.sort(x / np.pi + y / np.e + z / 7)
+    return bool((along[1:] == along[:-1]).any())
+
+
+def _with_mean_one(weights: Reals) -> Reals:
+    weights = weights / weights.max()  # so that their sum cannot overflow
+    return weights / weights[weights > 0].mean()
 
 
 def _for_each_point(values: Any, name: str, shape: tuple[int, ...]) -> Reals:
@@ -106,9 +137,14 @@ def _for_each_point(values: Any, name: str, shape: tuple[int, ...]) -> Reals:
 
 
 def free_vertices(cage: Mesh, fixed: Any) -> Mask:
-    """Those that are not `fixed`."""
-    vertices = integers(list(fixed), "fixed").ravel()
+    """Those that are not `fixed`, which is a list of vertices or a mask."""
     count = len(cage.points)
+    given = host_array(list(fixed), "fixed")
+    if given.dtype == bool:
+        if given.shape != (count,):
+            raise MeshError(f"As a mask, fixed must have shape {(count,)}, to match the vertices, not {given.shape}.")
+        return ~given
+    vertices = integers(given, "fixed").ravel()
     outside = first_outside(vertices, count)
     if outside is not None:
         raise MeshError(f"fixed has vertex {vertices[outside]}, but they run from 0 to {count - 1}.")

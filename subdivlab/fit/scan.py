@@ -17,7 +17,7 @@ from subdivlab.query.slices import QueryKernel, run_batch
 
 _NEIGHBOURS = 8  # of a point
 _MOST_SAMPLED = 4096  # points, for medians
-_LEAST_SPACING = 1e-4  # of the cage's size, for a scan that repeats its points
+_LEAST_SPACING = 1e-4  # of the cage's size, for a scan that all but repeats its points
 _SPARSE = 1.7  # times the usual spacing. An even scan has almost no point with more
 _FURTHEST = 100  # times as far from the cage as most points are, a point is left out of the BVH
 

@@ -19,6 +19,7 @@ BAD_OPTIONS = [
     {"smoothness": "1"},
     {"smoothness": -1},
     {"fixed": [8]},
+    {"fixed": [True, False]},
     {"iterations": -1},
     {"normals": np.eye(2, 3)},
     {"normals": np.full((3, 3), np.nan)},
@@ -107,6 +108,27 @@ def test_weights_say_how_much_each_point_counts():
     layers = np.vstack([points + np.array([0, 0, height]) for height in (0.01, -0.01, 0.02)])
     fitted = sl.fit(sheet, layers, weights=np.repeat([300, 100, 0], len(points)))
     np.testing.assert_allclose(fitted.points[:, 2], 0.005, atol=5e-4)
+
+
+@pytest.mark.parametrize("has_extras", [False, True])
+def test_a_repeated_point_counts_once(has_extras):
+    (cage, points), rng, steps = bent_ring(), np.random.default_rng(0), []
+    scan = {"target_points": points + rng.normal(0, 0.01, points.shape)}
+    copies = np.r_[np.arange(2000), rng.integers(2000, size=6000)]
+    if has_extras:
+        scan |= {"normals": sl.LimitSurface(cage).closest(points).normals, "weights": rng.integers(2, size=2000)}
+    once = sl.fit(cage, **scan, iterations=4)
+    repeated = sl.fit(cage, **{name: scan[name][copies] for name in scan}, iterations=4, callback=steps.append)
+    np.testing.assert_allclose(repeated.points, once.points, atol=1e-4)
+    exact = sl.LimitSurface(repeated).closest(scan["target_points"][copies]).distance
+    np.testing.assert_allclose(steps[-1].distance, exact, atol=1e-5)
+
+
+def test_fixed_may_be_a_mask():
+    cage, points = bent_ring()
+    mask = cage.points[:, 0] > 0
+    fitted = sl.fit(cage, points, fixed=mask, iterations=2)
+    np.testing.assert_array_equal((fitted.points == cage.points).all(axis=1), mask)
 
 
 def test_a_given_smoothness_makes_neighbours_move_alike():
