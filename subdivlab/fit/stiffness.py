@@ -22,18 +22,21 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from subdivlab.fit.edges import Edges
 from subdivlab.fit.newton import Outcome
 from subdivlab.fit.pairs import Holds, Misfit
 
 # Stiffnesses, in units of the points' weight for each edge.
-_AGAINST_FOLDS = 1.5  # at a misfit of one edge
+_AGAINST_FOLDS = (1.5, 6)  # at a misfit of one edge, for each of the `_NOISES`
 _AT_FIRST = 150  # likewise
 _AGAINST_SLIDING = 0.1  # likewise
 _MOST_HELD_WHILE_FAR = 0.5  # see `Schedule._hold`
 _LEAST = 1e-12
 _MOST = 1e6
 
+_NOISES = (0.005, 0.015)  # of the cage's size. The larger is as thick as thin parts are, and would inflate them
 _LARGEST_MISFIT = 0.1  # of the cage's size. A larger one would keep a small cage from growing
 _HOLD = 2  # for each edge and unit of stiffness
 _FAR_HOLD = 5  # times the stiffness against sliding
@@ -112,7 +115,8 @@ class Schedule:
     def _lasting(self) -> float:
         if self._smoothness is not None:
             return self._smoothness * self._unit()
-        return max(_AGAINST_FOLDS * self._unit() * self._squared_misfit(), self._evident)
+        against_folds = float(np.interp(self._misfit.rms, _NOISES, _AGAINST_FOLDS))
+        return max(against_folds * self._unit() * self._squared_misfit(), self._evident)
 
     def _most_likely(self, outcome: Outcome) -> float:
         if not outcome.roughness > 0 or self._misfit.weight < _FEWEST_POINTS:

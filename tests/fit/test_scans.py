@@ -41,6 +41,14 @@ def test_noise_does_not_fold_a_cage_that_is_right_already(spot, count, noise):
     assert furthest < noise
 
 
+def test_noise_that_is_thicker_than_its_fins_does_not_fold_a_fish(shared):
+    fish = sl.load(shared / "meshes/fish_control_mesh.obj", attributes={})
+    noise = 0.03 * np.ptp(fish.points, axis=0).max()
+    folded, furthest = folded_and_furthest(sl.fit(fish.subdivide(1), scan(fish, 10_000, noise)), fish)
+    assert folded < 0.005
+    assert furthest < 1.5 * noise
+
+
 def test_a_bent_cage_comes_nearer_than_the_noise(spot):
     points = with_outliers(scan(spot, 10_000, 0.005), 300)
     folded, furthest = folded_and_furthest(sl.fit(bent(spot.subdivide(1), 0.05), points), spot)
