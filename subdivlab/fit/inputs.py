@@ -109,9 +109,9 @@ def without_repeats(target: Target) -> tuple[Target, Indices]:
         weighted = target.normals if target.weights is None else target.normals * target.weights[:, None]
         normals = units(np.column_stack([np.bincount(places, column) for column in weighted.T]))
     if target.weights is not None:
-        weights = np.zeros(len(first))
-        np.maximum.at(weights, places, target.weights)
-        weights = _with_mean_one(weights)
+        largest = np.zeros(len(first))
+        np.maximum.at(largest, places, target.weights)
+        weights = _with_mean_one(largest)
     return Target(target.points[first], normals, weights), places
 
 
