@@ -188,6 +188,10 @@ class Tuning:
     dicing_team: int = _either(cpu=1, gpu=8)
     # The triangles among which one work-item finds those to split. A GPU's work-item waits for each of those in turn.
     split_block: int = _either(cpu=32, gpu=8)
+    # Displacing takes several passes over its samples, and checking several over its probes. A CPU takes as many at
+    # once as stay in its cache, and a GPU enough to be worth the launches.
+    displacement_batch: int = _either(cpu=2**16, gpu=2**19)
+    displaced_probes: int = _either(cpu=2**18, gpu=2**21)
 
     # ---- Queries
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.call import read
 from subdivlab.compute.launches import divided_up
-from subdivlab.tessellate.shape import SURFEL_WIDTH
 from subdivlab.tessellate.targets import Targets
 from subdivlab.tessellate.triangulation import Triangulation
 
@@ -110,14 +109,15 @@ class Checker:
         shape = mesh.shape
         empty = shape.runtime.empty
         probes_each = (steps + 1) * (steps + 2) // 2 - 3  # the corners are samples already
-        batch = _PROBES_AT_ONCE // probes_each
+        probes_at_once = _PROBES_AT_ONCE if shape.displacement is None else shape.runtime.tuning.displaced_probes
+        batch = probes_at_once // probes_each
         wanted_steps = empty(len(suspects), np.int32)
         expected_triangles = float(mesh.triangle_count)
         for first in range(0, len(suspects), batch):
             count = min(batch, len(suspects) - first)
             faces = empty(count * probes_each, np.int32)
             uvs = empty((len(faces), 2), shape.dtype)
-            probes = empty((len(faces) + shape.lanes, SURFEL_WIDTH), shape.dtype)
+            probes = shape.new_surfels(len(faces))
             forecasts = None if shape.displacement is None else empty(count, np.float32)
             shared = {
                 "suspects": suspects,

@@ -10,6 +10,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 from numpy.typing import ArrayLike, NDArray
 
+from subdivlab.compute.call import Call
 from subdivlab.compute.device import runtime_of
 from subdivlab.compute.launches import Launcher, divided_up
 from subdivlab.compute.rows import packed_rows
@@ -32,7 +33,6 @@ Displacement: TypeAlias = Texture | Callable[[Reals, Reals], ArrayLike]
 _DIFFERENCE_STEPS = {4: 2.0**-9, 8: 2.0**-16}
 _STENCIL_POINTS = 3
 SURFEL_WIDTH = 8  # see kernels/tessellate/lanes.cl
-_BATCH = 2**19  # samples that are displaced at once
 
 
 class Shape:
@@ -75,22 +75,6 @@ class Shape:
             self._texels = device.array(displacement.values.astype(device.real(displacement.values.dtype), copy=False))
         self.surface = surface if evaluated is cage else LimitSurface(evaluated, device=device)
 
-    def evaluate(self, face: cla.Array, uv: cla.Array, **out: cla.Array) -> None:
-        """Write (n, 3) results at (n,) `face` and (n, 2) `uv`. All may be slices.
-
-        `out` has "points", and may have "normals". Without a displacement it may have "du" and "dv" too.
-        """
-        if self.displacement is None:
-            self.surface.evaluate(face, uv, only=list(out), out=out)
-            return
-        device = self.surface.device
-        for start in range(0, len(face), _BATCH):
-            batch = slice(start, start + _BATCH)
-            displaced, limit_normals = self._displaced(face[batch], uv[batch])
-            device.copy(out["points"][batch], displaced)
-            if "normals" in out:
-                device.copy(out["normals"][batch], self._displaced_normals(face[batch], uv[batch], limit_normals))
-
     def find_surfels(
         self,
         faces: cla.Array,
@@ -107,14 +91,58 @@ class Shape:
 
         Without a displacement, the device may decide how many: `per_count` for each that a `counter` has counted.
         """
-        if not rows:
+        if self.displacement is None:
+            self._find_limit_surfels(faces, uvs, rows, surfels, tangents, counter, per_count)
             return
-        if self.displacement is not None:
-            names = ["points", "normals"] if needs_displaced_normals else ["points"]
-            found = {name: self.runtime.empty((len(rows), 3), self.dtype) for name in names}
-            self.evaluate(faces[rows.start : rows.stop], uvs[rows.start : rows.stop], **found)
-            vectors = {"points": found["points"], "normals": found.get("normals")}
-            self.run("displace", "pack_surfels", len(rows), first=rows.start, uvs=uvs, **vectors, surfels=surfels)
+        batch_size = self.runtime.tuning.displacement_batch
+        for start in range(0, len(rows), batch_size):
+            batch = rows[start : start + batch_size]
+            self._find_limit_surfels(faces, uvs, batch, surfels)
+            self._displace_points(faces, uvs, batch, surfels)
+            if needs_displaced_normals:
+                self._displace_normals(faces, uvs, batch, surfels)
+
+    def new_surfels(self, count: int) -> cla.Array:
+        """Room for so many, and for the lanes that go past the last."""
+        return self.runtime.empty((count + self.lanes, SURFEL_WIDTH), self.dtype)
+
+    def points_and_normals(self, surfels: cla.Array, rows: range) -> tuple[Reals, Reals]:
+        """Those of some rows, as NumPy arrays."""
+        with Call(self.runtime) as call:
+            targets = {name: call.output((len(rows), 3), self.dtype).buffer for name in ("points", "normals")}
+            self.run("displace", "unpack_surfels", len(rows), first=rows.start, surfels=surfels, **targets)
+            points, normals = call.results()
+        return points, normals
+
+    def upload(self, array: NDArray[Any]) -> cla.Array:
+        """A copy on the device of an array that nobody will change. This does not wait for the kernels before it."""
+        copy = self.runtime.empty(array.shape, array.dtype)
+        if array.size:
+            self._uploads.append(self.runtime.memory.start_write(copy.base_data, np.ascontiguousarray(array)))
+        return copy
+
+    def run(self, file: str, kernel: str, count: int, /, **arguments: Any) -> None:
+        """Launch a kernel of kernels/tessellate for `count` items. A device array must start where its buffer does."""
+        buffers = {name: each.base_data if isinstance(each, cla.Array) else each for name, each in arguments.items()}
+        self.launcher(file, kernel).run(count, count=count, **buffers)
+
+    def launcher(self, file: str, kernel: str) -> Launcher:
+        """A kernel of kernels/tessellate."""
+        if kernel not in self._launchers:
+            self._launchers[kernel] = self.runtime.kernel(f"tessellate/{file}.cl", kernel, **self._constants)
+        return self._launchers[kernel]
+
+    def _find_limit_surfels(
+        self,
+        faces: cla.Array,
+        uvs: cla.Array,
+        rows: range,
+        surfels: cla.Array,
+        tangents: cla.Array | None = None,
+        counter: cl.Buffer | None = None,
+        per_count: int = 1,
+    ) -> None:
+        if not rows:
             return
         polynomials = geometry_of(self.surface).polynomials
         tuning = self.runtime.tuning
@@ -140,37 +168,17 @@ class Shape:
             tangents=None if tangents is None else tangents.base_data,
         )
 
-    def upload(self, array: NDArray[Any]) -> cla.Array:
-        """A copy on the device of an array that nobody will change. This does not wait for the kernels before it."""
-        copy = self.runtime.empty(array.shape, array.dtype)
-        if array.size:
-            self._uploads.append(self.runtime.memory.start_write(copy.base_data, np.ascontiguousarray(array)))
-        return copy
-
-    def run(self, file: str, kernel: str, count: int, /, **arguments: Any) -> None:
-        """Launch a kernel of kernels/tessellate for `count` items. A device array must start where its buffer does."""
-        buffers = {name: each.base_data if isinstance(each, cla.Array) else each for name, each in arguments.items()}
-        self.launcher(file, kernel).run(count, count=count, **buffers)
-
-    def launcher(self, file: str, kernel: str) -> Launcher:
-        """A kernel of kernels/tessellate."""
-        if kernel not in self._launchers:
-            self._launchers[kernel] = self.runtime.kernel(f"tessellate/{file}.cl", kernel, **self._constants)
-        return self._launchers[kernel]
-
-    def _displaced(self, face: cla.Array, uv: cla.Array) -> tuple[cla.Array, cla.Array]:
-        """New arrays of the displaced points, and of the limit surface's normals."""
-        at = self.surface.evaluate(face, uv, only=["points", "normals"])
+    def _displace_points(self, faces: cla.Array, uvs: cla.Array, rows: range, surfels: cla.Array) -> None:
+        """Move the points of some surfels of the limit surface. Their normals stay."""
         if isinstance(self.displacement, Texture):
-            amounts = self._looked_up(self.displacement, face, uv)
+            amounts = self._looked_up(self.displacement, faces[rows.start : rows.stop], uvs[rows.start : rows.stop])
         else:
             assert self.displacement is not None
-            read = self.surface.device.read
-            returned = self.displacement(read(at.points), read(at.normals))
-            amounts = self.runtime.array(_checked_amounts(returned, len(face)).astype(self.dtype, copy=False))
-        count, width = amounts.shape
-        self.run("displace", "displace", count, amounts=amounts, width=width, normals=at.normals, points=at.points)
-        return at.points, at.normals
+            returned = _checked_amounts(self.displacement(*self.points_and_normals(surfels, rows)), len(rows))
+            buffer = self.runtime.memory.pooled_copy(returned.astype(self.dtype, copy=False))
+            amounts = self.runtime.wrap(buffer, returned.shape, self.dtype)
+        width = amounts.shape[1]
+        self.run("displace", "displace", len(rows), first=rows.start, amounts=amounts, width=width, surfels=surfels)
 
     def _looked_up(self, texture: Texture, face: cla.Array, uv: cla.Array) -> cla.Array:
         """A texture's (n, 1) heights or (n, 3) vectors."""
@@ -192,26 +200,26 @@ class Shape:
         )
         return amounts
 
-    def _displaced_normals(self, face: cla.Array, uv: cla.Array, normals: cla.Array) -> cla.Array:
-        """The limit surface's `normals`, overwritten with those of the displaced surface."""
-        count = len(face)
-        stencil_faces = self.runtime.empty(_STENCIL_POINTS * count, np.int32)
-        stencil_uvs = self.runtime.empty((_STENCIL_POINTS * count, 2), self.dtype)
+    def _displace_normals(self, faces: cla.Array, uvs: cla.Array, rows: range, surfels: cla.Array) -> None:
+        """Give some surfels the normals of the displaced surface."""
+        count = _STENCIL_POINTS * len(rows)
+        stencil_faces = self.runtime.empty(count, np.int32)
+        stencil_uvs = self.runtime.empty((count, 2), self.dtype)
+        stencils = self.new_surfels(count)
         self.run(
             "displace",
             "place_stencils",
-            count,
-            faces=face,
-            uvs=uv,
-            first=face.offset // face.dtype.itemsize,
+            len(rows),
+            first=rows.start,
+            faces=faces,
+            uvs=uvs,
             cells=2 ** edited_level(self.cage),
             step=_DIFFERENCE_STEPS[self.dtype.itemsize],
             stencil_faces=stencil_faces,
             stencil_uvs=stencil_uvs,
         )
-        stencil_points, _ = self._displaced(stencil_faces, stencil_uvs)
-        self.run("displace", "stencil_normals", count, stencil_points=stencil_points, normals=normals)
-        return normals
+        self.find_surfels(stencil_faces, stencil_uvs, range(count), stencils, needs_displaced_normals=False)
+        self.run("displace", "stencil_normals", len(rows), first=rows.start, stencils=stencils, surfels=surfels)
 
 
 def _without_hole_edits(cage: Mesh) -> Mesh:

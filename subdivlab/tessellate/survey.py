@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from subdivlab.compute.structs import struct
 from subdivlab.tessellate.cells import Cells
-from subdivlab.tessellate.shape import SURFEL_WIDTH, Shape
+from subdivlab.tessellate.shape import Shape
 from subdivlab.tessellate.targets import Targets
 
 # Every cell's grid has the same number of even intervals each way, and more of them the fewer cells share this many.
@@ -59,7 +59,7 @@ def survey(shape: Shape, targets: Targets, cells: Cells, device_cells: cla.Array
     lines = {"cells": device_cells, "line_cells": shape.upload(line_cells), **grid}
     faces = runtime.empty(node_count, np.int32)
     uvs = runtime.empty((node_count, 2), shape.dtype)
-    surfels = runtime.empty((node_count + shape.lanes, SURFEL_WIDTH), shape.dtype)
+    surfels = shape.new_surfels(node_count)
     shape.run("survey", "place_nodes", line_count, **lines, even=even, faces=faces, uvs=uvs)
     shape.find_surfels(faces, uvs, range(node_count), surfels)
 

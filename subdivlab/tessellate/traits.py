@@ -84,5 +84,6 @@ def _speeds(shape: Shape, attribute: str | None, scale: Reals | float) -> Reals:
     middles = origins + sizes[:, None] / (2 if shape.sides == 4 else 3)
     faces = np.arange(shape.surface.face_count)[:, None]
     at = shape.surface.evaluate(faces, middles, only=["du", "dv"], attribute=attribute)
-    speeds = np.linalg.norm(np.concatenate([at.du, at.dv], axis=1) * scale, axis=2)
-    return np.nan_to_num(speeds).max(axis=1)  # a hole has NaN
+    tangents = np.concatenate([at.du, at.dv], axis=1) * scale
+    squares = np.einsum("fsx,fsx->fs", tangents, tangents)
+    return np.sqrt(np.nan_to_num(squares.max(axis=1)))  # a hole has NaN

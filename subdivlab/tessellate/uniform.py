@@ -72,10 +72,12 @@ def _evaluated(shape: Shape, attribute: str | None, face: Indices, uv: Reals, na
     """Results at samples. A displaced surface has only "points" and "normals"."""
     if attribute is not None or shape.displacement is None:
         return shape.surface.evaluate(face, uv, only=names, attribute=attribute).arrays
-    device = shape.surface.device
-    results = {name: device.empty((len(face), 3), shape.dtype) for name in ("points", "normals")}
-    shape.evaluate(device.array(face), device.array(uv.astype(shape.dtype)), **results)
-    return {name: device.read(results[name]) for name in names}
+    rows = range(len(face))
+    surfels = shape.new_surfels(len(rows))
+    shape.find_surfels(shape.upload(face.astype(np.int32)), shape.upload(uv.astype(shape.dtype)), rows, surfels)
+    points, normals = shape.points_and_normals(surfels, rows)
+    results = {"points": points, "normals": normals}
+    return {name: results[name] for name in names}
 
 
 def _split_normals(shape: Shape, layout: RefinedLayout) -> FaceVarying | None:
