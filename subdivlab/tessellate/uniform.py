@@ -40,7 +40,7 @@ def tessellate_uniformly(surface: LimitSurface, level: int, displacement: Displa
     at_vertices = _on_limit(shape, refiner, None, surface.coordinates(level), names)
     points = at_vertices.pop("points")
     vertex_normals = frozen(at_vertices.pop("normals"))
-    attributes["normal"] = _split_normals(shape, layout) or vertex_normals
+    attributes["normal"] = _split_normals(shape, layout, vertex_normals) or vertex_normals
     for name, tangents in at_vertices.items():
         attributes.setdefault(name, frozen(tangents))
     return finished_mesh(points, FinishedLayout(layout), attributes, cage.asset)
@@ -80,7 +80,7 @@ def _evaluated(shape: Shape, attribute: str | None, face: Indices, uv: Reals, na
     return {name: results[name] for name in names}
 
 
-def _split_normals(shape: Shape, layout: RefinedLayout) -> FaceVarying | None:
+def _split_normals(shape: Shape, layout: RefinedLayout, vertex_normals: Reals) -> FaceVarying | None:
     """A normal for each side of each kink, or None if every vertex has just one."""
     coarse_level = min(kink_level(shape.cage), layout.level)
     coarse = layout.edits.structure_at(layout.cage, coarse_level)
@@ -93,19 +93,26 @@ def _split_normals(shape: Shape, layout: RefinedLayout) -> FaceVarying | None:
     if layout.listed is not None:
         labels = labels[corners]
     used_labels, indices = compacted(labels, int(labels.max()) + 1)
-    one_corner_each = np.empty(len(used_labels), np.int32)
-    one_corner_each[indices] = corners
+    one_corner_each = np.empty(len(used_labels), np.int32)  # among the listed corners
+    one_corner_each[indices] = np.arange(len(indices), dtype=np.int32)
 
+    # Most vertices have only the normal that is known already.
+    vertices = layout.polygons.corners.take(one_corner_each)
+    normals = vertex_normals.take(vertices, axis=0)
+    split = np.flatnonzero((np.bincount(vertices) > 1).take(vertices))
+    normals[split] = _normals_at_corners(shape, layout.level, corners.take(one_corner_each[split]))
+    return face_varying(normals, Seams("all", indices))
+
+
+def _normals_at_corners(shape: Shape, level: int, corners: Indices) -> Reals:
+    """Each from the side of its own face."""
     ptex = topology_of(shape.surface).ptex
-    face, uv = ptex.of_corners(layout.level, one_corner_each)
-    if layout.level > 0 and edited_level(shape.cage) > 0:
-        refined_faces, within_face = np.divmod(one_corner_each, shape.sides)
-        _, face_uvs = ptex.of_corners(
-            layout.level, (refined_faces[:, None] * shape.sides + np.arange(shape.sides)).ravel()
-        )
+    face, uv = ptex.of_corners(level, corners)
+    if level > 0 and edited_level(shape.cage) > 0:
+        refined_faces, within_face = np.divmod(corners, shape.sides)
+        _, face_uvs = ptex.of_corners(level, (refined_faces[:, None] * shape.sides + np.arange(shape.sides)).ravel())
         uv = inset(face_uvs.reshape(-1, shape.sides, 2), shape.dtype)[np.arange(len(face)), within_face]
-    normals = _evaluated(shape, None, face, uv, ["normals"])["normals"]
-    return face_varying(normals.astype(shape.result_dtype, copy=False), Seams("all", indices))
+    return _evaluated(shape, None, face, uv, ["normals"])["normals"]
 
 
 def _corner_labels(shape: Shape, coarse: Structure, kinks: Kinks, steps: int) -> Indices:
