@@ -89,6 +89,16 @@ INLINE real local_cutoff(global const BvhNode *nodes, global const real *points,
     return GREATER(cutoff, GREATER(of_feature, of_sheet));
 }
 
+#define NO_TRUST 0.01f  // what is left of the falloff at about 3 cutoffs
+
+// The share of its weight that a point has, so many cutoffs away. It must end at 0: nothing but the stiffness keeps a
+// rim from growing, and on clean points that vanishes. So the faintest pull would draw the rim out to an outlier.
+INLINE real trust_at(real cutoffs) {
+    real square = cutoffs * cutoffs;
+    real falloff = 1 / (1 + square * square);
+    return GREATER(falloff - NO_TRUST, (real)0) / (1 - NO_TRUST);
+}
+
 #define FAR_TAIL 0.6f  // of the cutoff. Nearer points have most of their weight, whatever their neighbours do
 // Where a rim of the cage has slid too far in, single points are left beside it. So there the cutoff is never small.
 #define BESIDE 0.3f  // the sine between the offset and the normal
@@ -108,8 +118,7 @@ KERNEL pair_points(SLICE_PARAMETERS, SCAN_PARAMETERS, global const real *spacing
     if (distance > FAR_TAIL * cutoff || spacings[i] > NEIGHBOURHOOD * gates.spacing) {
         cutoff = local_cutoff(scan_nodes, scan_points, spacings, feet, i, cutoff, gates);
     }
-    real squared_share = (distance / cutoff) * (distance / cutoff);
-    real trust = 1 / (1 + squared_share * squared_share);
+    real trust = trust_at(distance / cutoff);
     trusts[i] = trust;
 
     real weight = scan_weights ? trust * scan_weights[i] : trust;

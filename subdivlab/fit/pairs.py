@@ -1,9 +1,9 @@
 """Tying the surface to the scan with springs, in both directions (kernels/fit/pairs.cl).
 
 From the scan: each point pulls at its *foot*, the nearest place on the surface. Its weight falls with the fourth power
-of its distance beyond a cutoff, so outliers do not pull. The cutoff follows the median distance. It is raised for a
-point whose neighbours lie off the surface in the same way, since that is a feature which is not yet fitted. A point
-whose normal opposes that of its foot does not pull.
+of its distance beyond a cutoff, and soon to 0, so outliers do not pull. The cutoff follows the median distance. It is
+raised for a point whose neighbours lie off the surface in the same way, since that is a feature which is not yet
+fitted. A point whose normal opposes that of its foot does not pull.
 
 From the surface: each of many fixed *sites* looks for its nearest point. There are three cases.
 

@@ -165,6 +165,12 @@ def test_outliers_do_not_pull_at_clean_points():
     assert steps[-1].distance[:2000].max() < 5e-5 * np.ptp(points, axis=0).max()
 
 
+def test_outliers_do_not_draw_out_a_rim():
+    truth = bent(sl.shapes.grid(8), 0.15)
+    fitted = sl.fit(bent(truth, 0.01), with_outliers(scan(truth, 2000), 100))
+    assert folded_and_furthest(fitted, truth)[1] < 0.03
+
+
 def test_normals_keep_the_sides_of_a_thin_plate_apart():
     plate = sl.shapes.cube().subdivide(3)
     plate = plate.replace(points=plate.points * [1, 1, 0.04])
