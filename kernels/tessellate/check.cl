@@ -70,13 +70,28 @@ INLINE Edges edges_for_error(const Findings *findings, int lane, Edges sharp_edg
 
 // ---- Flipped triangles
 
-// One corner of a displaced triangle may lie on the far side of a ridge, however small the triangle is. So it is
-// judged by the mean of its corners' normals.
-INLINE void compare_corner_normals(const Probed *triangle, Findings *findings) {
+// Twice the vector area of the surface under a triangle, which depends only on its outline.
+INLINE Vectors vector_area_under(const Probed *triangle) {
+    Vectors area = vectors_of(0, 0, 0);
+    Vectors start = probe_of(triangle, 0).point;
+    for (int edge = 0; edge < 3; ++edge) {
+        for (int i = 1; i <= triangle->steps; ++i) {
+            Vectors end = probe_of(triangle, probe_on_edge(triangle->steps, edge, i)).point;
+            area = plus(area, crosses(start, end));
+            start = end;
+        }
+    }
+    return area;
+}
+
+// A part of a displaced triangle may lie on the far side of a ridge, however small the triangle is. So it is judged by
+// mean normals: that of all the surface under it, and that of its corners.
+INLINE void compare_mean_normals(const Probed *triangle, Findings *findings) {
+    Vectors area = vector_area_under(triangle);
+    findings->is_flipped_inside.all = WHERE(inners(area, triangle->normal) < LEAST_INNER_COSINE * magnitudes(area));
     reals cosines = 0;
     for (int k = 0; k < 3; ++k)
         cosines += inners(surfels_at(triangle->surfels, triangle->samples[k].each).normal, triangle->normal);
-    findings->is_flipped_inside.all = 0;
     findings->is_flipped_on_edge.all = WHERE(cosines / 3 < LEAST_EDGE_COSINE);
 }
 
@@ -197,7 +212,7 @@ INLINE void examine(Probed *triangle, const Suspects *batch, global const Surfel
     Vectors points[3];
     for (int k = 0; k < 3; ++k) points[k] = surfels_at(surfels, batch->judged_at[k].each).point;
     set_corners(triangle, points);
-    if (triangle->is_displaced) compare_corner_normals(triangle, findings);
+    if (triangle->is_displaced) compare_mean_normals(triangle, findings);
     else compare_normals(triangle, findings);
     measure_errors(triangle, findings);
 
