@@ -268,7 +268,9 @@ KERNEL check_triangles(int count, int suspect_count, global const int *counter, 
             if (edges) atomic_inc(&tally->flips);
             if (edges) atomic_inc(&face_logs[faces[samples[0]]].flips);
         }
-        if (!edges && findings.is_flipped_inside.each[lane] && is_on_one_sheet(surfels, samples)) {
+        // A displacement can fold the surface between corners that agree, and no finer dicing would mend that.
+        bool stays_flipped = !edges && findings.is_flipped_inside.each[lane];
+        if (stays_flipped && !targets.is_displaced && is_on_one_sheet(surfels, samples)) {
             atomic_inc(&tally->slivers);
             atomic_inc(&face_logs[faces[samples[0]]].slivers);
         }

@@ -6,7 +6,7 @@ from scipy.ndimage import map_coordinates
 
 import subdivlab as sl
 from tests.conftest import needs
-from tests.tessellate.measuring import area_vectors, assert_closed_like, distances_to, samples_in_triangles
+from tests.tessellate.measuring import area_vectors, assert_closed_like, at_corners, distances_to, samples_in_triangles
 
 
 def sheet(dtype=np.float64, scheme="catmull-clark"):
@@ -105,6 +105,17 @@ def test_a_tolerance_is_measured_against_the_displaced_surface(scheme):
     assert distances_to(mesh, on_surface).max() <= 2e-3
     assert np.abs(((on_surface - on_mesh) * wave_normals(on_surface)).sum(axis=1)).max() <= 2e-3
     assert (area_vectors(mesh)[:, 2] > 0).all()
+
+
+@pytest.mark.parametrize("tolerance", [0.03, 0.003])
+def test_a_displacement_that_folds_nothing_flips_no_triangle_on_a_thin_rim(tolerance):
+    cage = sl.shapes.whale().triangulated()
+    surface = sl.LimitSurface(cage.replace(points=cage.points * [1, 1, 0.03], scheme="loop"))
+    mesh = surface.tessellate(tolerance=tolerance, displacement=lambda points, _: [0, 0, 0.1] * np.sin(points[:, :1]))
+    at = surface.evaluate(mesh.values("ptex_face"), at_corners(mesh.attributes["ptex_uv"]).mean(axis=1))
+    slopes = [0, 0, 0.1] * np.cos(at.points[:, :1])
+    normals = np.cross(at.du + slopes * at.du[:, :1], at.dv + slopes * at.dv[:, :1])
+    assert (np.einsum("tx,tx->t", area_vectors(mesh), normals) > 0).all()
 
 
 def test_a_single_texel_is_found():
