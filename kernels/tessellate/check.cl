@@ -26,23 +26,40 @@
 #define JUMP_SHARE 0.25f
 #define BRIDGE_SHARE 0.7f
 
+// The coordinates at barycentric `weights` in a triangle that has a pole. They lie on a line from the opposite edge.
+INLINE real2 uv_beside_pole(global const real *uvs, global const uchar *features, global const int *corners, int pole,
+                            const real *weights) {
+    int a = NEXT(pole);
+    int b = NEXT(a);
+    real2 on_edge = mix(vload2(corners[a], uvs), vload2(corners[b], uvs), weights[b] / (weights[a] + weights[b]));
+    return mix(on_edge, uv_reached(uvs, features, corners[pole], on_edge), weights[pole]);
+}
+
 // The suspects are those from `first` on. Unless `counter` is null, it has their number, and `count` is only a limit.
 // probes.cl has the order of the probes.
 KERNEL place_probes(int count, global const int *counter, global const int *suspects, int first, int steps,
                     global const int *triangles, global const int *faces, global const real *uvs,
-                    global int *probe_faces, global real *probe_uvs) {
+                    global const uchar *features, global int *probe_faces, global real *probe_uvs) {
     int i = get_global_id(0);
     if (i >= (counter ? *counter : count)) return;
-    int3 corners = vload3(suspects[first + i], triangles);
-    real2 origin = vload2(corners.x, uvs);
-    real2 per_column = (vload2(corners.y, uvs) - origin) / steps;
-    real2 per_row = (vload2(corners.z, uvs) - origin) / steps;
+    global const int *corners = triangles + 3 * suspects[first + i];
+    real2 origin = vload2(corners[0], uvs);
+    real2 per_column = (vload2(corners[1], uvs) - origin) / steps;
+    real2 per_row = (vload2(corners[2], uvs) - origin) / steps;
+    int pole = NONE;
+    for (int k = 0; k < 3; ++k)
+        if (features[corners[k]] & POLE) pole = k;
     int probe = i * stored_probe_count(steps);
     for (int row = 0; row <= steps; ++row) {
         for (int column = 0; column <= steps - row; ++column) {
             if (corner_of_probe(steps, probe_at(steps, column, row)) != NONE) continue;
-            probe_faces[probe] = faces[corners.x];
-            vstore2(clamp(origin + column * per_column + row * per_row, (real)0, (real)1), probe, probe_uvs);
+            real2 uv = origin + column * per_column + row * per_row;
+            if (pole != NONE) {
+                real weights[3] = {(real)(steps - column - row) / steps, (real)column / steps, (real)row / steps};
+                uv = uv_beside_pole(uvs, features, corners, pole, weights);
+            }
+            probe_faces[probe] = faces[corners[0]];
+            vstore2(clamp(uv, (real)0, (real)1), probe, probe_uvs);
             ++probe;
         }
     }
@@ -276,8 +293,11 @@ KERNEL check_triangles(int count, int suspect_count, global const int *counter, 
         }
 
         real extents[3];
-        for (int k = 0; k < 3; ++k)
-            extents[k] = extent_of(surfels[samples[NEXT(k)]].PTEX_UV - surfels[samples[k]].PTEX_UV);
+        for (int k = 0; k < 3; ++k) {
+            real2 start = uv_of_end(SAMPLE_ARGUMENTS, samples[k], samples[NEXT(k)]);
+            real2 end = uv_of_end(SAMPLE_ARGUMENTS, samples[NEXT(k)], samples[k]);
+            extents[k] = extent_of(end - start);
+        }
         real wanted = PROBES_PER_DETAIL * face.details * largest_of(extents[0], extents[1], extents[2]);
         if (!edges && wanted > MOST_LATTICE_STEPS) edges = edge_of_largest(extents);
         wanted_steps[i] = edges ? 0 : (int)ceil(wanted);

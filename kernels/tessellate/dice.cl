@@ -49,7 +49,7 @@ INLINE int deciding_arc(global const Arc *arcs, global const real *needs, int ar
 // An arc has a sample at the start of each step.
 KERNEL count_arc_samples(int count, global const Arc *arcs, global const real *needs, global int *arc_samples) {
     int arc = get_global_id(0);
-    if (arc < count) arc_samples[arc] = whole_steps(needs[deciding_arc(arcs, needs, arc)]);
+    if (arc < count) arc_samples[arc] = arcs[arc].is_pole ? 0 : whole_steps(needs[deciding_arc(arcs, needs, arc)]);
 }
 
 KERNEL place_arc_samples(int count, global const Cell *cells, TRACK_PARAMETERS, global const real *needs,
@@ -66,6 +66,10 @@ KERNEL place_arc_samples(int count, global const Cell *cells, TRACK_PARAMETERS, 
     int previous = index == cell->side_arcs[0] ? cell->side_arcs[SIDES] - 1 : index - 1;
     int along = arc.is_sharp ? ON_SHARP_ARC : 0;
     int at_start = along | (arcs[previous].is_sharp ? ON_SHARP_ARC : 0) | (arc.starts_irregular ? IRREGULAR : 0);
+    if (arcs[previous].is_pole) {
+        bool top_runs_along_u = cell_corner(cell, TOP).y == cell_corner(cell, LEFT).y;
+        at_start |= IRREGULAR | (top_runs_along_u ? POLE_ALONG_U : POLE_ALONG_V);
+    }
 
     int first = arc_samples[index];
     int steps = arc_samples[index + 1] - first;

@@ -21,6 +21,9 @@
 // The bits of `features`.
 #define IRREGULAR 1     // at a vertex round which the surface is no polynomial
 #define ON_SHARP_ARC 2  // or at an end of one
+#define POLE_ALONG_U 4  // it stands for a whole side of its Ptex face (tessellate/poles.py)
+#define POLE_ALONG_V 8
+#define POLE (POLE_ALONG_U | POLE_ALONG_V)
 
 #define NEXT(corner) ((corner) == 2 ? 0 : (corner) + 1)  // of a triangle. Edge k runs from corner k to the next
 
@@ -45,6 +48,19 @@ INLINE bool is_sharp_edge(SAMPLE_PARAMETERS, int start, int end) {
     if (!(features[start] & features[end] & ON_SHARP_ARC)) return false;
     int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
     return arc != NONE && arcs[arc].is_sharp;
+}
+
+// Where a line that comes from `from` reaches a sample, in u and v. It goes straight across to a pole.
+INLINE real2 uv_reached(global const real *uvs, global const uchar *features, int sample, real2 from) {
+    real2 uv = vload2(sample, uvs);
+    if (features[sample] & POLE_ALONG_U) uv.x = from.x;
+    if (features[sample] & POLE_ALONG_V) uv.y = from.y;
+    return uv;
+}
+
+// The coordinates of a sample, as one end of an edge.
+INLINE real2 uv_of_end(SAMPLE_PARAMETERS, int end, int other_end) {
+    return uv_reached(uvs, features, end, vload2(other_end, uvs));
 }
 
 // How far a step goes in u, or in v if that is more.

@@ -93,7 +93,7 @@ KERNEL count_splits(int count, int triangle_count, int sample_count, int diced_c
 // Writes a new sample in the middle of an edge. Until `settle_requests` runs, it has its request in place of its owner.
 INLINE void add_middle(SAMPLE_PARAMETERS, global Request *requests, int request, int start, int end, int middle) {
     int arc = arc_along(SAMPLE_ARGUMENTS, start, end);
-    real2 uv = (surfels[start].PTEX_UV + surfels[end].PTEX_UV) / 2;
+    real2 uv = (uv_of_end(SAMPLE_ARGUMENTS, start, end) + uv_of_end(SAMPLE_ARGUMENTS, end, start)) / 2;
     int its_features = arc != NONE && arcs[arc].is_sharp ? ON_SHARP_ARC : 0;
     place_sample(SAMPLE_ARGUMENTS, middle, faces[start], uv, request, arc, its_features);
     // One side owns a whole arc, so that a displacement that jumps there does not zigzag.

@@ -94,7 +94,8 @@ INLINE Chain inner_chain(global const int2 *row_starts, int rows, int first_inne
 
 INLINE real progress_of(Surfel surfel, real2 forward) { return surfel.s6 * forward.x + surfel.s7 * forward.y; }
 
-INLINE void stitch_chains(Judge judge, Chain right, Chain left, global int *triangles) {
+// `pole` is the cell's pole, or NONE. A column runs straight toward it, so only the column's top may be joined to it.
+INLINE void stitch_chains(Judge judge, Chain right, Chain left, int pole, global int *triangles) {
     global const Surfel *surfels = judge.surfels;
     int on_right = sample_of(right, 0);
     int on_left = sample_of(left, 0);
@@ -116,6 +117,8 @@ INLINE void stitch_chains(Judge judge, Chain right, Chain left, global int *tria
         bool steps_right;
         if (left_steps == left.steps) steps_right = true;
         else if (right_steps == right.steps) steps_right = false;
+        else if (on_right == pole) steps_right = true;
+        else if (next_right == pole) steps_right = false;
         else if (progress_of(if_right, forward) < 0) steps_right = true;
         else if (progress_of(if_left, forward) < 0) steps_right = false;
         else steps_right = is_cheaper(cost_of_step(judge, if_right), cost_of_step(judge, if_left));
@@ -204,9 +207,11 @@ KERNEL stitch_strips(int count, STRIP_PARAMETERS, global const int2 *strip_start
     int side = side_of_strip(plan, strip - cell_strips[index]);
     if (side == NONE) {
         Chain below = row_chain(strip_starts + strip, first_inner);
-        stitch_chains(judge, below, row_chain(strip_starts + strip + 1, first_inner), triangles);
+        stitch_chains(judge, below, row_chain(strip_starts + strip + 1, first_inner), NONE, triangles);
     } else {
         Chain inside = inner_chain(strip_starts + cell_strips[index], plan.inner_rows, first_inner, side);
-        stitch_chains(judge, side_chain(cell, arc_samples, side), inside, triangles);
+        int top_left = side_start(cell, arc_samples, LEFT);
+        int pole = features[top_left] & POLE ? top_left : NONE;
+        stitch_chains(judge, side_chain(cell, arc_samples, side), inside, pole, triangles);
     }
 }

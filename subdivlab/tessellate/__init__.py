@@ -5,6 +5,7 @@ uniform.py        a refined mesh, moved onto the limit
 adaptive.py       triangles within a tolerance, in these steps:
     targets.py        the limits that they must keep
     cells.py          the pieces of the surface that are meshed, and how those join (outlines.py finds them)
+    poles.py          those of their sides that are only a point
     survey.py         how densely each must be sampled, from its curvature
     dicing.py         samples and triangles at those densities (triangulation.py holds them)
     checking.py       which triangles fail (traits.py has what that needs of each face)

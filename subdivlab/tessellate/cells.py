@@ -28,6 +28,7 @@ from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import direction_of, edge_of, pair_keys
 from subdivlab.tessellate.kinks import Kinks, edited_level
 from subdivlab.tessellate.outlines import outlines_of
+from subdivlab.tessellate.poles import NO_POLE, TOP, pole_sides
 from subdivlab.tessellate.shape import Shape
 
 ARC = struct(
@@ -41,7 +42,8 @@ ARC = struct(
     edge_owner=np.int32,
     vertex_owner=np.int32,
     direction=np.int32,  # along its edge or against it
-    is_sharp=np.int16,  # a kink or a boundary
+    is_sharp=np.int8,  # a kink or a boundary
+    is_pole=np.int8,  # see poles.py. Such an arc has no samples
     starts_irregular=np.int16,  # at a vertex round which the surface is no polynomial
 )
 _CROWDED_STEPS = 3
@@ -83,7 +85,8 @@ class Cells:
         self.kinks = Kinks(self.structure)
         self.irregular_vertices = _irregular_vertices(self.structure)
         self._shape = shape
-        self._outlines = outlines_of(shape, self.structure, self.level)
+        poles = pole_sides(shape)
+        self._outlines = outlines_of(shape, self.structure, self.level, poles)
         self.faces = self._outlines.faces  # the Ptex face of each cell
         self.count = len(self.faces)
         self.corners = self._outlines.corners  # of `structure`, where each arc starts
@@ -98,6 +101,8 @@ class Cells:
         self._edge_owners = _firsts(self.edges)
         self._twin_counts = np.bincount(self.edges).take(self.edges)  # with the arc itself
 
+        self._pole_arcs = side_arcs[poles.take(self.faces) != NO_POLE, TOP]
+
         crowded = self._crowded()
         self._is_sharp = self.kinks.edges.take(self.edges) | (self._twin_counts == 1)
         if crowded.any():
@@ -111,7 +116,7 @@ class Cells:
 
     def first_arcs(self, corner_labels: Indices) -> Indices:
         """For each arc, the first one that starts at a corner with the same label."""
-        return _firsts(corner_labels.take(self.corners))
+        return self._firsts_with_samples(corner_labels.take(self.corners))
 
     @cached_property
     def side_sharpness(self) -> Reals:
@@ -141,11 +146,29 @@ class Cells:
         arcs["next"] = self._following
         arcs["twin"] = self._twins()
         arcs["edge_owner"] = self._edge_owners
-        arcs["vertex_owner"] = _firsts(self.vertices)
+        arcs["vertex_owner"] = self._firsts_with_samples(self._vertices_with_poles_joined())
         arcs["direction"] = direction_of(outlines.edge_sides)
         arcs["is_sharp"] = self._is_sharp
+        arcs["is_pole"] = marked(self._pole_arcs, len(arcs))
         arcs["starts_irregular"] = self.irregular_vertices.take(self.vertices)
         return arcs
+
+    def _firsts_with_samples(self, labels: Indices) -> Indices:
+        """For each arc, the first one with the same label. A pole has no sample, so it stands for no other arc."""
+        if len(self._pole_arcs):
+            labels = labels.copy()
+            labels[self._pole_arcs] = labels.max() + 1
+        return _firsts(labels)
+
+    def _vertices_with_poles_joined(self) -> Indices:
+        """`vertices`, but a pole in an n-gon ends at the middle of an edge, and that becomes the cage's vertex."""
+        if not len(self._pole_arcs):
+            return self.vertices
+        starts = self.vertices[self._pole_arcs]
+        ends = self.vertices[self._following[self._pole_arcs]]
+        joined = np.arange(self.structure.surface.vertex_count, dtype=np.int32)
+        joined[np.maximum(starts, ends)] = np.minimum(starts, ends)  # the cage's vertices have the lowest numbers
+        return joined[self.vertices]
 
     def _twins(self) -> Indices:
         """For each arc, the next one that has the same edge, in a ring."""
@@ -201,6 +224,7 @@ class Cells:
 
         has_valence_2 = (surface.face_valence == 2) & (surface.count_at_vertices(surface.open_edges) == 0)
         crowded = marked(self.arc_cells[has_valence_2.take(vertices) | (vertices == ends)], self.count)
+        crowded[self.arc_cells[self._pole_arcs]] = True
         if len(repeated):
             crowded[self.arc_cells[np.isin(arc_keys, repeated)]] = True
             crowded |= np.isin(diagonal_keys, repeated).any(axis=1)

@@ -126,7 +126,7 @@ class Checker:
                 "steps": steps,
                 "triangles": mesh.triangles,
             }
-            corners = {name: mesh.samples[name] for name in ("faces", "uvs")}
+            corners = {name: mesh.samples[name] for name in ("faces", "uvs", "features")}
             shape.run("check", "place_probes", count, **shared, **corners, probe_faces=faces, probe_uvs=uvs)
             shape.find_surfels(
                 faces,

@@ -15,6 +15,7 @@ from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.structure import Structure
 from subdivlab.mesh.topology import Topology, edge_of
 from subdivlab.tessellate.kinks import inset
+from subdivlab.tessellate.poles import NO_POLE, TOP
 from subdivlab.tessellate.shape import Shape
 
 
@@ -30,15 +31,20 @@ class Outlines(NamedTuple):
     starts: Reals  # how far along its side each arc starts
 
 
-def outlines_of(shape: Shape, structure: Structure, level: int) -> Outlines:
-    """The visible cells, in order of their Ptex faces. `structure`, of a `level`, has all their sides as edges."""
+def outlines_of(shape: Shape, structure: Structure, level: int, poles: Indices) -> Outlines:
+    """The visible cells, in order of their Ptex faces. `structure`, of a `level`, has all their sides as edges.
+
+    `poles` has the `pole_sides`.
+    """
     if level == 0:
         outlines = _whole_outlines(shape, structure)
     elif level == 1 and shape.sides == 4 and not shape.cage.edits:
         outlines = _polygon_outlines(shape, structure)
     else:
         outlines = _merged_outlines(shape, structure, level)
-    return _turned(outlines, _best_bottoms(shape, structure, outlines))
+    poles = poles.take(outlines.faces)
+    opposite_poles = (poles + TOP) % shape.sides
+    return _turned(outlines, np.where(poles == NO_POLE, _best_bottoms(shape, structure, outlines), opposite_poles))
 
 
 def _whole_outlines(shape: Shape, structure: Structure) -> Outlines:

@@ -64,3 +64,11 @@ def assert_faces_out(mesh, surface):
     normals = surface.evaluate(mesh.attributes["ptex_face"].values, middles).normals
     assert (np.einsum("tx,tx->t", area_vectors(mesh), normals) > 0).all()
     assert (np.einsum("tx,tcx->tc", area_vectors(mesh), at_corners(mesh.normals())) > 0).all()
+
+
+def assert_within(mesh, surface, tolerance, count=4000):
+    """Both ways, at samples all over the surface, and at samples in every size of triangle."""
+    face, uv, on_mesh = samples_in_triangles(mesh, count)
+    on_surface = np.concatenate([surface.evaluate(face, uv).points, surface.evaluate(*surface.sample(count)).points])
+    assert distances_to(mesh, on_surface).max() <= tolerance
+    assert surface.closest(on_mesh[: count // 4]).distance.max() <= tolerance

@@ -16,6 +16,7 @@ from tests.tessellate.measuring import (
     as_trimesh,
     assert_closed_like,
     assert_faces_out,
+    assert_within,
     at_corners,
     diagonal_of,
     distances_to,
@@ -38,14 +39,6 @@ def closed_cage(seed):
         scheme=scheme,
         creases={tuple(edge): random.choice(SHARPNESS) for edge in cage.edges.tolist() if random.random() < 0.2},
     )
-
-
-def assert_within(mesh, surface, tolerance, count=4000):
-    """Both ways, at samples all over the surface, and at samples in every size of triangle."""
-    face, uv, on_mesh = samples_in_triangles(mesh, count)
-    on_surface = np.concatenate([surface.evaluate(face, uv).points, surface.evaluate(*surface.sample(count)).points])
-    assert distances_to(mesh, on_surface).max() <= tolerance
-    assert surface.closest(on_mesh[: count // 4]).distance.max() <= tolerance
 
 
 @pytest.mark.parametrize("seed", range(10))
