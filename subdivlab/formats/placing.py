@@ -9,7 +9,8 @@ from subdivlab.formats.contents import Contents
 from subdivlab.formats.edits import StoredEdit
 from subdivlab.mesh.arrays import Reals
 from subdivlab.mesh.attributes import FaceVarying
-from subdivlab.model.placing import mirrors, transformed_edit_values, with_turned_normals
+from subdivlab.model.normals import mirrors, with_turned_normals
+from subdivlab.model.placing import transformed_edit_values
 
 
 def placed(contents: Contents, matrix: Reals, inside_out: bool = False) -> Contents:

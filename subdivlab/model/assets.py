@@ -19,7 +19,7 @@ def joined_assets(cages: Sequence[Mesh]) -> tuple[Asset, dict[str, PerFace]]:
     """The asset of all cages, and the attributes "part" and "material" that index its lists, where those are needed."""
     assets = [cage.asset for cage in cages]
     materials = _numbered(asset.materials for asset in assets)
-    parts = _numbered(asset.parts for asset in assets)
+    parts = _numbered(filter(None, asset.parts) for asset in assets)  # an empty name is none
     labels = {}
     if materials:
         labels["material"] = [_looked_up(cage, "material", cage.asset.materials, materials) for cage in cages]
@@ -54,7 +54,7 @@ def _looked_up(cage: Mesh, name: str, own: Sequence[Any], merged: dict[Any, int]
     labels = _labels(cage, name)
     is_listed = (labels >= 0) & (labels < len(own))
     numbers = np.full(len(labels), _UNLISTED)
-    numbers[is_listed] = np.array([merged[item] for item in own], int)[labels[is_listed]]
+    numbers[is_listed] = np.array([merged.get(item, _UNLISTED) for item in own], int)[labels[is_listed]]
     return numbers
 
 
@@ -66,6 +66,6 @@ def _labels(cage: Mesh, name: str) -> Indices:
     return integers(attribute.values, f"The values of attribute {name!r}")
 
 
-def _numbered(lists: Iterable[Sequence[Any]]) -> dict[Any, int]:
+def _numbered(lists: Iterable[Iterable[Any]]) -> dict[Any, int]:
     """A number for each distinct item of some lists, in order."""
     return {item: number for number, item in enumerate(dict.fromkeys(chain.from_iterable(lists)))}

@@ -67,7 +67,7 @@ def fill(cage: Mesh, vertices: ArrayLike | None = None) -> Mesh:
     # A half-edge is also the corner that it leaves. The new face runs against the faces round it.
     old = draft_of(cage)
     lids = old.picked(loops.corners[loops.backward], loops.sizes)
-    return rebuilt(cage, old.followed_by(lids.without_holes()))
+    return rebuilt(cage, old.followed_by(lids.without_holes()), first_added=len(old.faces))
 
 
 def _refuse_strays(vertices: Indices, reason: str) -> None:
@@ -115,7 +115,7 @@ def bridge(cage: Mesh, face_a: int, face_b: int) -> Mesh:
     quads = np.column_stack([corners_a, np.roll(corners_a, -1), np.roll(corners_b, -1), corners_b])
     tube = old.picked(quads.ravel(), 4).without_holes()
     others = ~marked(both, len(faces))
-    return rebuilt(cage, old.only(others).followed_by(tube))
+    return rebuilt(cage, old.only(others).followed_by(tube), first_added=int(others.sum()))
 
 
 def _framed(cage: Mesh, face: int) -> Mesh:

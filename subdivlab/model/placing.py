@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subdivlab.errors import MeshError
-from subdivlab.mesh.arrays import Mask, Reals, finite, one_of, unit_scale
-from subdivlab.mesh.attributes import Attribute, values_of, with_values
+from subdivlab.mesh.arrays import Mask, Reals, finite, marked, one_of
 from subdivlab.mesh.edits.kinds import Edit, value_rows
 from subdivlab.mesh.mesh import Mesh
 from subdivlab.model.draft import Renumbering, draft_of
 from subdivlab.model.joining import join
+from subdivlab.model.normals import mirrors, with_turned_normals
 from subdivlab.model.openings import delete
 from subdivlab.model.rebuild import rebuilt
-from subdivlab.model.triangles import units
 
 _AXES = ("x", "y", "z")
 _ON_PLANE = 1e-6  # of a mesh's size: a little more than the rounding of float32
@@ -56,23 +53,6 @@ def transform(cage: Mesh, matrix: ArrayLike) -> Mesh:
     return rebuilt(moved, draft_of(moved).turned_over(np.ones(len(cage.polygons), bool)))
 
 
-def mirrors(linear: Reals) -> bool:
-    """Whether a 3×3 matrix has a negative determinant."""
-    x, y, z = (linear * unit_scale(linear)).T
-    return bool(np.cross(x, y) @ z < 0)
-
-
-def with_turned_normals(attributes: Mapping[str, Attribute], linear: Reals) -> dict[str, Attribute]:
-    """The attributes of a mesh whose points a 3×3 matrix has moved. Only "normal" changes."""
-    normals = attributes.get("normal")
-    if normals is None or values_of(normals).dtype.kind != "f" or values_of(normals).shape[1:] != (3,):
-        return dict(attributes)
-    x, y, z = (linear * unit_scale(linear)).T
-    cofactors = np.cross([y, z, x], [z, x, y])  # the inverse transpose times the determinant, which may be 0
-    turned = units(values_of(normals) @ (-cofactors if mirrors(linear) else cofactors))
-    return {**attributes, "normal": with_values(normals, turned.astype(values_of(normals).dtype))}
-
-
 def _transformed_edit(edit: Edit, affine: Reals) -> Edit:
     subject = f"the vertices {edit.vertices[:3].tolist()} at level {edit.level}"
     values, offset = transformed_edit_values(value_rows(edit, 3), edit.offset, edit.op, affine, subject)
@@ -102,7 +82,7 @@ def transformed_edit_values(rows: Reals, offset: int, op: str, affine: Reals, su
 def mirror(cage: Mesh, axis: str = "x") -> Mesh:
     """A cage and then its mirror image in the plane where `axis` is 0, welded at the vertices on that plane.
 
-    Faces that lie in the plane would be inside the whole, so they go. No face may cross the plane.
+    Faces that lie in the plane would be inside the whole, so they go. The surface must not cross the plane.
 
     >>> from subdivlab.shapes import cube
     >>> half = cube().replace(points=cube().points + [1, 0, 0])
@@ -114,11 +94,13 @@ def mirror(cage: Mesh, axis: str = "x") -> Mesh:
     points = cage.points.copy()
     tolerance = np.ptp(_ON_PLANE * points, axis=0).max()
     points[np.abs(points[:, column]) <= tolerance, column] = 0
-    half = delete(cage.replace(points=points), _faces_in_plane(cage, points[:, column], axis))
+    # Without their lists, parts and materials keep their numbers in the join.
+    snapped = cage.replace(points=points, attributes=cage.attributes, asset=None)
+    half = delete(snapped, _faces_in_plane(cage, points[:, column], axis))
 
     reflection = np.eye(4)
     reflection[column, column] = -1
-    both = join([half, transform(half, reflection)])
+    both = join([half, transform(half, reflection)]).replace(asset=cage.asset)
 
     on_plane = half.points[:, column] == 0
     if not on_plane.any():
@@ -131,7 +113,7 @@ def mirror(cage: Mesh, axis: str = "x") -> Mesh:
 
 
 def _faces_in_plane(cage: Mesh, heights: Reals, axis: str) -> Mask:
-    """The faces whose vertices all have the height 0. Those that cross the plane are refused."""
+    """The faces whose vertices all have the height 0. A surface that crosses the plane is refused."""
     faces = cage.polygons
     lowest = np.minimum.reduceat(heights[faces.corners], faces.starts[:-1])
     highest = np.maximum.reduceat(heights[faces.corners], faces.starts[:-1])
@@ -140,6 +122,14 @@ def _faces_in_plane(cage: Mesh, heights: Reals, axis: str) -> Mask:
         raise MeshError(
             f"Cannot mirror in {axis}: face {crosses.argmax()} crosses the plane {axis} = 0, so it would cut through "
             "its own image. Move the cage to one side, or cut it there and delete one half."
+        )
+    is_below = marked(faces.corners[(lowest < 0)[faces.face_of]], len(heights))  # whether a vertex has such a face
+    is_above = marked(faces.corners[(highest > 0)[faces.face_of]], len(heights))
+    on_both_sides = is_below & is_above
+    if on_both_sides.any():
+        raise MeshError(
+            f"Cannot mirror in {axis}: the surface crosses the plane {axis} = 0 at vertex {on_both_sides.argmax()}, "
+            "so it would meet its own image. Move the cage to one side, or delete one half."
         )
     in_plane = (lowest == 0) & (highest == 0)
     if in_plane.all():

@@ -19,6 +19,7 @@ from subdivlab.mesh.topology import edge_of
 from subdivlab.model.attributes import AttributeCarrier, Blends
 from subdivlab.model.draft import NONE, Draft, Renumbering
 from subdivlab.model.edits import EditCarrier, whole_faces
+from subdivlab.model.normals import with_flat_normals
 from subdivlab.model.triangles import manifold_triangles
 
 
@@ -31,6 +32,7 @@ def rebuilt(
     blends: Blends | None = None,
     verb: str | None = None,
     mends_edges: bool = False,
+    first_added: int | None = None,
 ) -> Mesh:
     """The mesh of a draft that was made from `mesh`. Under Loop's scheme, its faces are cut into triangles.
 
@@ -40,6 +42,7 @@ def rebuilt(
         blends: those that the draft names.
         verb: names an operation that must lose no edit, for the error.
         mends_edges: a non-manifold edge may have become manifold.
+        first_added: from this face on, the draft has walls, fillings or a tube, which leave the old surface.
     """
     if renumbering is None:
         renumbering = Renumbering.keeping(np.ones(len(mesh.points), bool))
@@ -52,6 +55,8 @@ def rebuilt(
     layout = _carried_layout(layout_of(mesh), draft, len(points), renumbering.new_vertices, mends_edges)
     carrier = AttributeCarrier(mesh, draft, renumbering, blends)
     attributes = {name: carrier.carried(attribute) for name, attribute in mesh.attributes.items()}
+    if first_added is not None and mesh.scheme == "bilinear":  # which is shaded with the attribute "normal"
+        attributes = with_flat_normals(attributes, points, draft.faces, first_added)
     edits: Iterable[AnyEdit] = ()
     if mesh.edits:
         whole = whole_faces(mesh, draft, renumbering)

@@ -28,6 +28,7 @@ from subdivlab.model.triangles import area_normals, dots, units
 
 _MITRE_LIMIT = 4  # the most that a sharp tip is extruded, as a multiple of the distance
 _CANCELLED = 1e-9  # the length below which a mean of unit vectors has no direction
+_COLLAPSED = 1e-9  # the share of its length below which an edge has shrunk to a point
 _STRAIGHT = 0.1  # the sine below which a corner's two edges are too nearly in line to serve as axes
 
 
@@ -65,7 +66,7 @@ def extrude(cage: Mesh, faces: ArrayLike, distance: float) -> Mesh:
     normals = units(area_normals(points, region.faces)).take(region.faces.face_of, axis=0)
     vertices, directions, mitres = _mitred(region, region.faces.corners, normals, angles, "extrude")
     points[vertices] += distance * np.minimum(mitres, _MITRE_LIMIT)[:, None] * directions
-    return rebuilt(cage, _with_band(cage, region), points=points)
+    return rebuilt(cage, _with_band(cage, region), points=points, first_added=len(cage.polygons))
 
 
 def inset(cage: Mesh, faces: ArrayLike, distance: float) -> Mesh:
@@ -194,10 +195,12 @@ def _mitred(
 
 
 def _check_not_folded(region: _Region, before: Reals, after: Reals, normals: Reals, distance: float) -> None:
-    """Refuse an inset that turns a face over, or an edge back."""
+    """Refuse an inset that turns a face over, or shrinks an edge to a point or beyond."""
     faces = region.faces
-    old_edges = units(_edge_vectors(before, faces))
-    turned_back = (dots(old_edges, _edge_vectors(after, faces)) <= 0) & (dots(old_edges, old_edges) > 0)
+    old_edges = _edge_vectors(before, faces)
+    directions = units(old_edges)
+    old_lengths = dots(directions, old_edges)
+    turned_back = (dots(directions, _edge_vectors(after, faces)) <= _COLLAPSED * old_lengths) & (old_lengths > 0)
     folded = marked(faces.face_of[turned_back], len(faces)) | (dots(normals, area_normals(after, faces)) < 0)
     if folded.any():
         raise MeshError(f"An inset of {distance:g} is too wide for face {region.numbers[folded.argmax()]}.")

@@ -9,6 +9,7 @@ from subdivlab.mesh.mesh import Mesh, layout_of
 from subdivlab.mesh.restating import listed_topology
 from subdivlab.mesh.topology import Topology, edge_of
 from subdivlab.model.draft import Renumbering, draft_of
+from subdivlab.model.normals import with_normals_in_front
 from subdivlab.model.orientation import agreement, cone_volumes
 from subdivlab.model.rebuild import rebuilt
 from subdivlab.model.triangles import area_normals, dots, manifold_triangles
@@ -59,7 +60,8 @@ def oriented(mesh: Mesh) -> Mesh:
     turn_over = _faces_to_turn(mesh.points, listed_topology(layout_of(mesh)))
     if not turn_over.any():
         return mesh
-    return rebuilt(mesh, draft_of(mesh).turned_over(turn_over), mends_edges=True)
+    result = rebuilt(mesh, draft_of(mesh).turned_over(turn_over), mends_edges=True)
+    return result.replace(attributes=with_normals_in_front(result.attributes, mesh.points, result.polygons, turn_over))
 
 
 def _faces_to_turn(points: Reals, topology: Topology) -> Mask:

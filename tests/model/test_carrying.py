@@ -221,3 +221,54 @@ def test_float32_stays_float32(name):
     points = (sheet.points + np.array([1, 0, 0])).astype(np.float32)
     result = LOCAL_CHANGES[name](sheet.replace(points=points, attributes={"color": points}))
     assert result.points.dtype == result.values("color").dtype == np.float32
+
+
+def _corner_normals(mesh):
+    normals = mesh.normals()
+    return normals.values[normals.indices]
+
+
+def _alignment(mesh):
+    """The cosine between each corner's normal and its face's."""
+    return (_corner_normals(mesh) * _corner_normals(mesh.replace(attributes={}))).sum(axis=1)
+
+
+def test_a_mirrored_tessellation_keeps_its_normals_though_it_misses_the_plane_by_rounding():
+    ball = sl.LimitSurface(CUBE).tessellate(2)
+    half = model.delete(ball, ball.points[ball.faces][..., 0].mean(axis=1) < 0)
+    whole = model.mirror(half.replace(points=half.points + 1e-12, attributes=half.attributes))
+    _, twins = KDTree(ball.points).query(whole.points[whole.polygons.corners])
+    assert_allclose(_corner_normals(whole), ball.attributes["normal"][twins], atol=1e-9)
+
+
+def test_orienting_a_tessellation_turns_its_normals_outward():
+    inside_out = sl.LimitSurface(sl.Mesh(CUBE.points, CUBE.faces[:, ::-1])).tessellate(2)
+    assert _alignment(inside_out.oriented()).min() > 0.9
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda mesh: model.extrude(mesh, 0, 0.5),
+        lambda mesh: model.fill(model.delete(mesh, range(16))),
+        lambda mesh: model.bridge(mesh, 2, 18),
+    ],
+)
+def test_faces_added_to_a_tessellation_have_their_own_normals(change):
+    changed = change(sl.LimitSurface(CUBE).tessellate(2))
+    assert_allclose(_alignment(changed)[-4:], 1)
+    assert 0.9 < _alignment(changed)[:4].min() < 0.999  # the others stay smooth
+
+
+def test_mirroring_keeps_the_asset_and_its_labels():
+    asset = sl.Asset(parts=["Leg", "Leg"], materials=[sl.Material("tin")] * 2)
+    labels = {"part": sl.PerFace([0, 0, 1, 1, 5, 5]), "material": sl.PerFace([0, 1] * 3)}
+    both = model.mirror(CUBE.replace(points=CUBE.points + 2, attributes=labels, asset=asset))
+    assert both.asset == asset
+    for name, label in labels.items():
+        assert both.attributes[name].values.tolist() == 2 * label.values.tolist()
+
+
+def test_parts_with_empty_names_stay_apart_in_a_join():
+    cage = CUBE.replace(attributes={"part": sl.PerFace([0, 0, 0, 1, 1, 1])}, asset=sl.Asset(parts=["", "Lid"]))
+    assert model.join([cage, cage]).attributes["part"].values[::3].tolist() == [1, 0, 2, 0]

@@ -265,6 +265,8 @@ FIN = sl.Mesh([*CUBE.points, [0, -2, 0]], [*CUBE.faces.tolist(), [0, 1, 8]])
         (lambda: model.bridge(CUBE, TOP, FRONT), "share vertex 4"),
         (lambda: model.bridge(sl.shapes.cylinder(5), 0, 5), "4 sides, and the other 5"),
         (lambda: model.mirror(CUBE, "z"), "face 2 crosses"),
+        (lambda: model.mirror(model.cut_loop(CUBE, (0, 4)), "z"), "crosses the plane z = 0 at vertex 8"),
+        (lambda: model.inset(CUBE, 1, 1), "too wide for face 1"),
         (lambda: model.mirror(sl.shapes.grid(), "z"), "every face lies in the plane"),
         (lambda: model.transform(CUBE, np.eye(3)), r"shape \(4, 4\)"),
         (lambda: model.transform(CUBE, np.tri(4)), "transposed"),
