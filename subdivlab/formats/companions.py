@@ -20,7 +20,7 @@ _IMAGE_SUFFIXES = {
 }
 _LONGEST_STEM = 50  # characters, which take up to 200 of the 255 bytes that a file's name may have
 _HASH_DIGITS = 12
-_MISREAD_IN_PATHS = re.compile(r"^-|[#@\x00-\x1f]")  # as an option, a comment, or the end of a path or a line
+_MISREAD_IN_PATHS = re.compile(r"^[-\s]|[#@\\\x00-\x1f]")  # as an option, a comment, a separator, or an end
 
 
 def is_file(path: Path) -> bool:
@@ -35,8 +35,9 @@ def found_path(reference: str, folder: Path | None) -> Path:
     """
     folder = (folder or Path()).absolute()
     path = Path(os.path.normpath(folder / reference.replace("\\", "/")))
+    past_links = Path(os.path.normpath(folder.resolve() / reference.replace("\\", "/")))  # where .. leads from a link
     beside = Path(os.path.normpath(folder / PureWindowsPath(reference).name))
-    return beside if is_file(beside) and not is_file(path) else path
+    return next(filter(is_file, [path, past_links, beside]), path)
 
 
 def image_of(material: Material) -> bytes | None:
@@ -52,6 +53,10 @@ def image_of(material: Material) -> bytes | None:
 def plain_stem(path: Path) -> str:
     """A file's name without its suffix, and without any character that a format or a file system gives a meaning."""
     return re.sub(r"[^\w.-]", "_", path.stem).lstrip(".-") or "unnamed"
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 class Companions:
@@ -88,13 +93,13 @@ class Companions:
             return texture.as_posix()
         folder = self.path.absolute().parent
         is_in_folder = material.image is None and Path(os.path.normpath(texture)).is_relative_to(folder)
-        can_stay = is_in_folder and not _MISREAD_IN_PATHS.search(os.path.relpath(texture, folder))
+        can_stay = is_in_folder and not _MISREAD_IN_PATHS.search(_relative(texture, folder))
         image = None if can_stay else image_of(material)
         if image is not None:
             texture = self._copy(image, texture, folder / TEXTURE_FOLDER)
         if texture.drive != folder.drive:  # on Windows, no relative path leads to another drive
             return texture.as_posix()
-        return Path(os.path.relpath(texture, folder)).as_posix()
+        return _relative(texture, folder)
 
     def _copy(self, image: bytes, original: Path, folder: Path) -> Path:
         """Where an image goes. It never takes the place of another."""

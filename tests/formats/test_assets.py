@@ -1,11 +1,14 @@
 """Names, materials, textures, normals and points, in every format that has them."""
 
 import io
+import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import subdivlab as sl
 from tests.conftest import needs
@@ -185,3 +188,61 @@ def test_a_usdz_gives_back_a_texture_whose_name_is_not_ascii(tmp_path):
     material = sl.Material("oak", texture="chêne.png", image=png("brown"))
     sl.save(tmp_path / "a.usdz", sl.shapes.cube(asset=sl.Asset(materials=[material])))
     assert sl.load(tmp_path / "a.usdz").asset.materials[0].image == material.image
+
+
+def painted(color=None, texture=None):
+    uv = np.zeros((8, 2))
+    return sl.shapes.cube(attributes={"uv": uv}, asset=sl.Asset(materials=[sl.Material("paint", color, texture)]))
+
+
+def test_saving_an_obj_replaces_its_own_library_and_no_other(tmp_path):
+    sl.save(tmp_path / "my cube.obj", painted((1, 0, 0)))
+    (tmp_path / "my cube.obj").rename(tmp_path / "old.obj")
+    for green in 0.5, 1:
+        sl.save(tmp_path / "my cube.obj", painted((0, green, 0)))
+        sl.save(tmp_path / "my_cube.obj", painted((0, 0, 1)))
+    colors = [sl.load(tmp_path / f"{stem}.obj").asset.materials[0].color for stem in ("old", "my cube", "my_cube")]
+    assert colors == [(1, 0, 0), (0, 1, 0), (0, 0, 1)]
+    assert len(list(tmp_path.glob("*.mtl"))) == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX names")
+@pytest.mark.parametrize("name", [" oak.png", "a\\oak.png"])
+def test_a_texture_whose_name_would_be_misread_is_still_found(tmp_path, name):
+    (tmp_path / name).write_bytes(png("red"))
+    sl.save(tmp_path / "a.obj", painted(texture=tmp_path / name))
+    assert image_of(sl.load(tmp_path / "a.obj").asset.materials[0]) == png("red")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
+def test_a_texture_above_a_linked_folder_is_found(tmp_path):
+    models = tmp_path / "project" / "models"
+    models.mkdir(parents=True)
+    (tmp_path / "link").symlink_to(models)
+    (models.parent / "oak.png").write_bytes(png("red"))
+    (models / "a.mtl").write_text("newmtl oak\nmap_Kd ../oak.png\n")
+    (models / "a.obj").write_text("mtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl oak\nf 1 2 3\n")
+    assert image_of(sl.load(tmp_path / "link" / "a.obj").asset.materials[0]) == png("red")
+
+
+def test_a_grey_texture_of_16_bits_stays_grey_in_gltf(tmp_path):
+    Image.fromarray(np.full((2, 2), 2**15, np.uint16)).save(tmp_path / "grey.tif")
+    (material,) = loaded(saved(painted(texture=tmp_path / "grey.tif"), "glb")).asset.materials
+    assert (np.array(Image.open(io.BytesIO(material.image))) == 2**15).all()
+
+
+def test_each_material_keeps_its_colour_whatever_the_others_are_called(tmp_path):
+    library = "newmtl grün\nKd 0 1 0\nnewmtl grän\nKd 1 0 0\nnewmtl\nKd 0 0 1\n"
+    faces = "usemtl grün\nf 1 2 3\nusemtl grän\nf 3 2 1\n"
+    (tmp_path / "a.mtl").write_text(library, "latin-1")
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\n" + faces, "latin-1")
+    assert [material.color for material in sl.load(tmp_path / "a.obj").asset.materials] == [(0, 1, 0), (1, 0, 0)]
+
+
+def test_gltf_s_older_diffuse_colour_and_texture_are_read():
+    material = sl.Material("oak", (1, 0, 0), "oak.png", png("red"))
+    document = json.loads(saved(painted().replace(asset=sl.Asset(materials=[material])), "gltf"))
+    surface = document["materials"][0].pop("pbrMetallicRoughness")
+    older = {"diffuseFactor": surface["baseColorFactor"], "diffuseTexture": surface["baseColorTexture"]}
+    document["materials"][0]["extensions"] = {"KHR_materials_pbrSpecularGlossiness": older}
+    assert loaded(json.dumps(document)).asset.materials == (material,)

@@ -93,7 +93,11 @@ class MaterialWriter:
 
 
 def _surface(material: dict[str, Any]) -> dict[str, Any]:
-    return material.get("pbrMetallicRoughness", {})
+    """A material's base colour and texture. An older extension, which takes precedence, calls them diffuse."""
+    older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness")
+    if older is None:
+        return material.get("pbrMetallicRoughness", {})
+    return {key.replace("diffuse", "baseColor"): value for key, value in older.items()}
 
 
 def _type_of(image: bytes) -> str | None:
@@ -105,7 +109,9 @@ def _as_png_or_jpeg(image: bytes | None) -> bytes | None:
         return image
     converted = io.BytesIO()
     try:
-        Image.open(io.BytesIO(image)).convert("RGBA").save(converted, "PNG")
+        opened = Image.open(io.BytesIO(image))
+        is_deep_grey = opened.mode.startswith("I;16")  # which PNG holds, and converting would clip to white
+        (opened if is_deep_grey else opened.convert("RGBA")).save(converted, "PNG")
     except (OSError, Image.DecompressionBombError):
         return None
     return converted.getvalue()

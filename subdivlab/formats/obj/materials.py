@@ -7,18 +7,20 @@ map_Kd textures/a.png    the texture, after any options
 """
 
 import math
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from subdivlab.errors import TooLargeError
 from subdivlab.formats.colors import RGB, RGBA, WHITE
-from subdivlab.formats.companions import Companions, found_path, is_file
+from subdivlab.formats.companions import Companions, found_path, is_file, plain_stem
 from subdivlab.formats.labels import printable
 from subdivlab.mesh.asset import Material
 from subdivlab.text import size_in_bytes
 
 MOST_BYTES = 2**26
+UNDECODABLE = "backslashreplace"  # how bytes that are not UTF-8 are read, so that different names stay different
 
 _COMMENT = re.compile(r"(?:^|\s)#(?!\d).*")  # but not a name such as Material #25
 _NUMBER = r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?"
@@ -37,6 +39,25 @@ def read_libraries(references: Iterable[str], folder: Path) -> dict[str, Materia
         for path in filter(is_file, paths):
             materials = _read_library(path) | materials
     return materials
+
+
+def library_name(path: Path) -> str:
+    """The name of the library for an OBJ that is to be saved. It replaces none but that of the OBJ at `path` now."""
+    stem = plain_stem(path)
+    name = f"{stem}.mtl"
+    number = 1
+    while os.path.lexists(path.with_name(name)) and not _uses_library(path, name):
+        number += 1
+        name = f"{stem}_{number}.mtl"
+    return name
+
+
+def _uses_library(path: Path, name: str) -> bool:
+    statement = re.compile(rb'mtllib\s(?:.*[\s"])?(?:\./)?' + re.escape(name.encode()) + rb'(?![^\s"])')
+    if not is_file(path):
+        return False
+    with path.open("rb") as file:
+        return any(map(statement.search, file))
 
 
 def library(materials: Iterable[Material], names: Iterable[str], companions: Companions) -> bytes:
@@ -60,10 +81,10 @@ def _read_library(path: Path) -> dict[str, Material]:
         raise TooLargeError(f"{path}: A library of materials may have {size_in_bytes(MOST_BYTES)} at most.")
     statements: dict[str, dict[str, str]] = {}  # by material, and then by keyword
     current: dict[str, str] = {}
-    for line in path.read_text("utf-8-sig", errors="replace").splitlines():
+    for line in path.read_text("utf-8-sig", errors=UNDECODABLE).splitlines():
         match _COMMENT.sub("", line).split(maxsplit=1):
-            case [keyword, name] if keyword.lower() == "newmtl":
-                current = statements.setdefault(" ".join(name.split()), {})
+            case [keyword, *name] if keyword.lower() == "newmtl":  # with no name, it still ends the one before
+                current = statements.setdefault(" ".join("".join(name).split()), {})
             case [keyword, arguments]:
                 current[keyword.lower()] = arguments.strip()
     return {name: _material(name, each, path.parent) for name, each in statements.items()}

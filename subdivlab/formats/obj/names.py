@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from subdivlab.formats.contents import Contents
-from subdivlab.formats.obj.materials import read_libraries
+from subdivlab.formats.obj.materials import UNDECODABLE, read_libraries
 from subdivlab.formats.text.lines import Lines
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.asset import NO_MATERIAL, Material
@@ -44,7 +44,7 @@ def _labels(statements: Lines, face_lines: Indices) -> tuple[Indices, list[str]]
     labels = [0] + [label_of_name.setdefault(name, len(label_of_name)) for name in _names(statements)]
     first_faces = np.searchsorted(face_lines, statements.line_numbers)
     face_counts = np.diff(first_faces, prepend=0, append=len(face_lines))
-    return np.array(labels, np.int32).repeat(face_counts), [name.decode(errors="replace") for name in label_of_name]
+    return np.array(labels, np.int32).repeat(face_counts), [name.decode(errors=UNDECODABLE) for name in label_of_name]
 
 
 def _names(statements: Lines) -> list[bytes]:

@@ -9,7 +9,7 @@ import numpy as np
 from subdivlab.formats import order, record
 from subdivlab.formats.attributes import is_real, texture_coordinates_of
 from subdivlab.formats.colors import RGB, vertex_colors_of
-from subdivlab.formats.companions import Companions, plain_stem
+from subdivlab.formats.companions import Companions
 from subdivlab.formats.edits import stored
 from subdivlab.formats.labels import NamedLabels, materials_of, parts_of, printable, run_starts
 from subdivlab.formats.normals import has_own_normals, normals_of
@@ -57,7 +57,7 @@ def write(mesh: Mesh, companions: Companions) -> Iterator[bytes]:
     new_record |= record.describe_asset(mesh, companions, {"part": parts, "material": materials})
     yield record.as_comments(new_record, b"#")
     if materials is not None and companions.path is not None:
-        library_name = f"{plain_stem(companions.path)}.mtl"
+        library_name = mtl.library_name(companions.path)
         companions.add(library_name, mtl.library(mesh.asset.materials, materials.names.values(), companions))
         yield f"mtllib {library_name}\n".encode()
 
