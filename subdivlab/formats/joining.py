@@ -141,10 +141,10 @@ def _labels(contents: Contents, name: str, default: int) -> Indices:
     return np.full(len(contents.faces), default)
 
 
-def _make_room(whole: Contents, name: str) -> None:
+def make_room(contents: Contents, name: str) -> None:
     """Rename an attribute of the objects' own that has the name of the labels."""
-    if name in whole.attributes:
-        whole.attributes[plain_name(f"inner_{name}", whole.attributes)] = whole.attributes.pop(name)
+    if name in contents.attributes:
+        contents.attributes[plain_name(f"inner_{name}", contents.attributes)] = contents.attributes.pop(name)
 
 
 def _join_parts(whole: Contents, objects: list[Contents]) -> None:
@@ -153,7 +153,6 @@ def _join_parts(whole: Contents, objects: list[Contents]) -> None:
     for each in objects:
         labels.append(len(names) + _labels(each, "part", default=0))
         names += each.asset.parts or [""]
-    _make_room(whole, "part")
     whole.label_parts(np.concatenate(labels), names)
 
 
@@ -166,7 +165,7 @@ def _join_materials(whole: Contents, objects: list[Contents]) -> None:
         new_labels.append(NO_MATERIAL)  # which, as an index, is the last
         labels.append(np.array(new_labels)[_labels(each, "material", default=NO_MATERIAL)])
     if label_of_material:
-        _make_room(whole, "material")
+        make_room(whole, "material")
     whole.label_materials(np.concatenate(labels), list(label_of_material))
 
 

@@ -1,4 +1,5 @@
 import io
+import os
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 import subdivlab as sl
 from subdivlab.formats import joining
 from tests.conftest import needs
-from tests.formats.samples import assert_same, decorated, house, loaded, saved, tagged, two_parts
+from tests.formats.samples import assert_same, decorated, house, loaded, png, saved, tagged, two_parts
 
 QUADS = """
     point3f[] points = [(0,0,0), (1,0,0), (2,0,0), (0,1,0), (1,1,0), (2,1,0)]
@@ -417,3 +418,85 @@ def test_text_that_is_not_utf_8_is_refused():
 def test_a_binary_file_that_is_cut_short_is_refused():
     with pytest.raises(sl.MeshError, match="USD cannot read it"):
         loaded(saved(house(), "usdc")[:200])
+
+
+def test_a_package_that_is_open_in_pixar_s_library_loads_with_its_texture(tmp_path):
+    from pxr import Usd
+
+    path = tmp_path / "a.usdz"
+    sl.save(path, house())
+    opened = Usd.Stage.Open(str(path))
+    material = sl.Material("oak", texture="oak.png", image=png("red"))
+    sl.save(path, sl.shapes.cube(asset=sl.Asset(materials=[material])))
+    assert sl.load(path).asset.materials == (material,)
+    assert opened
+
+
+def test_a_referenced_file_that_was_mended_is_read_again(tmp_path):
+    (tmp_path / "shot.usda").write_text('#usda 1.0\ndef "b" (references = @./part.usda@</a>) {}')
+    part = tmp_path / "part.usda"
+    part.write_text("#usda 1.0\n" + prim().replace("5, 4]", "6, 4]"))
+    os.utime(part, (0, 0))
+    with pytest.raises(sl.MeshError) as refusal:  # whose traceback keeps the stage open, as a notebook's does
+        sl.load(tmp_path / "shot.usda")
+    part.write_text("#usda 1.0\n" + prim())
+    assert len(sl.load(tmp_path / "shot.usda").faces) == 2
+    assert "vertex 6" in str(refusal.value)
+
+
+@pytest.mark.parametrize(("prototypes", "choices"), [("</Many/a>", "[0, 3]"), ("</Many/a>", "[0, -1]"), ("", "[0, 0]")])
+def test_an_instance_with_no_prototype_is_refused(prototypes, choices):
+    with pytest.raises(sl.MeshError, match=r"/Many: .* needs a prototype"):
+        stage(instancer(prototypes, choices=choices))
+
+
+def test_a_missing_animation_of_a_skeleton_refuses_no_stage():
+    assert len(stage(prim(), 'def SkelAnimation "walk" (references = @./gone.usda@) {}').faces) == 2
+
+
+def test_a_prim_with_a_primvar_named_part_keeps_its_name_among_others():
+    mesh = stage(prim(primvar("int[] primvars:part", "[7, 9]", "uniform"), name="Lid"), prim(name="Jar"))
+    assert mesh.asset.parts == ("Lid", "Jar")
+    assert mesh.attributes["inner_part"].values.tolist() == [7, 9, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("context", "color", "name"), [("", "diffuseColor", "varname"), ("mtlx:", "base_color", "geomprop")]
+)
+def test_the_primvar_that_the_texture_reads_is_uv(context, color, name):
+    material = f"""def Material "m" {{
+        token outputs:{context}surface.connect = </m/surface.outputs:out>
+        def Shader "surface" {{ color3f inputs:{color}.connect = </m/convert.outputs:out>; token outputs:out; }}
+        def Shader "convert" {{ color4f inputs:in.connect = </m/image.outputs:out>; color3f outputs:out; }}
+        def Shader "image" {{
+            asset inputs:file = @oak.png@; float2 inputs:st.connect = </m/reader.outputs:out>; color4f outputs:out;
+        }}
+        def Shader "reader" {{ string inputs:{name} = "second"; float2 outputs:out; }}
+    }}"""
+    first = primvar("texCoord2f[] primvars:st", [(1, 1)] * 6, "vertex")
+    second = primvar("float2[] primvars:second", [(2, 2)] * 6, "vertex")
+    mesh = stage(prim(first + second + "rel material:binding = </m>"), material)
+    assert mesh.asset.materials[0].texture.name == "oak.png"
+    assert (mesh.attributes["uv"].values == 2).all()
+    assert (mesh.attributes["st"] == 1).all()
+
+
+def test_a_second_colour_is_saved_as_a_colour_since_blender_drops_float4():
+    mesh = sl.shapes.cube(attributes={"paint": np.full((8, 4), 0.5), "turn": np.full((8, 4), -0.5)})
+    text = saved(mesh, "usda")
+    assert b"color4f[] primvars:paint" in text
+    assert b"float4[] primvars:turn" in text
+    assert_same(loaded(text), mesh)
+
+
+def test_a_package_keeps_the_texture_of_a_material_that_no_face_has():
+    materials = (sl.Material("tin"), sl.Material("oak", texture="oak.png", image=png("red")))
+    mesh = sl.shapes.cube(attributes={"material": sl.PerFace([0] * 6)}, asset=sl.Asset(materials=materials))
+    assert loaded(saved(mesh, "usdz")).asset.materials == materials
+
+
+def test_a_tessellation_with_frames_stays_finished_and_has_no_normals_of_another_pose():
+    ball = sl.LimitSurface(sl.shapes.cube()).tessellate(1)
+    turned = loaded(saved(ball, "usda", frames=[ball.points, ball.points[:, [1, 2, 0]]]), time=1)
+    assert "normal" not in turned.attributes
+    assert b'subdivisionScheme = "none"' in saved(turned, "usda")

@@ -44,14 +44,19 @@ def describe_asset(
     return keys
 
 
-def restore_asset(contents: Contents, record: FoundRecord, folder: Path | None) -> None:
-    """Add what a record says to the parts and materials that were read from the format's own places."""
+def restore_asset(
+    contents: Contents, record: FoundRecord, folder: Path | None, defined: Sequence[Material] = ()
+) -> None:
+    """Add what a record says to the parts and materials that were read from the format's own places.
+
+    `defined` may list the materials that the format has, whether or not a face uses them.
+    """
     with reporting_damage(record.place):
         entry = dict(record.data.get("asset", {}))
         entry["materials"] = [_material(each, folder) for each in entry.get("materials", [])]
         saved = Asset(**entry)
         parts = _restored_parts(contents, saved, record.data)
-        materials = _restored_materials(contents, saved, record.data)
+        materials = _restored_materials(contents, saved, record.data, defined)
         contents.asset = saved.replace(parts=parts, materials=materials)
 
 
@@ -66,7 +71,9 @@ def _restored_parts(contents: Contents, saved: Asset, data: dict[str, Any]) -> t
     return saved.parts
 
 
-def _restored_materials(contents: Contents, saved: Asset, data: dict[str, Any]) -> Sequence[Material]:
+def _restored_materials(
+    contents: Contents, saved: Asset, data: dict[str, Any], defined: Sequence[Material]
+) -> Sequence[Material]:
     found = contents.asset.materials
     entry = data.get("labels", {}).get("material")
     if entry is None:
@@ -76,8 +83,10 @@ def _restored_materials(contents: Contents, saved: Asset, data: dict[str, Any]) 
     labels = [entry["names"][material.name] for material in found]
     _relabel(contents, "material", labels, entry["dtype"])
     materials = list(saved.materials)
-    for label, material in zip(labels, found, strict=True):
-        materials[label] = _updated(materials[label], material)
+    in_format = {material.name: material for material in (*defined, *found)}
+    for name, label in entry["names"].items():
+        if name in in_format:
+            materials[label] = _updated(materials[label], in_format[name])
     return materials
 
 

@@ -4,11 +4,12 @@ Material.surface <- UsdPreviewSurface.diffuseColor <- UsdUVTexture.st <- UsdPrim
 """
 
 import zipfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from pxr import Ar, Gf, Sdf, UsdGeom, UsdShade
+from pxr import Ar, Gf, Sdf, Usd, UsdGeom, UsdShade
 
 from subdivlab.formats.colors import OPAQUE, RGB, RGBA, WHITE
 from subdivlab.formats.companions import found_path
@@ -23,6 +24,7 @@ PART_FAMILY = "part"  # of the subsets that tell apart the parts within one prim
 
 _BINDING_FAMILY = "materialBind"
 _COLOR_INPUTS = ("diffuseColor", "base_color")  # of a preview surface, and of MaterialX's surfaces
+_PRIMVAR_INPUTS = ("varname", "geomprop")  # likewise, of the shaders that read a primvar
 _TYPES = Sdf.ValueTypeNames
 
 
@@ -38,13 +40,7 @@ class MaterialReader:
         """Add the material of a mesh prim, and those of its subsets."""
         materials: list[Material] = []
         labels = np.full(len(contents.faces), NO_MATERIAL, np.int32)
-        subsets = subsets_of(prim, _BINDING_FAMILY, len(contents.faces), self._time)
-        for owner, faces in [(prim, np.arange(len(labels))), *subsets]:
-            bound, _ = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial(UsdShade.Tokens.preview)
-            if not bound:
-                bound, _ = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial(UsdShade.Tokens.full)
-            if not bound:
-                continue
+        for bound, faces in self._bindings(prim):
             if bound.GetPath() not in self._materials:
                 self._materials[bound.GetPath()] = self._read(bound)
             material = self._materials[bound.GetPath()]
@@ -54,29 +50,43 @@ class MaterialReader:
         if materials:
             contents.label_materials(labels, materials)
 
+    def texture_primvar(self, prim: Any) -> str | None:
+        """The primvar at which the textures of a mesh prim are read, if they agree on one."""
+        textures = [_texture_of(_surface_of(bound)) for bound, _ in self._bindings(prim)]
+        readers = [_upstream(texture, _PRIMVAR_INPUTS) for texture in textures if texture]
+        sources = [_source_of(reader, *_PRIMVAR_INPUTS) for reader in readers]
+        names = {None if source is None else str(source.Get(self._time)) for source in sources}
+        return names.pop() if len(names) == 1 else None
+
+    def materials_under(self, root: Any) -> list[Material]:
+        """All the materials beneath a prim, bound or not."""
+        prims = Usd.PrimRange(root, Usd.TraverseInstanceProxies())
+        return [self._read(UsdShade.Material(prim)) for prim in prims if prim.IsA(UsdShade.Material)]
+
+    def _bindings(self, prim: Any) -> Iterator[tuple[Any, Indices]]:
+        """The material that is bound to a mesh prim, and then those of its subsets, each with its faces."""
+        face_count = len(prim.GetAttribute("faceVertexCounts").Get(self._time))
+        for owner, faces in [(prim, np.arange(face_count)), *subsets_of(prim, _BINDING_FAMILY, face_count, self._time)]:
+            bound, _ = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial(UsdShade.Tokens.preview)
+            if not bound:
+                bound, _ = UsdShade.MaterialBindingAPI(owner).ComputeBoundMaterial(UsdShade.Tokens.full)
+            if bound:
+                yield bound, faces
+
     def _read(self, bound: Any) -> Material:
-        material = Material(name_of(bound.GetPrim()))
-        surface = bound.ComputeSurfaceSource()[0] or bound.ComputeSurfaceSource("mtlx")[0]  # or else MaterialX's
-        if not surface:
-            return material
-        color = np.empty(0)
-        for name in _COLOR_INPUTS:
-            source = _source_of(surface, name)
-            if source is not None and UsdShade.Output.IsOutput(source):
-                texture = UsdShade.Shader(source.GetPrim())
-                material = self._with_texture(material, _source_of(texture, "file"))
-                color = self._numbers(texture, "scale")[:RGB]
-            elif source is not None:
-                color = self._numbers(surface, name)
+        surface = _surface_of(bound)
+        texture = _texture_of(surface)
+        material = self._with_texture(Material(name_of(bound.GetPrim())), _source_of(texture, "file"))
+        color = self._numbers(texture, "scale")[:RGB] if texture else self._numbers(surface, *_COLOR_INPUTS)
         rgb = color.tolist() if len(color) == RGB else []
         opacity = self._numbers(surface, "opacity").tolist()
         if len(opacity) == 1 and opacity[0] < OPAQUE:
             return material.replace(color=(rgb or [WHITE] * RGB) + opacity)
         return material.replace(color=rgb or None)
 
-    def _numbers(self, shader: Any, name: str) -> Any:
+    def _numbers(self, shader: Any, *names: str) -> Any:
         """The value of an input as a flat array, which is empty unless it is finite numbers."""
-        source = _source_of(shader, name)
+        source = _source_of(shader, *names)
         value = np.array(None if source is None else source.Get(self._time), ndmin=1).ravel()
         is_numbers = value.dtype.kind in "iuf" and np.isfinite(value).all()
         return value.astype(np.float32).astype(str).astype(np.float64) if is_numbers else np.empty(0)  # 0.8 stays 0.8
@@ -175,8 +185,38 @@ def _shader(material: Any, name: str, kind: str) -> Any:
     return shader
 
 
-def _source_of(shader: Any, name: str) -> Any:
-    """The attribute that gives a shader's input its value: itself, an input further up, or another shader's output."""
-    shader_input = shader.GetInput(name) if shader else None
-    sources = shader_input.GetValueProducingAttributes() if shader_input else []
-    return sources[0] if sources else None
+def _surface_of(material: Any) -> Any:
+    """A material's preview surface, or else its MaterialX one."""
+    return material.ComputeSurfaceSource()[0] or material.ComputeSurfaceSource("mtlx")[0]
+
+
+def _texture_of(surface: Any) -> Any:
+    """The shader that reads the image of a surface's colour, or None."""
+    return _upstream(_shader_behind(_source_of(surface, *_COLOR_INPUTS)), ["file"])
+
+
+def _upstream(shader: Any, names: Sequence[str]) -> Any:
+    """The nearest shader that has one of some inputs: this one, or one that feeds it, as through a conversion."""
+    waiting = [shader] if shader else []
+    visited = set()
+    for each in waiting:  # which grows
+        if _source_of(each, *names) is not None:
+            return each
+        if each.GetPath() not in visited:
+            visited.add(each.GetPath())
+            waiting += filter(None, (_shader_behind(_source_of(each, one.GetBaseName())) for one in each.GetInputs()))
+    return None
+
+
+def _shader_behind(source: Any) -> Any:
+    """The shader whose output a source is. None if it is a plain value."""
+    return UsdShade.Shader(source.GetPrim()) if source is not None and UsdShade.Output.IsOutput(source) else None
+
+
+def _source_of(shader: Any, *names: str) -> Any:
+    """The attribute that gives a shader's input its value: itself, an input further up, or another shader's output.
+
+    The input may have any of several names.
+    """
+    inputs = filter(None, map(shader.GetInput, names)) if shader else ()
+    return next((source for each in inputs for source in each.GetValueProducingAttributes()), None)

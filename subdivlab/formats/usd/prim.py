@@ -36,8 +36,8 @@ _OPTIONS = {  # by Mesh's keyword. Where two tokens mean the same, the first is 
 }
 
 
-def read_prim(prim: Any, time: Any) -> Contents:
-    """What a mesh prim holds, before its transform, orientation and materials."""
+def read_prim(prim: Any, time: Any, texture_primvar: str | None) -> Contents:
+    """What a mesh prim holds, before its transform, orientation and materials, whose textures read one primvar."""
     contents = read_geometry(prim, time)
     place = str(prim.GetPath())
     for keyword, option in _OPTIONS.items():
@@ -49,7 +49,7 @@ def read_prim(prim: Any, time: Any) -> Contents:
             read_tags(prim, time, contents)
 
     found_record = read_record(prim, RECORD_ATTRIBUTE)
-    read_primvars(prim, time, contents, found_record)
+    read_primvars(prim, time, contents, found_record, texture_primvar)
     if record.is_in_own_place("normal", found_record):
         read_normals(prim, time, contents)
     if found_record:

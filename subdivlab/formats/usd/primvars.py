@@ -19,7 +19,7 @@ from subdivlab.formats.attributes import (
     plain_name,
     texture_coordinates_of,
 )
-from subdivlab.formats.colors import RGB, colors_of
+from subdivlab.formats.colors import RGB, RGBA, colors_of
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.usd.values import TokenOption, get_exact, set_exact
 from subdivlab.mesh.arrays import Indices, checked_indices
@@ -47,9 +47,12 @@ _RESERVED_NAMES = {  # which USD, its renderers or Blender would take for their 
     *("position", "velocity", "material_index", "sharp_face", "sharp_edge", "crease_vert", "custom_normal"),
 }
 _VECTOR_WIDTHS = (2, 3, 4)  # USD has types such as float3 for these
+_ROUNDING = 1e-6  # by which a subdivided colour may leave the range from 0 to 1
 
 
-def read_primvars(prim: Any, time: Any, contents: Contents, found_record: record.FoundRecord | None) -> None:
+def read_primvars(
+    prim: Any, time: Any, contents: Contents, found_record: record.FoundRecord | None, texture_primvar: str | None
+) -> None:
     """Add a prim's primvars, with those that it inherits, as attributes. Normals are left out."""
     recorded_names = _recorded_names(found_record) if found_record else {}
     primvars = {
@@ -58,7 +61,7 @@ def read_primvars(prim: Any, time: Any, contents: Contents, found_record: record
         if primvar.HasAuthoredValue() and primvar.GetPrimvarName() != "normals"
     }
     usual_names = {"displayColor": "color"}
-    uv_name = _name_of_uv(primvars)
+    uv_name = _name_of_uv(primvars, None if found_record else texture_primvar)
     if uv_name is not None:
         usual_names[uv_name] = "uv"
     attribute_names = usual_names | recorded_names
@@ -107,9 +110,17 @@ def write_primvar(prim: Any, mesh: Mesh, name: str) -> dict[str, Any] | None:
         return keys | {"alpha": True}
 
     taken = {primvar.GetPrimvarName() for primvar in UsdGeom.PrimvarsAPI(prim).GetPrimvars()}
+    primvar_name = plain_name(name, taken | _RESERVED_NAMES)
+    return _write(prim, primvar_name, _type_of(attribute, table), attribute, table) | row_keys
+
+
+def _type_of(attribute: Attribute, table: NDArray[Any]) -> Any:
+    """The type of a primvar that has no meaning in USD. Blender reads four floats only as a colour."""
+    width = table.shape[1]
+    if is_real(attribute) and width == RGBA and table.min() >= -_ROUNDING and table.max() <= 1 + _ROUNDING:
+        return Sdf.ValueTypeNames.Color4fArray
     scalar = "float" if is_real(attribute) else "int"
-    value_type = types.Find(f"{scalar}{width}[]" if width in _VECTOR_WIDTHS else f"{scalar}[]")
-    return _write(prim, plain_name(name, taken | _RESERVED_NAMES), value_type, attribute, table) | row_keys
+    return Sdf.ValueTypeNames.Find(f"{scalar}{width}[]" if width in _VECTOR_WIDTHS else f"{scalar}[]")
 
 
 def _write(prim: Any, name: str, value_type: Any, attribute: Attribute, table: NDArray[Any]) -> dict[str, Any]:
@@ -145,13 +156,14 @@ def _recorded_names(found: record.FoundRecord) -> dict[str, str]:
         return {entry["primvar"]: name for name, entry in entries.items() if "primvar" in entry}
 
 
-def _name_of_uv(primvars: dict[str, Any]) -> str | None:
-    """The primvar of pairs that has a usual name, or else the first whose type is a texture coordinate."""
-    for name in [*_UV_NAMES, *primvars]:
+def _name_of_uv(primvars: dict[str, Any], texture_primvar: str | None) -> str | None:
+    """The primvar of pairs that the textures read, or that has a usual name, or whose type is a texture coordinate."""
+    preferred = [texture_primvar, *_UV_NAMES] if texture_primvar else _UV_NAMES
+    for name in [*preferred, *primvars]:
         if name not in primvars:
             continue
         value_type = primvars[name].GetTypeName()
-        is_meant_as_uv = name in _UV_NAMES or value_type.role == Sdf.ValueRoleNames.TextureCoordinate
+        is_meant_as_uv = name in preferred or value_type.role == Sdf.ValueRoleNames.TextureCoordinate
         if is_meant_as_uv and str(value_type.scalarType) in _PAIR_TYPES:
             return name
     return None

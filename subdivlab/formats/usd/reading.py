@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils
+from pxr import Sdf, Tf, Usd, UsdGeom
 
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats import joining, placing, record
@@ -34,6 +34,7 @@ MOST_FRAME_POINTS = 2**29  # in all frames together, which is 12 GiB
 _SUFFIXES = (".usd", ".usda", ".usdc", ".usdz")
 _ZIP_SIGNATURE = b"PK"
 _QUOTED_BYTES = 500
+_OWN_COPY = {"reader": "subdivlab"}  # a layer that is opened with other arguments is another layer
 _UNIT_OF_VERSION_1 = UsdGeom.LinearUnits.centimeters  # which it wrote whatever the unit was
 
 
@@ -51,7 +52,7 @@ def read(source: Source) -> Contents:
         materials = MaterialReader(time, source.folder)
 
         def read_with_materials(prim: Any) -> Contents:
-            contents = read_prim(prim, time)
+            contents = read_prim(prim, time, materials.texture_primvar(prim))
             materials.add_materials(prim, contents)
             return contents
 
@@ -119,12 +120,14 @@ def _whole(stage: Any, source: Source, time: Any, read_one: Callable[[Any], Cont
         with located(place):
             is_left_handed = prim.GetAttribute("orientation").Get() == "leftHanded"
             objects.append(placing.placed(by_path[prim.GetPath()], matrix, inside_out=is_left_handed))
+        if len(places) > 1:
+            joining.make_room(objects[-1], "part")
         _name_parts(objects[-1], prim, name, time)
     whole = joining.joined(objects, places)
 
-    found_record = None if source.part is not None else _record_of_asset(chosen.placements)
-    if found_record:
-        whole = _as_saved(whole, found_record, source.folder)
+    owner = _owner_of(chosen.placements)
+    if owner is not None and source.part is None:
+        whole = _as_saved(whole, owner, time, source.folder)
     if source.part is not None and source.part in whole.asset.parts:  # which may be only a subset of its prim's faces
         whole = only_part(whole, source.part)
     return whole
@@ -161,7 +164,7 @@ def _part_subsets(prim: Any, time: Any) -> list[tuple[Any, Any]]:
 
 
 def _name_parts(contents: Contents, prim: Any, name: str, time: Any) -> None:
-    """A prim is one part, unless it has subsets that are parts. A primvar "part" of its own keeps that name."""
+    """A prim is one part, unless it has subsets that are parts. A lone prim's primvar "part" keeps that name."""
     if "part" in contents.attributes:
         return
     labels = np.zeros(len(contents.faces), np.int32)
@@ -172,17 +175,20 @@ def _name_parts(contents: Contents, prim: Any, name: str, time: Any) -> None:
     contents.label_parts(labels, names)
 
 
-def _record_of_asset(placed: list[Placement]) -> record.FoundRecord | None:
-    """The record of the one asset that all the meshes belong to, if subdivlab saved it."""
+def _owner_of(placed: list[Placement]) -> Any:
+    """The prim that would have the asset's record, had subdivlab saved all the meshes as one. Or else None."""
     owners = {each.prim if each.prim.HasAttribute(ASSET_RECORD) else each.prim.GetParent() for each in placed}
     if len(owners) > 1 or any(each.instancers for each in placed):
         return None
-    return read_record(owners.pop(), ASSET_RECORD)
+    return owners.pop()
 
 
-def _as_saved(whole: Contents, found: record.FoundRecord, folder: Path | None) -> Contents:
-    """The joined prims with the names, the labels and the order that the asset's record gives."""
-    record.restore_asset(whole, found, folder)
+def _as_saved(whole: Contents, owner: Any, time: Any, folder: Path | None) -> Contents:
+    """The joined prims with the names, the labels and the order that their owner's record gives, if it has one."""
+    found = read_record(owner, ASSET_RECORD)
+    if not found:
+        return whole
+    record.restore_asset(whole, found, folder, defined=MaterialReader(time, folder).materials_under(owner))
     with record.reporting_damage(found.place):
         listed = {name: whole.attributes[name] for name in found.data["attributes"] if name in whole.attributes}
         whole.attributes = listed | whole.attributes
@@ -242,11 +248,17 @@ def _opened(source: Source) -> Iterator[Any]:
     """The stage. USD's errors in the `with` block become subdivlab's."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = str(_path_for_usd(source, folder).absolute())
+
+        def in_users_terms(message: str) -> str:
+            return message.replace(Sdf.Layer.CreateIdentifier(path, _OWN_COPY), path).replace(path, source.name)
+
         try:
             yield _open_stage(path)
         except (Tf.ErrorException, UnicodeDecodeError) as error:
-            message = _message_of(error).replace(path, source.name)
-            raise MeshError(f"USD cannot read it: {message}") from None
+            raise MeshError(f"USD cannot read it: {in_users_terms(_message_of(error))}") from None
+        except MeshError as error:
+            error.args = (in_users_terms(str(error)),)
+            raise
 
 
 def _path_for_usd(source: Source, folder: str) -> Path:
@@ -270,11 +282,12 @@ def _message_of(error: Exception) -> str:
 
 
 def _open_stage(path: str) -> Any:
-    already_open = Sdf.Layer.Find(path)
-    if already_open:  # USD would hand out that copy in memory, which may differ from the file
-        layer = Sdf.Layer.OpenAsAnonymous(path)
-        UsdUtils.ModifyAssetPaths(layer, already_open.ComputeAbsolutePath)  # an anonymous layer has no folder
-        stage = Usd.Stage.Open(layer)
-    else:
-        stage = Usd.Stage.Open(path)
+    """The stage that the files hold now. USD hands out any copy of a layer that is still in memory, however old."""
+    root = Sdf.Layer.FindOrOpen(path, _OWN_COPY)
+    if not root:
+        raise MeshError("USD cannot read it.")
+    stage = Usd.Stage.Open(root)
+    for layer in stage.GetUsedLayers():
+        if layer and not layer.dirty and not layer.anonymous:  # a dirty one has somebody's unsaved work
+            layer.Reload()  # which does nothing unless its file has changed
     return stage

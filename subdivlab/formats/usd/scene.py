@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from pxr import Pcp, Usd, UsdGeom, UsdLux, UsdRender, UsdShade
+from pxr import Pcp, Usd, UsdGeom, UsdLux
 
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.formats import joining
@@ -16,7 +16,6 @@ from subdivlab.mesh.arrays import Reals
 _DEEPEST_NESTING = 32  # of PointInstancers. One that is its own prototype would never end
 _DRAWN_PURPOSES = ("default", "render")
 _PROTOTYPE_PRIMS = Usd.TraverseInstanceProxies(Usd.PrimIsActive)  # which are often kept under an `over` or a `class`
-_SHAPELESS_TYPES = (UsdShade.NodeGraph, UsdShade.Shader, UsdGeom.Camera, UsdGeom.Subset, UsdRender.SettingsBase)
 _MATERIAL_SCOPES = ("looks", "materials", "_materials", "mtl")  # as Omniverse, Houdini, Blender and Maya name them
 _HARMLESS_ERRORS = (Pcp.ErrorInvalidSublayerOffset, Pcp.ErrorInvalidReferenceOffset)
 
@@ -102,12 +101,12 @@ def _instances(prim: Any, matrix: Reals, transforms: Any, depth: int) -> Iterato
     if len(choices) == 0:
         return
     matrices = instancer.ComputeInstanceTransformsAtTime(time, time, instancer.ExcludeProtoXform, instancer.IgnoreMask)
-    if len(matrices) != len(choices):
+    paths = instancer.GetPrototypesRel().GetTargets()
+    if len(matrices) != len(choices) or choices.min() < 0 or choices.max() >= len(paths):
         raise MeshError(f"{prim.GetPath()}: Each of its {len(choices):,} instances needs a prototype and a position.")
     mask = instancer.ComputeMaskAtTime(time)  # which is empty if all are shown
     shown = np.flatnonzero(mask) if len(mask) == len(choices) else np.arange(len(choices))
 
-    paths = instancer.GetPrototypesRel().GetTargets()
     within = {}  # the placements in each prototype that is used
     total = 0
     for choice, copies in Counter(choices[shown].tolist()).items():
@@ -146,7 +145,8 @@ def _may_have_visible_faces(prim: Any, time: Any) -> bool:
     for path in prim.GetPath().GetPrefixes():
         above = prim.GetStage().GetPrimAtPath(path)
         is_light = above.HasAPI(UsdLux.LightAPI) and not above.IsA(UsdGeom.Mesh)
-        if is_light or any(above.IsA(kind) for kind in _SHAPELESS_TYPES):
+        is_never_drawn = above.IsA(Usd.Typed) and not above.IsA(UsdGeom.Imageable)  # as materials and animations are
+        if is_light or is_never_drawn or above.IsA(UsdGeom.Camera):
             return False
         if not above.IsA(UsdGeom.Xformable) and above.GetName().lower() in _MATERIAL_SCOPES:
             return False

@@ -12,6 +12,7 @@ from subdivlab.formats import order, record
 from subdivlab.formats.companions import Companions, image_of
 from subdivlab.formats.contents import Contents
 from subdivlab.formats.labels import NamedLabels, materials_of, parts_of
+from subdivlab.formats.normals import has_own_normals
 from subdivlab.formats.selecting import pieces
 from subdivlab.formats.source import warn
 from subdivlab.formats.usd.materials import PART_FAMILY, bind_materials, write_material, write_subsets
@@ -39,6 +40,10 @@ class _Piece(NamedTuple):
 
 def write(mesh: Mesh, format: str, frames: Reals | None, companions: Companions) -> Iterator[bytes]:
     """The chunks of a file. Only the format "usda" is text."""
+    if frames is not None and mesh.scheme == "bilinear" and has_own_normals(mesh):  # which fit only one frame
+        others = {name: attribute for name, attribute in mesh.attributes.items() if name != "normal"}
+        edits = [edit for edit in mesh.edits if edit not in mesh.value_edits("normal")]
+        mesh = mesh.replace(attributes=others, edits=edits, asset=mesh.asset.replace(finished=True))
     if format == "usda":
         stage = _stage_of(mesh, frames, companions)
         yield stage.GetRootLayer().ExportToString().encode()
