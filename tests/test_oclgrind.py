@@ -191,7 +191,9 @@ def use_transposed_evaluation(device):
 
 def use_tessellation(device):
     sheet = sl.shapes.grid(1, attributes={"uv": np.eye(4, 2)})
-    sl.LimitSurface(sheet, device=device).tessellate(tolerance=0.1, displacement=sl.Texture(np.ones((2, 3, 3))))
+    surface = sl.LimitSurface(sheet, device=device)
+    surface.tessellate(tolerance=0.1, displacement=sl.Texture(np.ones((2, 3, 3))))
+    surface.tessellate(1, displacement=lambda points, normals: points[:, 0])
     survey.NODES = 0  # so that the guess is poor, and triangles are split
     with_pole = sl.Mesh(np.eye(4, 3), [[0, 1, 3, 3], [1, 2, 3, 3]])
     for cage in sl.shapes.cone(3, creases={(0, 1): 10}, holes=[0]), sl.shapes.tetrahedron(scheme="loop"), with_pole:
