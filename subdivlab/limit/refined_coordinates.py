@@ -19,7 +19,7 @@ _NO_CORNER = -1
 @memoized
 def point_coordinates(topology: LimitTopology, level: int) -> tuple[Indices, Reals]:
     """`vertex_coordinates` of the cage's points at a level. They are read-only."""
-    face, uv = vertex_coordinates(topology.ptex, _layout_at(topology, level))
+    face, uv = vertex_coordinates(topology.ptex, layout_at(topology, level))
     return frozen(face), frozen(uv)
 
 
@@ -34,7 +34,7 @@ def vertex_coordinates(ptex: Ptex, layout: RefinedLayout) -> tuple[Indices, Real
 
 def face_coordinates(topology: LimitTopology, level: int) -> tuple[Indices, Reals]:
     """The (faces,) Ptex `face` of each refined face, and the (faces, sides, 2) `uv` of its corners."""
-    layout = _layout_at(topology, level)
+    layout = layout_at(topology, level)
     if layout.level == 0 and not layout.cage.gridded:
         raise MeshError("At level 0 some faces span several Ptex faces. Use a level of 1 or more.")
     sides = topology.ptex.size
@@ -42,7 +42,8 @@ def face_coordinates(topology: LimitTopology, level: int) -> tuple[Indices, Real
     return face[::sides], uv.reshape(-1, sides, 2)
 
 
-def _layout_at(topology: LimitTopology, level: int) -> RefinedLayout:
+def layout_at(topology: LimitTopology, level: int) -> RefinedLayout:
+    """That of the cage's points at a level."""
     return refined_layout(Refiner(topology.cage, level, device=topology.device), None)
 
 

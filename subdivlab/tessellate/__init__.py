@@ -1,7 +1,7 @@
 """Meshes of the limit surface.
 
 choice.py         which of the two kinds a call asks for
-uniform.py        a refined mesh, moved onto the limit
+uniform.py        a refined mesh, moved onto the limit (split_normals.py finds where it has several normals)
 adaptive.py       triangles within a tolerance, in these steps:
     targets.py        the limits that they must keep
     cells.py          the pieces of the surface that are meshed, and how those join (outlines.py finds them)
