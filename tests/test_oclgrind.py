@@ -146,7 +146,9 @@ def use_meshes(device):
     for cage in cages():
         level = 4 if len(cage.polygons.corners) < 50 else 2
         if level > 2 and device.kind == "gpu":  # deep enough to fuse levels
-            sl.Refiner(cage.replace(edits=[]), 5 + (not layout_of(cage).structure.gridded), device=device)(cage.points)
+            first_grid_level = int(not layout_of(cage).structure.gridded)
+            for steps in (3, 5):  # in whole grids, and in blocks
+                sl.Refiner(cage.replace(edits=[]), first_grid_level + steps, device=device)(cage.points)
         fine = cage.subdivide(level, device=device)
         assert np.isfinite(fine.points[fine.faces]).all()
         cage.normals(device=device)

@@ -1,11 +1,11 @@
 // A block of a grid in local memory, and the regular masks on it (for fused_blocks.cl).
 //
-// A value is one number here. SPREAD neighbouring work-items make a *worker*, which has one point, or one column of
-// points, at a time. A worker slides a window up a new column, so that neighbours write neighbouring numbers.
+// A work-group has BLOCK_CELLS workers. Each has one point, or one column of points, at a time. It slides a window up a
+// new column, so that neighbours write neighbouring numbers.
 //
 // Constants: BLOCK_CELLS, which fused_blocks.cl explains.
 
-#include "refine/context.cl"
+#include "refine/fused_outline.cl"
 
 // Each side of a block has one more point than cells, and a margin of one point at each end.
 #define HELD_POINTS(cells) ((cells) + 3)
@@ -23,12 +23,6 @@ typedef struct {
     local value *numbers;
 } HeldBlock;
 
-// A work-group has BLOCK_CELLS workers.
-INLINE uint own_worker(void) { return (uint)get_local_id(0) / SPREAD; }
-
-// Which number of each point this work-item has.
-INLINE int own_component(void) { return (uint)get_local_id(0) % SPREAD; }
-
 // This work-item's number of the point `at` of the grid.
 INLINE local value *held(HeldBlock block, int2 at) {
     int column = at.x - block.origin.x + 1;  // after the margin
@@ -40,9 +34,6 @@ INLINE bool holds(HeldBlock block, int2 at) {
     uint2 from_margin = as_uint2(at - block.origin + 1);  // a negative coordinate becomes a huge one
     return max(from_margin.x, from_margin.y) < HELD_POINTS(block.cells);
 }
-
-// The old point on a new one, or else the nearest below it and to its left.
-INLINE int2 old_place(int2 at) { return at >> 1; }
 
 // A window that slides up one new column. Its lines are old columns, which swaps `on_edge` and `across`.
 // The masks of quads are a curve's along x and then along y, so for quads the line b is already refined along x.

@@ -7,7 +7,7 @@ forward through A, and a gradient goes back through Aᵀ. Those are affine maps 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
@@ -15,6 +15,7 @@ import torch
 from subdivlab.autograd import crossing
 from subdivlab.autograd.batching import Axes, batch_first
 from subdivlab.autograd.conversion import as_real
+from subdivlab.autograd.node import Node
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device
 from subdivlab.tensors import untraced
@@ -38,11 +39,11 @@ class AffineMap:
 
     def of_tangents(self) -> AffineMap:
         """The map x ↦ A x."""
-        return replace(self, function=self.linear)
+        return AffineMap(self.linear, self.linear, self.transpose, self.device)
 
     def of_gradients(self) -> AffineMap:
         """The map y ↦ Aᵀ y."""
-        return replace(self, function=self.transpose, linear=self.transpose, transpose=self.linear)
+        return AffineMap(self.transpose, self.transpose, self.linear, self.device)
 
 
 def refuse_out(out: Any) -> None:
@@ -51,7 +52,7 @@ def refuse_out(out: Any) -> None:
         raise TypeError("out cannot be used with a tensor.")
 
 
-class _ApplyMap(torch.autograd.Function):  # type: ignore[misc]
+class _ApplyMap(Node):
     """An `AffineMap` of tensors, as a node of PyTorch's graph. The map is its first input, with no derivative."""
 
     @staticmethod

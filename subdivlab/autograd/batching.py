@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from subdivlab.autograd.node import Node
 from subdivlab.autograd.tangents import nestable
 
 Axes = Sequence[int | None]
@@ -46,7 +47,7 @@ def is_batched(axes: Axes) -> bool:
     return any(axis is not None for axis in axes)
 
 
-class _InTurns(torch.autograd.Function):  # type: ignore[misc]
+class _InTurns(Node):
     """A function from tensors to a tuple of them. Its derivatives are such functions again, which call its formula."""
 
     @staticmethod

@@ -10,6 +10,7 @@ import torch
 
 from subdivlab.autograd import crossing
 from subdivlab.autograd.batching import Axes, batch_first, in_turns, is_batched
+from subdivlab.autograd.node import Node
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device
 
@@ -53,7 +54,7 @@ class _Computation:
     shared_count: int
 
 
-class _Compute(torch.autograd.Function):  # type: ignore[misc]
+class _Compute(Node):
     """Under `torch.func`, a tensor is a wrapper that hides its memory. PyTorch unwraps it for a `Function`."""
 
     @staticmethod

@@ -1,12 +1,15 @@
 """From tensors to NumPy arrays."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from subdivlab.autograd.node import Node
 from subdivlab.errors import MeshError
 
 _MOST_AXES = 64  # of a NumPy array
@@ -31,6 +34,12 @@ def as_real(tensor: torch.Tensor) -> torch.Tensor:
 def as_numpy(tensor: torch.Tensor) -> NDArray[Any]:
     """A tensor's values, whatever its derivatives."""
     return with_numpy_type(tensor).to_dense().numpy(force=True)
+
+
+@cache
+def numpy_type(dtype: torch.dtype) -> np.dtype[Any]:
+    """NumPy's name for one of PyTorch's types, which it must have."""
+    return torch.empty(0, dtype=dtype, device="cpu").numpy().dtype
 
 
 def with_numpy_type(tensor: torch.Tensor) -> torch.Tensor:
@@ -81,7 +90,7 @@ def _constant_values(tensor: torch.Tensor, what: str) -> NDArray[Any]:
     return found[0]
 
 
-class _ReadConstant(torch.autograd.Function):  # type: ignore[misc]
+class _ReadConstant(Node):
     """Passes a tensor to `read`, and refuses it if it has a gradient or a tangent.
 
     Under `torch.func`, a tensor is a wrapper that hides its memory and its derivatives. A `Function` is the public way

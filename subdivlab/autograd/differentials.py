@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 
 from subdivlab.autograd.jets import Field, Jet, add_to, change_of_jet, gradient_of_data, jet_at
+from subdivlab.autograd.node import Node
 from subdivlab.autograd.tangents import nestable
 from subdivlab.autograd.vectors import dot
 from subdivlab.limit.launch import DERIVATIVES
@@ -97,7 +98,7 @@ class _Signature:
         return self.rule(result, surfaces, **inputs), surfaces
 
 
-class _Differentiate(torch.autograd.Function):  # type: ignore[misc]
+class _Differentiate(Node):
     """Passes the value on. Its other inputs only take derivatives."""
 
     generate_vmap_rule = True

@@ -18,6 +18,7 @@ import torch
 
 from subdivlab.autograd import crossing
 from subdivlab.autograd.batching import Axes, batch_first, in_turns, is_batched
+from subdivlab.autograd.node import Node
 from subdivlab.autograd.tangents import nestable
 from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray
@@ -115,7 +116,7 @@ class _Request:
         return [way_back(dict(zip(self.names, gradients, strict=True)))]
 
 
-class _Evaluate(torch.autograd.Function):  # type: ignore[misc]
+class _Evaluate(Node):
     """From the data, `face` and `uv` to a jet."""
 
     @staticmethod
@@ -166,7 +167,7 @@ class _Evaluate(torch.autograd.Function):  # type: ignore[misc]
         return tuple(result.unflatten(sample_axis, face.shape) for result in results), sample_axis
 
 
-class _Transpose(torch.autograd.Function):  # type: ignore[misc]
+class _Transpose(Node):
     """From `face`, `uv` and the gradients of a jet to the gradient of the data."""
 
     @staticmethod

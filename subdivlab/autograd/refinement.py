@@ -1,13 +1,16 @@
 """Uniform refinement of tensors. The backward pass is the transposed refinement, so it needs no stencil table."""
 
+from functools import partial
 from typing import Any
 
 import torch
 
 from subdivlab.autograd.affine import AffineMap, refuse_out
+from subdivlab.autograd.crossing import Plannable
 from subdivlab.caching import memoized
+from subdivlab.compute.call import AnyArray
 from subdivlab.mesh.mesh import linear_part
-from subdivlab.refine.refiner import Refiner
+from subdivlab.refine.refiner import Refiner, launches_of_call, launches_of_transpose
 
 
 def refine(refiner: Refiner, coarse: torch.Tensor, out: Any, attribute: str | None) -> torch.Tensor:
@@ -23,12 +26,14 @@ def refine_transposed(refiner: Refiner, fine: torch.Tensor, out: Any, attribute:
 
 
 def _refinement_map(refiner: Refiner, attribute: str | None) -> AffineMap:
-    return AffineMap(
-        function=lambda coarse: [refiner(coarse, attribute=attribute)],
-        linear=lambda coarse: [_linear_refiner(refiner)(coarse, attribute=attribute)],
-        transpose=lambda fine: [refiner.transposed(fine, attribute=attribute)],
-        device=refiner.device,
+    def linear(coarse: AnyArray) -> list[AnyArray]:
+        return [_linear_refiner(refiner)(coarse, attribute=attribute)]
+
+    function = Plannable(partial(refiner, attribute=attribute), partial(launches_of_call, refiner, attribute))
+    transpose = Plannable(
+        partial(refiner.transposed, attribute=attribute), partial(launches_of_transpose, refiner, attribute)
     )
+    return AffineMap(function, linear if refiner.cage.edits else function, transpose, refiner.device)
 
 
 @memoized

@@ -1,6 +1,7 @@
 """Stencils applied to tensors. The backward pass applies their transposes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,25 +9,22 @@ import torch
 from subdivlab.autograd.affine import AffineMap, refuse_out
 from subdivlab.autograd.constants import without_derivatives
 from subdivlab.autograd.conversion import as_real
+from subdivlab.autograd.crossing import Plannable
 from subdivlab.autograd.curvature import deferred_with_gradients
 from subdivlab.autograd.jets import Jet
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import device_of
 from subdivlab.limit.results import Samples
 from subdivlab.limit.stencil_layers import StencilLayers
-from subdivlab.refine.stencils import StencilTable
+from subdivlab.refine.stencils import StencilTable, launches_of_product
 
 
 def apply_table(table: StencilTable, data: torch.Tensor, out: Any) -> torch.Tensor:
     """`table @ data` for a tensor."""
     refuse_out(out)
-
-    def product(array: AnyArray) -> list[AnyArray]:
-        return [table @ array]
-
-    def transpose(gradient: AnyArray) -> list[AnyArray]:
-        return [table.T @ gradient]
-
+    product = Plannable(table.apply, partial(launches_of_product, table))
+    # The transposed table is made only if a gradient comes.
+    transpose = Plannable(lambda gradient: table.T @ gradient, lambda *kind: launches_of_product(table.T, *kind))
     return AffineMap(product, product, transpose, table.device)(data)[0]
 
 

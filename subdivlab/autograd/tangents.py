@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from subdivlab.autograd.node import Node
+
 
 def nestable(jvp: Callable[..., Any]) -> Callable[..., Any]:
     """A node's `jvp`, made of one that takes its saved tensors after its context.
@@ -30,7 +32,7 @@ def _primal(tensor: torch.Tensor) -> torch.Tensor:
     return forward_ad.unpack_dual(tensor).primal
 
 
-class _PrimalOfBatch(torch.autograd.Function):  # type: ignore[misc]
+class _PrimalOfBatch(Node):
     """`unpack_dual` has no rule for `torch.vmap`, which `jvp(vmap(f))` needs. This node is only that rule."""
 
     @staticmethod

@@ -36,7 +36,7 @@ class Launcher:
         self.name = name
         self.parameters = parameters
         self.group = group
-        self._program = program
+        self.program = program
         self._kernel = self._new_kernel()
         self._spare_kernels: list[cl.Kernel] = []
         self._lock = threading.Lock()  # OpenCL keeps a kernel's arguments in the kernel object
@@ -81,7 +81,7 @@ class Launcher:
         return kernel
 
     def _new_kernel(self) -> cl.Kernel:
-        kernel = cl.Kernel(self._program, self.name)
+        kernel = cl.Kernel(self.program, self.name)
         kernel.set_scalar_arg_dtypes(list(self.parameters.values()))
         return kernel
 

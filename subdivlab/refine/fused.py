@@ -2,7 +2,8 @@
 
 They start where each grid has one cell: at level 0, or for a pinwheel at level 1. Linear data is interpolated in one
 launch (kernels/refine/fused_linear.cl). Smooth data takes two: one follows the ring of each vertex down the levels
-(fused_rings.cl), and one then refines each block of a grid in local memory (fused_blocks.cl).
+(fused_rings.cl), and one then refines each small grid in registers (fused_grids.cl), or each block of a large one in
+local memory (fused_blocks.cl).
 """
 
 from enum import IntEnum
@@ -48,8 +49,11 @@ class RingPoint(IntEnum):
 _LEAST_LINEAR_CELLS = 4  # along the side of a grid. For fewer, there is only one step to fuse
 _MOST_LINEAR_ITEMS = 2**31
 
-# The cells along the side of a block, best first. Smaller grids would not fill a work-group, and steps are quicker.
+# The cells along the side of a block, best first. Smaller grids would not fill a work-group, and are refined whole.
 _BLOCK_SIDES = (64, 32)
+_LEAST_SMOOTH_CELLS = 4
+_MOST_HELD_BYTES = 512  # of a whole grid: half of the registers that a GPU's work-item can have
+_TILE_SIDE = 32
 _MOST_LEVELS = 12
 _WIDEST = 4
 _RING_GROUP = 128
@@ -122,11 +126,10 @@ def _linear_sharing(tables: CageTables, dtype: np.dtype[Any], width: int) -> Row
 
 def _smooth(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> Advance | None:
     steps = level - tables.first_grid_level
-    cells = tables.cells_at(level)
     if steps > _MOST_LEVELS or width > _WIDEST or not _holds_rings(tables, _RING_GROUP):
         return None
-    block_kernel = _block_kernel(tables, cells, dtype, width)
-    if not block_kernel:
+    grids = _launch_of_blocks(tables, level, dtype, width) or _launch_of_whole_grids(tables, level, dtype, width)
+    if not grids:
         return None
     ring_constants = whole_rows(dtype, width).constants | _smooth_constants(tables, width)
     ring_kernel = tables.runtime.kernel("refine/fused_rings.cl", "follow_rings", _RING_GROUP, **ring_constants)
@@ -148,12 +151,9 @@ def _smooth(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) ->
     stride = ring_kernel.group + 1 - tables.largest_ring
     rings = AdvanceLaunch(ring_kernel, divided_up(slots, stride) * ring_kernel.group, arguments | {"stride": stride})
 
-    block_side = block_kernel.group // width
-    block_count = tables.grid_count * (cells // block_side) ** 2
-    blocks = AdvanceLaunch(block_kernel, block_count * block_kernel.group, arguments)
-
+    grids = grids._replace(arguments=arguments | grids.arguments)
     spare_bytes = spare_rows * _padded_width(width) * dtype.itemsize
-    return Advance([rings, blocks], tables.rows_at(level), spare_bytes)
+    return Advance([rings, grids], tables.rows_at(level), spare_bytes)
 
 
 def _smooth_constants(tables: CageTables, width: int) -> dict[str, Constant]:
@@ -170,28 +170,44 @@ def _holds_rings(tables: CageTables, group: int) -> bool:
     return 2 * tables.largest_ring <= group
 
 
-def _block_kernel(tables: CageTables, cells: int, dtype: np.dtype[Any], width: int) -> Launcher | None:
-    """The kernel for the largest block that fits. Its work-group has one work-item for each number in a block's row."""
-    runtime = tables.runtime
+def _launch_of_blocks(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> AdvanceLaunch | None:
+    """With the largest block that fits. A work-group has one work-item for each number in a block's row."""
+    cells = tables.cells_at(level)
     for side in _BLOCK_SIDES:
-        group = side * width
-        local_bytes = _local_rows(side) * width * dtype.itemsize
-        has_room = local_bytes <= runtime.limits.local_memory
-        if side > cells or not has_room or runtime.compiler.group_within(group) < group:
+        if side > cells:
             continue
-        constants = spread_rows(dtype, width).constants | _smooth_constants(tables, width)
-        kernel = runtime.kernel(
-            "refine/fused_blocks.cl",
-            "refine_blocks",
-            group,
-            **constants,
-            BLOCK_CELLS=side,
-            MOST_LEVELS=_MOST_LEVELS,
-            LOCAL_BYTES=local_bytes,
-        )
-        if kernel.group == group:
-            return kernel
+        local_bytes = _local_rows(side) * width * dtype.itemsize
+        constants = {"BLOCK_CELLS": side, "MOST_LEVELS": _MOST_LEVELS}
+        if kernel := _kernel_of_workers(tables, "blocks", side, local_bytes, dtype, width, **constants):
+            block_count = tables.grid_count * (cells // side) ** 2
+            return AdvanceLaunch(kernel, block_count * kernel.group, {})
     return None
+
+
+def _launch_of_whole_grids(tables: CageTables, level: int, dtype: np.dtype[Any], width: int) -> AdvanceLaunch | None:
+    """With one work-item for each number of a grid's points, if its registers hold the level before the last."""
+    cells = tables.cells_at(level)
+    held_points = (cells // 2 + 3) ** 2  # one more point than cells along a side, and a margin at each end
+    if cells < _LEAST_SMOOTH_CELLS or held_points * dtype.itemsize > _MOST_HELD_BYTES:
+        return None
+    tile_bytes = _TILE_SIDE * (_TILE_SIDE + 1) * width * dtype.itemsize
+    side_bytes = _TILE_SIDE * _MOST_SIDES * np.dtype(np.int32).itemsize
+    constants = {"LEVELS": level - tables.first_grid_level, "TILE_SIDE": _TILE_SIDE}
+    kernel = _kernel_of_workers(tables, "grids", _TILE_SIDE, tile_bytes + side_bytes, dtype, width, **constants)
+    return AdvanceLaunch(kernel, tables.grid_count * width, {"grid_count": tables.grid_count}) if kernel else None
+
+
+def _kernel_of_workers(
+    tables: CageTables, kind: str, workers: int, local_bytes: int, dtype: np.dtype[Any], width: int, **more: Constant
+) -> Launcher | None:
+    """The kernel for "blocks" or "grids", or None if the device has no room for a work-group of so many workers."""
+    runtime = tables.runtime
+    group = workers * width
+    if local_bytes > runtime.limits.local_memory or runtime.compiler.group_within(group) < group:
+        return None
+    constants = spread_rows(dtype, width).constants | _smooth_constants(tables, width) | more
+    kernel = runtime.kernel(f"refine/fused_{kind}.cl", f"refine_{kind}", group, **constants, LOCAL_BYTES=local_bytes)
+    return kernel if kernel.group == group else None
 
 
 def _local_rows(side: int) -> int:

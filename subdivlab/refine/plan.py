@@ -40,7 +40,7 @@ class Plan:
 
     A `single_use` plan will run once, and so it would rather compile little than take the quickest kernels.
 
-    `run(source, target)` enqueues it. Its transpose reads `step_stages`, the stage of each step; `stops`, the levels
+    `forward` has the launches. Its transpose reads `step_stages`, the stage of each step; `stops`, the levels
     that it goes through; `edits`, by level; and `reordering`.
     """
 
@@ -79,7 +79,7 @@ class Plan:
         advances = self._advances(level, stops={level, *self.edits, *(stage.level for stage in stages)}, fuse=fuse)
         self.stops = [0, *advances]
         late = LateRows(shape)
-        self.run = PlannedLaunches(runtime, late, self._launches(advances, late)).run
+        self.forward = PlannedLaunches(runtime, late, self._launches(advances, late))
 
     def _advances(self, level: int, stops: set[int], fuse: bool) -> dict[int, Advance]:
         """The advances in turn, by the level that each reaches. None goes past any of the `stops`."""

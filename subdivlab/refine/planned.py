@@ -24,6 +24,7 @@ class LateRows:
 
     def __init__(self, shape: DataShape) -> None:
         self.shape = shape
+        self.target_rows = 0
         self.scratch_elements = 0  # one buffer holds all levels that do not go straight to the target
         self.spare_bytes = 0  # another is for the launches within an advance
 
@@ -31,6 +32,7 @@ class LateRows:
         return self._rows(Late("source"), Late("source_start"), count)
 
     def target(self, count: int) -> Rows:
+        self.target_rows = count
         return self._rows(Late("target"), Late("target_start"), count)
 
     def scratch(self, count: int) -> Rows:
@@ -51,18 +53,20 @@ class PlannedLaunches:
     """Launches whose rows came from `late`."""
 
     def __init__(self, runtime: Runtime, late: LateRows, launches: Iterable[Launch]) -> None:
+        self.launches = [launch for launch in launches if 0 not in launch.size]
+        self.target_rows = late.target_rows
+        self.temporary_bytes = {"scratch": late.scratch_elements * late.shape.dtype.itemsize, "spare": late.spare_bytes}
         self._memory = runtime.memory
-        self._launches = LaunchList(launches)
-        self._scratch_bytes = late.scratch_elements * late.shape.dtype.itemsize
-        self._spare_bytes = late.spare_bytes
+        self._list = LaunchList(self.launches)
 
     def run(self, source: Rows, target: Rows) -> None:
         """Enqueue them all. Both are packed, and `source` is left as it is."""
-        self._launches.run(
+        scratch_bytes, spare_bytes = self.temporary_bytes.values()
+        self._list.run(
             source=source.buffer,
             source_start=source.start,
             target=target.buffer,
             target_start=target.start,
-            scratch=self._memory.buffer(self._scratch_bytes) if self._scratch_bytes else None,
-            spare=self._memory.buffer(self._spare_bytes) if self._spare_bytes else None,
+            scratch=self._memory.buffer(scratch_bytes) if scratch_bytes else None,
+            spare=self._memory.buffer(spare_bytes) if spare_bytes else None,
         )

@@ -20,21 +20,21 @@ from subdivlab.mesh.mesh import Mesh, channel_of, hierarchy_of, layout_of
 from subdivlab.mesh.polygons import Polygons
 from subdivlab.refine.layout import RefinedLayout
 from subdivlab.refine.plan import Plan
-from subdivlab.refine.planned import DataShape
+from subdivlab.refine.planned import DataShape, PlannedLaunches
 from subdivlab.refine.probing import COLOURS, linear_edits, probe
 from subdivlab.refine.regions import coloured_regions, refined_regions
 from subdivlab.refine.sizes import check_fits
 from subdivlab.refine.stencils import StencilTable, stencil_table
-from subdivlab.refine.transposed import run_transposed
+from subdivlab.refine.transposed import planned_transpose, run_transposed
 from subdivlab.tensors import autograd, is_tensor, untraced_methods
 
 
 class _Prepared(NamedTuple):
-    """How data of one shape and type is refined."""
+    """How data of one shape and type is refined, or taken back."""
 
     plan: Plan | None  # None if the data is empty
     dtype: np.dtype[Any]
-    fine_shape: tuple[int, ...]
+    result_shape: tuple[int, ...]
 
 
 @untraced_methods
@@ -112,7 +112,7 @@ class Refiner(Immutable):
         with Call(self._runtime, data) as call:
             target = call.output(fine_shape, dtype, out)
             if plan:
-                plan.run(call.input(data, dtype), target)
+                plan.forward.run(call.input(data, dtype), target)
             return call.results()[0]
 
     def transposed(self, fine: Any, out: AnyArray | None = None, *, attribute: str | None = None) -> AnyArray:
@@ -123,11 +123,7 @@ class Refiner(Immutable):
         if is_tensor(fine):
             return autograd.refine_transposed(self, fine, out, attribute)
         data = as_array(fine, "fine")
-        coarse_shape = with_rows(data.shape, channel_of(self._cage, attribute).rows)
-        plan, dtype, fine_shape = self._prepared(coarse_shape, data.dtype, attribute)
-        if data.shape != fine_shape:
-            count = refined_layout(self, attribute).vertex_count
-            raise MeshError(f"The data must have shape (..., {count}, width), like a result, not {data.shape}.")
+        plan, dtype, coarse_shape = self._prepared_transpose(data.shape, data.dtype, attribute)
         with Call(self._runtime, data) as call:
             target = call.output(coarse_shape, dtype, out)
             if plan:
@@ -149,7 +145,7 @@ class Refiner(Immutable):
         probe_shape = DataShape(dtype, frames=1, width=COLOURS)
         plan = Plan(runtime, hierarchy_of(cage), channel, probe_edits, self._level, probe_shape, fuse=False)
         regions = runtime.array(refined_regions(channel, self._level))
-        weights = probe(runtime, coloured_regions(runtime, channel), regions, 1, dtype, plan.run)
+        weights = probe(runtime, coloured_regions(runtime, channel), regions, 1, dtype, plan.forward.run)
         if not edits:
             return stencil_table(weights)
         constant = self(np.zeros(values.shape, dtype).reshape(len(values), -1), attribute=attribute)
@@ -195,6 +191,31 @@ class Refiner(Immutable):
             single_use=self._single_use,
         )
         return _Prepared(plan, dtype, fine_shape)
+
+    @memoized
+    def _prepared_transpose(self, shape: tuple[int, ...], given: np.dtype[Any], attribute: str | None) -> _Prepared:
+        coarse_shape = with_rows(shape, channel_of(self._cage, attribute).rows)
+        plan, dtype, fine_shape = self._prepared(coarse_shape, given, attribute)
+        if shape != fine_shape:
+            count = refined_layout(self, attribute).vertex_count
+            raise MeshError(f"The data must have shape (..., {count}, width), like a result, not {shape}.")
+        return _Prepared(plan, dtype, coarse_shape)
+
+
+def launches_of_call(
+    refiner: Refiner, attribute: str | None, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> PlannedLaunches | None:
+    """All that a call does with packed data of some shape and type, or None if it does something else."""
+    plan, computed_in, _ = refiner._prepared(shape, dtype, attribute)
+    return plan.forward if plan and computed_in == dtype else None
+
+
+def launches_of_transpose(
+    refiner: Refiner, attribute: str | None, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> PlannedLaunches | None:
+    """Like `launches_of_call`, for `transposed`."""
+    plan, computed_in, _ = refiner._prepared_transpose(shape, dtype, attribute)
+    return planned_transpose(plan) if plan and computed_in == dtype and plan.channel.picks is None else None
 
 
 def single_use_refiner(cage: Mesh, level: int, device: DeviceLike) -> Refiner:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray, Call, as_array, read
-from subdivlab.compute.launches import Launcher
+from subdivlab.compute.launches import Launch, Launcher
 from subdivlab.compute.rows import Rows, packed_rows
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import choose_runtime
@@ -93,6 +93,10 @@ class Sparse:
 
     def enqueue(self, source: Rows, targets: list[Rows]) -> None:
         """Like `apply`, for rows that are known to fit."""
+        self.plan(source, targets).enqueue()
+
+    def plan(self, source: Rows, targets: list[Rows]) -> Launch:
+        """The launch of `enqueue`."""
         runtime = self.runtime
         entries = self.columns.size
         team = runtime.tuning.stencil_team
@@ -114,7 +118,7 @@ class Sparse:
             target_frame_steps=[target.frame_step for target in targets],
             target_row_steps=[target.row_step for target in targets],
         )
-        kernel.run(
+        return kernel.plan(
             len(self.rows) * items_for_row,
             source.frames,
             starts=self.starts.base_data,

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from subdivlab.caching import memoized
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.device import Device, device_of, runtime_of
+from subdivlab.compute.rows import stack_shape
 from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.selection import DeviceLike, device as choose_device
 from subdivlab.errors import MeshError, TooLargeError
 from subdivlab.immutable import Immutable
 from subdivlab.mesh.arrays import LARGEST_INDEX, frozen, numbers
+from subdivlab.refine.planned import DataShape, LateRows, PlannedLaunches
 from subdivlab.refine.sparse import Sparse, uploaded_rows
 from subdivlab.tensors import autograd, is_tensor, untraced_methods
 
@@ -103,6 +106,21 @@ def stencil_table(sparse: Sparse, constant: NDArray[Any] | None = None) -> Stenc
     table._sparse = sparse
     table._constant = None if constant is None else frozen(constant)
     return table
+
+
+@memoized
+def launches_of_product(table: StencilTable, shape: tuple[int, ...], dtype: np.dtype[Any]) -> PlannedLaunches | None:
+    """All that `table @ data` does with data that fills its buffer, or None if it does something else."""
+    sparse = table._sparse
+    if not shape or 0 in (*shape, *table.shape) or sparse.runtime.real(dtype) != dtype:
+        return None
+    frames, rows, width = stack_shape(shape)
+    if rows != sparse.column_count:
+        return None
+    late = LateRows(DataShape(dtype, frames, width))
+    source = late.source(rows)._replace(start=0)
+    target = late.target(len(sparse.rows))._replace(start=0)
+    return PlannedLaunches(sparse.runtime, late, [sparse.plan(source, [target])])
 
 
 def row_range(rows: range, chosen: slice) -> range:

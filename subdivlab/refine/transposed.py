@@ -33,7 +33,7 @@ class _Lists(NamedTuple):
 
 def run_transposed(plan: Plan, source: Rows, target: Rows) -> None:
     """Enqueue the transpose of a plan's linear part. Both are packed, and `source` is left as it is."""
-    launches = _planned_transpose(plan, source.rows)
+    launches = planned_transpose(plan)
     if plan.channel.picks is None:
         launches.run(source, target)
         return
@@ -43,11 +43,12 @@ def run_transposed(plan: Plan, source: Rows, target: Rows) -> None:
 
 
 @memoized
-def _planned_transpose(plan: Plan, fine_rows: int) -> PlannedLaunches:
+def planned_transpose(plan: Plan) -> PlannedLaunches:
     """From the last level back to the cage's vertices."""
     runtime = plan.runtime
     dtype, _, width = plan.shape
     last_level = len(plan.step_stages)
+    fine_rows = plan.forward.target_rows
     late = LateRows(plan.shape)
     target = late.target(plan.channel.structure.topology.vertex_count)
     data = late.source(fine_rows)

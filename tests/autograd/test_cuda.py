@@ -14,21 +14,6 @@ CAGE = sl.shapes.cube(creases={(0, 1): 2.5})
 LONG_SLEEP = 200_000_000  # GPU cycles
 
 
-@pytest.fixture
-def crossing(torch):
-    from subdivlab.autograd import crossing
-
-    return crossing
-
-
-@pytest.fixture
-def gpu(torch, device, crossing):
-    """PyTorch's name for the device."""
-    if not (torch.cuda.is_available() and "NVIDIA" in device.driver):
-        pytest.skip("needs an NVIDIA GPU, and PyTorch with CUDA")
-    return crossing.bridge_to(runtime_of(device)).gpu
-
-
 def bytes_moved(profile):
     return sum(event.bytes for event in profile.events if event.kind == "transfer")
 

@@ -28,6 +28,29 @@ def test_fused_levels_give_what_their_steps_give(seed):
     assert_allclose(result, expected, rtol=0, atol=1e-14)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_small_grids_that_are_fused_whole_give_what_their_steps_give(seed):
+    cage = random_cage(seed)
+    structure = layout_of(cage).structure
+    steps = [2, 3, 4][seed // 5 % 3]
+    points = cage.points.astype(np.float32 if steps == 4 else np.float64)  # registers hold no more
+    result, expected, fused = both_ways(cage, steps + (not structure.gridded), points)
+    assert fused or structure.linear
+    assert_allclose(result, expected, rtol=0, atol=16 * np.finfo(points.dtype).eps * np.abs(points).max())
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_whole_grids_fill_several_work_groups_and_keep_an_unused_vertex(width):
+    torus = sl.shapes.torus(11, 7)
+    cage = sl.Mesh(
+        np.vstack([torus.points, [9, 9, 9]]), torus.faces, creases=dict.fromkeys(map(tuple, torus.edges[::3]), 1.5)
+    )
+    frames = np.random.default_rng(0).random((2, len(cage.points), width))
+    result, expected, fused = both_ways(cage, 3, frames)
+    assert fused
+    assert_allclose(result, expected, rtol=0, atol=1e-14)
+
+
 @pytest.mark.parametrize("seed", [0, 1, 3, 5])
 def test_fused_levels_start_after_a_sharpness_edit_and_stop_at_a_value_edit(seed):
     cage = random_cage(seed)

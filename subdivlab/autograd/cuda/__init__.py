@@ -1,4 +1,4 @@
-"""Memory that CUDA and OpenCL both see, through which tensors reach kernels without leaving their GPU.
+"""The two ways in which tensors reach kernels without leaving their GPU: bridge.py and replay.py.
 
 These modules import NVIDIA's `cuda-bindings`, which comes with PyTorch's CUDA builds.
 """

@@ -11,10 +11,10 @@ import pyopencl.array as cla
 import torch
 from cuda.bindings import driver
 
+from subdivlab.autograd.cuda.status import checked
 from subdivlab.compute.external import imported_buffer
 from subdivlab.compute.launches import divided_up
 from subdivlab.compute.runtime import Runtime
-from subdivlab.errors import DeviceError, TooLargeError
 
 _AS_DESCRIPTOR = driver.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
@@ -34,21 +34,21 @@ class Block:
         self._latest: Parcel | None = None
         kind = _shareable_memory_on(gpu)
         least = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
-        grain = _checked(driver.cuMemGetAllocationGranularity(kind, least))
+        grain = checked(driver.cuMemGetAllocationGranularity(kind, least))
         self.nbytes = divided_up(nbytes, grain) * grain
 
         # Each step names what undoes it. That runs, in reverse, if a later step fails or when the block is dropped.
         with ExitStack() as undo, torch.cuda.device(gpu):
             torch.cuda.synchronize(gpu)  # which also gives this thread CUDA's context
-            memory = _checked(driver.cuMemCreate(self.nbytes, kind, 0))
+            memory = checked(driver.cuMemCreate(self.nbytes, kind, 0))
             undo.callback(driver.cuMemRelease, memory)
-            address = _checked(driver.cuMemAddressReserve(self.nbytes, 0, 0, 0))
+            address = checked(driver.cuMemAddressReserve(self.nbytes, 0, 0, 0))
             undo.callback(driver.cuMemAddressFree, address, self.nbytes)
-            _checked(driver.cuMemMap(address, self.nbytes, 0, memory, 0))
+            checked(driver.cuMemMap(address, self.nbytes, 0, memory, 0))
             undo.callback(driver.cuMemUnmap, address, self.nbytes)
-            _checked(driver.cuMemSetAccess(address, self.nbytes, [_full_access(kind.location)], 1))
+            checked(driver.cuMemSetAccess(address, self.nbytes, [_full_access(kind.location)], 1))
 
-            descriptor = int(_checked(driver.cuMemExportToShareableHandle(memory, _AS_DESCRIPTOR, 0)))
+            descriptor = int(checked(driver.cuMemExportToShareableHandle(memory, _AS_DESCRIPTOR, 0)))
             self.buffer = imported_buffer(runtime.stream.context, descriptor, self.nbytes)
             undo.callback(self.buffer.release)
             undo.callback(torch.cuda.synchronize, gpu)  # PyTorch may still be copying a result out
@@ -68,8 +68,8 @@ class Block:
 def gpu_with(uuid: bytes) -> torch.device | None:
     """PyTorch's name for a GPU, or None if it does not see it. CUDA and OpenCL may count GPUs in different orders."""
     for index in range(torch.cuda.device_count()):
-        gpu = _checked(driver.cuDeviceGet(index))
-        if bytes(_checked(driver.cuDeviceGetUuid(gpu)).bytes) == uuid:
+        gpu = checked(driver.cuDeviceGet(index))
+        if bytes(checked(driver.cuDeviceGetUuid(gpu)).bytes) == uuid:
             return torch.device("cuda", index)
     return None
 
@@ -95,13 +95,3 @@ def _tensor_at(address: int, nbytes: int, gpu: torch.device) -> torch.Tensor:
     interface = {"shape": (nbytes,), "typestr": "|u1", "data": (address, False), "version": 3}
     with torch.inference_mode(False):  # a tensor that is made in that mode cannot be written outside it
         return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device=gpu)
-
-
-def _checked(returned: tuple[Any, ...]) -> Any:
-    """The result of a call to CUDA's driver, which returns a status before it."""
-    status = returned[0]
-    if status == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
-        raise TooLargeError("The GPU has no room for a block that CUDA and OpenCL share.")
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise DeviceError(f"CUDA could not share memory with OpenCL ({status.name}).")
-    return returned[-1]

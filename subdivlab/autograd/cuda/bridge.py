@@ -10,22 +10,29 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import torch
 
+from subdivlab.autograd.conversion import numpy_type
 from subdivlab.autograd.cuda.block import Block, Parcel, gpu_with
+from subdivlab.autograd.cuda.kernels import runs_as_in_opencl
+from subdivlab.autograd.cuda.replay import Replay, tables_read_by
 from subdivlab.compute.arrays import copied
 from subdivlab.compute.call import AnyArray
 from subdivlab.compute.external import acquired, uuid_of
 from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.stream import open_profiles
 from subdivlab.errors import DeviceError, TooLargeError
+from subdivlab.refine.planned import PlannedLaunches
 
 _ROOM_TO_GROW = 1.25  # in a new block, so that arrays that grow slowly do not each need another
+_MOST_COPIED_BYTES = 2**28  # of the tables for one replay. Kernels that read more take longer than a change of context
 
 
 class Bridge:
@@ -38,6 +45,8 @@ class Bridge:
         self._in_use: list[Block] = []
         self._latest_stream = torch.cuda.current_stream(gpu)
         self._lock = threading.Lock()
+        self._asked_for: WeakSet[PlannedLaunches] = WeakSet()
+        self._replays: WeakKeyDictionary[PlannedLaunches, Replay | None] = WeakKeyDictionary()
 
     def call(self, function: Callable[..., Sequence[AnyArray]], arguments: Sequence[Any]) -> list[torch.Tensor]:
         """The function's results as tensors. Among its arguments, the tensors become device arrays."""
@@ -58,9 +67,33 @@ class Bridge:
                 self._in_use = []
             return [result.to(self.gpu, copy=True) for result in results]
 
+    def replay_of(self, planned: PlannedLaunches) -> Replay | None:
+        """A quicker way than `call`, if there is one. A single run would not earn back its making."""
+        if open_profiles:  # which see only OpenCL's launches
+            return None
+        if planned not in self._replays and planned in self._asked_for:
+            self._replays[planned] = self._new_replay(planned)
+        self._asked_for.add(planned)
+        return self._replays.get(planned)
+
+    def _new_replay(self, planned: PlannedLaunches) -> Replay | None:
+        buffers = tables_read_by(planned)
+        if sum(buffer.size for buffer in buffers.values()) > _MOST_COPIED_BYTES or not self._can_replay:
+            return None
+        arrays = [self._runtime.wrap(buffer, (buffer.size,), np.dtype(np.uint8)) for buffer in buffers.values()]
+        copies = [self.call(lambda array: [array], [array])[0] for array in arrays]
+        torch.cuda.current_stream(self.gpu).synchronize()  # so that any stream may read them
+        with suppress(DeviceError):
+            return Replay(planned, dict(zip(buffers, copies, strict=True)), self.gpu)
+        return None
+
+    @cached_property
+    def _can_replay(self) -> bool:
+        return runs_as_in_opencl(self._runtime, self.gpu)
+
     def _sent(self, tensor: torch.Tensor) -> cla.Array:
         """A device array that will hold a tensor's values, once PyTorch's current stream is idle."""
-        parcel = self._new_parcel(tuple(tensor.shape), _numpy_type(tensor.dtype))
+        parcel = self._new_parcel(tuple(tensor.shape), numpy_type(tensor.dtype))
         parcel.tensor.copy_(tensor.detach().to_dense())
         return parcel.array
 
@@ -104,8 +137,3 @@ def opened_bridge(runtime: Runtime) -> Bridge | None:
         if gpu is not None:
             return Bridge(runtime, gpu)
     return None
-
-
-@cache
-def _numpy_type(dtype: torch.dtype) -> np.dtype[Any]:
-    return torch.empty(0, dtype=dtype, device="cpu").numpy().dtype
