@@ -1,8 +1,9 @@
 // The third launch of a transposed step (transposed.cl): each old point on the borders of grids adds up their parts,
 // and what the crease and corner rules give it.
 //
-// `incident` (refine/transposed.py) has a list for each vertex, of its corners, and then one for each edge, of its
-// half-edges. It begins with where each list starts.
+// `incident` (refine/transposed.py) has three kinds of list, after where each of them starts:
+//
+//     [ each vertex's corners | each edge's half-edges | the sides that leave each vertex, if their edges may give ]
 //
 // Constants: SIDES, PINWHEEL, LINEAR and those of values.cl.
 
@@ -16,6 +17,11 @@ INLINE IndexRange list_of_vertex(global const int *incident, index vertex) {
 INLINE IndexRange list_of_edge(global const int *incident, Cage cage, index edge) {
     global const int *starts = incident + cage.size.vertices;
     return (IndexRange){starts[edge], starts[edge + 1]};
+}
+
+INLINE IndexRange giving_sides_of(global const int *incident, Cage cage, index vertex) {
+    global const int *starts = incident + cage.size.vertices + cage.size.edges;
+    return (IndexRange){starts[vertex], starts[vertex + 1]};
 }
 
 // ---------------------------------------------------------------------------------------------- The smooth rule
@@ -66,10 +72,8 @@ INLINE real own_weight(StepContext context, int valence) {
 // ---------------------------------------------------------------------------------------------- The crease rule
 
 // In a pinwheel's first step, and for linear data, even a smooth edge's point comes partly from the edge alone.
-INLINE bool all_edges_give(StepContext context) { return LINEAR || starts_from_polygons(context); }
-
 INLINE bool edge_gives(StepContext context, index edge) {
-    if (all_edges_give(context)) return true;
+    if (LINEAR || starts_from_polygons(context)) return true;
     return is_always_sharp(edge_record(context.cage, edge)) || semi_sharp_weights(context, edge);
 }
 
@@ -106,11 +110,6 @@ INLINE value from_crease(StepContext context, index side, int t) {
 
 // ----------------------------------------------------------------------------------------------- The old points
 
-// Whether h is the first half-edge in the list of its edge, which is that of `side`.
-INLINE bool leads_edge(global const int *incident, Cage cage, index h, index side) {
-    return h == incident[list_of_edge(incident, cage, edge_of(side)).first];
-}
-
 INLINE value old_vertex(StepContext context, TransposeSpare spare, global const int *incident, index vertex) {
     Cage cage = context.cage;
     IndexRange corners = list_of_vertex(incident, vertex);
@@ -119,20 +118,9 @@ INLINE value old_vertex(StepContext context, TransposeSpare spare, global const 
     real smooth_weight = own_weight(context, length_of(corners));
     real weight = shares.smooth * smooth_weight + shares.crease * curve_weight(0) + shares.corner;
     value sum = weight * given(context, vertex);
-    bool edges_may_give = all_edges_give(context) || vertex_record(cage, vertex).sharp_row >= 0;
-    for (int i = corners.first; i < corners.end; ++i) {
-        index h = incident[i];
-        sum += from_face(context, spare, h, 0);
-        // One half-edge leaves this corner, and one arrives. Each edge is counted once, with its first half-edge. As
-        // a loop, this has the long code of `from_crease` only once.
-        for (int which = 0; which < 2 && edges_may_give; ++which) {
-            bool leaves = which == 0;
-            index half_edge = leaves ? h : previous(cage, h);
-            index side = side_of(cage, half_edge);
-            if (!leads_edge(incident, cage, half_edge, side)) continue;
-            sum += from_crease(context, leaves ? side : opposite(side), 0);
-        }
-    }
+    for (int i = corners.first; i < corners.end; ++i) sum += from_face(context, spare, incident[i], 0);
+    IndexRange sides = giving_sides_of(incident, cage, vertex);
+    for (int i = sides.first; i < sides.end; ++i) sum += from_crease(context, incident[i], 0);
     return sum;
 }
 

@@ -113,6 +113,7 @@ class CageTables:
         self.buffer = runtime.memory.buffer(packed.nbytes)
         runtime.memory.write(self.buffer, packed)
 
+        self.sharp_edges = creases.sharp_edges if creases else np.empty(0, np.int32)
         self.has_unused_vertices = not self.linear and not topology.face_valence.all()
         self.largest_ring = 0 if self.linear else max(topology.largest_valence, self.largest_face)
         self._blends: Iterator[Blend] | None = creases.blends() if creases else None

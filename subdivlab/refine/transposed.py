@@ -102,6 +102,7 @@ def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: 
     source_rows = tables.rows_at(level + 1)
     target_rows = tables.rows_at(level)
     sharing = usual_sharing(runtime, dtype, width)
+    incident = _incident(structure, runtime, tables.linear or cells == 0)
 
     parts = []
     for name, tasks in task_counts.items():
@@ -116,7 +117,7 @@ def _transposed_step(structure: Structure, runtime: Runtime, level: int, dtype: 
             SMALL_GRID=cells if is_sized else 0,
         )
         arguments = step_arguments(tables, level, dtype, range(tasks), source_rows, target_rows)
-        arguments |= {"incident": _incident(structure, runtime), "spare_rows": spare_rows}
+        arguments |= {"incident": incident, "spare_rows": spare_rows}
         parts.append(AdvanceLaunch(kernel, divided_up(tasks, tuning.transpose_batch) * sharing.spread, arguments))
     return Advance(parts, target_rows, spare_bytes=spare_rows * width * dtype.itemsize)
 
@@ -169,14 +170,19 @@ def _rim_size(tables: CageTables, level: int) -> int:
 
 
 @memoized
-def _incident(structure: Structure, runtime: Runtime) -> cl.Buffer:
-    """The corners at each vertex and then the half-edges on each edge, after where each list starts."""
+def _incident(structure: Structure, runtime: Runtime, all_edges_give: bool) -> cl.Buffer:
+    """The lists of kernels/refine/transposed_borders.cl. Usually only sharp edges give by the crease rule."""
     topology = structure.topology
-    edges = edge_of(topology.sides)
-    owners = np.concatenate([topology.corners, topology.vertex_count + edges])
-    lists = _lists(owners, topology.vertex_count + topology.edge_count)
-    half_edges = lists.members % len(topology.corners)
-    return runtime.memory.upload(np.concatenate([lists.starts + len(lists.starts), half_edges]))
+    edges = np.arange(topology.edge_count) if all_edges_give else tables_of(structure, runtime).sharp_edges
+    sides = np.column_stack([2 * edges, 2 * edges + 1]).ravel()
+    half_edges = np.arange(len(topology.corners))
+
+    first_edge_list = topology.vertex_count
+    first_side_list = first_edge_list + topology.edge_count
+    owners = [topology.corners, first_edge_list + edge_of(topology.sides), first_side_list + topology.origins[sides]]
+    members = np.concatenate([half_edges, half_edges, sides], dtype=np.int32)
+    lists = _lists(np.concatenate(owners), first_side_list + topology.vertex_count)
+    return runtime.memory.upload(np.concatenate([lists.starts + len(lists.starts), members[lists.members]]))
 
 
 @memoized
