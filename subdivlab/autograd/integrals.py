@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from subdivlab.autograd import integral_sums
 from subdivlab.autograd.batching import with_formula
@@ -28,7 +27,7 @@ class _Measure(NamedTuple):
     """A number or a vector of a surface."""
 
     value: Callable[[LimitGeometry], Any]
-    gradient: Callable[[LimitGeometry], NDArray[Any]]
+    gradient: Callable[[LimitGeometry], AnyArray]
     as_sum: Callable[[LimitSurface], torch.Tensor]
 
 
@@ -67,7 +66,7 @@ def _differential(
     """For one frame. Each component of the value moves at the rate of its own gradient."""
     gradient = with_formula(
         compute=partial(_computed, surface, measure.gradient),
-        formula=torch.func.jacrev(lambda points: measure.as_sum(surface.replace(points=points))),
+        formula=torch.func.jacrev(lambda points: measure.as_sum(surface.replace(points=points)).reshape(-1)),
         tensor=cage_points.reshape(-1, 3),
     )
     axes = torch.eye(len(value), dtype=value.dtype, device=value.device)
@@ -80,6 +79,7 @@ def _computed(surface: LimitSurface, function: Callable[[LimitGeometry], Any], p
     """A function of the plain surface with some values of its tensor, in their type."""
 
     def of_array(array: AnyArray) -> list[AnyArray]:
-        return [np.array(function(geometry_of(plain_surface_at(surface, array))), array.dtype)]
+        result = function(geometry_of(plain_surface_at(surface, array)))
+        return [np.array(result) if isinstance(result, float) else result]
 
-    return without_derivatives(of_array, surface.device, shared=[points])[0]
+    return without_derivatives(of_array, surface.device, shared=[points])[0].to(points.dtype)

@@ -129,3 +129,18 @@ def test_growing_results_leave_no_blocks_or_descriptors_behind(torch, gpu, devic
         cross(megabytes)
     assert len(crossing.bridge_to(runtime_of(device))._idle) == 2
     assert len(os.listdir("/proc/self/fd")) == descriptors  # noqa: PTH208
+
+
+@pytest.mark.parametrize("name", ["area", "volume", "centroid"])
+def test_integrals_leave_the_points_and_their_gradient_on_the_gpu(torch, gpu, name):
+    cage = sl.shapes.torus(100, 60)
+    surface = sl.LimitSurface(cage)
+
+    def measure(points):
+        return getattr(surface.replace(points=points), name)()
+
+    expected = value_and_gradient(torch, measure, cage.points, "cpu")
+    with sl.profile() as profile:
+        found = value_and_gradient(torch, measure, cage.points, gpu)
+    assert all(map(torch.equal, found, expected))
+    assert bytes_moved(profile) < cage.points.nbytes / 4

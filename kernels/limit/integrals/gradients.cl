@@ -1,7 +1,7 @@
 // How an integral changes with the control points (limit/integrals/gradients.py). One work-item takes one patch, and
 // goes through its listed cells.
 //
-// The integrand is a *density*  f = a x + b y + c z + d,  given as (a, b, c, d) for each Ptex face. If the surface x
+// The integrand is a *density*  f = a x + b y + c z + d,  given as (a, b, c, d) for each shell. If the surface x
 // moves by m, and N = x_s × x_t has the direction n, then the integral of f changes by that of
 //
 //      over the solid      f N . m
@@ -45,12 +45,14 @@ INLINE void add_node(CoefficientGradient *gradient, const Polynomial *p, Node no
 KERNEL integrate_gradients(PATCH_DATA_PARAMETERS, PLACEMENT_PARAMETERS, global const Rule *restrict rules,
                            global const GaussCell *restrict cells, global const int *restrict first_cells,
                            int patch_count, global const wide *restrict densities,
-                           global const int *restrict first_slots, global wide *restrict slots) {
+                           global const char *restrict outward_signs, global const int *restrict first_slots,
+                           global wide *restrict slots) {
     int patch = get_global_id(0);
     if (patch >= patch_count) return;
     global const PatchRecord *record = records + patch;
     Placement placement = placement_of(shell_of_face, shell_count, apexes, scales, record->param.face);
-    wide4 density = vload4(record->param.face, densities);
+    wide4 density = vload4(shell_of_face[record->param.face], densities);
+    if (OVER_SOLID) density *= (wide)outward_signs[record->param.face];
 
     slots += 3L * first_slots[patch];
     int state_count = record->state_rows == 0 ? 1 : SPLINE_RINGS;

@@ -7,7 +7,6 @@ within it.
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -16,14 +15,16 @@ import numpy as np
 import pyopencl.array as cla
 
 from subdivlab.caching import memoized
-from subdivlab.compute.call import read
-from subdivlab.compute.launches import Launcher
+from subdivlab.compute.call import Call
+from subdivlab.compute.launches import Launcher, divided_up
+from subdivlab.compute.rows import Rows, move_rows
+from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.scan import scan, total_of
 from subdivlab.compute.structs import c_type, struct
 from subdivlab.errors import TooLargeError
 from subdivlab.limit.geometry import LimitGeometry
 from subdivlab.limit.integrals.gauss import rules_on
-from subdivlab.limit.integrals.shells import shells_of
+from subdivlab.limit.integrals.shells import RUN_LENGTH, Shells, shells_of
 from subdivlab.limit.launch import TRIANGLE_SLACK
 from subdivlab.limit.polynomials import Polynomials
 from subdivlab.limit.table.patches import PatchTable
@@ -87,7 +88,7 @@ class Placed:
 class FirstPass(NamedTuple):
     """What one pass over all cells finds."""
 
-    sums: cla.Array  # (frames, patches, 2, 4): of the area and of the volume, three first moments and then itself
+    sums: cla.Array  # (frames, patches, 8): of the area and of the volume, three first moments and then itself
     first_cells: cla.Array  # (patches + 1,) where each patch's cells start, in the first frame
 
 
@@ -104,20 +105,15 @@ def placed(geometry: LimitGeometry) -> Placed:
     topology = geometry.topology
     table = topology.table(None)
     shells = shells_of(topology)
-    points = geometry.points_on_host()
-    points = points.reshape(math.prod(geometry.frame_shape), *points.shape[-2:]).astype(np.float64, copy=False)
-    apexes = points[:, shells.apexes]
-    from_apexes = points.take(shells.vertices, axis=1) - apexes.take(shells.of_vertices, axis=1)
-    scales = np.array([unit_scale(frame) for frame in from_apexes])
-
-    polynomials, origins = _near_origin(geometry, points, apexes[:, :1], scales)
+    apexes, scales = _apexes_and_scales(table.runtime, shells, geometry.polynomials.points)
+    polynomials, origins = _near_origin(geometry, apexes[:, :1], scales)
     upload = table.runtime.memory.upload
     arguments = {
         "records": table.records.base_data,
         "indices": table.indices.base_data,
         "matrices": table.matrices.base_data,
         "points": polynomials.points.buffer,
-        "shell_of_face": upload(shells.of_faces),
+        "shell_of_face": shells.faces_on_device,
         "shell_count": shells.count,
         "apexes": upload((apexes - origins).astype(table.wide)),
         "scales": upload(scales.astype(table.wide)),
@@ -126,15 +122,35 @@ def placed(geometry: LimitGeometry) -> Placed:
     return Placed(table, geometry.polynomials.dtype, polynomials.points.rows, apexes, scales, arguments)
 
 
-def _near_origin(
-    geometry: LimitGeometry, points: Reals, on_surface: Reals, scales: Reals
-) -> tuple[Polynomials, Reals | float]:
+def _apexes_and_scales(runtime: Runtime, shells: Shells, points: Rows) -> tuple[Reals, Reals]:
+    """From the control points, which start with the cage's. Those stay on the device."""
+    pair_count = len(shells.vertices_and_apexes)
+    run_count = divided_up(pair_count, RUN_LENGTH)
+    kernel = runtime.kernel("limit/integrals/extents.cl", "find_extents", WIDE=c_type(points.dtype), RUN=RUN_LENGTH)
+    with Call(runtime) as call:
+        move_rows(runtime, points, call.output((points.frames, shells.count, 3), points.dtype), shells.apexes_on_device)
+        kernel.run(
+            run_count,
+            points.frames,
+            points=points.buffer,
+            point_count=points.rows,
+            pairs=shells.vertices_and_apexes.base_data,
+            pair_count=pair_count,
+            extents=call.output((points.frames, run_count), points.dtype).buffer,
+            run_count=run_count,
+        )
+        apexes, extents = call.results()
+    return apexes.astype(np.float64), np.array([unit_scale(frame) for frame in extents])
+
+
+def _near_origin(geometry: LimitGeometry, on_surface: Reals, scales: Reals) -> tuple[Polynomials, Reals | float]:
     """The surface's patches, and the origin that they are relative to. Far away, control points would be rounded."""
     topology = geometry.topology
     is_far = (np.abs(on_surface) * scales[:, None, None] > _FAR_AWAY).any()
     is_pinned = any(edit.op == "set" for edit in topology.cage.value_edits())  # so it does not move with its cage
     if not is_far or is_pinned:
         return geometry.polynomials, 0.0
+    points = geometry.points_on_host().reshape(len(scales), -1, 3)
     return topology.polynomials(points - on_surface), on_surface
 
 
@@ -142,18 +158,13 @@ def _near_origin(
 def first_pass(surface: Placed, for_stiffness: bool) -> FirstPass:
     """Integrate all patches of all frames."""
     table = surface.table
-    sums = table.runtime.empty((len(surface.scales), table.patch_count, 2, 4), table.wide)
+    sums = table.runtime.empty((len(surface.scales), table.patch_count, 8), table.wide)
     first_cells = table.runtime.empty(table.patch_count + 1, np.int32)
     _integrate(
         surface, for_stiffness, least_order=0, sums=sums.base_data, first_cells=first_cells.base_data, cells=None
     )
     scan(table.runtime, first_cells)
     return FirstPass(sums, first_cells)
-
-
-def patch_sums(surface: Placed) -> Reals:
-    """`FirstPass.sums` for the area, on the host."""
-    return read(surface.table.runtime, first_pass(surface, False).sums).astype(np.float64, copy=False)
 
 
 def listed_cells(surface: Placed, least_order: int, *, for_stiffness: bool = False) -> GaussCells:

@@ -14,12 +14,13 @@ from subdivlab.caching import memoized
 from subdivlab.errors import MeshError
 from subdivlab.limit.geometry import LimitGeometry
 from subdivlab.limit.integrals.cavities import shell_signs
-from subdivlab.limit.integrals.cells import patch_sums, placed
-from subdivlab.limit.integrals.shells import shells_of
+from subdivlab.limit.integrals.cells import first_pass, placed
+from subdivlab.limit.integrals.shells import shell_sums, shells_of
 from subdivlab.limit.orientation import check_closed, face_signs, opening_of
 from subdivlab.mesh.arrays import Indices, Mask, Reals
 
-_AREA, _VOLUME = range(2)  # among a patch's sums
+_AREA = slice(0, 4)  # among a patch's sums
+_VOLUME = slice(4, 8)
 # A closed surface is flat if its volume is under this many rounding errors, times its area and its size.
 _FLAT_ROUNDINGS = 64
 
@@ -79,24 +80,19 @@ def solid_of(geometry: LimitGeometry) -> Solid:
     if not signs.all():
         face = topology.ptex.cage_faces[np.argmin(signs != 0)]
         raise MeshError(f"A volume needs a closed surface with two sides, but face {face} is on a part with only one.")
-    of_patches = patch_sums(placed(geometry))[:, :, _VOLUME] * signs[topology.patches.face, None]
-    moments = _by_shell(geometry, of_patches)
+    moments = _by_shell(geometry, signs.tobytes())[..., _VOLUME]
     turns = shell_signs(geometry, moments[..., 3])
     return Solid(moments * turns[..., None], signs * turns[:, shells_of(topology).of_faces])
 
 
 @memoized
 def _area_moments(geometry: LimitGeometry) -> Reals:
-    return _by_shell(geometry, patch_sums(placed(geometry))[:, :, _AREA])
+    return _by_shell(geometry, None)[..., _AREA]
 
 
-def _by_shell(geometry: LimitGeometry, of_patches: Reals) -> Reals:
-    """From (frames, patches, 4) to (frames, shells, 4)."""
-    shells = shells_of(geometry.topology)
-    frame_count = len(of_patches)
-    places = (np.arange(frame_count)[:, None] * shells.count + shells.of_patches).ravel()
-    sums = [np.bincount(places, of_patches[..., k].ravel(), frame_count * shells.count) for k in range(4)]
-    return np.stack(sums, axis=1, dtype=np.float64).reshape(frame_count, shells.count, 4)
+def _by_shell(geometry: LimitGeometry, signs: bytes | None) -> Reals:
+    """(frames, shells, 8) sums of the patches' sums."""
+    return shell_sums(geometry.topology, signs)(first_pass(placed(geometry), False).sums)
 
 
 def _unscaled(geometry: LimitGeometry, moments: Reals, dimensions: int) -> Any:
