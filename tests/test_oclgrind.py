@@ -97,6 +97,8 @@ def use_sort(device):
 
 
 def use_fill_and_copy(device):
+    report = runtime_of(device).kernel("autograd/work_items.cl", "report_places")
+    report.run(report.group, 2, places=device.empty((2 * report.group, 4), np.int32).base_data)
     huge = device.array(np.array([2**31 - 1], np.int32))
     for dtype, width in ("u1", 7), ("f4", 3), ("f4", 16):
         target, source = device.empty((41, width), dtype), device.empty((41, width), dtype)
