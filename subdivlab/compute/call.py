@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from subdivlab.compute import forks
 from subdivlab.compute.rows import Rows, move_rows, new_rows, packed_rows, stack_shape, views_of
-from subdivlab.compute.runtime import Runtime
+from subdivlab.compute.runtime import Runtime, packed_strides
 from subdivlab.compute.stream import Stream
 from subdivlab.errors import DeviceError
 from subdivlab.tensors import without_tensors
@@ -177,9 +177,25 @@ class Call:
         if staged:
             for part, part_of_rows in _paired_views(out, rows):
                 move_rows(runtime, part_of_rows, part)
-        result = runtime.wrap(rows.buffer, shape, rows.dtype) if out is None else out
-        _note_last_launch(runtime.stream, result)
-        return result
+        if out is None:
+            return written_array(runtime, rows.buffer, shape, rows.dtype)
+        _note_last_launch(runtime.stream, out)
+        return out
+
+
+def ready_buffer(runtime: Runtime, array: AnyArray, dtype: np.dtype[Any]) -> cl.Buffer | None:
+    """The buffer of an array that needs no `Call`: it is in the device's queue, packed from the start, and `dtype`."""
+    if isinstance(array, np.ndarray) or array.queue is not runtime.stream.queue:
+        return None
+    is_packed = array.offset == 0 and array.strides == packed_strides(array.shape[1:], dtype.itemsize)
+    return array.base_data if is_packed and array.dtype == dtype else None
+
+
+def written_array(runtime: Runtime, buffer: cl.Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> cla.Array:
+    """A device array over a buffer that the launches so far will have filled."""
+    array = runtime.wrap(buffer, shape, dtype)
+    _note_last_launch(runtime.stream, array)
+    return array
 
 
 def read(runtime: Runtime, array: cla.Array) -> NDArray[Any]:

@@ -66,7 +66,7 @@ class Runtime:
             shape,
             dtype,
             data=buffer,
-            strides=_packed_strides(shape[1:], dtype.itemsize) if shape else (),
+            strides=packed_strides(shape[1:], dtype.itemsize) if shape else (),
             _size=math.prod(shape),
             _context=self.stream.context,
             _queue=self.stream.queue,
@@ -86,7 +86,7 @@ class Runtime:
 
 
 @lru_cache
-def _packed_strides(row_shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+def packed_strides(row_shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     """Those of an array in C order, with any number of rows."""
     strides = [itemsize]
     for length in reversed(row_shape):

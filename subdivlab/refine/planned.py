@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 
 from subdivlab.compute.launches import Late, Launch, LaunchList
 from subdivlab.compute.rows import Rows, packed_rows
@@ -56,17 +57,27 @@ class PlannedLaunches:
         self.launches = [launch for launch in launches if 0 not in launch.size]
         self.target_rows = late.target_rows
         self.temporary_bytes = {"scratch": late.scratch_elements * late.shape.dtype.itemsize, "spare": late.spare_bytes}
+        self._target_bytes = late.shape.frames * late.target_rows * late.shape.width * late.shape.dtype.itemsize
         self._memory = runtime.memory
         self._list = LaunchList(self.launches)
 
     def run(self, source: Rows, target: Rows) -> None:
         """Enqueue them all. Both are packed, and `source` is left as it is."""
+        self._run(source.buffer, source.start, target.buffer, target.start)
+
+    def result_of(self, source: cl.Buffer) -> cl.Buffer:
+        """Like `run`, from the start of a buffer into a new one."""
+        target = self._memory.buffer(self._target_bytes)
+        self._run(source, 0, target, 0)
+        return target
+
+    def _run(self, source: cl.Buffer, source_start: int, target: cl.Buffer, target_start: int) -> None:
         scratch_bytes, spare_bytes = self.temporary_bytes.values()
         self._list.run(
-            source=source.buffer,
-            source_start=source.start,
-            target=target.buffer,
-            target_start=target.start,
+            source=source,
+            source_start=source_start,
+            target=target,
+            target_start=target_start,
             scratch=self._memory.buffer(scratch_bytes) if scratch_bytes else None,
             spare=self._memory.buffer(spare_bytes) if spare_bytes else None,
         )

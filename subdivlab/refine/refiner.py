@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subdivlab.caching import memoized
-from subdivlab.compute.call import AnyArray, Call, as_array
+from subdivlab.compute.call import AnyArray, Call, as_array, ready_buffer, written_array
 from subdivlab.compute.device import Device, runtime_of
 from subdivlab.compute.rows import stack_shape, with_rows
 from subdivlab.compute.runtime import Runtime
@@ -109,6 +109,9 @@ class Refiner(Immutable):
             return autograd.refine(self, points, out, attribute)
         data = as_array(points, "points")
         plan, dtype, fine_shape = self._prepared(data.shape, data.dtype, attribute)
+        coarse = ready_buffer(self._runtime, data, dtype)
+        if plan and coarse is not None and out is None:  # a GPU would idle through a `Call`
+            return written_array(self._runtime, plan.forward.result_of(coarse), fine_shape, dtype)
         with Call(self._runtime, data) as call:
             target = call.output(fine_shape, dtype, out)
             if plan:
