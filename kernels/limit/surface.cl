@@ -35,7 +35,19 @@ static __attribute__((noinline)) void work_out_polynomial(Polynomial *p, PATCH_D
         return;
     }
     PatchData data = {records, indices, matrices, points};
-    *p = polynomial_of(data, record, number, chunk);
+    if (LANES > 1) {
+        *p = polynomial_of(data, record, number, chunk);
+        return;
+    }
+    // A GPU keeps enough registers for this function in every work-item. With the sums of all columns at once, those
+    // would leave room for too few work-items to hide the usual way's waits for memory.
+#pragma unroll 1
+    for (int in_chunk = 0; in_chunk < PITCH; ++in_chunk) {
+        int column = min(CHUNK_COLUMNS * chunk + in_chunk, WIDTH - 1);
+        Coefficients sums;
+        find_coefficients(&sums, data, record, number, column, 1);
+        set_column(p, in_chunk, sums.of[0]);
+    }
 }
 
 INLINE SurfaceJet jet_at(PatchedSurface surface, Location at, int chunk) {
