@@ -54,23 +54,30 @@ INLINE void write_rows(StepContext context, Tile tile, int first_row) {
     }
 }
 
-INLINE void write_insides(StepContext context, Tile tile, const HeldGrid *old) {
+// A *band* is as many of a grid's rows as the tile takes at once.
+INLINE void write_band(StepContext context, Tile tile, const HeldGrid *old, int band) {
+    int first_row = 1 + band * LINES_IN_TILE;
 #pragma unroll
-    for (int first_row = 1; first_row <= LAST_ROW; first_row += LINES_IN_TILE) {
+    for (int line = 0; line < LINES_IN_TILE; ++line) {
+        int y = first_row + line;
+        int row_start = points_before_row(y) - points_before_row(first_row);
 #pragma unroll
-        for (int line = 0; line < LINES_IN_TILE; ++line) {
-            int y = first_row + line;
-            int row_start = points_before_row(y) - points_before_row(first_row);
-#pragma unroll
-            for (int x = 1; x < CELLS; ++x) {
-                bool is_inside = y <= LAST_ROW && (SIDES == 4 || x + y < CELLS);
-                if (is_inside) *in_tile(tile, own_worker(), row_start + x - 1) = regular_point(old, (int2)(x, y));
-            }
+        for (int x = 1; x < CELLS; ++x) {
+            bool is_inside = y <= LAST_ROW && (SIDES == 4 || x + y < CELLS);
+            if (is_inside) *in_tile(tile, own_worker(), row_start + x - 1) = regular_point(old, (int2)(x, y));
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        write_rows(context, tile, first_row);
-        barrier(CLK_LOCAL_MEM_FENCE);
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    write_rows(context, tile, first_row);
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+// The bands are written out, since a compiler may find their loop too long to unroll.
+INLINE void write_insides(StepContext context, Tile tile, const HeldGrid *old) {
+    COMPILE_TIME_CHECK(all_bands_are_written_out, LAST_ROW <= 8 * LINES_IN_TILE);
+#define WRITE_BAND(band) \
+    if (band * LINES_IN_TILE < LAST_ROW) write_band(context, tile, old, band);
+    WRITE_BAND(0) WRITE_BAND(1) WRITE_BAND(2) WRITE_BAND(3) WRITE_BAND(4) WRITE_BAND(5) WRITE_BAND(6) WRITE_BAND(7)
 }
 
 // ------------------------------------------------------------------------------------ The points inside edges
