@@ -1,13 +1,14 @@
 """A device's buffers, and moving arrays between them and the host."""
 
 import math
+import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
-from pyopencl.tools import ImmediateAllocator, MemoryPool
+from pyopencl.tools import DeferredAllocator, ImmediateAllocator, MemoryPool
 
 from subdivlab.compute import forks
 from subdivlab.compute.drivers import Limits, driver_of
@@ -38,7 +39,7 @@ class Memory:
         self._shared = tuning.shares_host_memory
         self._takes_any_pointer = self._shared and _has_system_sharing(stream.handle)
         self._alignment = _alignment_for_sharing(stream.handle)
-        self._buffers = MemoryPool(ImmediateAllocator(stream.queue))
+        self._buffers = _new_pool(stream)
         self._most_idle_bytes = max(MOST_IDLE_BYTES, limits.memory * tuning.idle_memory_share)
         self._reuses_beside_idle = 0
         self._host = HostPool(pinned_for=None if self._shared else stream.context)
@@ -221,6 +222,18 @@ class Memory:
                 f"An array of {size_in_bytes(nbytes)} is too large for {self._stream.label}, "
                 f"whose buffers hold {size_in_bytes(self._largest_buffer)} at most."
             )
+
+
+def _new_pool(stream: Stream) -> MemoryPool:
+    """A pool whose buffers take their memory at once, so that it can free idle ones if there is none left.
+
+    PyOpenCL does that by migrating each new buffer. NVIDIA's driver crashes if it must put such a command off, behind
+    an event or while another thread builds a program. So there a buffer takes its memory when it is first used.
+    """
+    if "NVIDIA" not in driver_of(stream.handle):
+        return MemoryPool(ImmediateAllocator(stream.queue))
+    with warnings.catch_warnings(action="ignore"):  # PyOpenCL's, that a pool should allocate at once
+        return MemoryPool(DeferredAllocator(stream.context))
 
 
 def _has_system_sharing(device: cl.Device) -> bool:
