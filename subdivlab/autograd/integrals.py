@@ -80,6 +80,7 @@ def _computed(surface: LimitSurface, function: Callable[[LimitGeometry], Any], p
 
     def of_array(array: AnyArray) -> list[AnyArray]:
         result = function(geometry_of(plain_surface_at(surface, array)))
-        return [np.array(result) if isinstance(result, float) else result]
+        is_on_host = isinstance(result, float | np.ndarray)  # in float64, which Apple's GPUs could not take
+        return [np.array(result, array.dtype) if is_on_host else result]
 
     return without_derivatives(of_array, surface.device, shared=[points])[0].to(points.dtype)
