@@ -129,7 +129,7 @@ class LaunchList:
     """
 
     def __init__(self, launches: Iterable[Launch], *, has_run: bool = False) -> None:
-        self._launches = [launch for launch in launches if 0 not in launch.size]
+        self.launches = [launch for launch in launches if 0 not in launch.size]
         self._has_run = has_run
         self._bound: list[_Bound] = []
         self._number_names: list[str] = []  # of the late arguments that are not buffers
@@ -141,7 +141,7 @@ class LaunchList:
         forks.refuse_if_inherited()
         if not self._has_run:
             self._has_run = True
-            for launch in self._launches:
+            for launch in self.launches:
                 launch.given(late).enqueue()
             return
         with self._lock:
@@ -153,13 +153,13 @@ class LaunchList:
                     kernel.set_arg(position, late[name])
                 launch.launcher.stream.launch(kernel, launch.size, launch.group)
         if _open_recordings:
-            for launch in self._launches:
+            for launch in self.launches:
                 _record(launch.given(late))
 
     def _bind(self) -> None:
         bound = []
         number_names = set()
-        for launch in self._launches:
+        for launch in self.launches:
             late_buffers = []
             for position, dtype in enumerate(launch.launcher.parameters.values()):
                 argument = launch.arguments[position]

@@ -26,6 +26,11 @@ _REGULAR_VALENCES = {3: 6, 4: 4}  # by the size of the faces. Few vertices have 
 _COMMON_VALENCE = 8  # the same, for any other faces
 
 
+def both_sides_of(edges: Indices) -> Indices:
+    """The forward side of each edge, each followed by its backward side."""
+    return np.column_stack([2 * edges, 2 * edges + 1]).ravel()
+
+
 def edge_of(sides: Indices) -> Indices:
     """The edge that each side belongs to."""
     return sides >> 1

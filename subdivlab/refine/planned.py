@@ -54,12 +54,12 @@ class PlannedLaunches:
     """Launches whose rows came from `late`."""
 
     def __init__(self, runtime: Runtime, late: LateRows, launches: Iterable[Launch]) -> None:
-        self.launches = [launch for launch in launches if 0 not in launch.size]
+        self._list = LaunchList(launches)
+        self.launches = self._list.launches
         self.target_rows = late.target_rows
         self.temporary_bytes = {"scratch": late.scratch_elements * late.shape.dtype.itemsize, "spare": late.spare_bytes}
         self._target_bytes = late.shape.frames * late.target_rows * late.shape.width * late.shape.dtype.itemsize
         self._memory = runtime.memory
-        self._list = LaunchList(self.launches)
 
     def run(self, source: Rows, target: Rows) -> None:
         """Enqueue them all. Both are packed, and `source` is left as it is."""

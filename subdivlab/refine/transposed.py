@@ -13,7 +13,7 @@ from subdivlab.compute.runtime import Runtime
 from subdivlab.compute.values import usual_sharing
 from subdivlab.mesh.arrays import Indices
 from subdivlab.mesh.structure import Structure
-from subdivlab.mesh.topology import edge_of, grouped
+from subdivlab.mesh.topology import both_sides_of, edge_of, grouped
 from subdivlab.refine.fused import LinearTasks, linear_launch, linear_tasks
 from subdivlab.refine.plan import Plan
 from subdivlab.refine.planned import LateRows, PlannedLaunches
@@ -174,7 +174,7 @@ def _incident(structure: Structure, runtime: Runtime, all_edges_give: bool) -> c
     """The lists of kernels/refine/transposed_borders.cl. Usually only sharp edges give by the crease rule."""
     topology = structure.topology
     edges = np.arange(topology.edge_count) if all_edges_give else tables_of(structure, runtime).sharp_edges
-    sides = np.column_stack([2 * edges, 2 * edges + 1]).ravel()
+    sides = both_sides_of(edges)
     half_edges = np.arange(len(topology.corners))
 
     first_edge_list = topology.vertex_count

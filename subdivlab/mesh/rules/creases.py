@@ -21,6 +21,7 @@ from subdivlab.mesh.arrays import Indices, Mask, Reals
 from subdivlab.mesh.rules.options import INFINITE
 from subdivlab.mesh.rules.sharpness import child_sharpness, decayed, inner_joints
 from subdivlab.mesh.structure import Structure
+from subdivlab.mesh.topology import both_sides_of
 
 SMOOTH, CREASE, CORNER = range(3)
 _WHOLLY = np.eye(3)  # for each rule, the weights of a vertex that takes no other
@@ -175,7 +176,7 @@ class Creases:
     @cached_property
     def _sides(self) -> Indices:
         """Both sides of each sharp edge."""
-        return np.column_stack([2 * self.sharp_edges, 2 * self.sharp_edges + 1]).ravel()
+        return both_sides_of(self.sharp_edges)
 
     @cached_property
     def _semi_sharp_places(self) -> Indices:
